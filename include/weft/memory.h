@@ -1,0 +1,27 @@
+/* Memory for I/O data comes in a few large regions: DPDK hugepages if there are any, else ordinary pages. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "weft/error.h"
+
+enum {
+	WEFT_NUMA_ANY = -1
+};
+
+enum weft_region_flags {
+	/* Take the pages now, and refuse if the machine lacks them, so that using them later cannot fail. */
+	WEFT_REGION_POPULATE = 1 << 0,
+};
+
+struct weft_region {
+	void *base; /* aligned to at least 4 KiB */
+	size_t size_bytes;
+	bool hugepages;
+};
+
+/* Returns zeroed memory, near `numa_node` if possible. Any thread but a reactor: both calls may block. */
+struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigned flags,
+				       struct weft_error *error);
+void weft_region_destroy(struct weft_region *region);

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	WEFT_UUID_TEXT_SIZE = 37
+};
+
+struct weft_uuid {
+	uint8_t bytes[16];
+};
+
+void weft_uuid_generate(struct weft_uuid *uuid);
+
+/* The same name always gives the same UUID. Hosts know disks by these, so the mapping never changes. */
+void weft_uuid_derive(struct weft_uuid *uuid, const char *name);
+
+bool weft_uuid_parse(struct weft_uuid *uuid, const char *text);
+void weft_uuid_format(const struct weft_uuid *uuid, char text[WEFT_UUID_TEXT_SIZE]);
+bool weft_uuid_is_zero(const struct weft_uuid *uuid);

@@ -1,0 +1,28 @@
+/*
+ * Threads for calls that may block. Jobs travel in lanes, one for each thing that can get stuck, and a lane
+ * occupies a bounded number of threads, so a stuck disk delays only its own jobs.
+ */
+#pragma once
+
+#include "weft/reactor.h"
+
+struct weft_lane {
+	unsigned width; /* jobs that may run at once */
+	/* The workers' own: */
+	unsigned running;
+	struct weft_job *first, *last;
+	struct weft_list link;
+};
+
+struct weft_job {
+	struct weft_msg msg;
+	struct weft_lane *lane;
+	struct weft_reactor *reactor;
+	void (*work)(struct weft_job *job); /* on a worker */
+	void (*done)(struct weft_job *job); /* afterwards, on `reactor`; may free the job and an idle lane */
+};
+
+void weft_lane_init(struct weft_lane *lane, unsigned width);
+
+/* Any thread; takes no lock and cannot fail. The caller has set lane, reactor, work and done. */
+void weft_job_submit(struct weft_job *job);

@@ -1,0 +1,26 @@
+/* The management plane, as a program's main thread drives it: start, load, serve, stop. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "weft/error.h"
+
+struct weft_mgmt_opts {
+	const char *socket_path;     /* NULL for no RPC server */
+	const char *allowed_methods; /* comma-separated; NULL allows all */
+	const char *config_path;     /* NULL for none */
+	bool ignore_config_errors;
+	bool wait_for_rpc; /* stay in the start-up phase until framework_start_init */
+};
+
+/*
+ * The reactors are running and the caller does not hold the admin lock. Claims the socket, starts the target
+ * unless told to wait, loads the configuration, and only then answers RPCs. Call stop even after a failure.
+ */
+int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error);
+
+/*
+ * Stops the RPC server, the target and the bdevs, within a deadline. After -ETIMEDOUT a backend is stuck,
+ * and the process must exit without stopping the reactors or freeing memory.
+ */
+int weft_mgmt_stop(struct weft_error *error);

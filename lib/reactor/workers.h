@@ -1,0 +1,7 @@
+/* The runtime's side of weft/worker.h. */
+#pragma once
+
+int weft_workers_start(void);
+
+/* No job is outstanding. */
+void weft_workers_stop(void);

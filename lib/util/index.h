@@ -1,0 +1,13 @@
+/* Finds objects by a string that they contain, in logarithmic time. Starts out zeroed; no locking. */
+#pragma once
+
+struct weft_index {
+	void *root;
+};
+
+/* Keeps the pointer, not a copy. -EEXIST or -ENOMEM. */
+int weft_index_add(struct weft_index *index, const char *key);
+void weft_index_remove(struct weft_index *index, const char *key);
+
+/* The pointer that was added, from which weft_container_of() gives the object; or NULL. */
+char *weft_index_find(const struct weft_index *index, const char *key);
