@@ -1,0 +1,51 @@
+/*
+ * Byte streams. The NVMe/TCP code sees only this, so the kernel's plain sockets can give way to io_uring, TLS
+ * or a user-space stack. No call blocks. From `start` on, a socket belongs to the waitset's thread.
+ */
+#pragma once
+
+#include <sys/types.h>
+#include <sys/uio.h>
+
+#include "weft/address.h"
+#include "weft/waitset.h"
+
+struct weft_sock;
+
+struct weft_sock_ops {
+	/* Asks for WEFT_WATCH_READ, to begin with. */
+	int (*start)(struct weft_sock *sock, struct weft_waitset *waitset);
+	/* Chooses the events that `ready` hears of. A hang-up is always one of them. */
+	void (*want)(struct weft_sock *sock, unsigned events);
+	/* Bytes received, 0 at the end of the stream, or a negative errno: -EAGAIN if there are none yet. */
+	ssize_t (*receive)(struct weft_sock *sock, const struct iovec *iov, unsigned count);
+	/* Bytes that the stream is done with, or a negative errno. The caller offers the rest again,
+	 * unchanged. */
+	ssize_t (*send)(struct weft_sock *sock, const struct iovec *iov, unsigned count);
+	/* Frees the socket. What was sent still goes out. */
+	void (*close)(struct weft_sock *sock);
+};
+
+struct weft_sock {
+	const struct weft_sock_ops *ops;
+	struct weft_address local, peer;
+	/* The owner's. Level-triggered. */
+	void (*ready)(void *owner, unsigned events);
+	void *owner;
+};
+
+struct weft_sock_opts {
+	uint32_t priority;
+	uint32_t ack_timeout_ms;
+};
+
+/* Makes a stream of a connected descriptor, and takes that over even if it fails. */
+struct weft_sock *weft_sock_plain(int fd);
+
+/* A listening descriptor, or a negative errno. */
+int weft_sock_listen(const struct weft_address *address, const struct weft_sock_opts *opts,
+		     struct weft_error *error);
+
+/* -EAGAIN if nobody is waiting. -EMFILE when descriptors run low, leaving some for the rest of the program.
+ */
+int weft_sock_accept(int listener, const struct weft_sock_opts *opts, struct weft_sock **sock);
