@@ -1,0 +1,75 @@
+/*
+ * Block devices, as their backends see them. The block layer keeps the names, checks every request, counts
+ * it and orders the teardown; a backend only moves data. Its `disk` and `channel` are its own structures.
+ */
+#pragma once
+
+#include "weft/bdev.h"
+
+/* Memory that weft_bdev_borrow() may lend: block `lba` is at `base + lba * stride_bytes`. */
+struct weft_bdev_loan {
+	char *base;
+	uint64_t stride_bytes;
+	uint64_t max_blocks; /* in one loan; 0 lends nothing */
+	struct weft_region *region;
+};
+
+struct weft_bdev_backend {
+	size_t channel_size; /* of the state that it keeps for each reactor, which starts out zeroed */
+
+	/* Admin context, during registration. `loans` is indexed by WEFT_BDEV_READ and WEFT_BDEV_WRITE. */
+	void (*init_channel)(void *channel, void *disk, struct weft_reactor *reactor,
+			     struct weft_bdev_loan loans[2]);
+
+	/*
+	 * On the channel's reactor, and must not block. The op is supported, the range is inside the disk and
+	 * not empty, and the vectors hold exactly that much. `link` and `scratch` are the backend's to use.
+	 */
+	void (*submit)(void *channel, struct weft_bdev_io *io);
+
+	/* Optional. On the channel's reactor, after its last I/O. */
+	void (*close_channel)(void *channel);
+
+	/* On a worker, after every channel has closed. Flushes, and frees `disk` even if that fails. */
+	int (*close)(void *disk, struct weft_error *error);
+};
+
+/* The calls from here to weft_bdev_release() need admin context. */
+
+/* Fills in the name, if it is valid and free. */
+int weft_bdev_set_name(struct weft_bdev_info *info, const char *name, struct weft_error *error);
+
+/* Says whether registration would be refused, so that a backend can ask before it does anything costly. */
+int weft_bdev_check(const struct weft_bdev_info *info, uint64_t num_blocks, struct weft_error *error);
+
+/*
+ * Copies `info`. A zero UUID becomes a random one, and the physical block size is raised to the block size.
+ * On failure it returns NULL, and `disk` is still the caller's.
+ */
+struct weft_bdev *weft_bdev_register(const struct weft_bdev_backend *backend, void *disk,
+				     const struct weft_bdev_info *info, uint64_t num_blocks,
+				     struct weft_error *error);
+
+/* NULL if the bdev belongs to another backend. */
+void *weft_bdev_disk(const struct weft_bdev *bdev, const struct weft_bdev_backend *backend);
+
+/* Tells the user. -EBUSY if it would shrink while it has one; -ENODEV if it has been removed. */
+int weft_bdev_resize(struct weft_bdev *bdev, uint64_t num_blocks, struct weft_error *error);
+
+/* Begins a deletion, unless one has begun, and does not wait for it. */
+void weft_bdev_remove(struct weft_bdev *bdev);
+
+/* Keeps the bdev and its disk from being freed, though not removed, while the admin lock is let go. */
+void weft_bdev_hold(struct weft_bdev *bdev);
+void weft_bdev_release(struct weft_bdev *bdev);
+
+/* The rest are for the reactor that submitted `io`, until it is completed. */
+
+/* What submit was given as `channel`. This one is also for a worker that has been handed the I/O. */
+void *weft_bdev_io_channel(const struct weft_bdev_io *io);
+
+/* The device under `io` has gone for good: has the admin reactor remove the bdev. */
+void weft_bdev_report_gone(const struct weft_bdev_io *io);
+
+/* `io` is on no list. May be called inside submit, as `done` runs from a deferred task. */
+void weft_bdev_complete(struct weft_bdev_io *io, uint16_t status);

@@ -1,0 +1,33 @@
+/* Disks on files and block devices, through Linux's asynchronous I/O. */
+#pragma once
+
+#include "weft/bdev.h"
+
+struct weft_aio_opts {
+	const char *name;
+	const char *filename;
+	struct weft_uuid uuid; /* zero: derived from the file or device */
+	uint32_t block_size;   /* 0: detected */
+	bool read_only;
+	/* Only remembered. What these two turn on in SPDK is always on here. */
+	bool fallocate;
+	bool nowait;
+};
+
+/*
+ * For a control thread that holds the admin lock, which this lets go of while it opens the file. NULL on
+ * failure: -EINVAL, -EEXIST (the name or the UUID), -ENOSPC (too many bdevs), -ENOMEM, or what open() gave.
+ */
+struct weft_bdev *weft_aio_create(const struct weft_aio_opts *opts, struct weft_error *error);
+
+/*
+ * Takes on the file's present size, and removes the bdev if that is 0. Lets go of the admin lock likewise,
+ * so `bdev` may be gone afterwards. -ENODEV if it is of another kind; -EBUSY if it would shrink while in use.
+ */
+int weft_aio_rescan(struct weft_bdev *bdev, struct weft_error *error);
+
+/*
+ * Options that would make the same bdev again, or NULL if it is of another kind. Admin context.
+ * The UUID is filled in; `block_size` stays 0 if it was detected.
+ */
+const struct weft_aio_opts *weft_aio_get_opts(const struct weft_bdev *bdev);
