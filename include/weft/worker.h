@@ -6,6 +6,11 @@
 
 #include "weft/reactor.h"
 
+enum {
+	WEFT_WORKERS_MAX = 1024 /* threads; they are made when they are first needed */
+};
+
+/* Its jobs start in the order in which they were submitted. */
 struct weft_lane {
 	unsigned width; /* jobs that may run at once */
 	/* The workers' own: */

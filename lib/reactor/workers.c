@@ -1,0 +1,209 @@
+/*
+ * The worker threads. Submitters push jobs on a lock-free stack; the workers, under a mutex that only they
+ * take, sort them into lanes. The last free worker starts another before it takes a job, so one is always
+ * there to notice new jobs, and no reactor ever makes a thread.
+ */
+#include "reactor/workers.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "util/log.h"
+#include "weft/worker.h"
+
+static struct {
+	_Atomic(struct weft_msg *) inbox; /* newest first */
+	sem_t wakeups;
+
+	pthread_mutex_t mutex;
+	struct weft_list ready; /* lanes that have a job and room to run it, served in turn */
+	unsigned count, busy;
+	bool stopping;
+	pthread_t threads[WEFT_WORKERS_MAX];
+} workers = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+
+void weft_lane_init(struct weft_lane *lane, unsigned width)
+{
+	*lane = (struct weft_lane){ .width = width };
+	weft_list_init(&lane->link);
+}
+
+void weft_job_submit(struct weft_job *job)
+{
+	struct weft_msg *newest = atomic_load_explicit(&workers.inbox, memory_order_relaxed);
+
+	do
+		job->msg = (struct weft_msg){ .next = newest };
+	while (!atomic_compare_exchange_weak(&workers.inbox, &newest, &job->msg));
+	/* Otherwise a wake-up is on its way already. */
+	if (!newest)
+		sem_post(&workers.wakeups);
+}
+
+static struct weft_job *job_of(struct weft_msg *msg)
+{
+	return weft_container_of(msg, struct weft_job, msg);
+}
+
+static void offer_lane(struct weft_lane *lane)
+{
+	if (lane->first && lane->running < lane->width && !weft_list_linked(&lane->link))
+		weft_list_append(&workers.ready, &lane->link);
+}
+
+static void add_to_lane(struct weft_job *job)
+{
+	struct weft_lane *lane = job->lane;
+
+	if (lane->first)
+		lane->last->msg.next = &job->msg;
+	else
+		lane->first = job;
+	lane->last = job;
+	offer_lane(lane);
+}
+
+static void sort_inbox(void)
+{
+	struct weft_msg *oldest = NULL, *next;
+
+	for (struct weft_msg *msg = atomic_exchange(&workers.inbox, NULL); msg; msg = next) {
+		next = msg->next;
+		msg->next = oldest;
+		oldest = msg;
+	}
+	for (struct weft_msg *msg = oldest; msg; msg = next) {
+		next = msg->next;
+		add_to_lane(job_of(msg));
+	}
+}
+
+static struct weft_job *take_job(void)
+{
+	sort_inbox();
+	if (weft_list_empty(&workers.ready))
+		return NULL;
+
+	struct weft_lane *lane = weft_list_first(&workers.ready, struct weft_lane, link);
+	struct weft_job *job = lane->first;
+
+	lane->first = job == lane->last ? NULL : job_of(job->msg.next);
+	lane->running++;
+	weft_list_remove(&lane->link);
+	offer_lane(lane);
+	return job;
+}
+
+static void *worker_main(void *arg);
+
+/* It inherits the caller's signal mask and CPUs. */
+static int add_worker(void)
+{
+	int status = -pthread_create(&workers.threads[workers.count], NULL, worker_main, NULL);
+
+	if (status == 0)
+		workers.count++;
+	return status;
+}
+
+static void keep_one_free(void)
+{
+	if (workers.busy < workers.count)
+		return;
+	if (workers.count == WEFT_WORKERS_MAX) {
+		weft_log_limited(WEFT_LOG_WARNING, "all %d worker threads are busy: look for stuck disks",
+				 WEFT_WORKERS_MAX);
+		return;
+	}
+
+	int status = add_worker();
+
+	if (status)
+		weft_log_limited(
+			WEFT_LOG_WARNING,
+			"cannot start another worker thread (%s), so one slow disk may delay others: "
+			"raise the limit on processes",
+			strerror(-status));
+}
+
+static void run_done(struct weft_msg *msg)
+{
+	struct weft_job *job = job_of(msg);
+
+	job->done(job);
+}
+
+/* Called with the mutex, and returns without it. */
+static void run_job(struct weft_job *job)
+{
+	workers.busy++;
+	keep_one_free();
+	if (!weft_list_empty(&workers.ready))
+		sem_post(&workers.wakeups);
+	pthread_mutex_unlock(&workers.mutex);
+
+	job->work(job);
+
+	pthread_mutex_lock(&workers.mutex);
+	workers.busy--;
+	job->lane->running--;
+	offer_lane(job->lane);
+	pthread_mutex_unlock(&workers.mutex);
+	/* Last, because `done` may free the lane. */
+	weft_reactor_post(job->reactor, &job->msg, run_done);
+}
+
+static void *worker_main(void *arg)
+{
+	pthread_setname_np(pthread_self(), "worker");
+	for (;;) {
+		pthread_mutex_lock(&workers.mutex);
+
+		bool stopping = workers.stopping;
+		struct weft_job *job = take_job();
+
+		if (job) {
+			run_job(job);
+			continue;
+		}
+		pthread_mutex_unlock(&workers.mutex);
+		if (stopping)
+			return arg;
+		sem_wait(&workers.wakeups);
+	}
+}
+
+int weft_workers_start(void)
+{
+	sigset_t all, saved;
+
+	sem_init(&workers.wakeups, 0, 0);
+	weft_list_init(&workers.ready);
+	workers.stopping = false;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	pthread_mutex_lock(&workers.mutex);
+
+	int status = add_worker();
+
+	pthread_mutex_unlock(&workers.mutex);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	return status;
+}
+
+void weft_workers_stop(void)
+{
+	pthread_mutex_lock(&workers.mutex);
+	workers.stopping = true;
+	pthread_mutex_unlock(&workers.mutex);
+	for (unsigned i = 0; i < workers.count; i++)
+		sem_post(&workers.wakeups);
+	for (unsigned i = 0; i < workers.count; i++)
+		pthread_join(workers.threads[i], NULL);
+	workers.count = 0;
+	sem_destroy(&workers.wakeups);
+}
