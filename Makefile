@@ -1,0 +1,100 @@
+# Run ./configure first. Sources are found by name, so a new file needs no line here.
+#
+#   make                      the programs, in build/bin
+#   make unit                 build and run the unit tests; `make unit-log` runs test/unit/log_test.c alone
+#   make install | clean
+#   make BUILD=build/asan     any of these, for the configuration made by ./configure --build-dir=build/asan
+#   make V=1                  show the commands
+
+BUILD ?= build
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+ifeq ($(wildcard $(BUILD)/config.mk),)
+$(error $(BUILD) is not configured: run ./configure$(if $(filter-out build,$(BUILD)), --build-dir=$(BUILD)))
+endif
+include $(BUILD)/config.mk
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes -Wmissing-prototypes \
+	-Wpointer-arith -Wwrite-strings -Wimplicit-fallthrough -Wno-unused-parameter \
+	-Wno-missing-field-initializers -Wno-format-nonliteral
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
+COMMON_FLAGS := -g -pthread $(WARNINGS) $(HARDENING) $(MODE_FLAGS)
+LINK_FLAGS := $(COMMON_FLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(USER_LDFLAGS)
+
+# Only one file sees DPDK's headers, and the instruction set that they ask for.
+DPDK_SOURCE := lib/env/huge_dpdk.c
+NO_DPDK_SOURCE := lib/env/huge_none.c
+compile_flags = -std=gnu11 -Iinclude -Ilib -D_GNU_SOURCE $(LIB_CFLAGS) $(COMMON_FLAGS) \
+	$(if $(filter $(DPDK_SOURCE),$1),$(DPDK_CFLAGS))
+
+find = $(sort $(shell find $1 -name '$2' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
+say = $(if $(V),,@printf '  %-4s %s\n' $1 $@;) mkdir -p $(@D);
+
+LIB_SOURCES := $(filter-out $(if $(filter yes,$(WITH_DPDK)),$(NO_DPDK_SOURCE),$(DPDK_SOURCE)),$(call find,lib,*.c))
+APP_SOURCES := $(call find,app,*.c)
+UNIT_SOURCES := $(wildcard test/unit/*_test.c)
+SUPPORT_SOURCES := $(wildcard test/unit/support/*.c)
+SOURCES := $(LIB_SOURCES) $(APP_SOURCES) $(if $(filter yes,$(WITH_CUNIT)),$(UNIT_SOURCES) $(SUPPORT_SOURCES))
+
+LIBRARY := $(BUILD)/lib/libweft.a
+SUPPORT := $(BUILD)/lib/libsupport.a
+PROGRAMS := $(patsubst app/%/main.c,$(BUILD)/bin/%,$(wildcard app/*/main.c))
+UNIT_PROGRAMS := $(UNIT_SOURCES:test/unit/%.c=$(BUILD)/test/%)
+UNIT_RUNS := $(UNIT_SOURCES:test/unit/%_test.c=unit-%)
+
+.PHONY: all objects unit $(UNIT_RUNS) install clean FORCE
+.DELETE_ON_ERROR:
+.SECONDEXPANSION:
+
+all: $(PROGRAMS) $(BUILD)/compile_commands.json
+
+objects: $(call objects,$(SOURCES))
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/config.mk Makefile
+	$(call say,CC) $(CC) $(call compile_flags,$<) -MMD -MP -c $< -o $@
+
+# Rewritten only when a file comes or goes, so that the archives forget deleted ones.
+$(BUILD)/sources: FORCE
+	@echo $(SOURCES) | cmp -s - $@ || echo $(SOURCES) >$@
+
+$(LIBRARY): $(call objects,$(LIB_SOURCES))
+$(SUPPORT): $(call objects,$(SUPPORT_SOURCES))
+$(LIBRARY) $(SUPPORT): $(BUILD)/sources
+	$(call say,AR) rm -f $@; $(AR) qcs $@ $(filter %.o,$^)
+
+$(PROGRAMS): $(BUILD)/bin/%: $$(call objects,$$(wildcard app/$$*/*.c)) $(LIBRARY)
+	$(call say,LINK) $(CC) $(LINK_FLAGS) $^ $(LIBS) -o $@
+
+$(UNIT_PROGRAMS): $(BUILD)/test/%: $(BUILD)/obj/test/unit/%.o $(SUPPORT) $(LIBRARY)
+	$(call say,LINK) $(CC) $(LINK_FLAGS) $^ $(LIBS) $(CUNIT_LIBS) -o $@
+
+unit: $(UNIT_RUNS)
+
+$(UNIT_RUNS): unit-%: $(BUILD)/test/%_test
+	@$<
+
+json_string = "$(subst ",\",$(subst \,\\,$(strip $1)))"
+json_command = {"directory": $(call json_string,$(CURDIR)), "file": "$1", \
+	"command": $(call json_string,$(CC) $(call compile_flags,$1) -c $1)}
+comma := ,
+define newline
+
+
+endef
+
+# Editors look for it at the top, where it describes the default configuration.
+$(BUILD)/compile_commands.json: $(BUILD)/sources $(BUILD)/config.mk Makefile
+	$(file >$@,[$(subst } {,}$(comma)$(newline){,$(foreach source,$(SOURCES),$(call json_command,$(source))))])
+	@$(if $(filter build,$(BUILD)),ln -sf $@ compile_commands.json)
+
+install: all
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+
+clean:
+	rm -rf $(addprefix $(BUILD)/,obj lib bin test sources compile_commands.json)
+
+-include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))

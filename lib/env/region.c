@@ -1,0 +1,36 @@
+#include "weft/memory.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "env/anon.h"
+
+struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigned flags,
+				       struct weft_error *error)
+{
+	if (!size_bytes) {
+		weft_fail(error, -EINVAL, "a memory region cannot be empty");
+		return NULL;
+	}
+
+	struct weft_region *region = calloc(1, sizeof(*region));
+
+	if (!region) {
+		weft_fail(error, -ENOMEM, "no memory to describe a region");
+		return NULL;
+	}
+	region->size_bytes = size_bytes;
+	if (weft_anon_map(region, numa_node, flags, error)) {
+		free(region);
+		return NULL;
+	}
+	return region;
+}
+
+void weft_region_destroy(struct weft_region *region)
+{
+	if (!region)
+		return;
+	weft_anon_unmap(region);
+	free(region);
+}
