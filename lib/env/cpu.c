@@ -106,10 +106,6 @@ struct weft_cpu_text weft_cpu_format(const cpu_set_t *cpus)
 
 		if (!CPU_ISSET(cpu, cpus))
 			continue;
-		if (end + sizeof(",1022-1023...") > text.list + sizeof(text.list)) {
-			memcpy(end, "...", sizeof("..."));
-			break;
-		}
 		while (cpu + 1 < CPU_SETSIZE && CPU_ISSET(cpu + 1, cpus))
 			cpu++;
 		end += sprintf(end, "%s%d", end == text.list ? "" : ",", first);

@@ -15,7 +15,7 @@ const char *weft_cpu_scan_range(cpu_set_t *cpus, const char *text);
 const char *weft_cpu_scan_list(cpu_set_t *cpus, const char *text);
 
 struct weft_cpu_text {
-	char list[256]; /* "0-1,8-11"; ends in "..." if that is too short */
+	char list[CPU_SETSIZE * sizeof("1023")]; /* "0-1,8-11" */
 };
 
 struct weft_cpu_text weft_cpu_format(const cpu_set_t *cpus);

@@ -12,7 +12,7 @@ struct weft_env_opts {
 	const char *huge_dir;  /* NULL: anonymous hugepages */
 };
 
-/* Main thread, before any other exists. */
+/* Main thread, once, before any region exists. A lack of hugepages is logged, and is no error. */
 int weft_env_start(const struct weft_env_opts *opts, struct weft_error *error);
 
 /* Every region has been destroyed. */

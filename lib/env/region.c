@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "env/anon.h"
+#include "env/huge.h"
 
 struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigned flags,
 				       struct weft_error *error)
@@ -20,7 +21,9 @@ struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigne
 		return NULL;
 	}
 	region->size_bytes = size_bytes;
-	if (weft_anon_map(region, numa_node, flags, error)) {
+	region->base = weft_huge_alloc(size_bytes, numa_node);
+	region->hugepages = region->base != NULL;
+	if (!region->hugepages && weft_anon_map(region, numa_node, flags, error)) {
 		free(region);
 		return NULL;
 	}
@@ -31,6 +34,9 @@ void weft_region_destroy(struct weft_region *region)
 {
 	if (!region)
 		return;
-	weft_anon_unmap(region);
+	if (region->hugepages)
+		weft_huge_free(region->base);
+	else
+		weft_anon_unmap(region);
 	free(region);
 }

@@ -1,0 +1,142 @@
+/* nvmf_tgt: starts the layers from the bottom up, waits for a signal, and stops them from the top down. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "options.h"
+#include "reactor/runtime.h"
+#include "util/log.h"
+#include "weft/version.h"
+
+enum {
+	EXIT_USAGE = 2
+};
+
+static sigset_t stop_signals;
+
+/* If standard error were closed, the next disk to be opened would take its number and receive the log. */
+static void occupy_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+/* Every queue of every host is a descriptor, and the usual soft limit is 1024. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+/* Before any thread is made, so that all of them inherit the mask. */
+static void set_up_signals(void)
+{
+	/* These two become errors of the one call that caused them. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&stop_signals);
+	sigaddset(&stop_signals, SIGTERM);
+	sigaddset(&stop_signals, SIGINT);
+	pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+}
+
+static int report(const struct weft_error *error)
+{
+	weft_log(WEFT_LOG_ERROR, "%s", error->text);
+	return EXIT_FAILURE;
+}
+
+static int serve(const struct options *options)
+{
+	struct weft_error error;
+	int number;
+
+	if (weft_mgmt_start(&options->mgmt, &error))
+		return report(&error);
+	weft_log(WEFT_LOG_NOTICE, "weft %s is running with %u reactor%s", WEFT_VERSION, options->cores.count,
+		 options->cores.count == 1 ? "" : "s");
+	sigwait(&stop_signals, &number);
+	weft_log(WEFT_LOG_NOTICE, "stopping on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
+	return EXIT_SUCCESS;
+}
+
+static int run_reactors(const struct options *options)
+{
+	const struct weft_runtime_opts runtime = { .cpus = options->cores.cpus,
+						   .count = options->cores.count,
+						   .never_sleep = options->given[FLAG_NO_SLEEP] != NULL };
+	struct weft_error error;
+
+	if (weft_runtime_start(&runtime, &error))
+		return report(&error);
+
+	int status = serve(options);
+
+	if (weft_mgmt_stop(&error)) {
+		/* A stuck backend may still write to our memory, so free none of it. */
+		report(&error);
+		weft_log_stop();
+		_exit(EXIT_FAILURE);
+	}
+	weft_runtime_stop();
+	return status;
+}
+
+static int run(const struct options *options)
+{
+	struct weft_error error;
+
+	if (weft_env_start(&options->env, &error))
+		return report(&error);
+
+	int status = run_reactors(options);
+
+	weft_env_stop();
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	static struct options options;
+	struct weft_error error;
+
+	occupy_standard_descriptors();
+	set_up_signals();
+	if (options_parse(&options, argc, argv, &error)) {
+		report(&error);
+		return EXIT_USAGE;
+	}
+	if (options.given[FLAG_HELP]) {
+		flags_print_usage();
+		return EXIT_SUCCESS;
+	}
+	if (options.given[FLAG_VERSION]) {
+		printf("weft %s\n", WEFT_VERSION);
+		return EXIT_SUCCESS;
+	}
+	raise_descriptor_limit();
+
+	int status = weft_log_start();
+
+	if (status) {
+		weft_fail(&error, status, "cannot start the log's thread: %s", strerror(-status));
+		return report(&error);
+	}
+	status = run(&options);
+	weft_log_stop();
+	return status;
+}

@@ -1,0 +1,20 @@
+/* What the command line asks for. */
+#pragma once
+
+#include "cores.h"
+#include "env/env.h"
+#include "flags.h"
+#include "mgmt/mgmt.h"
+
+struct options {
+	const char *given[FLAG_COUNT]; /* each flag's last value; NULL if it is absent */
+	struct cores cores;
+	struct weft_env_opts env;
+	struct weft_mgmt_opts mgmt;
+};
+
+/*
+ * Also sets the log's levels and flags, and logs what has no effect. Stops at --help or --version, leaving
+ * all but `given` unset. The result points into `argv`.
+ */
+int options_parse(struct options *options, int argc, char **argv, struct weft_error *error);

@@ -1,0 +1,14 @@
+/* Hugepages. The build takes huge_dpdk.c or huge_none.c. */
+#pragma once
+
+#include <stddef.h>
+
+#include "env/env.h"
+
+/* Main thread, at most once. `opts` asks for no more than the machine has free. */
+int weft_huge_start(const struct weft_env_opts *opts, struct weft_error *error);
+void weft_huge_stop(void);
+
+/* Zeroed, present and aligned to 4 KiB. NULL if hugepages were not started or have run out. Any thread. */
+void *weft_huge_alloc(size_t size_bytes, int numa_node);
+void weft_huge_free(void *base);

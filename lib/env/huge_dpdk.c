@@ -1,0 +1,126 @@
+/* DPDK's EAL as a hugepage allocator and nothing more: no lcore threads, no devices, no shared files. */
+#include "env/huge.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+#include <rte_malloc.h>
+
+#include "env/cpu.h"
+#include "util/log.h"
+#include "weft/memory.h"
+#include "weft/uuid.h"
+
+enum {
+	ALIGNMENT_BYTES = 4096
+};
+
+struct eal_args {
+	int count;
+	const char *words[20];
+	char lcores[sizeof(struct weft_cpu_text) + sizeof("0@()")];
+	char prefix[WEFT_UUID_TEXT_SIZE];
+	char mem_size[24];
+};
+
+static bool started;
+
+static ssize_t forward_to_log(void *cookie, const char *text, size_t size)
+{
+	int length = (int)size - (size && text[size - 1] == '\n');
+
+	weft_log_limited(WEFT_LOG_WARNING, "DPDK: %.*s", length, text);
+	return (ssize_t)size;
+}
+
+static void add(struct eal_args *args, const char *option, const char *value)
+{
+	args->words[args->count++] = option;
+	if (value)
+		args->words[args->count++] = value;
+}
+
+static void build_args(struct eal_args *args, const struct weft_env_opts *opts, const cpu_set_t *affinity)
+{
+	struct weft_uuid unique;
+
+	/* EAL pins its caller and its interrupt thread. One lcore on all of our CPUs makes that harmless. */
+	snprintf(args->lcores, sizeof(args->lcores), "0@(%s)", weft_cpu_format(affinity).list);
+	/* Not the process id, which targets in different containers may share. */
+	weft_uuid_generate(&unique);
+	weft_uuid_format(&unique, args->prefix);
+	snprintf(args->mem_size, sizeof(args->mem_size), "%" PRIu64, opts->mem_size_mib);
+
+	add(args, program_invocation_short_name, NULL);
+	add(args, "--lcores", args->lcores);
+	add(args, "--file-prefix", args->prefix);
+	add(args, "--log-level", "error");
+	add(args, "--iova-mode", "va");
+	add(args, "--no-pci", NULL);
+	add(args, "--no-telemetry", NULL);
+	if (opts->mem_size_mib)
+		add(args, "-m", args->mem_size);
+	if (opts->huge_dir) {
+		add(args, "--huge-dir", opts->huge_dir);
+		add(args, "--huge-unlink", NULL);
+		add(args, "--no-shconf", NULL);
+	} else {
+		add(args, "--in-memory", NULL);
+		add(args, "--single-file-segments", NULL); /* else each page costs a descriptor */
+	}
+}
+
+int weft_huge_start(const struct weft_env_opts *opts, struct weft_error *error)
+{
+	struct eal_args args = { 0 };
+	cpu_set_t affinity;
+
+	if (sched_getaffinity(0, sizeof(affinity), &affinity))
+		return weft_fail(error, -errno, "cannot read this thread's CPUs: %s", strerror(errno));
+	build_args(&args, opts, &affinity);
+	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = forward_to_log }));
+	started = rte_eal_init(args.count, (char **)args.words) >= 0;
+
+	int cause = rte_errno;
+
+	/* EAL makes this directory even when it has nothing to put there. */
+	rmdir(rte_eal_get_runtime_dir());
+	if (!started)
+		return weft_fail(error, -EIO, "DPDK did not start: %s", rte_strerror(cause));
+	return 0;
+}
+
+void weft_huge_stop(void)
+{
+	if (started)
+		rte_eal_cleanup();
+	started = false;
+}
+
+void *weft_huge_alloc(size_t size_bytes, int numa_node)
+{
+	if (!started)
+		return NULL;
+
+	/* No second try on another node: ordinary pages nearby serve better than hugepages far away. */
+	int socket = numa_node == WEFT_NUMA_ANY ? SOCKET_ID_ANY : numa_node;
+	void *base = size_bytes <= SIZE_MAX / 2
+			     ? rte_zmalloc_socket(NULL, size_bytes, ALIGNMENT_BYTES, socket)
+			     : NULL;
+
+	if (!base)
+		weft_log_limited(WEFT_LOG_WARNING,
+				 "too few hugepages are left for %zu KiB: using ordinary pages",
+				 size_bytes / 1024);
+	return base;
+}
+
+void weft_huge_free(void *base)
+{
+	rte_free(base);
+}
