@@ -62,7 +62,7 @@ struct weft_bdev_info {
 struct weft_bdev_io {
 	/* Set by the caller: */
 	void (*done)(struct weft_bdev_io *io);
-	const struct iovec *iov; /* read, write and compare */
+	const struct iovec *iov; /* read, write and compare: exactly `blocks` in all */
 	uint64_t lba;
 	uint64_t blocks;
 	uint8_t iov_count;

@@ -6,6 +6,10 @@
 
 #include "weft/bdev.h"
 
+enum {
+	WEFT_BDEV_ALL_OPS = (1 << WEFT_BDEV_OP_COUNT) - 1
+};
+
 /* Memory that weft_bdev_borrow() may lend: block `lba` is at `base + lba * stride_bytes`. */
 struct weft_bdev_loan {
 	char *base;
@@ -30,11 +34,12 @@ struct weft_bdev_backend {
 	/* Optional. On the channel's reactor, after its last I/O. */
 	void (*close_channel)(void *channel);
 
-	/* On a worker, after every channel has closed. Flushes, and frees `disk` even if that fails. */
+	/* May block, and runs after every channel has closed. Flushes, and frees `disk` even if that fails.
+	 */
 	int (*close)(void *disk, struct weft_error *error);
 };
 
-/* The calls from here to weft_bdev_release() need admin context. */
+/* The calls from here to weft_bdev_release() need admin context; registration needs a control thread. */
 
 /* Fills in the name, if it is valid and free. */
 int weft_bdev_set_name(struct weft_bdev_info *info, const char *name, struct weft_error *error);
@@ -44,7 +49,7 @@ int weft_bdev_check(const struct weft_bdev_info *info, uint64_t num_blocks, stru
 
 /*
  * Copies `info`. A zero UUID becomes a random one, and the physical block size is raised to the block size.
- * On failure it returns NULL, and `disk` is still the caller's.
+ * On failure it returns NULL, and has closed `disk`, letting go of the admin lock to do so.
  */
 struct weft_bdev *weft_bdev_register(const struct weft_bdev_backend *backend, void *disk,
 				     const struct weft_bdev_info *info, uint64_t num_blocks,
@@ -63,10 +68,13 @@ void weft_bdev_remove(struct weft_bdev *bdev);
 void weft_bdev_hold(struct weft_bdev *bdev);
 void weft_bdev_release(struct weft_bdev *bdev);
 
-/* The rest are for the reactor that submitted `io`, until it is completed. */
+/* The rest are for the reactor that submitted `io`; the first two also for a worker that it hands `io` to. */
 
-/* What submit was given as `channel`. This one is also for a worker that has been handed the I/O. */
+/* What submit was given as `channel`. */
 void *weft_bdev_io_channel(const struct weft_bdev_io *io);
+
+/* For a compare: whether its data, from `offset` on, equals these bytes. */
+bool weft_bdev_io_matches(const struct weft_bdev_io *io, size_t offset, const void *bytes, size_t length);
 
 /* The device under `io` has gone for good: has the admin reactor remove the bdev. */
 void weft_bdev_report_gone(const struct weft_bdev_io *io);

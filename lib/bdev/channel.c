@@ -1,0 +1,164 @@
+/* An I/O's way through the block layer. Everything here runs on the channel's reactor, apart from set-up. */
+#include "bdev/layer.h"
+#include "util/iov.h"
+#include "weft/spec/nvme.h"
+
+enum {
+	DATA_OPS = 1 << WEFT_BDEV_READ | 1 << WEFT_BDEV_WRITE | 1 << WEFT_BDEV_COMPARE,
+	MODIFYING_OPS = 1 << WEFT_BDEV_WRITE | 1 << WEFT_BDEV_UNMAP | 1 << WEFT_BDEV_WRITE_ZEROES,
+};
+
+static inline void count_success(struct weft_bdev_channel *channel, const struct weft_bdev_io *io)
+{
+	struct weft_bdev_op_counters *counters = &channel->counters[io->op];
+	uint64_t latency_ns = weft_reactor_now_ns(channel->reactor) - io->start_ns;
+
+	weft_counter_add(&counters->ops, 1);
+	weft_counter_add(&counters->bytes, io->blocks * channel->block_size);
+	weft_counter_add(&counters->latency_ns, latency_ns);
+	if (weft_unlikely(latency_ns < weft_counter_get(&counters->min_latency_ns)))
+		weft_counter_set(&counters->min_latency_ns, latency_ns);
+	if (weft_unlikely(latency_ns > weft_counter_get(&counters->max_latency_ns)))
+		weft_counter_set(&counters->max_latency_ns, latency_ns);
+}
+
+static WEFT_COLD void count_failure(struct weft_bdev_channel *channel, const struct weft_bdev_io *io)
+{
+	unsigned code = io->status & WEFT_NVME_STATUS_MASK;
+
+	weft_counter_add(&channel->counters[io->op].errors, 1);
+	if (code == WEFT_NVME_WRITE_FAULT || code == WEFT_NVME_UNRECOVERED_READ_ERROR)
+		weft_counter_add(&channel->media_errors, 1);
+}
+
+/* Only those completed so far, so that a `done` that submits again cannot keep the turn from ending. */
+static void deliver(struct weft_task *task)
+{
+	struct weft_bdev_channel *channel = weft_container_of(task, struct weft_bdev_channel, deliver);
+	struct weft_list batch = WEFT_LIST_INIT(batch);
+
+	weft_list_splice(&batch, &channel->completed);
+	while (!weft_list_empty(&batch)) {
+		struct weft_bdev_io *io = weft_list_first(&batch, struct weft_bdev_io, link);
+
+		weft_list_remove(&io->link);
+		if (io->status == WEFT_NVME_SUCCESS)
+			count_success(channel, io);
+		else
+			count_failure(channel, io);
+		io->done(io);
+	}
+}
+
+void weft_bdev_complete(struct weft_bdev_io *io, uint16_t status)
+{
+	struct weft_bdev_channel *channel = io->channel;
+
+	io->status = status;
+	weft_list_append(&channel->completed, &io->link);
+	weft_reactor_defer(channel->reactor, &channel->deliver);
+}
+
+struct weft_bdev_channel *weft_bdev_channel_create(struct weft_bdev *bdev, struct weft_reactor *reactor)
+{
+	struct weft_bdev_channel *channel = weft_calloc_lines(sizeof(*channel) + bdev->backend->channel_size);
+
+	if (!channel)
+		return NULL;
+	weft_counter_set(&channel->num_blocks, weft_bdev_num_blocks(bdev));
+	channel->block_size = bdev->info.block_size;
+	channel->allowed_ops =
+		bdev->info.read_only ? bdev->info.ops & ~(unsigned)MODIFYING_OPS : bdev->info.ops;
+	channel->submit = bdev->backend->submit;
+	channel->reactor = reactor;
+	channel->bdev = bdev;
+	weft_list_init(&channel->completed);
+	weft_task_init(&channel->deliver, deliver);
+	weft_bdev_reset_extremes(channel);
+	return channel;
+}
+
+struct weft_bdev_channel *weft_bdev_channel(struct weft_bdev *bdev, const struct weft_reactor *reactor)
+{
+	return bdev->channels[weft_reactor_index(reactor)];
+}
+
+void *weft_bdev_io_channel(const struct weft_bdev_io *io)
+{
+	return io->channel->backend_state;
+}
+
+bool weft_bdev_io_matches(const struct weft_bdev_io *io, size_t offset, const void *bytes, size_t length)
+{
+	struct weft_iov_cursor cursor = { io->iov, offset, length };
+	struct iovec piece;
+
+	for (const char *at = bytes; weft_iov_next(&cursor, &piece); at += piece.iov_len) {
+		if (memcmp(piece.iov_base, at, piece.iov_len) != 0)
+			return false;
+	}
+	return true;
+}
+
+static inline bool is_inside(const struct weft_bdev_channel *channel, const struct weft_bdev_io *io)
+{
+	uint64_t num_blocks = weft_counter_get(&channel->num_blocks);
+
+	return io->lba < num_blocks && io->blocks <= num_blocks - io->lba;
+}
+
+static bool vectors_fit(const struct weft_bdev_channel *channel, const struct weft_bdev_io *io)
+{
+	uint64_t bytes = 0;
+
+	for (unsigned i = 0; i < io->iov_count; i++)
+		bytes += io->iov[i].iov_len;
+	return io->iov_count <= WEFT_BDEV_IOV_MAX && bytes == io->blocks * channel->block_size;
+}
+
+static uint16_t check(const struct weft_bdev_channel *channel, const struct weft_bdev_io *io)
+{
+	unsigned op_bit = 1U << io->op;
+
+	if (weft_unlikely(!(channel->allowed_ops & op_bit)))
+		return channel->bdev->info.read_only && (op_bit & MODIFYING_OPS) ? WEFT_NVME_WRITE_PROTECTED
+										 : WEFT_NVME_INVALID_OPCODE;
+	if (weft_unlikely(!is_inside(channel, io)))
+		return WEFT_NVME_LBA_OUT_OF_RANGE;
+	if (weft_unlikely((op_bit & DATA_OPS) && !vectors_fit(channel, io)))
+		return WEFT_NVME_SGL_LENGTH_INVALID;
+	return WEFT_NVME_SUCCESS;
+}
+
+void weft_bdev_submit(struct weft_bdev_channel *channel, struct weft_bdev_io *io)
+{
+	uint16_t status = check(channel, io);
+
+	io->channel = channel;
+	io->start_ns = weft_reactor_now_ns(channel->reactor);
+	if (status != WEFT_NVME_SUCCESS)
+		weft_bdev_complete(io, status | WEFT_NVME_DNR);
+	else if (io->blocks == 0 && io->op != WEFT_BDEV_FLUSH)
+		weft_bdev_complete(io, WEFT_NVME_SUCCESS);
+	else
+		channel->submit(channel->backend_state, io);
+}
+
+void *weft_bdev_borrow(struct weft_bdev_channel *channel, struct weft_bdev_io *io,
+		       struct weft_region **region)
+{
+	const struct weft_bdev_loan *loan = &channel->loans[io->op];
+
+	/* No blocks at all wraps round, and is left to submit too. */
+	if (io->blocks - 1 >= loan->max_blocks || !is_inside(channel, io))
+		return NULL;
+	io->channel = channel;
+	io->start_ns = weft_reactor_now_ns(channel->reactor);
+	*region = loan->region;
+	return loan->base + io->lba * loan->stride_bytes;
+}
+
+void weft_bdev_loan_used(struct weft_bdev_io *io)
+{
+	count_success(io->channel, io);
+}

@@ -1,0 +1,73 @@
+/* The block layer's insides. Backends do not see this. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "util/common.h"
+#include "weft/bdev_backend.h"
+#include "weft/counter.h"
+#include "weft/worker.h"
+
+/* Only the channel's reactor writes these, except that a reset overwrites the extremes. */
+struct weft_bdev_op_counters {
+	struct weft_counter ops, bytes, latency_ns, errors;
+	struct weft_counter min_latency_ns; /* UINT64_MAX if there were none */
+	struct weft_counter max_latency_ns;
+};
+
+struct weft_bdev_channel {
+	/* Copies of the bdev's, so that an I/O touches nothing but its channel. */
+	struct weft_counter num_blocks;
+	uint32_t block_size;
+	unsigned allowed_ops;
+	void (*submit)(void *channel, struct weft_bdev_io *io);
+
+	struct weft_reactor *reactor;
+	struct weft_bdev_loan loans[2];
+	struct weft_bdev_op_counters counters[WEFT_BDEV_OP_COUNT];
+	struct weft_counter media_errors;
+	struct weft_list completed;
+	struct weft_task deliver;
+
+	struct weft_bdev *bdev;
+	struct weft_msg teardown;
+	struct weft_bdev_stats at_reset; /* admin context */
+
+	_Alignas(WEFT_CACHE_LINE) char backend_state[];
+};
+
+struct weft_bdev {
+	struct weft_bdev_info info;
+	char uuid_text[WEFT_UUID_TEXT_SIZE];
+	struct weft_counter num_blocks;
+	const struct weft_bdev_backend *backend;
+	void *disk;
+
+	struct weft_list link; /* in the registry, until it is removed */
+	struct weft_bdev_user *user;
+	unsigned holds; /* the registry has one, and so has the user */
+
+	atomic_bool reported_gone;
+	struct weft_msg gone;
+
+	unsigned open_channels;
+	struct weft_lane close_lane;
+	struct weft_job close_job;
+	struct weft_error close_error;
+
+	struct weft_bdev_channel *channels[];
+};
+
+/* NULL if there is no memory. Release it with free(). */
+struct weft_bdev_channel *weft_bdev_channel_create(struct weft_bdev *bdev, struct weft_reactor *reactor);
+
+void weft_bdev_reset_extremes(struct weft_bdev_channel *channel);
+
+/* Takes it out of the registry. False if that has been done already. */
+bool weft_bdev_unlist(struct weft_bdev *bdev);
+
+/* The most recently created, or NULL. */
+struct weft_bdev *weft_bdev_newest(void);
+
+/* Leaves `disk` alone. */
+void weft_bdev_free(struct weft_bdev *bdev);

@@ -1,0 +1,212 @@
+#include "bdev/null/null.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "util/common.h"
+#include "util/iov.h"
+#include "weft/bdev_backend.h"
+#include "weft/spec/nvme.h"
+
+enum {
+	MIB = 1024 * 1024,
+	LOAN_BYTES_MAX = 2 * MIB,
+};
+
+struct null_disk {
+	struct weft_null_opts opts;
+};
+
+struct null_channel {
+	uint32_t block_size;
+};
+
+/* What all null bdevs lend. Each reactor has its own sink, so that writes share no cache lines. */
+static struct {
+	pthread_mutex_t mutex; /* for control threads and workers */
+	unsigned users;
+	struct weft_region *zeroes;
+	struct weft_region **sinks;
+} lent = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+
+static void free_lent_memory(void)
+{
+	for (unsigned i = 0; i < weft_reactor_count() && lent.sinks[i]; i++)
+		weft_region_destroy(lent.sinks[i]);
+	free(lent.sinks);
+	if (lent.zeroes)
+		weft_region_destroy(lent.zeroes);
+}
+
+static int create_lent_memory(struct weft_error *error)
+{
+	lent.sinks = calloc(weft_reactor_count(), sizeof(struct weft_region *));
+	if (!lent.sinks)
+		return weft_fail(error, -ENOMEM, "no memory for another bdev");
+	lent.zeroes = weft_region_create(LOAN_BYTES_MAX, WEFT_NUMA_ANY, WEFT_REGION_POPULATE, error);
+
+	bool complete = lent.zeroes;
+
+	for (unsigned i = 0; i < weft_reactor_count() && complete; i++) {
+		int node = weft_reactor_get_info(weft_reactor_at(i)).numa_node;
+
+		lent.sinks[i] = weft_region_create(LOAN_BYTES_MAX, node, WEFT_REGION_POPULATE, error);
+		complete = lent.sinks[i];
+	}
+	if (complete)
+		return 0;
+	free_lent_memory();
+	return error->code;
+}
+
+static int get_lent_memory(struct weft_error *error)
+{
+	pthread_mutex_lock(&lent.mutex);
+
+	int status = lent.users ? 0 : create_lent_memory(error);
+
+	if (status == 0)
+		lent.users++;
+	pthread_mutex_unlock(&lent.mutex);
+	return status;
+}
+
+static void put_lent_memory(void)
+{
+	pthread_mutex_lock(&lent.mutex);
+	if (--lent.users == 0)
+		free_lent_memory();
+	pthread_mutex_unlock(&lent.mutex);
+}
+
+static bool is_all_zeroes(const struct weft_bdev_io *io)
+{
+	for (unsigned i = 0; i < io->iov_count; i++) {
+		if (!weft_is_zero(io->iov[i].iov_base, io->iov[i].iov_len))
+			return false;
+	}
+	return true;
+}
+
+static void submit(void *state, struct weft_bdev_io *io)
+{
+	const struct null_channel *channel = state;
+	uint16_t status = WEFT_NVME_SUCCESS;
+
+	if (io->op == WEFT_BDEV_READ)
+		weft_iov_zero(io->iov, 0, io->blocks * channel->block_size);
+	else if (io->op == WEFT_BDEV_COMPARE && !is_all_zeroes(io))
+		status = WEFT_NVME_COMPARE_FAILURE | WEFT_NVME_DNR;
+	weft_bdev_complete(io, status);
+}
+
+static struct weft_bdev_loan loan_of(struct weft_region *region, uint32_t block_size)
+{
+	return (struct weft_bdev_loan){
+		.base = region->base,
+		.max_blocks = LOAN_BYTES_MAX / block_size,
+		.region = region,
+	};
+}
+
+static void init_channel(void *state, void *context, struct weft_reactor *reactor,
+			 struct weft_bdev_loan loans[2])
+{
+	const struct null_disk *disk = context;
+	struct null_channel *channel = state;
+
+	channel->block_size = disk->opts.block_size;
+	loans[WEFT_BDEV_READ] = loan_of(lent.zeroes, channel->block_size);
+	loans[WEFT_BDEV_WRITE] = loan_of(lent.sinks[weft_reactor_index(reactor)], channel->block_size);
+}
+
+static int close_disk(void *disk, struct weft_error *error)
+{
+	put_lent_memory();
+	free(disk);
+	return 0;
+}
+
+static const struct weft_bdev_backend null_backend = {
+	.channel_size = sizeof(struct null_channel),
+	.init_channel = init_channel,
+	.submit = submit,
+	.close = close_disk,
+};
+
+static struct null_disk *open_disk(const struct weft_null_opts *opts, struct weft_error *error)
+{
+	struct null_disk *disk = malloc(sizeof(*disk));
+
+	if (!disk) {
+		weft_fail(error, -ENOMEM, "no memory for another bdev");
+		return NULL;
+	}
+	if (get_lent_memory(error)) {
+		free(disk);
+		return NULL;
+	}
+	disk->opts = *opts;
+	return disk;
+}
+
+struct weft_bdev *weft_null_create(const struct weft_null_opts *opts, struct weft_error *error)
+{
+	struct weft_bdev_info info = {
+		.product_name = "Null disk",
+		.uuid = opts->uuid,
+		.block_size = opts->block_size,
+		.physical_block_size = opts->physical_block_size,
+		.numa_node = WEFT_NUMA_ANY,
+		.ops = WEFT_BDEV_ALL_OPS,
+		.unmap_reads_zeroes = true,
+	};
+
+	if (weft_bdev_set_name(&info, opts->name, error) || weft_bdev_check(&info, opts->num_blocks, error))
+		return NULL;
+
+	weft_admin_unlock();
+	struct null_disk *disk = open_disk(opts, error);
+	weft_admin_lock();
+	if (!disk)
+		return NULL;
+
+	struct weft_bdev *bdev = weft_bdev_register(&null_backend, disk, &info, opts->num_blocks, error);
+
+	if (!bdev)
+		return NULL;
+	disk->opts.name = weft_bdev_get_info(bdev)->name;
+	disk->opts.uuid = weft_bdev_get_info(bdev)->uuid;
+	return bdev;
+}
+
+int weft_null_resize(struct weft_bdev *bdev, uint64_t size_mib, struct weft_error *error)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(bdev);
+	struct null_disk *disk = weft_bdev_disk(bdev, &null_backend);
+	uint64_t blocks_per_mib = MIB / info->block_size;
+	uint64_t least_mib = weft_round_up(weft_bdev_num_blocks(bdev), blocks_per_mib) / blocks_per_mib;
+	uint64_t most_mib = INT64_MAX / MIB;
+
+	if (!disk)
+		return weft_fail(error, -EINVAL, "bdev %s is not a null bdev (its product name is \"%s\")",
+				 info->name, info->product_name);
+	if (size_mib < least_mib || size_mib > most_mib)
+		return weft_fail(error, -EINVAL,
+				 "new_size is %" PRIu64 " MiB, but must be from %" PRIu64 " to %" PRIu64
+				 ", as bdev %s can only grow",
+				 size_mib, least_mib, most_mib, info->name);
+
+	int status = weft_bdev_resize(bdev, size_mib * blocks_per_mib, error);
+
+	disk->opts.num_blocks = weft_bdev_num_blocks(bdev);
+	return status;
+}
+
+const struct weft_null_opts *weft_null_get_opts(const struct weft_bdev *bdev)
+{
+	const struct null_disk *disk = weft_bdev_disk(bdev, &null_backend);
+
+	return disk ? &disk->opts : NULL;
+}

@@ -1,0 +1,290 @@
+/* The bdevs that exist: their names, sizes and users. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "bdev/layer.h"
+#include "util/index.h"
+#include "util/log.h"
+
+static struct {
+	struct weft_list bdevs;
+	unsigned count;
+	struct weft_index by_name, by_uuid;
+} registry = { .bdevs = WEFT_LIST_INIT(registry.bdevs) };
+
+static struct weft_bdev *find_by_uuid(const struct weft_uuid *uuid)
+{
+	char text[WEFT_UUID_TEXT_SIZE];
+
+	weft_uuid_format(uuid, text);
+
+	char *key = weft_index_find(&registry.by_uuid, text);
+
+	return key ? weft_container_of(key, struct weft_bdev, uuid_text) : NULL;
+}
+
+struct weft_bdev *weft_bdev_find(const char *name)
+{
+	char *key = weft_index_find(&registry.by_name, name);
+	struct weft_uuid uuid;
+
+	if (key)
+		return weft_container_of(key, struct weft_bdev, info.name);
+	return weft_uuid_parse(&uuid, name) ? find_by_uuid(&uuid) : NULL;
+}
+
+static struct weft_bdev *bdev_at(struct weft_list *link)
+{
+	return link == &registry.bdevs ? NULL : weft_container_of(link, struct weft_bdev, link);
+}
+
+struct weft_bdev *weft_bdev_next(const struct weft_bdev *previous)
+{
+	return bdev_at(previous ? previous->link.next : registry.bdevs.next);
+}
+
+struct weft_bdev *weft_bdev_newest(void)
+{
+	return bdev_at(registry.bdevs.prev);
+}
+
+const struct weft_bdev_info *weft_bdev_get_info(const struct weft_bdev *bdev)
+{
+	return &bdev->info;
+}
+
+uint64_t weft_bdev_num_blocks(const struct weft_bdev *bdev)
+{
+	return weft_counter_get(&bdev->num_blocks);
+}
+
+void *weft_bdev_disk(const struct weft_bdev *bdev, const struct weft_bdev_backend *backend)
+{
+	return bdev->backend == backend ? bdev->disk : NULL;
+}
+
+static int check_name(const char *name, struct weft_error *error)
+{
+	if (!name || !name[0] || strlen(name) > WEFT_BDEV_NAME_MAX)
+		return weft_fail(error, -EINVAL, "a bdev's name must have from 1 to %d bytes",
+				 WEFT_BDEV_NAME_MAX);
+	if (weft_bdev_find(name))
+		return weft_fail(error, -EEXIST,
+				 "there is already a bdev called %s: choose another name, or delete that one",
+				 name);
+	return 0;
+}
+
+int weft_bdev_set_name(struct weft_bdev_info *info, const char *name, struct weft_error *error)
+{
+	int status = check_name(name, error);
+
+	if (status == 0)
+		memcpy(info->name, name, strlen(name) + 1);
+	return status;
+}
+
+static int check_uuid(const struct weft_uuid *uuid, struct weft_error *error)
+{
+	char text[WEFT_UUID_TEXT_SIZE];
+
+	weft_uuid_format(uuid, text);
+
+	const struct weft_bdev *owner = weft_uuid_is_zero(uuid) ? NULL : weft_bdev_find(text);
+
+	if (owner)
+		return weft_fail(error, -EEXIST, "uuid %s belongs to bdev %s: give another, or none", text,
+				 owner->info.name);
+	return 0;
+}
+
+static int check_block_size(const char *what, uint32_t size, struct weft_error *error)
+{
+	if (size < WEFT_BDEV_BLOCK_SIZE_MIN || size > WEFT_BDEV_BLOCK_SIZE_MAX || !weft_is_power_of_two(size))
+		return weft_fail(error, -EINVAL,
+				 "%s is %" PRIu32 ", but must be a power of two from %d to %d, such as 4096",
+				 what, size, WEFT_BDEV_BLOCK_SIZE_MIN, WEFT_BDEV_BLOCK_SIZE_MAX);
+	return 0;
+}
+
+/* Every byte offset then fits an off_t. */
+static int check_num_blocks(uint64_t num_blocks, uint32_t block_size, struct weft_error *error)
+{
+	uint64_t most = INT64_MAX / block_size;
+
+	if (num_blocks < 1 || num_blocks > most)
+		return weft_fail(error, -EINVAL,
+				 "num_blocks is %" PRIu64 ", but must be from 1 to %" PRIu64
+				 " with blocks of %" PRIu32 " bytes",
+				 num_blocks, most, block_size);
+	return 0;
+}
+
+int weft_bdev_check(const struct weft_bdev_info *info, uint64_t num_blocks, struct weft_error *error)
+{
+	if (check_name(info->name, error) || check_uuid(&info->uuid, error) ||
+	    check_block_size("block_size", info->block_size, error) ||
+	    check_num_blocks(num_blocks, info->block_size, error))
+		return error->code;
+	if (info->physical_block_size &&
+	    check_block_size("physical_block_size", info->physical_block_size, error))
+		return error->code;
+	if (registry.count == WEFT_BDEV_COUNT_MAX)
+		return weft_fail(error, -ENOSPC, "there are %d bdevs, which is the limit: delete one first",
+				 WEFT_BDEV_COUNT_MAX);
+	return 0;
+}
+
+void weft_bdev_free(struct weft_bdev *bdev)
+{
+	for (unsigned i = 0; i < weft_reactor_count(); i++)
+		free(bdev->channels[i]);
+	free(bdev);
+}
+
+static bool create_channels(struct weft_bdev *bdev)
+{
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		bdev->channels[i] = weft_bdev_channel_create(bdev, weft_reactor_at(i));
+		if (!bdev->channels[i])
+			return false;
+	}
+	return true;
+}
+
+static bool enlist(struct weft_bdev *bdev)
+{
+	if (weft_index_add(&registry.by_name, bdev->info.name))
+		return false;
+	if (weft_index_add(&registry.by_uuid, bdev->uuid_text)) {
+		weft_index_remove(&registry.by_name, bdev->info.name);
+		return false;
+	}
+	weft_list_append(&registry.bdevs, &bdev->link);
+	registry.count++;
+	return true;
+}
+
+bool weft_bdev_unlist(struct weft_bdev *bdev)
+{
+	if (!weft_list_linked(&bdev->link))
+		return false;
+	weft_index_remove(&registry.by_name, bdev->info.name);
+	weft_index_remove(&registry.by_uuid, bdev->uuid_text);
+	weft_list_remove(&bdev->link);
+	registry.count--;
+	return true;
+}
+
+static void adopt_info(struct weft_bdev *bdev, const struct weft_bdev_info *info)
+{
+	bdev->info = *info;
+	bdev->info.physical_block_size = WEFT_MAX(info->physical_block_size, info->block_size);
+	if (weft_uuid_is_zero(&info->uuid))
+		weft_uuid_generate(&bdev->info.uuid);
+	weft_uuid_format(&bdev->info.uuid, bdev->uuid_text);
+}
+
+static struct weft_bdev *create(const struct weft_bdev_backend *backend, void *disk,
+				const struct weft_bdev_info *info, uint64_t num_blocks,
+				struct weft_error *error)
+{
+	if (weft_bdev_check(info, num_blocks, error))
+		return NULL;
+
+	struct weft_bdev *bdev =
+		calloc(1, sizeof(*bdev) + weft_reactor_count() * sizeof(struct weft_bdev_channel *));
+
+	if (!bdev) {
+		weft_fail(error, -ENOMEM, "no memory for bdev %s", info->name);
+		return NULL;
+	}
+	adopt_info(bdev, info);
+	weft_counter_set(&bdev->num_blocks, num_blocks);
+	bdev->backend = backend;
+	bdev->disk = disk;
+	bdev->holds = 1;
+	if (!create_channels(bdev) || !enlist(bdev)) {
+		weft_bdev_free(bdev);
+		weft_fail(error, -ENOMEM, "no memory for bdev %s", info->name);
+		return NULL;
+	}
+	return bdev;
+}
+
+struct weft_bdev *weft_bdev_register(const struct weft_bdev_backend *backend, void *disk,
+				     const struct weft_bdev_info *info, uint64_t num_blocks,
+				     struct weft_error *error)
+{
+	struct weft_bdev *bdev = create(backend, disk, info, num_blocks, error);
+
+	if (!bdev) {
+		struct weft_error harmless; /* nothing has been written yet */
+
+		weft_admin_unlock();
+		backend->close(disk, &harmless);
+		weft_admin_lock();
+		return NULL;
+	}
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		struct weft_bdev_channel *channel = bdev->channels[i];
+
+		backend->init_channel(channel->backend_state, disk, channel->reactor, channel->loans);
+	}
+	weft_log_debug(WEFT_LOG_FLAG_BDEV, "bdev %s: %s of %" PRIu64 " blocks of %" PRIu32 " bytes, uuid %s",
+		       info->name, info->product_name, num_blocks, info->block_size, bdev->uuid_text);
+	return bdev;
+}
+
+static int check_listed(const struct weft_bdev *bdev, struct weft_error *error)
+{
+	if (!weft_list_linked(&bdev->link))
+		return weft_fail(error, -ENODEV, "bdev %s has been removed", bdev->info.name);
+	return 0;
+}
+
+int weft_bdev_open(struct weft_bdev *bdev, struct weft_bdev_user *user, struct weft_error *error)
+{
+	if (check_listed(bdev, error))
+		return error->code;
+	if (bdev->user)
+		return weft_fail(error, -EBUSY, "bdev %s is in use by %s: remove it from there first",
+				 bdev->info.name, bdev->user->description);
+	bdev->user = user;
+	weft_bdev_hold(bdev);
+	return 0;
+}
+
+bool weft_bdev_is_open(const struct weft_bdev *bdev)
+{
+	return bdev->user;
+}
+
+void weft_bdev_close(struct weft_bdev *bdev)
+{
+	bdev->user = NULL;
+	weft_bdev_release(bdev);
+}
+
+int weft_bdev_resize(struct weft_bdev *bdev, uint64_t num_blocks, struct weft_error *error)
+{
+	uint64_t before = weft_bdev_num_blocks(bdev);
+
+	if (check_listed(bdev, error) || check_num_blocks(num_blocks, bdev->info.block_size, error))
+		return error->code;
+	if (num_blocks == before)
+		return 0;
+	if (num_blocks < before && bdev->user)
+		return weft_fail(error, -EBUSY,
+				 "bdev %s cannot shrink from %" PRIu64 " to %" PRIu64
+				 " blocks while it is in use by %s: remove it from there first",
+				 bdev->info.name, before, num_blocks, bdev->user->description);
+	for (unsigned i = 0; i < weft_reactor_count(); i++)
+		weft_counter_set(&bdev->channels[i]->num_blocks, num_blocks);
+	weft_counter_set(&bdev->num_blocks, num_blocks);
+	weft_log(WEFT_LOG_NOTICE, "bdev %s: resized from %" PRIu64 " to %" PRIu64 " blocks", bdev->info.name,
+		 before, num_blocks);
+	if (bdev->user)
+		bdev->user->resized(bdev->user);
+	return 0;
+}

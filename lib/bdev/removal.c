@@ -1,0 +1,171 @@
+/*
+ * A bdev's one way out: it leaves the registry, its user lets go, each reactor closes its channel, a worker
+ * closes the disk, and the admin reactor frees it. The visit to each reactor also proves that none is still
+ * inside the channel, delivering the completion that let the user close.
+ */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "bdev/layer.h"
+#include "util/log.h"
+
+struct waiter {
+	struct weft_list link;
+	const struct weft_bdev *bdev; /* NULL: all that have been removed */
+	bool done;
+	struct weft_error failure;
+};
+
+static struct weft_list waiters = WEFT_LIST_INIT(waiters);
+static unsigned leaving_count; /* removed, but not yet freed */
+
+static void tell_waiters(const struct weft_bdev *bdev)
+{
+	weft_list_for_each(waiter, &waiters, struct waiter, link) {
+		if (waiter->done || (waiter->bdev && waiter->bdev != bdev))
+			continue;
+		waiter->done = waiter->bdev || leaving_count == 0;
+		if (bdev->close_error.code)
+			weft_fail(&waiter->failure, -EIO, "bdev %s is deleted, but %s", bdev->info.name,
+				  bdev->close_error.text);
+	}
+}
+
+static void disk_closed(struct weft_job *job)
+{
+	struct weft_bdev *bdev = weft_container_of(job, struct weft_bdev, close_job);
+
+	if (bdev->close_error.code)
+		weft_log(WEFT_LOG_ERROR, "bdev %s: %s", bdev->info.name, bdev->close_error.text);
+	weft_log_debug(WEFT_LOG_FLAG_BDEV, "bdev %s: deleted", bdev->info.name);
+	leaving_count--;
+	tell_waiters(bdev);
+	weft_bdev_free(bdev);
+}
+
+static void close_disk(struct weft_job *job)
+{
+	struct weft_bdev *bdev = weft_container_of(job, struct weft_bdev, close_job);
+
+	bdev->close_error.code = bdev->backend->close(bdev->disk, &bdev->close_error);
+}
+
+static void channel_closed(struct weft_msg *msg)
+{
+	struct weft_bdev *bdev = weft_container_of(msg, struct weft_bdev_channel, teardown)->bdev;
+
+	if (--bdev->open_channels)
+		return;
+	weft_lane_init(&bdev->close_lane, 1);
+	bdev->close_job = (struct weft_job){
+		.lane = &bdev->close_lane,
+		.reactor = weft_admin_reactor(),
+		.work = close_disk,
+		.done = disk_closed,
+	};
+	weft_job_submit(&bdev->close_job);
+}
+
+static void close_channel(struct weft_msg *msg)
+{
+	struct weft_bdev_channel *channel = weft_container_of(msg, struct weft_bdev_channel, teardown);
+	const struct weft_bdev_backend *backend = channel->bdev->backend;
+
+	if (backend->close_channel)
+		backend->close_channel(channel->backend_state);
+	weft_reactor_post(weft_admin_reactor(), msg, channel_closed);
+}
+
+void weft_bdev_hold(struct weft_bdev *bdev)
+{
+	bdev->holds++;
+}
+
+void weft_bdev_release(struct weft_bdev *bdev)
+{
+	if (--bdev->holds)
+		return;
+	bdev->open_channels = weft_reactor_count();
+	for (unsigned i = 0; i < weft_reactor_count(); i++)
+		weft_reactor_post(weft_reactor_at(i), &bdev->channels[i]->teardown, close_channel);
+}
+
+void weft_bdev_remove(struct weft_bdev *bdev)
+{
+	if (!weft_bdev_unlist(bdev))
+		return;
+	leaving_count++;
+	if (bdev->user)
+		bdev->user->removed(bdev->user);
+	weft_bdev_release(bdev);
+}
+
+static void remove_gone(struct weft_msg *msg)
+{
+	struct weft_bdev *bdev = weft_container_of(msg, struct weft_bdev, gone);
+
+	weft_log(WEFT_LOG_ERROR,
+		 "bdev %s: its device has gone, so it is removed; create it again when that is back",
+		 bdev->info.name);
+	weft_bdev_remove(bdev);
+}
+
+/* The message needs no hold: it is ahead of the one that says that this reactor's channel has closed. */
+void weft_bdev_report_gone(const struct weft_bdev_io *io)
+{
+	struct weft_bdev *bdev = io->channel->bdev;
+
+	if (!atomic_exchange(&bdev->reported_gone, true))
+		weft_reactor_post(weft_admin_reactor(), &bdev->gone, remove_gone);
+}
+
+static bool is_done(void *waiter)
+{
+	return ((struct waiter *)waiter)->done;
+}
+
+static int wait_until_freed(const struct weft_bdev *bdev, uint64_t timeout_ms, struct weft_error *error)
+{
+	struct waiter waiter = { .bdev = bdev, .done = leaving_count == 0 };
+
+	weft_list_append(&waiters, &waiter.link);
+	weft_admin_wait(is_done, &waiter, timeout_ms);
+	weft_list_remove(&waiter.link);
+	if (!waiter.done)
+		return -ETIMEDOUT;
+	if (waiter.failure.code)
+		*error = waiter.failure;
+	return waiter.failure.code;
+}
+
+int weft_bdev_delete(struct weft_bdev *bdev, uint64_t timeout_ms, struct weft_error *error)
+{
+	struct weft_bdev_info info = bdev->info;
+
+	weft_bdev_remove(bdev);
+
+	int status = wait_until_freed(bdev, timeout_ms, error);
+
+	if (status == -ETIMEDOUT)
+		weft_fail(error, status,
+			  "bdev %s still has I/O outstanding after %" PRIu64
+			  " ms: check its device; the deletion will finish when the I/O does",
+			  info.name, timeout_ms);
+	return status;
+}
+
+int weft_bdevs_stop(uint64_t timeout_ms, struct weft_error *error)
+{
+	/* Newest first, so that a bdev goes before any that it stands on. */
+	while (weft_bdev_newest())
+		weft_bdev_remove(weft_bdev_newest());
+
+	int status = wait_until_freed(NULL, timeout_ms, error);
+
+	if (status == -ETIMEDOUT)
+		weft_fail(error, status,
+			  "I/O is still outstanding on %u of the bdevs after %" PRIu64
+			  " ms, so their caches may not have been flushed: check their devices",
+			  leaving_count, timeout_ms);
+	return status;
+}
