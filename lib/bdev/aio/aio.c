@@ -1,0 +1,213 @@
+/* Creating, resizing and closing aio bdevs. */
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "bdev/aio/disk.h"
+#include "bdev/aio/identity.h"
+#include "util/common.h"
+#include "util/log.h"
+
+static int close_disk(void *context, struct weft_error *error)
+{
+	struct weft_aio_disk *disk = context;
+	int status = weft_aio_disk_sync(disk);
+
+	if (close(disk->file.fd) && status == 0)
+		status = -errno;
+	if (status)
+		weft_fail(error, status, "%.300s could not be flushed (%s): recent writes may be lost",
+			  disk->filename, strerror(-status));
+	weft_aio_rings_put();
+	free(disk);
+	return status;
+}
+
+static const struct weft_bdev_backend aio_backend = {
+	.channel_size = sizeof(struct weft_aio_channel),
+	.init_channel = weft_aio_channel_init,
+	.submit = weft_aio_channel_submit,
+	.close_channel = weft_aio_channel_close,
+	.close = close_disk,
+};
+
+static int size_unknown(const struct weft_aio_disk *disk, int status, struct weft_error *error)
+{
+	return weft_fail(error, status, "cannot find the size of %.300s: %s", disk->filename,
+			 strerror(-status));
+}
+
+static int find_geometry(struct weft_aio_disk *disk, uint64_t *num_blocks, struct weft_error *error)
+{
+	uint32_t least = disk->file.least_block_size;
+	uint64_t size_bytes;
+	int status = weft_aio_file_get_size(&disk->file, &size_bytes);
+
+	if (status)
+		return size_unknown(disk, status, error);
+	disk->block_size = disk->opts.block_size ? disk->opts.block_size : least;
+	if (disk->block_size < least)
+		return weft_fail(error, -EINVAL,
+				 "block_size is %" PRIu32
+				 ", but the storage under %.300s has blocks of %" PRIu32
+				 " bytes: give at least that, or leave block_size out",
+				 disk->block_size, disk->filename, least);
+	if (size_bytes == 0)
+		return weft_fail(error, -EINVAL, "%.300s is empty: %s", disk->filename,
+				 disk->file.is_device ? "check that the device is set up and has a medium"
+						      : "give it a size first, as with truncate -s 1G");
+	if (size_bytes % disk->block_size)
+		return weft_fail(error, -EINVAL,
+				 "%.300s has %" PRIu64 " bytes, which is not a whole number of %" PRIu32
+				 "-byte blocks: change its size, or block_size",
+				 disk->filename, size_bytes, disk->block_size);
+	*num_blocks = size_bytes / disk->block_size;
+	return 0;
+}
+
+static int open_file(struct weft_aio_disk *disk, uint64_t *num_blocks, struct weft_error *error)
+{
+	if (weft_aio_file_open(&disk->file, disk->filename, disk->opts.read_only, error))
+		return error->code;
+	if (find_geometry(disk, num_blocks, error) || weft_aio_rings_get(error)) {
+		close(disk->file.fd);
+		return error->code;
+	}
+	return 0;
+}
+
+static struct weft_aio_disk *open_disk(const struct weft_aio_opts *opts, uint64_t *num_blocks,
+				       struct weft_error *error)
+{
+	size_t filename_size = strlen(opts->filename) + 1;
+	struct weft_aio_disk *disk = calloc(1, sizeof(*disk) + filename_size);
+
+	if (!disk) {
+		weft_fail(error, -ENOMEM, "no memory for another bdev");
+		return NULL;
+	}
+	disk->opts = *opts;
+	disk->opts.filename = memcpy(disk->filename, opts->filename, filename_size);
+	weft_lane_init(&disk->io_lane, WEFT_AIO_WORKERS_PER_DISK);
+	weft_lane_init(&disk->sync_lane, 1);
+	if (open_file(disk, num_blocks, error)) {
+		free(disk);
+		return NULL;
+	}
+	return disk;
+}
+
+static void choose_uuid(struct weft_bdev_info *info, const struct weft_aio_disk *disk)
+{
+	char text[WEFT_UUID_TEXT_SIZE];
+
+	info->uuid = disk->file.uuid;
+	weft_uuid_format(&info->uuid, text);
+
+	const struct weft_bdev *twin = weft_bdev_find(text);
+
+	if (twin) {
+		weft_aio_vary_uuid(&info->uuid, info->name);
+		weft_log(WEFT_LOG_WARNING,
+			 "bdev %s: %s seems to be under bdev %s too, so its UUID is derived from its name as "
+			 "well",
+			 info->name, disk->filename, weft_bdev_get_info(twin)->name);
+	}
+	if (!disk->file.uuid_is_steady)
+		weft_log(WEFT_LOG_NOTICE,
+			 "bdev %s: %s has no serial number, so its UUID follows that path; if a reboot may "
+			 "renumber it, use a link under /dev/disk or give a uuid",
+			 info->name, disk->filename);
+}
+
+static void describe(struct weft_bdev_info *info, const struct weft_aio_disk *disk)
+{
+	info->block_size = disk->block_size;
+	info->physical_block_size = disk->file.physical_block_size;
+	info->ops = disk->file.can_unmap ? WEFT_BDEV_ALL_OPS : WEFT_BDEV_ALL_OPS & ~(1 << WEFT_BDEV_UNMAP);
+	info->unmap_reads_zeroes = disk->file.can_unmap && !disk->file.is_device;
+	if (weft_uuid_is_zero(&info->uuid))
+		choose_uuid(info, disk);
+}
+
+static int check_opts(struct weft_bdev_info *info, const struct weft_aio_opts *opts, struct weft_error *error)
+{
+	if (!opts->filename || !opts->filename[0])
+		return weft_fail(error, -EINVAL,
+				 "filename is empty: give the path of a file or a block device");
+	if (weft_bdev_set_name(info, opts->name, error))
+		return error->code;
+	return weft_bdev_check(info, 1, error);
+}
+
+struct weft_bdev *weft_aio_create(const struct weft_aio_opts *opts, struct weft_error *error)
+{
+	uint64_t num_blocks = 0;
+	struct weft_bdev_info info = {
+		.product_name = "AIO disk",
+		.uuid = opts->uuid,
+		.block_size = opts->block_size ? opts->block_size : WEFT_BDEV_BLOCK_SIZE_MIN,
+		.numa_node = WEFT_NUMA_ANY,
+		.read_only = opts->read_only,
+		.volatile_cache = !opts->read_only,
+	};
+
+	if (check_opts(&info, opts, error))
+		return NULL;
+
+	weft_admin_unlock();
+	struct weft_aio_disk *disk = open_disk(opts, &num_blocks, error);
+	weft_admin_lock();
+	if (!disk)
+		return NULL;
+	describe(&info, disk);
+
+	struct weft_bdev *bdev = weft_bdev_register(&aio_backend, disk, &info, num_blocks, error);
+
+	if (!bdev)
+		return NULL;
+	disk->opts.name = weft_bdev_get_info(bdev)->name;
+	disk->opts.uuid = info.uuid;
+	if (!disk->file.direct)
+		weft_log(WEFT_LOG_NOTICE,
+			 "bdev %s: the file system of %s has no direct I/O, so worker threads use the page "
+			 "cache",
+			 info.name, disk->filename);
+	return bdev;
+}
+
+static int apply_size(struct weft_bdev *bdev, const struct weft_aio_disk *disk, uint64_t size_bytes,
+		      struct weft_error *error)
+{
+	if (size_bytes)
+		return weft_bdev_resize(bdev, size_bytes / disk->block_size, error);
+	weft_log(WEFT_LOG_WARNING, "bdev %s: %s is now empty or gone, so the bdev is removed",
+		 disk->opts.name, disk->filename);
+	weft_bdev_remove(bdev);
+	return 0;
+}
+
+int weft_aio_rescan(struct weft_bdev *bdev, struct weft_error *error)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(bdev);
+	const struct weft_aio_disk *disk = weft_bdev_disk(bdev, &aio_backend);
+	uint64_t size_bytes;
+
+	if (!disk)
+		return weft_fail(error, -ENODEV, "bdev %s is not an aio bdev (its product name is \"%s\")",
+				 info->name, info->product_name);
+	weft_bdev_hold(bdev);
+	weft_admin_unlock();
+	int status = weft_aio_file_get_size(&disk->file, &size_bytes);
+	weft_admin_lock();
+	status = status ? size_unknown(disk, status, error) : apply_size(bdev, disk, size_bytes, error);
+	weft_bdev_release(bdev);
+	return status;
+}
+
+const struct weft_aio_opts *weft_aio_get_opts(const struct weft_bdev *bdev)
+{
+	const struct weft_aio_disk *disk = weft_bdev_disk(bdev, &aio_backend);
+
+	return disk ? &disk->opts : NULL;
+}

@@ -1,0 +1,276 @@
+/*
+ * An I/O's way through an aio bdev. Reads and writes go to the ring, and on to a worker if the kernel would
+ * have had to wait; all else goes straight to a worker. FUA is a sync before a read, or after a write.
+ */
+#include <assert.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "bdev/aio/disk.h"
+#include "util/common.h"
+#include "util/log.h"
+#include "weft/spec/nvme.h"
+
+/* In the scratch space of an I/O that is with a worker. */
+struct request {
+	struct weft_job job;
+	int result;
+};
+static_assert(sizeof(struct request) <= sizeof(((struct weft_bdev_io *)0)->scratch),
+	      "fits the scratch space");
+
+static const char *const op_names[WEFT_BDEV_OP_COUNT] = {
+	[WEFT_BDEV_READ] = "read",   [WEFT_BDEV_WRITE] = "write", [WEFT_BDEV_COMPARE] = "compare",
+	[WEFT_BDEV_FLUSH] = "flush", [WEFT_BDEV_UNMAP] = "unmap", [WEFT_BDEV_WRITE_ZEROES] = "write zeroes",
+};
+
+static void start(struct weft_aio_channel *channel, struct weft_bdev_io *io);
+
+static struct request *request_of(struct weft_bdev_io *io)
+{
+	return (struct request *)io->scratch;
+}
+
+static struct weft_bdev_io *io_of(struct weft_job *job)
+{
+	return weft_container_of(job, struct weft_bdev_io, scratch);
+}
+
+static bool is_reading(const struct weft_bdev_io *io)
+{
+	return io->op == WEFT_BDEV_READ || io->op == WEFT_BDEV_COMPARE;
+}
+
+static uint16_t status_of(const struct weft_bdev_io *io, int failure)
+{
+	switch (-failure) {
+	case ENOSPC:
+	case EDQUOT:
+	case EFBIG:
+		return WEFT_NVME_CAPACITY_EXCEEDED;
+	case EROFS:
+	case EPERM:
+		return WEFT_NVME_WRITE_PROTECTED;
+	case ERANGE:
+		return WEFT_NVME_LBA_OUT_OF_RANGE;
+	case ENODEV:
+		return WEFT_NVME_INVALID_NAMESPACE | WEFT_NVME_DNR;
+	case EINVAL:
+	case ENOMEM:
+	case EOPNOTSUPP:
+		return WEFT_NVME_INTERNAL_ERROR;
+	default:
+		return is_reading(io) ? WEFT_NVME_UNRECOVERED_READ_ERROR : WEFT_NVME_WRITE_FAULT;
+	}
+}
+
+static WEFT_COLD void fail(struct weft_bdev_io *io, int failure, uint16_t flags)
+{
+	if (failure == -ENODEV)
+		weft_bdev_report_gone(io);
+	weft_bdev_complete(io, status_of(io, failure) | flags);
+}
+
+static int diagnose(const struct weft_aio_disk *disk, int result)
+{
+	return result < 0 && weft_aio_file_is_gone(&disk->file, result) ? -ENODEV : result;
+}
+
+/* The kernel reports lost writes once and then forgets them, so that a second try would seem to succeed. */
+int weft_aio_disk_sync(struct weft_aio_disk *disk)
+{
+	if (disk->sync_failure || disk->opts.read_only)
+		return disk->sync_failure;
+	atomic_fetch_add(&disk->syncs_begun, 1);
+	if (fdatasync(disk->file.fd) == 0)
+		return 0;
+	disk->sync_failure = -errno;
+	weft_log(WEFT_LOG_ERROR,
+		 "cannot flush %s (%s): writes may be lost, and flushes will fail until its bdev is created "
+		 "again",
+		 disk->filename, strerror(-disk->sync_failure));
+	return disk->sync_failure;
+}
+
+static void sync_on_worker(struct weft_job *job)
+{
+	struct weft_aio_channel *channel = weft_container_of(job, struct weft_aio_channel, sync_job);
+	struct weft_aio_disk *disk = channel->disk;
+	/* Another channel's sync that began after we asked is over by now, and served us too. */
+	bool served = atomic_load(&disk->syncs_begun) != channel->syncs_begun_before;
+
+	channel->sync_result = diagnose(disk, served ? disk->sync_failure : weft_aio_disk_sync(disk));
+}
+
+static void begin_sync(struct weft_aio_channel *channel)
+{
+	if (!weft_list_empty(&channel->syncing) || weft_list_empty(&channel->awaiting_sync))
+		return;
+	weft_list_splice(&channel->syncing, &channel->awaiting_sync);
+	channel->syncs_begun_before = atomic_load(&channel->disk->syncs_begun);
+	weft_job_submit(&channel->sync_job);
+}
+
+static void synced(struct weft_job *job)
+{
+	struct weft_aio_channel *channel = weft_container_of(job, struct weft_aio_channel, sync_job);
+
+	weft_list_for_each_safe(io, &channel->syncing, struct weft_bdev_io, link) {
+		weft_list_remove(&io->link);
+		if (channel->sync_result)
+			fail(io, channel->sync_result, WEFT_NVME_DNR);
+		else if (is_reading(io))
+			start(channel, io);
+		else
+			weft_bdev_complete(io, WEFT_NVME_SUCCESS);
+	}
+	begin_sync(channel);
+}
+
+static void await_sync(struct weft_aio_channel *channel, struct weft_bdev_io *io)
+{
+	weft_list_append(&channel->awaiting_sync, &io->link);
+	begin_sync(channel);
+}
+
+static void succeed(struct weft_aio_channel *channel, struct weft_bdev_io *io)
+{
+	if ((io->flags & WEFT_BDEV_FUA) && !is_reading(io))
+		await_sync(channel, io);
+	else
+		weft_bdev_complete(io, WEFT_NVME_SUCCESS);
+}
+
+static WEFT_COLD void log_failure(const struct weft_aio_disk *disk, const struct weft_bdev_io *io,
+				  int failure)
+{
+	weft_log_limited(WEFT_LOG_ERROR, "bdev %s: %s of %" PRIu64 " blocks at %" PRIu64 " failed on %s: %s",
+			 disk->opts.name, op_names[io->op], io->blocks, io->lba, disk->filename,
+			 failure == -ERANGE ? "it has shrunk" : strerror(-failure));
+}
+
+static void worker_done(struct weft_job *job)
+{
+	struct weft_bdev_io *io = io_of(job);
+	struct weft_aio_channel *channel = weft_bdev_io_channel(io);
+	int result = request_of(io)->result;
+
+	if (result == 0) {
+		succeed(channel, io);
+	} else if (result == WEFT_AIO_DIFFERS) {
+		weft_bdev_complete(io, WEFT_NVME_COMPARE_FAILURE | WEFT_NVME_DNR);
+	} else {
+		log_failure(channel->disk, io, result);
+		fail(io, result, 0);
+	}
+}
+
+/* Carries the I/O out, unless it has failed already and only the cause is in question. */
+static void work(struct weft_job *job)
+{
+	struct weft_bdev_io *io = io_of(job);
+	const struct weft_aio_channel *channel = weft_bdev_io_channel(io);
+	const struct weft_aio_disk *disk = channel->disk;
+	struct request *request = request_of(io);
+
+	if (request->result == 0)
+		request->result = weft_aio_file_execute(&disk->file, io, disk->block_size);
+	request->result = diagnose(disk, request->result);
+}
+
+static void send_to_worker(struct weft_aio_channel *channel, struct weft_bdev_io *io, int failure)
+{
+	struct request *request = request_of(io);
+
+	*request = (struct request){
+		.job = { .lane = &channel->disk->io_lane,
+			 .reactor = channel->reactor,
+			 .work = work,
+			 .done = worker_done },
+		.result = failure,
+	};
+	weft_job_submit(&request->job);
+}
+
+static WEFT_COLD void give_up_ring(struct weft_aio_channel *channel)
+{
+	if (channel->use_ring)
+		weft_log_limited(WEFT_LOG_NOTICE,
+				 "bdev %s: the kernel cannot start I/O to %s without blocking, so worker "
+				 "threads do it",
+				 channel->disk->opts.name, channel->disk->filename);
+	channel->use_ring = false;
+}
+
+static void ring_done(struct weft_bdev_io *io, long result)
+{
+	struct weft_aio_channel *channel = weft_bdev_io_channel(io);
+
+	if (weft_likely(result == (long)(io->blocks * channel->queue.block_size))) {
+		if (channel->queue.native_fua)
+			weft_bdev_complete(io, WEFT_NVME_SUCCESS);
+		else
+			succeed(channel, io);
+		return;
+	}
+	if (result == -EOPNOTSUPP)
+		give_up_ring(channel);
+
+	/* A short transfer is done again from the start, to finish it or to learn why it stopped. */
+	bool again = result >= 0 || result == -EAGAIN || result == -EINTR || result == -EOPNOTSUPP;
+
+	weft_log_debug(WEFT_LOG_FLAG_AIO, "bdev %s: %s at %" PRIu64 " gave %ld, and goes to a worker",
+		       channel->disk->opts.name, op_names[io->op], io->lba, result);
+	send_to_worker(channel, io, again ? 0 : (int)result);
+}
+
+static void start(struct weft_aio_channel *channel, struct weft_bdev_io *io)
+{
+	if (channel->use_ring && (io->op == WEFT_BDEV_READ || io->op == WEFT_BDEV_WRITE))
+		weft_aio_queue_submit(&channel->queue, io);
+	else
+		send_to_worker(channel, io, 0);
+}
+
+void weft_aio_channel_submit(void *state, struct weft_bdev_io *io)
+{
+	if (io->op == WEFT_BDEV_FLUSH || ((io->flags & WEFT_BDEV_FUA) && is_reading(io)))
+		await_sync(state, io);
+	else
+		start(state, io);
+}
+
+void weft_aio_channel_init(void *state, void *context, struct weft_reactor *reactor,
+			   struct weft_bdev_loan loans[2])
+{
+	struct weft_aio_channel *channel = state;
+	struct weft_aio_disk *disk = context;
+
+	channel->disk = disk;
+	channel->reactor = reactor;
+	channel->use_ring = disk->file.direct;
+	channel->queue = (struct weft_aio_queue){
+		.fd = disk->file.fd,
+		.block_size = disk->block_size,
+		/* A file system may sync inside io_submit(), whatever RWF_NOWAIT says. */
+		.native_fua = disk->file.is_device,
+		.done = ring_done,
+	};
+	weft_aio_queue_init(&channel->queue, reactor);
+	weft_list_init(&channel->syncing);
+	weft_list_init(&channel->awaiting_sync);
+	channel->sync_job = (struct weft_job){
+		.lane = &disk->sync_lane,
+		.reactor = reactor,
+		.work = sync_on_worker,
+		.done = synced,
+	};
+}
+
+void weft_aio_channel_close(void *state)
+{
+	struct weft_aio_channel *channel = state;
+
+	weft_aio_queue_close(&channel->queue);
+}

@@ -1,0 +1,202 @@
+/* Opening a file or block device, and finding out what it can do. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "bdev/aio/file.h"
+#include "bdev/aio/identity.h"
+#include "util/common.h"
+
+enum {
+	PAGE_BYTES = 4096
+};
+
+static bool find_mount_point(char point[PATH_MAX], const char *device_path)
+{
+	struct stat device, mounted;
+	struct mntent entry;
+	char strings[2 * PATH_MAX];
+	bool found = false;
+	FILE *mounts = stat(device_path, &device) ? NULL : setmntent("/proc/self/mounts", "re");
+
+	if (!mounts)
+		return false;
+	while (!found && getmntent_r(mounts, &entry, strings, sizeof(strings))) {
+		found = strncmp(entry.mnt_fsname, "/dev/", 5) == 0 && stat(entry.mnt_fsname, &mounted) == 0 &&
+			mounted.st_rdev == device.st_rdev;
+	}
+	if (found)
+		snprintf(point, PATH_MAX, "%s", entry.mnt_dir);
+	endmntent(mounts);
+	return found;
+}
+
+static const char *cure_for(int code)
+{
+	switch (code) {
+	case ENOENT:
+		return "check the path, or make the file first, as with truncate -s 1G";
+	case EACCES:
+	case EPERM:
+		return "give the target's user access to it";
+	case EROFS:
+		return "set readonly, or make it writable";
+	case EBUSY:
+		return "it or one of its partitions is mounted, or held by swap, RAID, LVM, another bdev or "
+		       "another "
+		       "program; release it there first";
+	case EMFILE:
+		return "raise the target's limit on open files";
+	default:
+		return "give the path of a regular file or a block device";
+	}
+}
+
+static int refuse(const char *path, int code, struct weft_error *error)
+{
+	char point[PATH_MAX];
+
+	if (code == EBUSY && find_mount_point(point, path))
+		return weft_fail(error, -code, "%.300s is mounted on %.300s: unmount it first", path, point);
+	return weft_fail(error, -code, "cannot open %.300s (%s): %s", path, strerror(code), cure_for(code));
+}
+
+static int probe_device(struct weft_aio_file *file, bool read_only)
+{
+	uint64_t nothing[2] = { 0, 0 };
+	int logical, protected;
+
+	if (ioctl(file->fd, BLKSSZGET, &logical) || ioctl(file->fd, BLKPBSZGET, &file->physical_block_size) ||
+	    ioctl(file->fd, BLKROGET, &protected))
+		return -errno;
+	if (protected && !read_only)
+		return -EROFS;
+	file->least_block_size = (uint32_t)logical;
+	/* The kernel looks at the device's abilities before it looks at the empty range. */
+	file->can_unmap = !read_only && (ioctl(file->fd, BLKDISCARD, nothing) == 0 || errno == EINVAL);
+	return 0;
+}
+
+/* For kernels and file systems that do not say. Some accept any read of a hole, so it may come out too low.
+ */
+static uint32_t find_alignment_by_reading(int fd)
+{
+	_Alignas(PAGE_BYTES) char buffer[PAGE_BYTES];
+
+	for (uint32_t size = WEFT_BDEV_BLOCK_SIZE_MIN; size <= PAGE_BYTES; size *= 2) {
+		if (pread(fd, buffer, size, 0) >= 0 || errno != EINVAL)
+			return size;
+	}
+	return 0;
+}
+
+/* What direct I/O needs offsets and lengths to be multiples of, or 0 if there is none for this file. */
+static uint32_t find_alignment(int fd, const struct statx *status)
+{
+#ifdef STATX_DIOALIGN
+	if (status->stx_mask & STATX_DIOALIGN)
+		return status->stx_dio_offset_align;
+#endif
+	return find_alignment_by_reading(fd);
+}
+
+static int probe_regular_file(struct weft_aio_file *file, const struct statx *status, bool read_only)
+{
+	uint32_t alignment = file->direct ? find_alignment(file->fd, status) : 0;
+
+	file->direct = alignment != 0;
+	file->least_block_size = WEFT_MAX(alignment, WEFT_BDEV_BLOCK_SIZE_MIN);
+	file->physical_block_size = WEFT_MIN(status->stx_blksize, PAGE_BYTES);
+	/* Past the end there is nothing to lose. */
+	file->can_unmap = !read_only && fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+						  (off_t)status->stx_size, 1) == 0;
+	return !file->direct && fcntl(file->fd, F_SETFL, 0) ? -errno : 0;
+}
+
+static void identify(struct weft_aio_file *file, const char *path, const struct statx *status)
+{
+	char real_path[PATH_MAX];
+	struct utsname system;
+
+	uname(&system);
+
+	struct weft_aio_origin origin = {
+		.root = "",
+		.host_name = system.nodename,
+		.given_path = path,
+		.real_path = realpath(path, real_path) ? real_path : path,
+		.status = *status,
+	};
+
+	file->uuid_is_steady = weft_aio_derive_uuid(&file->uuid, &origin);
+}
+
+static int probe(struct weft_aio_file *file, const char *path, bool read_only, struct weft_error *error)
+{
+	unsigned wanted = STATX_BASIC_STATS | STATX_BTIME;
+	struct statx status;
+
+#ifdef STATX_DIOALIGN
+	wanted |= STATX_DIOALIGN;
+#endif
+	if (statx(file->fd, "", AT_EMPTY_PATH, wanted, &status))
+		return refuse(path, errno, error);
+	if (!S_ISREG(status.stx_mode) && !S_ISBLK(status.stx_mode))
+		return weft_fail(error, -EINVAL, "%.300s is neither a regular file nor a block device", path);
+	file->is_device = S_ISBLK(status.stx_mode);
+	file->direct = fcntl(file->fd, F_SETFL, O_DIRECT) == 0;
+
+	int failure = file->is_device ? probe_device(file, read_only)
+				      : probe_regular_file(file, &status, read_only);
+
+	if (failure)
+		return refuse(path, -failure, error);
+	/* It is only a hint, so an odd one is no reason to refuse the disk. */
+	if (!weft_is_power_of_two(file->physical_block_size) ||
+	    file->physical_block_size < file->least_block_size)
+		file->physical_block_size = file->least_block_size;
+	file->physical_block_size = WEFT_MIN(file->physical_block_size, WEFT_BDEV_BLOCK_SIZE_MAX);
+	identify(file, path, &status);
+	return 0;
+}
+
+int weft_aio_file_open(struct weft_aio_file *file, const char *path, bool read_only, struct weft_error *error)
+{
+	/* O_EXCL claims a block device and means nothing to a file. O_NONBLOCK keeps a FIFO from hanging us.
+	 */
+	int flags = (read_only ? O_RDONLY : O_RDWR) | O_EXCL | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+
+	*file = (struct weft_aio_file){ .fd = open(path, flags) };
+	if (file->fd < 0)
+		return refuse(path, errno, error);
+
+	int status = probe(file, path, read_only, error);
+
+	if (status)
+		close(file->fd);
+	return status;
+}
+
+int weft_aio_file_get_size(const struct weft_aio_file *file, uint64_t *size_bytes)
+{
+	off_t end = lseek(file->fd, 0, SEEK_END);
+
+	*size_bytes = end < 0 ? 0 : (uint64_t)end;
+	return end < 0 ? -errno : 0;
+}
+
+/* I/O to an unplugged disk fails in many ways, but its size always drops to 0. */
+bool weft_aio_file_is_gone(const struct weft_aio_file *file, int status)
+{
+	uint64_t size_bytes;
+
+	if (status == -ENODEV || status == -ENXIO || status == -ESTALE)
+		return true;
+	return weft_aio_file_get_size(file, &size_bytes) == 0 && size_bytes == 0;
+}
