@@ -2,6 +2,7 @@
 #
 #   make                      the programs, in build/bin
 #   make unit                 build and run the unit tests; `make unit-log` runs test/unit/log_test.c alone
+#   make lint | format | test see doc/contributing.md
 #   make install | clean
 #   make BUILD=build/asan     any of these, for the configuration made by ./configure --build-dir=build/asan
 #   make V=1                  show the commands
@@ -32,7 +33,8 @@ compile_flags = -std=gnu11 -Iinclude -Ilib -D_GNU_SOURCE $(LIB_CFLAGS) $(COMMON_
 
 find = $(sort $(shell find $1 -name '$2' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
-say = $(if $(V),,@printf '  %-4s %s\n' $1 $@;) mkdir -p $(@D);
+silent = $(findstring s,$(firstword -$(MAKEFLAGS)))
+say = $(if $(V)$(silent),,@printf '  %-4s %s\n' $1 $@;) mkdir -p $(@D);
 
 LIB_SOURCES := $(filter-out $(if $(filter yes,$(WITH_DPDK)),$(NO_DPDK_SOURCE),$(DPDK_SOURCE)),$(call find,lib,*.c))
 APP_SOURCES := $(call find,app,*.c)
@@ -96,5 +98,7 @@ install: all
 
 clean:
 	rm -rf $(addprefix $(BUILD)/,obj lib bin test sources compile_commands.json)
+
+include test/checks.mk
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))

@@ -38,8 +38,8 @@ static int turn_on_log_flag(const char *name, struct weft_error *error)
 
 static int read_flags(struct options *options, int argc, char **argv, struct weft_error *error)
 {
-	const char *value;
-	enum flag flag;
+	const char *value = NULL;
+	enum flag flag = 0;
 	int status;
 
 	while ((status = flags_next(argc, argv, &flag, &value, error)) > 0) {

@@ -1,0 +1,63 @@
+#!/bin/bash
+# Installs the Debian packages that building and running need. With --tests, also those for the linters and
+# tests, Python tools under build/, and the guest's kernel. Uses sudo for apt-get alone, and only if it must.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(build-essential pkg-config python3 nvme-cli kmod
+	libaio-dev libcjson-dev libcunit1-dev libdpdk-dev libisal-dev uuid-dev)
+test_packages=(python3-venv clang clang-format clang-tidy llvm shellcheck
+	qemu-system-x86 busybox-static cpio xz-utils iproute2 e2fsprogs xfsprogs fio)
+
+die() {
+	echo "install-deps.sh: $*" >&2
+	exit 1
+}
+
+apt_get() {
+	local sudo=()
+	if ((EUID != 0)); then
+		command -v sudo >/dev/null || die "run this as root, or install sudo"
+		sudo=(sudo)
+	fi
+	"${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+}
+
+install_packages() {
+	local package missing=()
+	command -v dpkg-query >/dev/null || die "this needs Debian; elsewhere, ./configure says what is missing"
+	for package; do
+		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	echo "Installing ${missing[*]}"
+	apt_get update
+	apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# make_venv DIRECTORY REQUIREMENT...
+make_venv() {
+	local venv=$1 wanted=${*:2}
+	[[ ! -f $venv/installed || $(<"$venv/installed") != "$wanted" ]] || return 0
+	echo "Installing $wanted in $venv"
+	/usr/bin/python3 -m venv --clear "$venv"
+	"$venv/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+	echo "$wanted" >"$venv/installed"
+}
+
+fetch_guest_kernel() {
+	test/vm/vm-run --prepare >/dev/null 2>&1 && return
+	apt_get update # the package lists may be absent, or name a kernel that the mirror has dropped
+	test/vm/vm-run --prepare >/dev/null
+}
+
+case $* in
+'') install_packages "${packages[@]}" ;;
+--tests)
+	install_packages "${packages[@]}" "${test_packages[@]}"
+	make_venv build/venv pytest==9.2.0 ruff==0.17.8 mypy==2.5.0 spdk==26.9
+	make_venv build/venv-spdk-26.5 spdk==26.5
+	fetch_guest_kernel
+	;;
+*) die "usage: install-deps.sh [--tests]" ;;
+esac

@@ -1,0 +1,9 @@
+#!/bin/bash
+# Installs what the tests need, then runs the linters and every test.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/install-deps.sh --tests
+[[ -f build/config.mk ]] || ./configure
+make lint
+make test
