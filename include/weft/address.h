@@ -44,6 +44,7 @@ void weft_address_set(struct weft_address *address, enum weft_trtype trtype, con
 struct weft_address_text weft_address_format(const struct weft_address *address);
 socklen_t weft_address_ip_size(const struct weft_address *address);
 uint16_t weft_address_port(const struct weft_address *address);
+void weft_address_set_port(struct weft_address *address, uint16_t port);
 bool weft_address_is_wildcard(const struct weft_address *address);
 bool weft_address_same_ip(const struct weft_address *a, const struct weft_address *b);
 bool weft_address_equal(const struct weft_address *a, const struct weft_address *b);

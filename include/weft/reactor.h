@@ -108,3 +108,6 @@ bool weft_admin_wait(bool (*done)(void *arg), void *arg, uint64_t timeout_ms);
 
 /* For a control thread, with or without the admin lock: runs `run` on each I/O reactor in turn, and waits. */
 void weft_reactors_call(void (*run)(struct weft_reactor *reactor, void *arg), void *arg);
+
+/* Likewise: waits until each I/O reactor has finished the turn that ran the messages posted so far. */
+void weft_reactors_sync(void);

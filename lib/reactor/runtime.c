@@ -150,6 +150,19 @@ void weft_reactors_call(void (*run)(struct weft_reactor *reactor, void *arg), vo
 	sem_destroy(&call.done);
 }
 
+static void do_nothing(struct weft_reactor *reactor, void *arg)
+{
+	(void)reactor;
+	(void)arg;
+}
+
+void weft_reactors_sync(void)
+{
+	/* The second call runs in a later turn, so the first one's deferred work is done too. */
+	weft_reactors_call(do_nothing, NULL);
+	weft_reactors_call(do_nothing, NULL);
+}
+
 bool weft_runtime_step(void)
 {
 	bool worked = false;

@@ -88,7 +88,7 @@ int weft_address_parse(struct weft_address *address, const char *trtype, const c
 
 	if (!port)
 		return weft_fail(error, -EINVAL, "trsvcid '%s' is not a port from 1 to 65535", trsvcid);
-	*(is_v6(address) ? &address->ip.v6.sin6_port : &address->ip.v4.sin_port) = htons(port);
+	weft_address_set_port(address, port);
 	return 0;
 }
 
@@ -122,6 +122,11 @@ socklen_t weft_address_ip_size(const struct weft_address *address)
 uint16_t weft_address_port(const struct weft_address *address)
 {
 	return ntohs(is_v6(address) ? address->ip.v6.sin6_port : address->ip.v4.sin_port);
+}
+
+void weft_address_set_port(struct weft_address *address, uint16_t port)
+{
+	*(is_v6(address) ? &address->ip.v6.sin6_port : &address->ip.v4.sin_port) = htons(port);
 }
 
 bool weft_address_is_wildcard(const struct weft_address *address)

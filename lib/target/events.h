@@ -1,0 +1,38 @@
+/*
+ * A controller's asynchronous events, in admin context. An event is state, not a message: it stays pending
+ * until a request can carry it, and is then masked until the host reads its log.
+ */
+#pragma once
+
+#include "target/request.h"
+#include "weft/spec/admin.h"
+
+struct weft_ctrlr;
+struct weft_subsystem;
+
+enum {
+	WEFT_EVENT_REQUESTS_MAX = 4
+};
+
+/* The three sets are made of WEFT_NVME_NOTICE_*_BIT. Starts out zeroed. */
+struct weft_events {
+	uint32_t enabled, pending, masked;
+	unsigned request_count;
+	struct weft_request *requests[WEFT_EVENT_REQUESTS_MAX];
+	uint32_t changed_ns_count;                     /* one past the array's size once it has overflowed */
+	uint32_t changed_ns[WEFT_NVME_CHANGED_NS_MAX]; /* ascending */
+};
+
+void weft_events_raise(struct weft_events *events, uint32_t notice);
+void weft_events_unmask(struct weft_events *events, uint32_t notice);
+
+/* Tells every controller of the subsystem. */
+void weft_events_ns_changed(struct weft_subsystem *subsystem, uint32_t nsid);
+void weft_events_forget_changed_ns(struct weft_events *events);
+
+/* Drops the requests, unanswered, and all else. */
+void weft_events_reset(struct weft_events *events);
+
+bool weft_events_abort(struct weft_events *events, uint16_t cid);
+
+uint16_t weft_cmd_async_event_request(struct weft_ctrlr *ctrlr, struct weft_request *request);

@@ -1,0 +1,92 @@
+#include "target/group.h"
+
+#include <assert.h>
+#include <errno.h>
+
+#include "reactor/runtime.h"
+#include "util/common.h"
+
+/* 56 MiB. A queue may hold a quarter of each class, and a request that finds none waits its turn. */
+static const uint32_t io_buffer_counts[WEFT_BUF_CLASSES] = { 2048, 256, 256 };
+/* 4 MiB. */
+static const uint32_t admin_buffer_counts[WEFT_BUF_CLASSES] = { 192, 16, 16 };
+
+static_assert((size_t)WEFT_IO_SIZE_MAX <= WEFT_BUF_REQUEST_MAX, "the pools cover the largest transfer");
+
+static struct weft_poll_group *groups[WEFT_REACTORS_MAX];
+
+static int create_group(unsigned index, struct weft_error *error)
+{
+	struct weft_poll_group *group = groups[index] = weft_calloc_lines(sizeof(*group));
+
+	if (!group)
+		return weft_fail(error, -ENOMEM, "no memory for a poll group");
+	weft_list_init(&group->queues);
+	group->reactor = weft_reactor_at(index);
+	group->io_pool = weft_bufpool_create(group->reactor, io_buffer_counts, error);
+	if (group->io_pool)
+		group->admin_pool = weft_bufpool_create(group->reactor, admin_buffer_counts, error);
+	return group->admin_pool ? 0 : error->code;
+}
+
+int weft_poll_groups_create(struct weft_error *error)
+{
+	int status = 0;
+
+	for (unsigned i = 0; i < weft_reactor_count() && status == 0; i++)
+		status = create_group(i, error);
+	if (status)
+		weft_poll_groups_destroy();
+	return status;
+}
+
+void weft_poll_groups_destroy(void)
+{
+	for (unsigned i = 0; i < weft_reactor_count() && groups[i]; i++) {
+		weft_bufpool_destroy(groups[i]->io_pool);
+		weft_bufpool_destroy(groups[i]->admin_pool);
+		free(groups[i]);
+		groups[i] = NULL;
+	}
+}
+
+struct weft_poll_group *weft_poll_group_at(unsigned reactor_index)
+{
+	return groups[reactor_index];
+}
+
+static uint64_t load_of(const struct weft_poll_group *group)
+{
+	return group->admin.current_io_queues + group->admin.current_unconnected_queues;
+}
+
+struct weft_poll_group *weft_poll_group_least_loaded(void)
+{
+	struct weft_poll_group *best = groups[0];
+
+	for (unsigned i = 1; i < weft_reactor_count(); i++) {
+		if (load_of(groups[i]) < load_of(best))
+			best = groups[i];
+	}
+	return best;
+}
+
+struct weft_poll_group_stats weft_poll_group_get_stats(unsigned reactor_index)
+{
+	const struct weft_poll_group *group = groups[reactor_index];
+
+	return (struct weft_poll_group_stats){
+		.admin_queues = group->admin.admin_queues,
+		.io_queues = group->admin.io_queues,
+		.current_admin_queues = group->admin.current_admin_queues,
+		.current_io_queues = group->admin.current_io_queues,
+		.current_unconnected_queues = group->admin.current_unconnected_queues,
+		.completed_io = weft_counter_get(&group->completed_io),
+		.pending_bdev_io = weft_counter_get(&group->pending_bdev_io),
+		.waiting_for_buffer =
+			weft_bufpool_waiting(group->io_pool) + weft_bufpool_waiting(group->admin_pool),
+		.requests_in_use = weft_counter_get(&group->requests_in_use),
+		.buffers_in_use =
+			weft_bufpool_in_use(group->io_pool) + weft_bufpool_in_use(group->admin_pool),
+	};
+}

@@ -1,0 +1,30 @@
+/* A poll group: what the target keeps on one I/O reactor, for all of its transports. */
+#pragma once
+
+#include "reactor/bufpool.h"
+#include "weft/counter.h"
+#include "weft/target.h"
+
+struct weft_poll_group {
+	/* The reactor's. */
+	struct weft_counter requests_in_use, completed_io, pending_bdev_io;
+	struct weft_list queues;
+	struct weft_reactor *reactor;
+	struct weft_bufpool *io_pool;
+	struct weft_bufpool *admin_pool; /* apart, so that Connect never waits behind I/O */
+
+	/* The admin reactor's. */
+	struct {
+		uint64_t admin_queues, io_queues;
+		uint64_t current_admin_queues, current_io_queues, current_unconnected_queues;
+	} admin;
+};
+
+/* In admin context, from a control thread. */
+int weft_poll_groups_create(struct weft_error *error);
+void weft_poll_groups_destroy(void);
+
+struct weft_poll_group *weft_poll_group_at(unsigned reactor_index);
+
+/* In admin context. A queue that is not yet connected counts as an I/O queue, as most become one. */
+struct weft_poll_group *weft_poll_group_least_loaded(void);

@@ -1,0 +1,163 @@
+/* The addresses at which subsystems can be reached, and the ports that they share. */
+#include <errno.h>
+
+#include "target/ctrlr.h"
+#include "target/discovery.h"
+#include "util/log.h"
+
+static struct weft_list ports = WEFT_LIST_INIT(ports); /* by ID */
+
+static struct weft_port *find_port(const struct weft_address *address)
+{
+	weft_list_for_each(port, &ports, struct weft_port, link) {
+		if (weft_address_equal(&port->address, address))
+			return port;
+	}
+	return NULL;
+}
+
+/* The lowest free ID, so that the same configuration gives the same IDs after a restart. */
+static void number_port(struct weft_port *port)
+{
+	struct weft_list *next = ports.next;
+
+	while (next != &ports && weft_container_of(next, struct weft_port, link)->id == port->id) {
+		port->id++;
+		next = next->next;
+	}
+	weft_list_append(next, &port->link);
+}
+
+static struct weft_port *open_port(const struct weft_address *address, struct weft_error *error)
+{
+	const struct weft_transport *transport = weft_transport_get(address->trtype);
+	const char *name = weft_trtype_name(address->trtype);
+
+	if (!transport) {
+		weft_fail(error, -ENODEV, "there is no %s transport: run `nvmf_create_transport -t %s` first",
+			  name, name);
+		return NULL;
+	}
+
+	struct weft_port *port = transport->ops.listen(transport, address, error);
+
+	if (port) {
+		port->address = *address;
+		port->transport = transport;
+		number_port(port);
+		weft_log(WEFT_LOG_NOTICE, "listening on %s", weft_address_format(address).full);
+	}
+	return port;
+}
+
+static struct weft_listener *find_listener(const struct weft_subsystem *subsystem,
+					   const struct weft_address *address)
+{
+	weft_list_for_each(listener, &subsystem->listeners, struct weft_listener, link) {
+		if (weft_address_equal(&listener->address, address))
+			return listener;
+	}
+	return NULL;
+}
+
+bool weft_subsystem_listens_on(const struct weft_subsystem *subsystem, const struct weft_address *address)
+{
+	return weft_subsystem_is_discovery(subsystem) || find_listener(subsystem, address);
+}
+
+const struct weft_address *weft_subsystem_next_listener(const struct weft_subsystem *subsystem,
+							const struct weft_address *previous)
+{
+	const struct weft_list *link =
+		previous ? &weft_container_of(previous, struct weft_listener, address)->link
+			 : &subsystem->listeners;
+
+	return link->next == &subsystem->listeners
+		       ? NULL
+		       : &weft_list_first(link, struct weft_listener, link)->address;
+}
+
+int weft_subsystem_add_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
+				struct weft_error *error)
+{
+	if (find_listener(subsystem, address))
+		return weft_fail(error, -EEXIST, "%s already listens on %s", subsystem->nqn,
+				 weft_address_format(address).full);
+	if (subsystem->listener_count == WEFT_LISTENERS_MAX)
+		return weft_fail(error, -ENOSPC, "a subsystem can have at most %d listeners",
+				 WEFT_LISTENERS_MAX);
+
+	struct weft_listener *listener = calloc(1, sizeof(*listener));
+
+	if (!listener)
+		return weft_fail(error, -ENOMEM, "no memory for a listener");
+	listener->address = *address;
+	listener->port = find_port(address);
+	if (!listener->port)
+		listener->port = open_port(address, error);
+	if (!listener->port) {
+		free(listener);
+		return error->code;
+	}
+	listener->port->users++;
+	weft_list_append(&subsystem->listeners, &listener->link);
+	subsystem->listener_count++;
+	weft_discovery_subsystem_changed(subsystem);
+	return 0;
+}
+
+struct removal {
+	const struct weft_subsystem *subsystem;
+	struct weft_address address;
+	bool port_closed;
+};
+
+static bool came_through_listener(const struct weft_queue *queue, const void *arg)
+{
+	const struct weft_queue_binding *binding = &queue->admin.binding;
+	const struct removal *removal = arg;
+
+	if (weft_address_equal(&queue->listen_address, &removal->address))
+		return removal->port_closed || binding->subsystem == removal->subsystem;
+	return binding->subsystem == removal->subsystem &&
+	       weft_address_equal(&binding->ctrlr->listen_address, &removal->address);
+}
+
+static struct removal drop_listener(struct weft_subsystem *subsystem, struct weft_listener *listener)
+{
+	struct weft_port *port = listener->port;
+	struct removal removal = { subsystem, listener->address, --port->users == 0 };
+
+	weft_discovery_subsystem_changed(subsystem);
+	weft_list_remove(&listener->link);
+	subsystem->listener_count--;
+	free(listener);
+	if (removal.port_closed) {
+		weft_list_remove(&port->link);
+		port->transport->ops.stop_listening(port);
+	}
+	weft_queues_evict(came_through_listener, &removal);
+	return removal;
+}
+
+void weft_subsystem_drop_listeners(struct weft_subsystem *subsystem)
+{
+	weft_list_for_each_safe(listener, &subsystem->listeners, struct weft_listener, link)
+		drop_listener(subsystem, listener);
+}
+
+int weft_subsystem_remove_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
+				   uint64_t timeout_ms, struct weft_error *error)
+{
+	struct weft_listener *listener = find_listener(subsystem, address);
+
+	if (!listener)
+		return weft_fail(error, -ENOENT, "%s does not listen on %s", subsystem->nqn,
+				 weft_address_format(address).full);
+
+	struct removal removal = drop_listener(subsystem, listener);
+
+	return weft_queues_wait(came_through_listener, &removal, timeout_ms)
+		       ? 0
+		       : weft_fail_stuck(error, "listener");
+}

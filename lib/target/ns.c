@@ -1,0 +1,278 @@
+#include "target/ns.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "target/events.h"
+#include "target/group.h"
+
+static uint64_t last_serial;
+
+struct weft_ns *weft_ns_after(const struct weft_subsystem *subsystem, uint32_t nsid)
+{
+	struct weft_ns *ns = NULL;
+
+	while (!ns && nsid < subsystem->opts.max_namespaces)
+		ns = weft_ns_find(subsystem, ++nsid);
+	return ns;
+}
+
+const struct weft_ns_opts *weft_subsystem_next_ns(const struct weft_subsystem *subsystem, uint32_t nsid)
+{
+	const struct weft_ns *ns = weft_ns_after(subsystem, nsid);
+
+	return ns ? &ns->opts : NULL;
+}
+
+void weft_ns_add_usage(const struct weft_ns *ns, struct weft_usage *sum)
+{
+	const struct weft_bdev_stats now = weft_bdev_get_totals(ns->opts.bdev);
+	const struct weft_usage *before = &ns->usage_before;
+
+	sum->reads += now.op[WEFT_BDEV_READ].ops + now.op[WEFT_BDEV_COMPARE].ops - before->reads;
+	sum->bytes_read +=
+		now.op[WEFT_BDEV_READ].bytes + now.op[WEFT_BDEV_COMPARE].bytes - before->bytes_read;
+	sum->writes += now.op[WEFT_BDEV_WRITE].ops - before->writes;
+	sum->bytes_written += now.op[WEFT_BDEV_WRITE].bytes - before->bytes_written;
+	sum->media_errors += now.media_errors - before->media_errors;
+}
+
+static void release_identifiers(struct weft_ns *ns, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++) {
+		if (ns->identifiers[i][0])
+			weft_index_remove(&ns->subsystem->ns_identifiers, ns->identifiers[i]);
+	}
+}
+
+/* Hosts ignore a namespace that shares an identifier with another. */
+static int claim_identifiers(struct weft_ns *ns, struct weft_error *error)
+{
+	const struct {
+		const char *name;
+		const uint8_t *bytes;
+		size_t size;
+	} kinds[WEFT_NS_IDENTIFIERS] = {
+		{ "uuid", ns->opts.uuid.bytes, sizeof(ns->opts.uuid.bytes) },
+		{ "nguid", ns->opts.nguid, sizeof(ns->opts.nguid) },
+		{ "eui64", ns->opts.eui64, sizeof(ns->opts.eui64) },
+	};
+
+	for (unsigned i = 0; i < WEFT_NS_IDENTIFIERS; i++) {
+		char *text = ns->identifiers[i];
+
+		if (weft_is_zero(kinds[i].bytes, kinds[i].size))
+			continue;
+
+		int length = snprintf(text, sizeof(ns->identifiers[i]), "%s ", kinds[i].name);
+
+		for (size_t byte = 0; byte < kinds[i].size; byte++)
+			length += snprintf(text + length, 3, "%02x", kinds[i].bytes[byte]);
+
+		int status = weft_index_add(&ns->subsystem->ns_identifiers, text);
+
+		if (status) {
+			release_identifiers(ns, i);
+			return weft_fail(error, status, "%s cannot be used: %s", text,
+					 status == -EEXIST ? "another namespace of the subsystem has it"
+							   : "out of memory");
+		}
+	}
+	return 0;
+}
+
+static void fence_passed(struct weft_msg *msg)
+{
+	struct weft_ns *ns = weft_container_of(msg, struct weft_ns_slot, fence)->ns;
+
+	if (--ns->fences_open)
+		return;
+	weft_ns_add_usage(ns, &ns->subsystem->former_usage);
+	weft_bdev_close(ns->opts.bdev);
+	weft_list_remove(&ns->retiring_link);
+	weft_subsystem_unhold(ns->subsystem);
+	free(ns);
+}
+
+void weft_ns_unpin(struct weft_ns_slot *slot)
+{
+	if (--slot->pins == 0 && weft_unlikely(slot->fenced))
+		weft_reactor_post(weft_admin_reactor(), &slot->fence, fence_passed);
+}
+
+/* A loan lasts until the host has sent or taken the data, and no host may hold up a removal. */
+static void recall_loans(struct weft_ns_slot *slot, struct weft_queue *queue)
+{
+	weft_queue_for_each_request(request, queue) {
+		if (request->memory == WEFT_MEMORY_LOAN && request->io.slot == slot &&
+		    !weft_request_recall_loan(request))
+			weft_queue_break(queue,
+					 "there is no memory for its data, whose namespace is being removed");
+	}
+}
+
+static void fence_slot(struct weft_msg *msg)
+{
+	struct weft_ns_slot *slot = weft_container_of(msg, struct weft_ns_slot, fence);
+
+	weft_ns_pin(slot)->fenced = true;
+	weft_list_for_each(queue, &slot->group->queues, struct weft_queue, group_link) {
+		if (slot->pins == 1)
+			break;
+		recall_loans(slot, queue);
+	}
+	weft_ns_unpin(slot);
+}
+
+void weft_ns_retire(struct weft_ns *ns)
+{
+	struct weft_subsystem *subsystem = ns->subsystem;
+
+	if (weft_list_linked(&ns->retiring_link))
+		return;
+	weft_list_append(&subsystem->retiring_namespaces, &ns->retiring_link);
+	atomic_store(&subsystem->namespaces[ns->opts.nsid - 1], NULL);
+	subsystem->lowest_free_nsid = WEFT_MIN(subsystem->lowest_free_nsid, ns->opts.nsid);
+	release_identifiers(ns, WEFT_NS_IDENTIFIERS);
+	weft_events_ns_changed(subsystem, ns->opts.nsid);
+	ns->fences_open = weft_reactor_count();
+	for (unsigned i = 0; i < weft_reactor_count(); i++)
+		weft_reactor_post(weft_reactor_at(i), &ns->slots[i].fence, fence_slot);
+}
+
+static void bdev_removed(struct weft_bdev_user *user)
+{
+	weft_ns_retire(weft_container_of(user, struct weft_ns, user));
+}
+
+static void bdev_resized(struct weft_bdev_user *user)
+{
+	struct weft_ns *ns = weft_container_of(user, struct weft_ns, user);
+
+	atomic_store(&ns->blocks, weft_bdev_num_blocks(ns->opts.bdev));
+	if (!weft_list_linked(&ns->retiring_link))
+		weft_events_ns_changed(ns->subsystem, ns->opts.nsid);
+}
+
+static int choose_nsid(struct weft_subsystem *subsystem, uint32_t wanted, struct weft_error *error)
+{
+	uint32_t highest = subsystem->opts.max_namespaces;
+
+	if (weft_subsystem_is_discovery(subsystem))
+		return weft_fail(error, -EINVAL, "the discovery subsystem cannot have namespaces");
+	if (wanted > highest)
+		return weft_fail(error, -ERANGE,
+				 "nsid %" PRIu32 " is above the subsystem's max_namespaces, %" PRIu32, wanted,
+				 highest);
+	if (weft_ns_find(subsystem, wanted))
+		return weft_fail(error, -EEXIST,
+				 "nsid %" PRIu32 " is taken: leave it out to get the lowest free one",
+				 wanted);
+	if (wanted)
+		return (int)wanted;
+	while (weft_ns_find(subsystem, subsystem->lowest_free_nsid))
+		subsystem->lowest_free_nsid++;
+	if (subsystem->lowest_free_nsid > highest)
+		return weft_fail(error, -ENOSPC,
+				 "the subsystem is full: it was created with max_namespaces %" PRIu32,
+				 highest);
+	return (int)subsystem->lowest_free_nsid;
+}
+
+static void describe(struct weft_ns *ns, struct weft_subsystem *subsystem, const struct weft_ns_opts *opts,
+		     int nsid)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(opts->bdev);
+	struct weft_usage usage = { 0 };
+
+	ns->serial = ++last_serial;
+	ns->blocks = weft_bdev_num_blocks(opts->bdev);
+	ns->block_shift = (uint8_t)__builtin_ctz(info->block_size);
+	ns->opts = *opts;
+	ns->opts.nsid = (uint32_t)nsid;
+	if (weft_uuid_is_zero(&opts->uuid))
+		ns->opts.uuid = info->uuid;
+	if (weft_is_zero(opts->nguid, sizeof(opts->nguid)))
+		memcpy(ns->opts.nguid, info->uuid.bytes, sizeof(ns->opts.nguid));
+	ns->subsystem = subsystem;
+	snprintf(ns->description, sizeof(ns->description), "namespace %d of %s", nsid, subsystem->nqn);
+	ns->user = (struct weft_bdev_user){ .description = ns->description,
+					    .resized = bdev_resized,
+					    .removed = bdev_removed };
+	weft_ns_add_usage(ns, &usage);
+	ns->usage_before = usage;
+	weft_list_init(&ns->retiring_link);
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		ns->slots[i].channel = weft_bdev_channel(opts->bdev, weft_reactor_at(i));
+		ns->slots[i].ns = ns;
+		ns->slots[i].group = weft_poll_group_at(i);
+	}
+}
+
+int weft_subsystem_add_ns(struct weft_subsystem *subsystem, const struct weft_ns_opts *opts,
+			  struct weft_error *error)
+{
+	int nsid = choose_nsid(subsystem, opts->nsid, error);
+
+	if (nsid < 0)
+		return nsid;
+
+	struct weft_ns *ns = weft_calloc_lines(sizeof(*ns) + weft_reactor_count() * sizeof(ns->slots[0]));
+
+	if (!ns)
+		return weft_fail(error, -ENOMEM, "no memory for a namespace");
+	describe(ns, subsystem, opts, nsid);
+
+	int status = weft_bdev_open(opts->bdev, &ns->user, error);
+
+	if (status == 0) {
+		status = claim_identifiers(ns, error);
+		if (status)
+			weft_bdev_close(opts->bdev);
+	}
+	if (status) {
+		free(ns);
+		return status;
+	}
+	weft_subsystem_hold(subsystem);
+	atomic_store(&subsystem->namespaces[nsid - 1], ns);
+	weft_events_ns_changed(subsystem, ns->opts.nsid);
+	return nsid;
+}
+
+struct removal {
+	const struct weft_subsystem *subsystem;
+	uint64_t serial;
+};
+
+static bool removal_done(void *arg)
+{
+	const struct removal *removal = arg;
+
+	weft_list_for_each(ns, &removal->subsystem->retiring_namespaces, struct weft_ns, retiring_link) {
+		if (ns->serial == removal->serial)
+			return false;
+	}
+	return true;
+}
+
+int weft_subsystem_remove_ns(struct weft_subsystem *subsystem, uint32_t nsid, uint64_t timeout_ms,
+			     struct weft_error *error)
+{
+	struct weft_ns *ns = weft_ns_find(subsystem, nsid);
+
+	if (!ns)
+		return weft_fail(error, -ENOENT, "%s has no namespace with nsid %" PRIu32, subsystem->nqn,
+				 nsid);
+
+	struct removal removal = { subsystem, ns->serial };
+
+	weft_subsystem_hold(subsystem);
+	weft_ns_retire(ns);
+
+	bool done = weft_admin_wait(removal_done, &removal, timeout_ms);
+
+	weft_subsystem_unhold(subsystem);
+	return done ? 0 : weft_fail_stuck(error, "namespace");
+}

@@ -1,0 +1,69 @@
+/*
+ * Namespaces. All reactors read one table per subsystem, without a lock. A namespace that they find there
+ * stays valid for the rest of their turn, and for as long after that as they pin their own slot in it.
+ * Removal empties the table entry, then fences: each reactor reports once its slot is unpinned.
+ */
+#pragma once
+
+#include "target/subsystem.h"
+
+enum {
+	WEFT_NS_IDENTIFIERS = 3
+};
+
+struct weft_ns_slot {
+	_Alignas(WEFT_CACHE_LINE) struct weft_bdev_channel *channel;
+	uint32_t pins;
+	bool fenced;
+	struct weft_ns *ns;
+	struct weft_poll_group *group;
+	struct weft_msg fence;
+};
+
+struct weft_ns {
+	/* Read by I/O reactors. */
+	uint64_t serial; /* tells it from any other that has had its NSID */
+	_Atomic uint64_t blocks;
+	uint8_t block_shift;
+	struct weft_ns_opts opts;
+
+	/* The admin reactor's. */
+	struct weft_subsystem *subsystem;
+	struct weft_bdev_user user;
+	char description[WEFT_NQN_MAX + 32];
+	char identifiers[WEFT_NS_IDENTIFIERS][48];
+	struct weft_usage usage_before; /* the bdev's, when it was added */
+	struct weft_list retiring_link;
+	unsigned fences_open;
+
+	struct weft_ns_slot slots[];
+};
+
+/* Any reactor. NULL if there is none with that NSID, valid or not. */
+static inline struct weft_ns *weft_ns_find(const struct weft_subsystem *subsystem, uint32_t nsid)
+{
+	if (nsid - 1 >= subsystem->opts.max_namespaces)
+		return NULL;
+	return atomic_load_explicit(&subsystem->namespaces[nsid - 1], memory_order_acquire);
+}
+
+/* Any reactor. The one with the lowest NSID above `nsid`. */
+struct weft_ns *weft_ns_after(const struct weft_subsystem *subsystem, uint32_t nsid);
+
+/* On an I/O reactor, in the turn that found `ns`. */
+static inline struct weft_ns_slot *weft_ns_slot(struct weft_ns *ns, const struct weft_reactor *reactor)
+{
+	return &ns->slots[weft_reactor_index(reactor)];
+}
+
+static inline struct weft_ns_slot *weft_ns_pin(struct weft_ns_slot *slot)
+{
+	slot->pins++;
+	return slot;
+}
+
+void weft_ns_unpin(struct weft_ns_slot *slot);
+
+/* In admin context. */
+void weft_ns_retire(struct weft_ns *ns);
+void weft_ns_add_usage(const struct weft_ns *ns, struct weft_usage *sum);

@@ -1,0 +1,131 @@
+/*
+ * One NVMe queue pair: a TCP connection or an RDMA queue pair. It lives on one I/O reactor for life, and the
+ * admin reactor keeps its own view of it. The two talk in messages, each sent at most once:
+ *
+ *   admin -> reactor   adopt, evict (if admin wants it closed), and last of all, free
+ *   reactor -> admin   closing, then drained
+ *
+ * Messages arrive in order, so whatever either side posts before the last one finds the queue still there.
+ */
+#pragma once
+
+#include "target/request.h"
+#include "util/common.h"
+#include "weft/address.h"
+
+struct weft_ctrlr;
+struct weft_poll_group;
+struct weft_subsystem;
+struct weft_transport;
+
+enum weft_queue_state {
+	WEFT_QUEUE_UNCONNECTED,
+	WEFT_QUEUE_ADMIN,
+	WEFT_QUEUE_IO,
+	WEFT_QUEUE_CLOSING,
+};
+
+/* What Connect settles. */
+struct weft_queue_binding {
+	struct weft_ctrlr *ctrlr;
+	const struct weft_subsystem *subsystem;
+	uint16_t qid;
+	uint16_t entries;
+	bool flow_control;
+};
+
+struct weft_queue {
+	/* Fixed before the queue is admitted. */
+	const struct weft_transport *transport;
+	struct weft_poll_group *group;
+	struct weft_reactor *reactor;
+
+	/* The reactor's. */
+	uint8_t state;
+	bool may_borrow; /* the transport's to set: data may change while it is being sent */
+	bool disconnected;
+	uint16_t sqhd;
+	struct weft_queue_binding binding;
+	uint32_t in_use; /* requests */
+	uint32_t holds;  /* whatever else must end before the queue is freed */
+	struct weft_list free_requests;
+	uint64_t heard_ns; /* when the controller was last told of a command */
+	struct weft_buf_account account;
+	uint8_t *
+		requests; /* touched only as far as `requests_made`, so that depth costs nothing until used */
+	uint32_t requests_made;
+	uint32_t kato_ms;
+	bool overdue;
+	struct weft_timer timer; /* for Connect, then for keep-alive, then for the last responses */
+	struct weft_task settle;
+	struct weft_list group_link;
+	struct weft_msg closing_msg, drained_msg;
+
+	/* Fixed before the queue is admitted. */
+	struct weft_address listen_address, local_address, peer_address;
+
+	/* The admin reactor's. */
+	struct {
+		struct weft_queue_binding binding;
+		bool adopted, closing;
+		struct weft_list link, ctrlr_link;
+		struct weft_request *waiting_connect;
+		struct weft_timer connect_timer;
+		struct weft_msg adopt_msg, evict_msg, free_msg;
+	} admin;
+};
+
+/* ---- On the queue's reactor (queue.c) ---- */
+
+/* For the command that has just arrived. NULL if the host has overrun the queue. */
+struct weft_request *weft_queue_take_request(struct weft_queue *queue);
+void weft_queue_put_request(struct weft_queue *queue, struct weft_request *request);
+
+/* NULL if there has never been one with that index. */
+struct weft_request *weft_queue_request_at(const struct weft_queue *queue, uint32_t index);
+
+#define weft_queue_for_each_request(request, queue)                                                          \
+	for (struct weft_request *request = weft_queue_request_at(queue, 0); (request);                      \
+	     (request) = weft_queue_request_at(queue, (request)->index + 1U))
+
+static inline uint16_t weft_queue_sqhd(const struct weft_queue *queue)
+{
+	return queue->binding.flow_control ? queue->sqhd : UINT16_MAX;
+}
+
+/*
+ * The one way out. Stops input, lets the commands that are executing be answered, and frees nothing, so it
+ * may be called from anywhere, and again. A `reason` is logged, if it is the first.
+ */
+void weft_queue_close(struct weft_queue *queue, const char *reason);
+
+/* The same, for a connection on which nothing more can be sent. */
+void weft_queue_break(struct weft_queue *queue, const char *reason);
+
+void weft_queue_hold(struct weft_queue *queue);
+void weft_queue_unhold(struct weft_queue *queue);
+
+void weft_queue_adopt(struct weft_queue *queue);
+void weft_queue_bind(struct weft_queue *queue, const struct weft_queue_binding *binding);
+void weft_queue_watch_keep_alive(struct weft_queue *queue, uint32_t kato_ms);
+void weft_queue_free(struct weft_queue *queue);
+
+/* ---- In admin context (queue_admin.c) ---- */
+
+/* Places a zeroed queue, with its three addresses set, on a reactor. On failure it is still the caller's. */
+int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *transport);
+
+void weft_queue_evict(struct weft_queue *queue);
+
+typedef bool weft_queue_test(const struct weft_queue *queue, const void *arg);
+
+void weft_queues_evict(weft_queue_test *affected, const void *arg);
+
+/* Waits (see weft_admin_wait) until no queue that is closing passes the test. */
+bool weft_queues_wait(weft_queue_test *affected, const void *arg, uint64_t timeout_ms);
+
+bool weft_queues_all_gone(void);
+
+/* The reactor's two messages. */
+void weft_queue_on_closing(struct weft_msg *msg);
+void weft_queue_on_drained(struct weft_msg *msg);

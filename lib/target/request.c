@@ -1,0 +1,264 @@
+#include "target/request.h"
+
+#include "target/commands.h"
+#include "target/ctrlr.h"
+#include "target/group.h"
+#include "target/ns.h"
+#include "util/iov.h"
+
+static void use_one_piece(struct weft_request *request, enum weft_request_memory memory, void *base)
+{
+	request->memory = memory;
+	request->one_piece = (struct iovec){ base, request->length };
+	request->iov = &request->one_piece;
+	request->iov_count = 1;
+}
+
+static void use_buffers(struct weft_request *request, struct weft_buffers *buffers)
+{
+	request->memory = WEFT_MEMORY_POOL;
+	request->buffers = buffers;
+	request->iov = buffers->iov;
+	request->iov_count = buffers->count;
+	request->region = weft_bufpool_region(request->queue->account.pool);
+}
+
+/* `data` may be NULL, for memory that is yet to be filled. */
+static WEFT_COLD bool use_heap(struct weft_request *request, const void *data)
+{
+	void *copy = malloc(request->length);
+
+	if (!copy)
+		return false;
+	if (data)
+		memcpy(copy, data, request->length);
+	use_one_piece(request, WEFT_MEMORY_HEAP, copy);
+	return true;
+}
+
+void weft_request_release_memory(struct weft_request *request)
+{
+	if (request->memory == WEFT_MEMORY_LOAN)
+		weft_ns_unpin(request->io.slot);
+	else if (request->memory == WEFT_MEMORY_POOL)
+		weft_buffers_release(&request->queue->account, request->buffers);
+	else if (request->memory == WEFT_MEMORY_HEAP)
+		free(request->one_piece.iov_base);
+	request->memory = WEFT_MEMORY_NONE;
+}
+
+void weft_request_release(struct weft_request *request)
+{
+	weft_request_release_memory(request);
+	weft_queue_put_request(request->queue, request);
+}
+
+static WEFT_COLD uint16_t note_failure(struct weft_request *request, uint16_t status)
+{
+	struct weft_ctrlr *ctrlr = request->queue->binding.ctrlr;
+
+	if (!ctrlr)
+		return status;
+	if (!(status & WEFT_NVME_DNR) && atomic_load(&ctrlr->retry_delays) && weft_target_opts()->crdt[0])
+		status |= WEFT_NVME_RETRY_DELAY_1;
+	weft_error_log_add(&ctrlr->error_log, request, status);
+	return status;
+}
+
+void weft_request_complete(struct weft_request *request, uint16_t status)
+{
+	struct weft_queue *queue = request->queue;
+
+	if (weft_unlikely(status != WEFT_NVME_SUCCESS))
+		status = note_failure(request, status);
+	request->status = status;
+	request->state = WEFT_REQUEST_RESPONDING;
+	if (!weft_request_returns_data(request))
+		weft_request_release_memory(request);
+	weft_counter_add(&queue->group->completed_io, request->is_io);
+	queue->transport->ops.respond(request);
+}
+
+struct weft_nvme_cpl weft_request_completion(const struct weft_request *request, uint16_t sqhd)
+{
+	return (struct weft_nvme_cpl){
+		.result = request->result,
+		.sqhd = sqhd,
+		.sqid = request->queue->binding.qid,
+		.cid = request->cmd.cid,
+		.status = (uint16_t)(request->status << 1),
+	};
+}
+
+static void execute(struct weft_request *request)
+{
+	request->state = WEFT_REQUEST_EXECUTING;
+	if (request->is_io)
+		weft_io_execute(request);
+	else
+		weft_admin_execute(request);
+}
+
+static void fetch_data(struct weft_request *request)
+{
+	request->state = WEFT_REQUEST_NEEDS_DATA;
+	request->queue->transport->ops.fetch_data(request);
+}
+
+static void finish_loan(struct weft_request *request)
+{
+	weft_bdev_loan_used(&request->io.bdev);
+	weft_request_complete(request, WEFT_NVME_SUCCESS);
+}
+
+void weft_request_data_arrived(struct weft_request *request)
+{
+	if (request->memory == WEFT_MEMORY_LOAN)
+		finish_loan(request);
+	else if (request->memory == WEFT_MEMORY_HEAP)
+		weft_request_complete(request,
+				      WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE)); /* a recalled loan */
+	else
+		execute(request);
+}
+
+bool weft_request_recall_loan(struct weft_request *request)
+{
+	if (!use_heap(request, weft_request_returns_data(request) ? request->one_piece.iov_base : NULL))
+		return false;
+	weft_ns_unpin(request->io.slot);
+	return true;
+}
+
+static void proceed_with_buffers(struct weft_request *request, struct weft_buffers *buffers, const void *data)
+{
+	use_buffers(request, buffers);
+	if (data)
+		weft_iov_write(request->iov, 0, data, request->length);
+	if (request->direction == WEFT_NVME_HOST_TO_CTRLR && !data)
+		fetch_data(request);
+	else
+		execute(request);
+}
+
+void weft_request_buffers_granted(struct weft_buf_wait *wait, struct weft_buffers *buffers)
+{
+	struct weft_request *request = weft_container_of(wait, struct weft_request, wait);
+	void *spilled = request->memory == WEFT_MEMORY_HEAP ? request->one_piece.iov_base : NULL;
+
+	proceed_with_buffers(request, buffers, spilled);
+	free(spilled);
+}
+
+void weft_request_cancel_wait(struct weft_request *request)
+{
+	weft_buffers_cancel(&request->queue->account, &request->wait);
+}
+
+/*
+ * Input never pauses for a buffer, since the data that would free one may be further along the same stream.
+ * So capsule data that finds the pool empty spills to the heap: at most a capsule for each queue entry.
+ */
+static void proceed_through_pool(struct weft_request *request, const void *data)
+{
+	struct weft_buf_account *account = &request->queue->account;
+	struct weft_buffers *buffers = weft_buffers_try(account, request->length);
+
+	if (weft_likely(buffers)) {
+		proceed_with_buffers(request, buffers, data);
+	} else if (data && !use_heap(request, data)) {
+		weft_request_complete(request, WEFT_NVME_INTERNAL_ERROR);
+	} else if (data && !request->is_io) {
+		execute(request);
+	} else {
+		request->state = WEFT_REQUEST_NEEDS_BUFFER;
+		weft_buffers_wait(account, &request->wait, request->length);
+	}
+}
+
+/* The short way, for a bdev that is memory: data goes between it and the wire with no stop in between. */
+static bool proceed_on_loan(struct weft_request *request, struct weft_ns *ns, const void *data)
+{
+	struct weft_queue *queue = request->queue;
+	struct weft_ns_slot *slot = weft_ns_slot(ns, queue->reactor);
+
+	if (request->io.bdev.op > WEFT_BDEV_WRITE || !(data || queue->may_borrow))
+		return false;
+
+	void *memory = weft_bdev_borrow(slot->channel, &request->io.bdev, &request->region);
+
+	if (!memory)
+		return false;
+	if (data) {
+		memcpy(memory, data, request->length);
+		finish_loan(request);
+		return true;
+	}
+	request->io.slot = weft_ns_pin(slot);
+	use_one_piece(request, WEFT_MEMORY_LOAN, memory);
+	if (request->direction == WEFT_NVME_HOST_TO_CTRLR)
+		fetch_data(request);
+	else
+		finish_loan(request);
+	return true;
+}
+
+static uint16_t parse_capsule_data(struct weft_request *request, uint32_t capsule_length)
+{
+	const struct weft_nvme_sgl *sgl = &request->cmd.sgl;
+
+	if (request->direction != WEFT_NVME_HOST_TO_CTRLR)
+		return WEFT_REFUSE(WEFT_NVME_SGL_TYPE_INVALID);
+	if (sgl->address > capsule_length)
+		return WEFT_REFUSE(WEFT_NVME_SGL_OFFSET_INVALID);
+	if (sgl->length > capsule_length - sgl->address ||
+	    (request->is_io && capsule_length > request->queue->transport->opts.in_capsule_data_size))
+		return WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID);
+	request->in_capsule = true;
+	request->length = sgl->length;
+	return WEFT_NVME_SUCCESS;
+}
+
+static uint16_t parse_data(struct weft_request *request, const void *capsule_data, uint32_t capsule_length)
+{
+	const struct weft_transport *transport = request->queue->transport;
+	const struct weft_nvme_cmd *cmd = &request->cmd;
+	uint16_t status;
+
+	request->direction =
+		(cmd->opcode == WEFT_NVME_FABRICS ? cmd->fctype : cmd->opcode) & WEFT_NVME_DIRECTION_MASK;
+	if (cmd->flags & WEFT_NVME_CMD_FUSE_MASK)
+		return WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
+	/* Hosts differ in how they spell "no data", but all of them leave these bytes zero. */
+	if (cmd->sgl.length == 0)
+		return WEFT_NVME_SUCCESS;
+	if (cmd->sgl.id == WEFT_NVME_SGL_DATA_OFFSET)
+		return parse_capsule_data(request, capsule_length);
+	status = transport->ops.parse_sgl(request, capsule_data, capsule_length);
+	if (status == WEFT_NVME_SUCCESS && request->length > transport->opts.max_io_size)
+		status = WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
+	return status;
+}
+
+void weft_request_start(struct weft_request *request, const void *capsule_data, uint32_t capsule_length)
+{
+	struct weft_ns *ns = NULL;
+
+	request->is_io = request->queue->state == WEFT_QUEUE_IO && request->cmd.opcode != WEFT_NVME_FABRICS;
+
+	uint16_t status = parse_data(request, capsule_data, capsule_length);
+
+	if (weft_likely(status == WEFT_NVME_SUCCESS))
+		status = request->is_io ? weft_io_parse(request, &ns) : weft_admin_parse(request);
+	if (weft_unlikely(status != WEFT_NVME_SUCCESS)) {
+		weft_request_complete(request, status);
+		return;
+	}
+
+	const void *data = request->in_capsule ? (const char *)capsule_data + request->cmd.sgl.address : NULL;
+
+	if (request->length == 0)
+		execute(request);
+	else if (!ns || !proceed_on_loan(request, ns, data))
+		proceed_through_pool(request, data);
+}

@@ -1,0 +1,107 @@
+/*
+ * One command, from its arrival to its response. This is the only request state machine: transports keep
+ * nothing but their progress on the wire. A request belongs to its queue's reactor, except while an admin
+ * command is executing on the admin reactor.
+ */
+#pragma once
+
+#include "reactor/bufpool.h"
+#include "weft/bdev.h"
+#include "weft/spec/nvme.h"
+
+struct weft_ns_slot;
+struct weft_queue;
+
+enum weft_request_state {
+	WEFT_REQUEST_FREE,
+	WEFT_REQUEST_PARSING,
+	WEFT_REQUEST_NEEDS_BUFFER,
+	WEFT_REQUEST_NEEDS_DATA, /* the transport has it */
+	WEFT_REQUEST_EXECUTING,
+	WEFT_REQUEST_RESPONDING, /* the transport has it */
+};
+
+/* Where a request's data lies. */
+enum weft_request_memory {
+	WEFT_MEMORY_NONE,
+	WEFT_MEMORY_POOL,
+	WEFT_MEMORY_LOAN, /* in the bdev itself */
+	WEFT_MEMORY_HEAP, /* never handed to a bdev */
+};
+
+/* Not a status: a handler returns this when it has kept the request, and will finish it later. */
+enum {
+	WEFT_REQUEST_KEPT = 0xffff
+};
+
+struct weft_request {
+	struct weft_nvme_cmd cmd;
+	struct weft_queue *queue;
+	struct weft_list link; /* whoever has the request may use it */
+	uint8_t state;
+	uint8_t memory;
+	uint8_t direction;
+	uint8_t iov_count;
+	bool in_capsule;
+	bool is_io;
+	uint16_t status;
+	uint16_t index; /* within the queue */
+	uint32_t length;
+	uint64_t result;
+
+	const struct iovec *iov;
+	struct iovec one_piece; /* the vector of a loan or of heap memory */
+	struct weft_region *region;
+	struct weft_buffers *buffers;
+	struct weft_buf_wait wait;
+
+	union {
+		struct {
+			struct weft_ns_slot *slot; /* while pinned */
+			uint64_t ns_serial;
+			uint32_t next_range;
+			struct weft_bdev_io bdev;
+		} io;
+		struct {
+			struct weft_msg msg;
+			/* Runs on the queue's reactor, before the response: for what must change there. */
+			void (*on_return)(struct weft_request *request);
+			struct weft_queue *abort_queue;
+			uint32_t kato_ms;
+			bool waited; /* a Connect, for its QID */
+		} admin;
+	};
+};
+
+/* ---- For transports ---- */
+
+/* `request->cmd` is filled in. The capsule's data, if any, need stay valid only during the call. */
+void weft_request_start(struct weft_request *request, const void *capsule_data, uint32_t capsule_length);
+
+/* Answers a command that has not been started, or whose data did not arrive intact. */
+void weft_request_complete(struct weft_request *request, uint16_t status);
+
+void weft_request_data_arrived(struct weft_request *request);
+
+/* The response has gone, or never will. */
+void weft_request_release(struct weft_request *request);
+
+struct weft_nvme_cpl weft_request_completion(const struct weft_request *request, uint16_t sqhd);
+
+static inline bool weft_request_returns_data(const struct weft_request *request)
+{
+	return request->direction == WEFT_NVME_CTRLR_TO_HOST && request->length &&
+	       request->status == WEFT_NVME_SUCCESS;
+}
+
+/* ---- For the core ---- */
+
+void weft_request_buffers_granted(struct weft_buf_wait *wait, struct weft_buffers *buffers);
+
+void weft_request_release_memory(struct weft_request *request);
+
+/* Takes a request that needs a buffer out of the line. */
+void weft_request_cancel_wait(struct weft_request *request);
+
+/* Moves a request's data from a loan to the heap, so that its namespace need not wait for the host. */
+bool weft_request_recall_loan(struct weft_request *request);

@@ -1,0 +1,149 @@
+/* The life of a connection. */
+#include "target/tcp/connection.h"
+
+#include <errno.h>
+
+/* A host that owes us data, or has not taken ours, is holding buffers. It must move within a period. */
+#define STALL_PERIOD_NS (15 * WEFT_NS_PER_SEC)
+
+void weft_tcp_fail(struct weft_tcp_connection *connection, int status)
+{
+	/* Linux ends its connections with a reset as a matter of course. */
+	bool ordinary = status == 0 || status == -ECONNRESET || status == -EPIPE;
+
+	weft_queue_break(&connection->queue, ordinary ? NULL : strerrordesc_np(-status));
+}
+
+static void sock_ready(void *owner, unsigned events)
+{
+	struct weft_tcp_connection *connection = owner;
+
+	if (events & WEFT_WATCH_WRITE) {
+		weft_tcp_set_blocked(connection, false);
+		weft_tcp_flush(connection);
+	}
+	if (connection->queue.state == WEFT_QUEUE_CLOSING) {
+		if (events & WEFT_WATCH_HANGUP)
+			weft_queue_break(&connection->queue, NULL);
+	} else if (events & (WEFT_WATCH_READ | WEFT_WATCH_HANGUP)) {
+		weft_tcp_receive(connection);
+	}
+}
+
+static void update_events(struct weft_tcp_connection *connection)
+{
+	unsigned read = connection->queue.state == WEFT_QUEUE_CLOSING ? 0 : WEFT_WATCH_READ;
+
+	connection->sock->ops->want(connection->sock, read | (connection->blocked ? WEFT_WATCH_WRITE : 0));
+}
+
+void weft_tcp_set_blocked(struct weft_tcp_connection *connection, bool blocked)
+{
+	connection->blocked = blocked;
+	update_events(connection);
+	if (blocked)
+		weft_tcp_watch_for_stall(connection);
+}
+
+static void check_for_stall(struct weft_timer *timer)
+{
+	struct weft_tcp_connection *connection =
+		weft_container_of(timer, struct weft_tcp_connection, stall_timer);
+
+	if (!connection->blocked && !connection->fetches)
+		return;
+	if (connection->progressed)
+		weft_tcp_watch_for_stall(connection);
+	else
+		weft_queue_break(&connection->queue,
+				 connection->blocked ? "it has stopped reading"
+						     : "it has stopped sending the data of its writes");
+}
+
+void weft_tcp_watch_for_stall(struct weft_tcp_connection *connection)
+{
+	if (weft_timer_running(&connection->stall_timer))
+		return;
+	connection->progressed = false;
+	weft_timer_start(connection->queue.reactor, &connection->stall_timer, STALL_PERIOD_NS,
+			 check_for_stall);
+}
+
+static void flush_task(struct weft_task *task)
+{
+	weft_tcp_flush(weft_container_of(task, struct weft_tcp_connection, flush));
+}
+
+int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock)
+{
+	uint32_t capsule_data_max =
+		WEFT_MAX(port->transport->opts.in_capsule_data_size, WEFT_TCP_ADMIN_CAPSULE_DATA);
+	struct weft_tcp_connection *connection = weft_calloc_lines(sizeof(*connection));
+
+	if (connection && weft_tcp_rx_init(&connection->rx, WEFT_TCP_CTRLR, capsule_data_max) == 0) {
+		connection->sock = sock;
+		connection->queue.listen_address = port->address;
+		connection->queue.local_address = sock->local;
+		connection->queue.peer_address = sock->peer;
+		if (weft_queue_admit(&connection->queue, port->transport) == 0)
+			return 0;
+		weft_tcp_rx_fini(&connection->rx);
+	}
+	free(connection);
+	sock->ops->close(sock);
+	return -ENOMEM;
+}
+
+void weft_tcp_adopt(struct weft_queue *queue)
+{
+	struct weft_tcp_connection *connection = weft_tcp_connection_of(queue);
+	struct weft_tcp_scratch *scratches = queue->transport->state;
+	struct weft_sock *sock = connection->sock;
+
+	connection->scratch = &scratches[weft_reactor_index(queue->reactor)];
+	weft_list_init(&connection->sends);
+	weft_task_init(&connection->flush, flush_task);
+	sock->ready = sock_ready;
+	sock->owner = connection;
+
+	int status = sock->ops->start(sock, weft_reactor_waitset(queue->reactor));
+
+	if (status)
+		weft_tcp_fail(connection, status);
+}
+
+/* A request whose R2T has yet to go keeps its place in the stream, and is released when it has gone. */
+void weft_tcp_stop_input(struct weft_queue *queue)
+{
+	struct weft_tcp_connection *connection = weft_tcp_connection_of(queue);
+
+	update_events(connection);
+	connection->fetches = connection->bulk_fetches = 0;
+	weft_queue_for_each_request(request, queue) {
+		if (request->state == WEFT_REQUEST_NEEDS_DATA && weft_tcp_request_of(request)->solicited)
+			weft_request_release(request);
+	}
+}
+
+void weft_tcp_disconnect(struct weft_queue *queue)
+{
+	struct weft_tcp_connection *connection = weft_tcp_connection_of(queue);
+
+	connection->sock->ops->close(connection->sock);
+	connection->sock = NULL;
+	weft_task_cancel(&connection->flush);
+	weft_timer_stop(queue->reactor, &connection->stall_timer);
+	weft_list_for_each_safe(request, &connection->sends, struct weft_request, link) {
+		weft_list_remove(&request->link);
+		weft_request_release(request);
+	}
+	connection->send_count = 0;
+}
+
+void weft_tcp_free(struct weft_queue *queue)
+{
+	struct weft_tcp_connection *connection = weft_tcp_connection_of(queue);
+
+	weft_tcp_rx_fini(&connection->rx);
+	free(connection);
+}

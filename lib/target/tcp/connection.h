@@ -1,0 +1,86 @@
+/* One NVMe/TCP connection, for the files of this transport. Everything here runs on its reactor. */
+#pragma once
+
+#include "sock/sock.h"
+#include "target/transport.h"
+#include "wire/tcp_rx.h"
+#include "wire/tcp_tx.h"
+
+enum {
+	WEFT_TCP_STAGING_SIZE = 256 << 10,
+	/* Responses in one send. Fewer cost more system calls; more leave the host idle while we gather them.
+	 */
+	WEFT_TCP_SEND_BATCH = 32,
+};
+
+/* What a reactor's connections share. Neither part holds anything from one call to the next. */
+struct weft_tcp_scratch {
+	_Alignas(WEFT_CACHE_LINE) uint8_t staging[WEFT_TCP_STAGING_SIZE];
+	struct weft_tcp_tx tx;
+};
+
+struct weft_tcp_request {
+	struct weft_request request;
+	uint32_t wire_bytes; /* of the PDUs that it is waiting to send */
+	uint32_t data_digest;
+	uint32_t received;
+	uint16_t sqhd;
+	bool solicited; /* its R2T has gone */
+	bool corrupt;
+};
+
+struct weft_tcp_connection {
+	struct weft_queue queue;
+	struct weft_sock *sock; /* NULL once disconnected */
+	struct weft_tcp_scratch *scratch;
+	bool greeted;
+
+	struct weft_tcp_rx rx;
+	struct weft_tcp_request *receiving; /* whose H2CData payload is arriving */
+	uint32_t fetches, bulk_fetches;     /* requests that need data, and those of them that need much */
+
+	struct weft_tcp_tx_format tx_format;
+	struct weft_list sends; /* requests with an R2T or a response to go */
+	uint32_t send_count;
+	uint32_t sent_bytes; /* of the first of them */
+	bool blocked;        /* the socket is full */
+	struct weft_task flush;
+
+	bool progressed; /* since the stall timer started */
+	struct weft_timer stall_timer;
+};
+
+static inline struct weft_tcp_connection *weft_tcp_connection_of(struct weft_queue *queue)
+{
+	return weft_container_of(queue, struct weft_tcp_connection, queue);
+}
+
+static inline struct weft_tcp_request *weft_tcp_request_of(struct weft_request *request)
+{
+	return weft_container_of(request, struct weft_tcp_request, request);
+}
+
+/* connection.c */
+int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock); /* in admin context; takes `sock` */
+void weft_tcp_adopt(struct weft_queue *queue);
+void weft_tcp_stop_input(struct weft_queue *queue);
+void weft_tcp_disconnect(struct weft_queue *queue);
+void weft_tcp_free(struct weft_queue *queue);
+void weft_tcp_set_blocked(struct weft_tcp_connection *connection, bool blocked);
+void weft_tcp_watch_for_stall(struct weft_tcp_connection *connection);
+void weft_tcp_fail(struct weft_tcp_connection *connection, int status);
+
+/* receive.c */
+void weft_tcp_receive(struct weft_tcp_connection *connection);
+uint16_t weft_tcp_parse_sgl(struct weft_request *request, const void *capsule_data, uint32_t capsule_length);
+void weft_tcp_fetch_data(struct weft_request *request);
+
+/* send.c */
+void weft_tcp_respond(struct weft_request *request);
+void weft_tcp_enqueue(struct weft_tcp_connection *connection, struct weft_request *request);
+void weft_tcp_flush(struct weft_tcp_connection *connection);
+void weft_tcp_send_handshake(struct weft_tcp_connection *connection);
+
+/* Tells the host what it did wrong, and breaks the connection. */
+void weft_tcp_terminate(struct weft_tcp_connection *connection, struct weft_tcp_fault fault,
+			const void *header, uint32_t header_bytes);

@@ -1,0 +1,162 @@
+/* What we send: the handshake, R2Ts, data and responses, and termination requests. */
+#include <errno.h>
+
+#include "target/tcp/connection.h"
+#include "util/crc32c.h"
+
+enum {
+	SEND_BYTES_MAX = 512 << 10
+}; /* a batch ends with the request that passes this */
+
+void weft_tcp_enqueue(struct weft_tcp_connection *connection, struct weft_request *request)
+{
+	weft_list_append(&connection->sends, &request->link);
+	if (connection->send_count++ == 0)
+		weft_reactor_flush_later(connection->queue.reactor, &connection->flush);
+}
+
+void weft_tcp_respond(struct weft_request *request)
+{
+	struct weft_tcp_connection *connection = weft_tcp_connection_of(request->queue);
+	struct weft_tcp_request *response = weft_tcp_request_of(request);
+
+	if (weft_unlikely(!connection->sock)) {
+		weft_request_release(request);
+		return;
+	}
+	response->sqhd = weft_queue_sqhd(request->queue);
+	if ((connection->tx_format.digests & WEFT_TCP_DATA_DIGEST) && weft_request_returns_data(request))
+		response->data_digest = weft_crc32c_iov(request->iov, 0, request->length);
+	weft_tcp_enqueue(connection, request);
+}
+
+static void add_transfer(struct weft_tcp_tx *tx, const struct weft_request *request,
+			 enum weft_tcp_pdu_type type, uint8_t flags, const struct weft_tcp_tx_data *data)
+{
+	struct weft_tcp_transfer *pdu = weft_tcp_tx_header(tx, type, flags, sizeof(*pdu));
+
+	pdu->cid = request->cmd.cid;
+	pdu->tag = data ? 0 : request->index;
+	pdu->offset = pdu->reserved = 0;
+	pdu->length = request->length;
+	weft_tcp_tx_finish(tx, data);
+}
+
+/* It may be called again for the same request, and must then add the same bytes. */
+static void add_request(struct weft_tcp_tx *tx, const struct weft_tcp_request *tcp)
+{
+	const struct weft_request *request = &tcp->request;
+
+	if (request->state == WEFT_REQUEST_NEEDS_DATA) {
+		add_transfer(tx, request, WEFT_TCP_R2T, 0, NULL);
+		return;
+	}
+	if (weft_request_returns_data(request)) {
+		const struct weft_tcp_tx_data data = { request->iov, 0, request->length, tcp->data_digest };
+		bool completes = request->queue->transport->opts.tcp.c2h_success && request->result == 0;
+
+		add_transfer(tx, request, WEFT_TCP_C2H_DATA,
+			     WEFT_TCP_LAST | (completes ? WEFT_TCP_SUCCESS : 0), &data);
+		if (completes)
+			return;
+	}
+
+	struct weft_tcp_response *pdu = weft_tcp_tx_header(tx, WEFT_TCP_RESPONSE, 0, sizeof(*pdu));
+
+	pdu->cpl = weft_request_completion(request, tcp->sqhd);
+	weft_tcp_tx_finish(tx, NULL);
+}
+
+static void gather(struct weft_tcp_connection *connection, struct weft_tcp_tx *tx)
+{
+	weft_tcp_tx_begin(tx, connection->tx_format);
+	weft_list_for_each(request, &connection->sends, struct weft_request, link) {
+		size_t before = tx->bytes;
+
+		if (before >= SEND_BYTES_MAX || !weft_tcp_tx_has_room(tx, request->iov_count))
+			break;
+		add_request(tx, weft_tcp_request_of(request));
+		weft_tcp_request_of(request)->wire_bytes = (uint32_t)(tx->bytes - before);
+	}
+}
+
+/* `bytes` counts from the start of the first request, and ends within the batch. */
+static void retire_sent(struct weft_tcp_connection *connection, size_t bytes)
+{
+	while (bytes) {
+		struct weft_request *request = weft_list_first(&connection->sends, struct weft_request, link);
+		struct weft_tcp_request *tcp = weft_tcp_request_of(request);
+
+		if (bytes < tcp->wire_bytes)
+			break;
+		bytes -= tcp->wire_bytes;
+		weft_list_remove(&request->link);
+		connection->send_count--;
+		if (request->state == WEFT_REQUEST_NEEDS_DATA &&
+		    connection->queue.state != WEFT_QUEUE_CLOSING)
+			tcp->solicited = true;
+		else
+			weft_request_release(request);
+	}
+	connection->sent_bytes = (uint32_t)bytes;
+}
+
+void weft_tcp_flush(struct weft_tcp_connection *connection)
+{
+	struct weft_tcp_tx *tx = &connection->scratch->tx;
+
+	weft_task_cancel(&connection->flush);
+	while (connection->send_count && !connection->blocked) {
+		unsigned count;
+
+		gather(connection, tx);
+
+		const struct iovec *iov = weft_tcp_tx_vector(tx, connection->sent_bytes, &count);
+		ssize_t sent = connection->sock->ops->send(connection->sock, iov, count);
+
+		if (sent < 0) {
+			weft_tcp_fail(connection, (int)sent);
+			return;
+		}
+
+		size_t total = connection->sent_bytes + (size_t)sent;
+
+		connection->progressed |= sent > 0;
+		retire_sent(connection, total);
+		if (total < tx->bytes)
+			weft_tcp_set_blocked(connection, true);
+	}
+}
+
+/* Nothing has been sent before it, so the socket has room. */
+void weft_tcp_send_handshake(struct weft_tcp_connection *connection)
+{
+	struct weft_tcp_handshake pdu = {
+		.header = { .type = WEFT_TCP_IC_RESP, .hlen = sizeof(pdu), .plen = sizeof(pdu) },
+		.digests = connection->tx_format.digests,
+		.maxh2cdata = connection->queue.transport->opts.max_io_size,
+	};
+	ssize_t sent = connection->sock->ops->send(connection->sock, &(struct iovec){ &pdu, sizeof(pdu) }, 1);
+
+	if (sent != sizeof(pdu))
+		weft_tcp_fail(connection, sent < 0 ? (int)sent : -ENOBUFS);
+}
+
+void weft_tcp_terminate(struct weft_tcp_connection *connection, struct weft_tcp_fault fault,
+			const void *header, uint32_t header_bytes)
+{
+	uint32_t attached = WEFT_MIN(header_bytes, WEFT_TCP_TERM_DATA_MAX);
+	struct weft_tcp_term pdu = {
+		.header = { .type = WEFT_TCP_C2H_TERM, .hlen = sizeof(pdu), .plen = sizeof(pdu) + attached },
+		.status = fault.status,
+		.information = fault.information,
+	};
+	const struct iovec iov[] = { { &pdu, sizeof(pdu) }, { (void *)header, attached } };
+
+	weft_queue_close(&connection->queue, fault.reason);
+	weft_tcp_flush(connection);
+	/* A host that is not reading is not waited for. */
+	if (connection->sock && !connection->blocked)
+		connection->sock->ops->send(connection->sock, iov, WEFT_COUNT_OF(iov));
+	weft_queue_break(&connection->queue, NULL);
+}

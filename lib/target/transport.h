@@ -1,0 +1,56 @@
+/* What a transport gives the target core. It calls back through target/queue.h and target/request.h. */
+#pragma once
+
+#include "target/queue.h"
+#include "weft/spec/fabrics.h"
+#include "weft/target.h"
+
+/* An address that we listen on. Subsystems share it. */
+struct weft_port {
+	struct weft_address address;
+	const struct weft_transport *transport;
+	uint16_t id;
+	unsigned users;
+	struct weft_list link;
+};
+
+struct weft_transport_ops {
+	size_t request_size; /* of the transport's own struct, which begins with a weft_request */
+	uint32_t sgl_support;
+	uint8_t max_sgl_descriptors;
+
+	/* In admin context. */
+	int (*create)(struct weft_transport *transport, struct weft_error *error);
+	void (*destroy)(struct weft_transport *transport);
+	struct weft_port *(*listen)(const struct weft_transport *transport,
+				    const struct weft_address *address, struct weft_error *error);
+	void (*stop_listening)(struct weft_port *port);
+	void (*describe_port)(const struct weft_port *port, struct weft_nvmf_discovery_entry *entry);
+
+	/* On the queue's reactor, in this order, once each. Any may be followed by weft_queue_break(). */
+	void (*adopt)(struct weft_queue *queue);
+	/* No more commands. Releases the requests that need data, now or once the wire lets go of them. */
+	void (*stop_input)(struct weft_queue *queue);
+	/* No more responses. Releases those that wait, and from now on any that `respond` is given. */
+	void (*disconnect)(struct weft_queue *queue);
+	void (*free)(struct weft_queue *queue);
+
+	/* Sets `request->length` from a descriptor that does not point into the capsule. Returns a status. */
+	uint16_t (*parse_sgl)(struct weft_request *request, const void *capsule_data,
+			      uint32_t capsule_length);
+	/* Fills the request's vector, then calls weft_request_data_arrived() or _complete(). */
+	void (*fetch_data)(struct weft_request *request);
+	/* Sends any data and the completion, then calls weft_request_release(). */
+	void (*respond)(struct weft_request *request);
+};
+
+/* Fixed once created, and outlives its queues. */
+struct weft_transport {
+	struct weft_transport_ops ops;
+	struct weft_transport_opts opts;
+	void *state;
+};
+
+/* In admin context. NULL if it has not been created. */
+const struct weft_transport *weft_transport_get(enum weft_trtype trtype);
+void weft_transports_destroy(void);
