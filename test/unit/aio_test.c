@@ -1,0 +1,570 @@
+/* The aio bdev on real files. This program defines a few system calls' wrappers, to make the kernel
+ * misbehave. */
+#include <errno.h>
+#include <fcntl.h>
+#include <libaio.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "bdev/aio/aio.h"
+#include "reactor/runtime.h"
+#include "support/storage.h"
+#include "unit.h"
+#include "util/common.h"
+#include "weft/spec/nvme.h"
+
+enum {
+	BLOCK = 4096,
+	BLOCKS = 384,
+	FILE_BYTES = BLOCK * BLOCKS,
+	HELD_MAX = 1024,
+	AS_IT_IS = -1,
+};
+
+static struct kernel {
+	atomic_int alignment; /* for direct I/O; 0 for none */
+	atomic_int submit_errno, write_errno, sync_errno, fallocate_errno;
+	atomic_bool never_waits; /* drops RWF_NOWAIT, so that any file system does all I/O in the ring */
+	atomic_bool short_writes, gated_syncs;
+	atomic_uint submits, submitted, writes, syncs;
+	atomic_uint could_block_reactor;
+	/* While this is set, I/O to block 0 gets stuck. */
+	atomic_bool holding;
+	atomic_uint held_count;
+	struct iocb held[HELD_MAX];
+	io_context_t held_context;
+} kernel;
+
+static sem_t sync_gate;
+static struct weft_error error;
+static char path[32];
+static int fd;
+static char *buffer;
+
+static int fail_with(int code)
+{
+	errno = code;
+	return -1;
+}
+
+static void note_blocking_call(void)
+{
+	if (gettid() == getpid())
+		kernel.could_block_reactor++;
+}
+
+static int submit_one(io_context_t context, struct iocb *iocb)
+{
+	if (!(iocb->aio_rw_flags & RWF_NOWAIT))
+		kernel.could_block_reactor++;
+	if (kernel.never_waits)
+		iocb->aio_rw_flags &= ~RWF_NOWAIT;
+	if (kernel.submit_errno)
+		return -kernel.submit_errno;
+	kernel.submitted++;
+	if (!kernel.holding || iocb->u.c.offset != 0)
+		return syscall(SYS_io_submit, context, 1L, &iocb) == 1 ? 0 : -errno;
+	kernel.held_context = context;
+	kernel.held[kernel.held_count] = *iocb;
+	kernel.held_count++;
+	return 0;
+}
+
+int io_submit(io_context_t ctx, long nr, struct iocb *ios[])
+{
+	kernel.submits++;
+	for (int i = 0; i < nr; i++) {
+		int status = submit_one(ctx, ios[i]);
+
+		if (status)
+			return i ? i : status;
+	}
+	return (int)nr;
+}
+
+static void release_held(void)
+{
+	unsigned count = kernel.held_count;
+
+	kernel.holding = false;
+	for (unsigned i = 0; i < count; i++) {
+		struct iocb *iocb = &kernel.held[i];
+
+		CU_ASSERT_EQUAL(syscall(SYS_io_submit, kernel.held_context, 1L, &iocb), 1);
+	}
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved */
+ssize_t pwritev(int file, const struct iovec *iov, int count, off_t offset)
+{
+	note_blocking_call();
+	kernel.writes++;
+	if (kernel.write_errno)
+		return fail_with(kernel.write_errno);
+	if (kernel.short_writes)
+		return pwrite(file, iov->iov_base, WEFT_MIN(iov->iov_len, (size_t)5 * BLOCK), offset);
+	return syscall(SYS_pwritev, file, iov, count, offset, 0L);
+}
+
+int fdatasync(int file)
+{
+	bool gated = kernel.gated_syncs;
+
+	note_blocking_call();
+	kernel.syncs++;
+	if (gated)
+		sem_wait(&sync_gate);
+	return kernel.sync_errno ? fail_with(kernel.sync_errno) : (int)syscall(SYS_fdatasync, file);
+}
+
+int fallocate(int file, int mode, off_t offset, off_t length)
+{
+	if (length > 1) /* not the probe */
+		note_blocking_call();
+	if (kernel.fallocate_errno)
+		return fail_with(kernel.fallocate_errno);
+	return (int)syscall(SYS_fallocate, file, mode, offset, length);
+}
+
+int statx(int directory, const char *name, int flags, unsigned mask, struct statx *status)
+{
+	int result = (int)syscall(SYS_statx, directory, name, flags, mask, status);
+
+	if (kernel.alignment != AS_IT_IS) {
+		status->stx_mask |= STATX_DIOALIGN;
+		status->stx_dio_offset_align = (uint32_t)kernel.alignment;
+	}
+	return result;
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+static void set_up(void)
+{
+	memset(&kernel, 0, sizeof(kernel));
+	kernel.alignment = AS_IT_IS;
+	sem_init(&sync_gate, 0, 0);
+	fd = storage_file(path, FILE_BYTES);
+	buffer = storage_buffer(FILE_BYTES, 0x5a);
+	storage_start(NULL);
+}
+
+static void tear_down(void)
+{
+	storage_stop();
+	CU_ASSERT_EQUAL(kernel.could_block_reactor, 0);
+	free(buffer);
+	close(fd);
+}
+
+static struct weft_bdev *try_create(const char *name, const char *filename, uint32_t block_size)
+{
+	return weft_aio_create(&(struct weft_aio_opts){ name, filename, .block_size = block_size }, &error);
+}
+
+static struct weft_bdev *create(const char *name)
+{
+	struct weft_bdev *bdev = try_create(name, path, BLOCK);
+
+	UNIT_REQUIRE(bdev);
+	return bdev;
+}
+
+static bool refused(int code, const char *words)
+{
+	return error.code == code && strstr(error.text, words);
+}
+
+static bool force_the_ring(void)
+{
+	kernel.alignment = BLOCK;
+	kernel.never_waits = true;
+	return fcntl(fd, F_SETFL, O_DIRECT) == 0;
+}
+
+#define NEED_THE_RING()                                                                                      \
+	if (!force_the_ring())                                                                               \
+	UNIT_SKIP("the file system of $TMPDIR or /var/tmp has no direct I/O")
+
+static void begin(struct storage_io *io, struct weft_bdev *bdev, unsigned reactor, enum weft_bdev_op op,
+		  uint8_t flags)
+{
+	bool has_data = op == WEFT_BDEV_READ || op == WEFT_BDEV_WRITE;
+
+	storage_prepare(io, bdev, op, 0, op != WEFT_BDEV_FLUSH, has_data ? buffer : NULL);
+	io->io.flags = flags;
+	storage_submit(io, bdev, reactor);
+}
+
+static void behaves_like_the_model(void)
+{
+	struct weft_bdev *bdev = try_create("detected block size", path, 0);
+
+	UNIT_REQUIRE(bdev);
+	storage_check_against_model(bdev, true, 1);
+}
+
+static void behaves_like_the_model_in_the_ring_alone(void)
+{
+	NEED_THE_RING();
+	storage_check_against_model(create("a"), true, 2);
+	CU_ASSERT(kernel.submitted > 100);
+}
+
+static void behaves_like_the_model_when_the_kernel_would_always_wait(void)
+{
+	NEED_THE_RING();
+	kernel.submit_errno = EAGAIN;
+	kernel.short_writes = true;
+	storage_check_against_model(create("a"), true, 3);
+}
+
+static void behaves_like_the_model_without_direct_io_or_fallocate(void)
+{
+	kernel.alignment = 0;
+	kernel.fallocate_errno = EOPNOTSUPP;
+
+	struct weft_bdev *bdev = create("a");
+
+	CU_ASSERT_FALSE(weft_bdev_get_info(bdev)->ops & 1U << WEFT_BDEV_UNMAP);
+	storage_check_against_model(bdev, true, 4);
+	CU_ASSERT_EQUAL(kernel.submits, 0);
+}
+
+static void stops_using_a_ring_that_cannot_promise_not_to_block(void)
+{
+	NEED_THE_RING();
+	kernel.submit_errno = EOPNOTSUPP;
+
+	struct weft_bdev *bdev = create("a");
+
+	for (unsigned i = 0; i < 3; i++)
+		CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_WRITE, i, 1, buffer), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(kernel.submits, 1);
+}
+
+static void one_system_call_serves_a_turn_of_two_disks(void)
+{
+	NEED_THE_RING();
+
+	struct weft_bdev *bdevs[] = { create("a"), create("b") };
+	struct storage_io ios[8];
+
+	for (unsigned i = 0; i < 8; i++)
+		begin(&ios[i], bdevs[i % 2], 0, WEFT_BDEV_WRITE, 0);
+	for (unsigned i = 0; i < 8; i++)
+		CU_ASSERT_EQUAL(storage_wait(&ios[i]), WEFT_NVME_SUCCESS);
+	CU_ASSERT(kernel.submits == 1 && kernel.submitted == 8 && kernel.writes == 0);
+}
+
+static void stuck_disks_never_stop_another(void)
+{
+	NEED_THE_RING();
+
+	enum {
+		STUCK_DISKS = 12,
+		DEPTH = 600
+	};
+	static struct storage_io ios[STUCK_DISKS][DEPTH];
+	struct weft_bdev *healthy = create("healthy");
+
+	kernel.holding = true;
+	for (unsigned disk = 0; disk < STUCK_DISKS; disk++) {
+		char name[] = { (char)('a' + disk), '\0' };
+		struct weft_bdev *bdev = create(name);
+
+		for (unsigned i = 0; i < (unsigned)DEPTH >> disk / 2; i++)
+			begin(&ios[disk][i], bdev, 0, WEFT_BDEV_WRITE, 0);
+		CU_ASSERT_EQUAL(storage_run(healthy, WEFT_BDEV_WRITE, 1, 1, buffer), WEFT_NVME_SUCCESS);
+		if (disk == 0)
+			CU_ASSERT(kernel.held_count == HELD_MAX / 2 && kernel.writes == 0);
+	}
+	CU_ASSERT_EQUAL(kernel.held_count, HELD_MAX);
+	release_held();
+	for (unsigned disk = 0; disk < STUCK_DISKS; disk++) {
+		for (unsigned i = 0; i < (unsigned)DEPTH >> disk / 2; i++)
+			CU_ASSERT_EQUAL(storage_wait(&ios[disk][i]), WEFT_NVME_SUCCESS);
+	}
+}
+
+struct threaded_io {
+	struct storage_io io;
+	struct weft_bdev *bdev;
+	atomic_bool done;
+};
+
+static void note_done(struct weft_bdev_io *io)
+{
+	weft_container_of(io, struct threaded_io, io.io)->done = true;
+}
+
+static void submit_on_reactor(struct weft_reactor *reactor, void *arg)
+{
+	struct threaded_io *io = arg;
+
+	weft_bdev_submit(weft_bdev_channel(io->bdev, reactor), &io->io.io);
+}
+
+#define YIELD_UNTIL(condition)                                                                               \
+	for (uint64_t began_ms = storage_now_ms(); !(condition); sched_yield())                              \
+	storage_check_patience(began_ms, #condition)
+
+static void a_completion_wakes_a_sleeping_reactor(void)
+{
+	NEED_THE_RING();
+
+	int cpu = sched_getcpu();
+
+	storage_stop();
+	UNIT_REQUIRE(weft_runtime_start(&(struct weft_runtime_opts){ &cpu, 1 }, &error) == 0);
+	weft_admin_lock();
+
+	struct threaded_io io = { .bdev = create("a") };
+
+	for (unsigned round = 0; round < 6; round++) {
+		/* Every other I/O finds the reactor awake, which makes it stop watching. */
+		kernel.holding = round % 2;
+		kernel.held_count = 0;
+		io.done = false;
+		storage_prepare(&io.io, io.bdev, WEFT_BDEV_WRITE, 0, 1, buffer);
+		io.io.io.done = note_done;
+		weft_reactors_call(submit_on_reactor, &io);
+		if (round % 2) {
+			YIELD_UNTIL(kernel.held_count && weft_reactor_get_info(weft_reactor_at(0)).sleeping);
+			release_held();
+		}
+		YIELD_UNTIL(io.done);
+		CU_ASSERT_EQUAL(io.io.io.status, WEFT_NVME_SUCCESS);
+	}
+}
+
+static void flushes_share_a_sync_only_if_it_begins_after_them(void)
+{
+	struct weft_bdev *bdev = create("a");
+	struct storage_io first, later[4];
+
+	kernel.gated_syncs = true;
+	begin(&first, bdev, 0, WEFT_BDEV_FLUSH, 0);
+	STORAGE_STEP_UNTIL(kernel.syncs == 1);
+	for (unsigned i = 0; i < 4; i++)
+		begin(&later[i], bdev, 0, WEFT_BDEV_FLUSH, 0);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, 1, 1, buffer), WEFT_NVME_SUCCESS);
+	sem_post(&sync_gate);
+	CU_ASSERT_EQUAL(storage_wait(&first), WEFT_NVME_SUCCESS);
+	STORAGE_STEP_UNTIL(kernel.syncs == 2 || later[0].completions);
+	CU_ASSERT_EQUAL(later[0].completions, 0);
+	kernel.gated_syncs = false;
+	sem_post(&sync_gate);
+	for (unsigned i = 0; i < 4; i++)
+		CU_ASSERT_EQUAL(storage_wait(&later[i]), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(kernel.syncs, 2);
+}
+
+static void a_flush_never_counts_on_another_reactors_earlier_sync(void)
+{
+	struct weft_bdev *bdev = create("a");
+	struct storage_io first, second;
+
+	kernel.gated_syncs = true;
+	begin(&first, bdev, 0, WEFT_BDEV_FLUSH, 0);
+	STORAGE_STEP_UNTIL(kernel.syncs == 1);
+	begin(&second, bdev, 1, WEFT_BDEV_FLUSH, 0);
+	kernel.gated_syncs = false;
+	sem_post(&sync_gate);
+	CU_ASSERT(storage_wait(&first) == WEFT_NVME_SUCCESS && storage_wait(&second) == WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(kernel.syncs, 2);
+}
+
+static void fua_waits_for_a_sync_that_follows_the_data(void)
+{
+	const enum weft_bdev_op ops[] = { WEFT_BDEV_WRITE, WEFT_BDEV_READ, WEFT_BDEV_WRITE_ZEROES };
+	struct weft_bdev *bdev = create("a");
+
+	kernel.gated_syncs = true;
+	for (unsigned i = 0; i < WEFT_COUNT_OF(ops); i++) {
+		struct storage_io io;
+		char byte;
+
+		begin(&io, bdev, 0, ops[i], WEFT_BDEV_FUA);
+		STORAGE_STEP_UNTIL(kernel.syncs > i || io.completions);
+		CU_ASSERT_EQUAL(io.completions, 0);
+		CU_ASSERT(pread(fd, &byte, 1, 0) == 1 &&
+			  byte == (ops[i] == WEFT_BDEV_WRITE_ZEROES ? 0 : 0x5a));
+		sem_post(&sync_gate);
+		CU_ASSERT_EQUAL(storage_wait(&io), WEFT_NVME_SUCCESS);
+	}
+	kernel.gated_syncs = false;
+	CU_ASSERT_EQUAL(weft_bdev_delete(bdev, STORAGE_PATIENCE_MS, &error), 0);
+	CU_ASSERT_EQUAL(kernel.syncs, WEFT_COUNT_OF(ops) + 1);
+}
+
+static void after_a_failed_sync_nothing_is_called_durable(void)
+{
+	const uint16_t lost = WEFT_NVME_WRITE_FAULT | WEFT_NVME_DNR;
+	struct weft_bdev *bdev = create("a");
+	struct storage_io io;
+
+	kernel.sync_errno = EIO;
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_FLUSH, 0, 0, NULL), lost);
+	kernel.sync_errno = 0;
+	begin(&io, bdev, 1, WEFT_BDEV_FLUSH, 0);
+	CU_ASSERT_EQUAL(storage_wait(&io), lost);
+	begin(&io, bdev, 0, WEFT_BDEV_WRITE, WEFT_BDEV_FUA);
+	CU_ASSERT_EQUAL(storage_wait(&io), lost);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, 0, 1, buffer), WEFT_NVME_SUCCESS);
+	CU_ASSERT(weft_bdev_delete(bdev, STORAGE_PATIENCE_MS, &error) &&
+		  refused(-EIO, "could not be flushed"));
+}
+
+static void failures_get_their_own_status(void)
+{
+	struct weft_bdev *bdev = create("a");
+
+	kernel.submit_errno = EAGAIN;
+	kernel.write_errno = kernel.fallocate_errno = ENOSPC;
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_WRITE, 0, 1, buffer), WEFT_NVME_CAPACITY_EXCEEDED);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_WRITE_ZEROES, 0, 1, NULL), WEFT_NVME_CAPACITY_EXCEEDED);
+	kernel.submit_errno = kernel.write_errno = EIO;
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_WRITE, 0, 1, buffer), WEFT_NVME_WRITE_FAULT);
+	CU_ASSERT_EQUAL(weft_bdev_get_totals(bdev).media_errors, 1);
+	CU_ASSERT_PTR_EQUAL(weft_bdev_find("a"), bdev);
+}
+
+static void a_short_read_fails_and_an_emptied_file_removes_the_bdev(void)
+{
+	struct weft_bdev *bdev = create("a");
+	struct storage_user user;
+
+	storage_open(bdev, &user);
+	UNIT_REQUIRE(ftruncate(fd, BLOCK) == 0);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, 0, 2, buffer), WEFT_NVME_LBA_OUT_OF_RANGE);
+	CU_ASSERT_EQUAL(user.removals, 0);
+	UNIT_REQUIRE(ftruncate(fd, 0) == 0);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, 0, 1, buffer),
+			WEFT_NVME_INVALID_NAMESPACE | WEFT_NVME_DNR);
+	STORAGE_STEP_UNTIL(user.removals);
+	weft_bdev_close(bdev);
+}
+
+static void unmap_gives_the_space_back(void)
+{
+	struct weft_bdev *bdev = create("a");
+	struct stat status;
+
+	if (!(weft_bdev_get_info(bdev)->ops & 1U << WEFT_BDEV_UNMAP))
+		UNIT_SKIP("the file system of $TMPDIR or /var/tmp cannot punch holes");
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_WRITE, 0, BLOCKS, buffer), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_UNMAP, 0, BLOCKS, NULL), WEFT_NVME_SUCCESS);
+	CU_ASSERT(fstat(fd, &status) == 0 && status.st_size == FILE_BYTES &&
+		  status.st_blocks * 512 < FILE_BYTES / 2);
+}
+
+static void reaches_past_two_to_the_32_blocks(void)
+{
+	const uint64_t lba = (UINT64_C(1) << 32) + 8;
+	char byte;
+
+	kernel.alignment = 0;
+	if (ftruncate(fd, (off_t)(lba + 8) * 512))
+		UNIT_SKIP("the file system of $TMPDIR or /var/tmp cannot hold a sparse file of 2 TiB");
+
+	struct weft_bdev *bdev = try_create("a", path, 512);
+
+	UNIT_REQUIRE(bdev);
+	CU_ASSERT_EQUAL(weft_bdev_num_blocks(bdev), lba + 8);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_WRITE, lba, 8, buffer), WEFT_NVME_SUCCESS);
+	CU_ASSERT(pread(fd, &byte, 1, (off_t)lba * 512) == 1 && byte == 0x5a);
+}
+
+static void rescan_follows_the_file(void)
+{
+	struct weft_bdev *bdev = create("a");
+	struct storage_user user;
+
+	storage_open(bdev, &user);
+	UNIT_REQUIRE(ftruncate(fd, FILE_BYTES + BLOCK + 1) == 0);
+	CU_ASSERT(weft_aio_rescan(bdev, &error) == 0 && user.resizes == 1);
+	CU_ASSERT_EQUAL(weft_bdev_num_blocks(bdev), BLOCKS + 1);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, BLOCKS, 1, buffer), WEFT_NVME_SUCCESS);
+	UNIT_REQUIRE(ftruncate(fd, BLOCK) == 0);
+	CU_ASSERT_EQUAL(weft_aio_rescan(bdev, &error), -EBUSY);
+	weft_bdev_close(bdev);
+	CU_ASSERT(weft_aio_rescan(bdev, &error) == 0 && weft_bdev_num_blocks(bdev) == 1);
+	UNIT_REQUIRE(ftruncate(fd, 0) == 0);
+	CU_ASSERT(weft_aio_rescan(bdev, &error) == 0 && !weft_bdev_find("a"));
+}
+
+static void refuses_what_cannot_be_a_disk(void)
+{
+	CU_ASSERT(!try_create("a", "", 0) && refused(-EINVAL, "filename"));
+	CU_ASSERT(!try_create("a", "/nonexistent/disk", 0) && refused(-ENOENT, "/nonexistent/disk"));
+	CU_ASSERT(!try_create("a", "/", 0) && refused(-EISDIR, "regular file"));
+	CU_ASSERT(!try_create("a", "/dev/null", 0) && refused(-EINVAL, "neither"));
+	CU_ASSERT(!try_create("a", path, 1536) && refused(-EINVAL, "power of two"));
+	UNIT_REQUIRE(ftruncate(fd, BLOCK + 512) == 0);
+	CU_ASSERT(!try_create("a", path, BLOCK) && refused(-EINVAL, "whole number"));
+	UNIT_REQUIRE(ftruncate(fd, 0) == 0);
+	CU_ASSERT(!try_create("a", path, 0) && refused(-EINVAL, "empty"));
+	CU_ASSERT_PTR_NULL(weft_bdev_next(NULL));
+}
+
+static void detects_the_block_size_and_refuses_a_smaller_one(void)
+{
+	NEED_THE_RING();
+	CU_ASSERT(!try_create("a", path, 512) && refused(-EINVAL, "blocks of 4096 bytes"));
+
+	struct weft_bdev *bdev = try_create("a", path, 0);
+
+	UNIT_REQUIRE(bdev);
+	CU_ASSERT(weft_bdev_get_info(bdev)->block_size == BLOCK && weft_aio_get_opts(bdev)->block_size == 0);
+}
+
+static void a_read_only_disk_has_no_cache_to_flush(void)
+{
+	struct weft_bdev *bdev =
+		weft_aio_create(&(struct weft_aio_opts){ "a", path, .read_only = true }, &error);
+
+	UNIT_REQUIRE(bdev);
+	CU_ASSERT(weft_bdev_get_info(bdev)->read_only && !weft_bdev_get_info(bdev)->volatile_cache);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, 0, 8, buffer), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_FLUSH, 0, 0, NULL), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(kernel.syncs, 0);
+}
+
+static bool has_uuid(const struct weft_bdev *bdev, const struct weft_uuid *uuid)
+{
+	return memcmp(&weft_bdev_get_info(bdev)->uuid, uuid, sizeof(*uuid)) == 0;
+}
+
+static void uuids_come_back_the_same_and_never_collide(void)
+{
+	struct weft_uuid first = weft_aio_get_opts(create("a"))->uuid;
+	struct weft_uuid second = weft_aio_get_opts(create("b"))->uuid;
+
+	CU_ASSERT_FALSE(has_uuid(weft_bdev_find("a"), &second));
+	CU_ASSERT_EQUAL(weft_bdevs_stop(STORAGE_PATIENCE_MS, &error), 0);
+	CU_ASSERT(has_uuid(create("renamed"), &first));
+	CU_ASSERT(has_uuid(create("b"), &second));
+}
+
+UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(behaves_like_the_model),
+	       UNIT_TEST(behaves_like_the_model_in_the_ring_alone),
+	       UNIT_TEST(behaves_like_the_model_when_the_kernel_would_always_wait),
+	       UNIT_TEST(behaves_like_the_model_without_direct_io_or_fallocate),
+	       UNIT_TEST(stops_using_a_ring_that_cannot_promise_not_to_block),
+	       UNIT_TEST(one_system_call_serves_a_turn_of_two_disks),
+	       UNIT_TEST(stuck_disks_never_stop_another), UNIT_TEST(a_completion_wakes_a_sleeping_reactor),
+	       UNIT_TEST(flushes_share_a_sync_only_if_it_begins_after_them),
+	       UNIT_TEST(a_flush_never_counts_on_another_reactors_earlier_sync),
+	       UNIT_TEST(fua_waits_for_a_sync_that_follows_the_data),
+	       UNIT_TEST(after_a_failed_sync_nothing_is_called_durable),
+	       UNIT_TEST(failures_get_their_own_status),
+	       UNIT_TEST(a_short_read_fails_and_an_emptied_file_removes_the_bdev),
+	       UNIT_TEST(unmap_gives_the_space_back), UNIT_TEST(reaches_past_two_to_the_32_blocks),
+	       UNIT_TEST(rescan_follows_the_file), UNIT_TEST(refuses_what_cannot_be_a_disk),
+	       UNIT_TEST(detects_the_block_size_and_refuses_a_smaller_one),
+	       UNIT_TEST(a_read_only_disk_has_no_cache_to_flush),
+	       UNIT_TEST(uuids_come_back_the_same_and_never_collide))
