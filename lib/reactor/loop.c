@@ -10,7 +10,6 @@ static void clear_wakeup(struct weft_watch *watch, unsigned events)
 {
 	eventfd_t count;
 
-	(void)events;
 	eventfd_read(watch->fd, &count);
 }
 

@@ -152,8 +152,6 @@ void weft_reactors_call(void (*run)(struct weft_reactor *reactor, void *arg), vo
 
 static void do_nothing(struct weft_reactor *reactor, void *arg)
 {
-	(void)reactor;
-	(void)arg;
 }
 
 void weft_reactors_sync(void)

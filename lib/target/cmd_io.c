@@ -26,7 +26,6 @@ static uint16_t expect_length(const struct weft_request *request, uint64_t lengt
 
 static uint16_t parse_flush(struct weft_request *request, const struct weft_ns *ns)
 {
-	(void)ns;
 	request->io.bdev.lba = request->io.bdev.blocks = 0;
 	return expect_length(request, 0);
 }
@@ -61,7 +60,6 @@ static uint32_t range_count(const struct weft_request *request)
 /* Linux may send room for 256 ranges, whatever their number. */
 static uint16_t parse_dataset_management(struct weft_request *request, const struct weft_ns *ns)
 {
-	(void)ns;
 	request->io.next_range = 0;
 	if (request->length < range_count(request) * sizeof(struct weft_nvme_dsm_range))
 		return WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID);

@@ -36,7 +36,6 @@ int weft_target_start(const struct weft_target_opts *opts, struct weft_error *er
 
 static bool all_gone(void *arg)
 {
-	(void)arg;
 	return weft_subsystems_all_gone() && weft_queues_all_gone();
 }
 

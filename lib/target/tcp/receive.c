@@ -77,7 +77,6 @@ static void on_command(struct weft_tcp_connection *connection, const struct weft
 
 uint16_t weft_tcp_parse_sgl(struct weft_request *request, const void *capsule_data, uint32_t capsule_length)
 {
-	(void)capsule_data;
 	if (request->cmd.sgl.id != WEFT_NVME_SGL_TRANSPORT)
 		return WEFT_REFUSE(WEFT_NVME_SGL_TYPE_INVALID);
 	request->length = request->cmd.sgl.length;

@@ -38,7 +38,6 @@ static void accept_connections(struct weft_watch *watch, unsigned events)
 	struct weft_sock *sock;
 	int status = 0;
 
-	(void)events;
 	for (int i = 0; i < ACCEPTS_PER_TURN && status == 0; i++) {
 		status = weft_sock_accept(watch->fd, &port->sock_opts, &sock);
 		if (status == 0)
@@ -94,7 +93,6 @@ static struct weft_port *tcp_listen(const struct weft_transport *transport,
 
 static void tcp_describe_port(const struct weft_port *port, struct weft_nvmf_discovery_entry *entry)
 {
-	(void)port;
 	entry->trtype = WEFT_NVMF_TRTYPE_TCP;
 }
 
