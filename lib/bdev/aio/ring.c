@@ -68,7 +68,7 @@ static void prepare(struct weft_aio_queue *queue, struct weft_bdev_io *io)
 {
 	struct weft_aio_ring *ring = queue->ring;
 	struct iocb *iocb = &ring->iocbs[ring->prepared++];
-	long long offset = (long long)(io->lba * queue->block_size);
+	long long offset = (long long)io->lba * queue->block_size;
 	int fua = queue->native_fua && (io->flags & WEFT_BDEV_FUA) ? RWF_DSYNC : 0;
 
 	if (io->op == WEFT_BDEV_READ)
