@@ -1,0 +1,162 @@
+#include "rpc/call.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "rpc/write.h"
+#include "util/common.h"
+#include "util/log.h"
+
+static uint64_t clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void weft_rpc_call_refuse(struct weft_rpc_call *call, int code, const char *message)
+{
+	call->code = code;
+	snprintf(call->message, sizeof(call->message), "%s", message);
+}
+
+/* The schema's generator has checked that `name` is a string or an unsigned number. */
+static void append_parameter(struct weft_rpc_call *call, const char *name)
+{
+	const struct weft_rpc_field *field = weft_rpc_find_field(call->method->params, name);
+	const void *slot = (const char *)call->params + field->offset;
+	size_t used = strlen(call->message);
+	size_t room = sizeof(call->message) - used;
+
+	if (field->type != WEFT_RPC_STRING)
+		snprintf(call->message + used, room, "%" PRIu64, weft_rpc_load_number(field, slot));
+	else if (*(const char *const *)slot)
+		snprintf(call->message + used, room, "%s", *(const char *const *)slot);
+}
+
+static void expand_message(struct weft_rpc_call *call, const char *pattern)
+{
+	call->message[0] = '\0';
+	while (*pattern) {
+		size_t used = strlen(call->message);
+		int length = (int)strcspn(pattern, "{");
+		char name[64];
+
+		snprintf(call->message + used, sizeof(call->message) - used, "%.*s", length, pattern);
+		pattern += length;
+		if (!*pattern)
+			return;
+		length = (int)strcspn(pattern, "}");
+		snprintf(name, sizeof(name), "%.*s", length - 1, pattern + 1);
+		append_parameter(call, name);
+		pattern += length + 1;
+	}
+}
+
+static void refuse_as(struct weft_rpc_call *call, const struct weft_rpc_refusal *refusal, int cause)
+{
+	if (refusal->code == 0) {
+		weft_rpc_call_refuse(call, cause, strerror(-cause));
+		return;
+	}
+	call->code = refusal->code;
+	expand_message(call, refusal->message);
+}
+
+bool weft_rpc_call_decode(struct weft_rpc_call *call)
+{
+	static const struct weft_rpc_refusal invalid = { .code = WEFT_RPC_INVALID_PARAMS,
+							 .message = "Invalid parameters" };
+	const struct weft_rpc_shape *shape = call->method->params;
+
+	call->params = malloc(WEFT_MAX(shape->size, 1));
+	if (!call->params) {
+		weft_fail(&call->error, -ENOMEM, "there is no memory for the parameters");
+		weft_rpc_call_refuse(call, WEFT_RPC_INTERNAL_ERROR, "Internal error");
+		return false;
+	}
+
+	int rc = weft_rpc_decode(shape, call->json_params, call->params, &call->remarks, &call->error);
+	const struct weft_rpc_field *unsupported = call->remarks.unsupported;
+
+	if (unsupported)
+		refuse_as(call, unsupported->refusal ? unsupported->refusal : &invalid, rc);
+	else if (rc < 0)
+		refuse_as(call, &call->method->bad_params, rc);
+	return rc == 0;
+}
+
+bool weft_rpc_call_handle(struct weft_rpc_call *call)
+{
+	const struct weft_rpc_method *method = call->method;
+	const struct weft_rpc_refusal *refusal = method->refusals;
+
+	call->began_ms = clock_ms();
+
+	int rc = method->handle ? method->handle(call, call->params) : 0;
+
+	if (rc >= 0) {
+		if (call->remarks.ignored[0])
+			weft_log(WEFT_LOG_NOTICE, "%s: accepted, but without effect: %s", method->name,
+				 call->remarks.ignored);
+		return true;
+	}
+	while (refusal->cause && refusal->cause != rc)
+		refusal++;
+	refuse_as(call, refusal, rc);
+	return false;
+}
+
+bool weft_rpc_call_is_abandoned(const struct weft_rpc_call *call)
+{
+	return call->caller_gone && *call->caller_gone;
+}
+
+uint64_t weft_rpc_call_age_ms(const struct weft_rpc_call *call)
+{
+	uint64_t began_ms = call->began_ms;
+
+	return began_ms ? clock_ms() - began_ms : 0;
+}
+
+static void write_error(const struct weft_rpc_call *call, struct weft_buffer *out)
+{
+	weft_json_begin_object(out, "error");
+	weft_json_put_int(out, "code", call->code);
+	weft_json_put_string(out, "message", call->message);
+	weft_json_put_string(out, "data", call->error.text);
+	weft_json_end_object(out);
+}
+
+void weft_rpc_call_write_reply(struct weft_rpc_call *call, const cJSON *id, struct weft_buffer *out)
+{
+	if (call->code == 0 && call->result.failed) {
+		weft_fail(&call->error, -ENOMEM,
+			  "the result does not fit in memory, or in %d MiB: ask for less",
+			  WEFT_BUFFER_MAX >> 20);
+		weft_rpc_call_refuse(call, WEFT_RPC_INTERNAL_ERROR, "Internal error");
+	}
+	weft_json_begin_object(out, NULL);
+	weft_json_put_string(out, "jsonrpc", "2.0");
+	if (cJSON_IsString(id))
+		weft_json_put_string(out, "id", id->valuestring);
+	else
+		weft_json_put_literal(out, "id", id ? weft_json_number(id) : "null");
+	if (call->code)
+		write_error(call, out);
+	else if (call->result.size)
+		weft_json_put_buffer(out, "result", &call->result);
+	else
+		weft_json_put_bool(out, "result", true);
+	weft_json_end_object(out);
+}
+
+void weft_rpc_call_release(struct weft_rpc_call *call)
+{
+	free(call->params);
+	call->params = NULL;
+	weft_buffer_clear(&call->result);
+}

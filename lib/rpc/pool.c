@@ -1,0 +1,136 @@
+#include "rpc/pool.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+	SPARE_THREADS_MAX = 4,
+	STACK_BYTES = 1 << 20,
+};
+
+int weft_rpc_pool_init(struct weft_rpc_pool *pool)
+{
+	*pool = (struct weft_rpc_pool){
+		.finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.work_or_stop = PTHREAD_COND_INITIALIZER,
+		.thread_gone = PTHREAD_COND_INITIALIZER,
+		.queued = WEFT_LIST_INIT(pool->queued),
+		.finished = WEFT_LIST_INIT(pool->finished),
+	};
+	return pool->finished_fd < 0 ? -errno : 0;
+}
+
+/* Under the lock. NULL if the thread should end. */
+static struct weft_rpc_job *await_job(struct weft_rpc_pool *pool)
+{
+	while (weft_list_empty(&pool->queued)) {
+		if (pool->stopping || pool->spare > SPARE_THREADS_MAX)
+			return NULL;
+		pthread_cond_wait(&pool->work_or_stop, &pool->lock);
+	}
+
+	struct weft_rpc_job *job = weft_list_first(&pool->queued, struct weft_rpc_job, link);
+
+	weft_list_remove(&job->link);
+	return job;
+}
+
+static void *run_jobs(void *arg)
+{
+	struct weft_rpc_pool *pool = arg;
+
+	pthread_setname_np(pthread_self(), "weft-control");
+	pthread_mutex_lock(&pool->lock);
+	for (struct weft_rpc_job *job; (job = await_job(pool));) {
+		pthread_mutex_unlock(&pool->lock);
+		job->run(job);
+		pthread_mutex_lock(&pool->lock);
+		pool->spare++;
+		weft_list_append(&pool->finished, &job->link);
+		eventfd_write(pool->finished_fd, 1);
+	}
+	pool->spare--;
+	pool->threads--;
+	pthread_cond_signal(&pool->thread_gone);
+	pthread_mutex_unlock(&pool->lock);
+	return NULL;
+}
+
+static int add_thread(struct weft_rpc_pool *pool)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+
+	int rc = -pthread_create(&thread, &attributes, run_jobs, pool);
+
+	pthread_attr_destroy(&attributes);
+	if (rc == 0) {
+		pool->threads++;
+		pool->spare++;
+	}
+	return rc;
+}
+
+int weft_rpc_pool_submit(struct weft_rpc_pool *pool, struct weft_rpc_job *job)
+{
+	pthread_mutex_lock(&pool->lock);
+
+	int rc = pool->spare ? 0 : add_thread(pool);
+
+	if (rc == 0) {
+		pool->spare--;
+		weft_list_append(&pool->queued, &job->link);
+		pthread_cond_signal(&pool->work_or_stop);
+	}
+	pthread_mutex_unlock(&pool->lock);
+	return rc;
+}
+
+void weft_rpc_pool_collect(struct weft_rpc_pool *pool, struct weft_list *finished)
+{
+	eventfd_t count;
+
+	pthread_mutex_lock(&pool->lock);
+	eventfd_read(pool->finished_fd, &count);
+	weft_list_splice(finished, &pool->finished);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+bool weft_rpc_pool_drain(struct weft_rpc_pool *pool, uint64_t timeout_ms)
+{
+	struct timespec deadline;
+	int rc = 0;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+
+	uint64_t ms = timeout_ms + deadline.tv_nsec / 1000000;
+
+	deadline.tv_sec += (time_t)(ms / 1000);
+	deadline.tv_nsec = (long)(ms % 1000) * 1000000;
+
+	pthread_mutex_lock(&pool->lock);
+	pool->stopping = true;
+	pthread_cond_broadcast(&pool->work_or_stop);
+	while (pool->threads && rc == 0)
+		rc = pthread_cond_clockwait(&pool->thread_gone, &pool->lock, CLOCK_MONOTONIC, &deadline);
+
+	bool drained = pool->threads == 0;
+
+	pthread_mutex_unlock(&pool->lock);
+	return drained;
+}
+
+void weft_rpc_pool_destroy(struct weft_rpc_pool *pool)
+{
+	close(pool->finished_fd);
+	pthread_cond_destroy(&pool->work_or_stop);
+	pthread_cond_destroy(&pool->thread_gone);
+	pthread_mutex_destroy(&pool->lock);
+}
