@@ -88,7 +88,8 @@ static int decode_uint(const struct member *member)
 		return weft_fail(member->error, -EINVAL,
 				 "%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not %s",
 				 member->path, field->min, field->max, describe(member->value).text);
-	weft_rpc_store_number(field, member->slot, value);
+	if (value || !field->zero_is_default)
+		weft_rpc_store_number(field, member->slot, value);
 	return 0;
 }
 

@@ -56,6 +56,7 @@ struct weft_rpc_field {
 	enum weft_rpc_type type;
 	bool required;
 	bool has_default;
+	bool zero_is_default;
 	bool ignored; /* checked and stored, but without effect */
 	bool unsaved; /* never encoded */
 };

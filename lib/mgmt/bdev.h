@@ -1,0 +1,27 @@
+/* What the methods for bdevs share, and what each kind of bdev adds to them. Admin context. */
+#pragma once
+
+#include "mgmt/generated/methods.h"
+#include "weft/bdev.h"
+
+struct weft_bdev_kind {
+	bool (*owns)(const struct weft_bdev *bdev);
+	const struct weft_rpc_method *delete_method;
+	/* Saves the call that would create it again. */
+	void (*save)(struct weft_buffer *out, const struct weft_bdev *bdev);
+	/* Optional: writes the members of its driver_specific. */
+	void (*describe)(struct weft_buffer *out, const struct weft_bdev *bdev);
+};
+
+extern const struct weft_bdev_kind weft_malloc_kind, weft_null_kind, weft_aio_kind;
+
+/* NULL, with -ENODEV, if there is none. */
+struct weft_bdev *weft_bdev_lookup(const char *name, struct weft_error *error);
+
+/* Ends a create method, given what the backend's create returned. */
+int weft_bdev_answer_created(struct weft_rpc_call *call, const struct weft_bdev *bdev);
+
+/* The whole of a delete method. */
+int weft_bdev_answer_delete(struct weft_rpc_call *call, const char *name);
+
+void weft_bdevs_save(struct weft_buffer *out);

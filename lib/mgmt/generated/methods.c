@@ -1,0 +1,1293 @@
+/* Generated from lib/mgmt/schema by scripts/generate_rpc.py. Do not edit. */
+/* clang-format off */
+#include "mgmt/generated/methods.h"
+
+#include <errno.h>
+#include <signal.h>
+#include "mgmt/dispatch.h"
+#include "util/log.h"
+#include "weft/target.h"
+
+static const struct weft_rpc_shape no_params;
+
+static const struct weft_rpc_field address_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_address, trtype, WEFT_RPC_STRING), .max = 4095, .required = true, .aliases = (const char *const[]){ "transport", NULL } },
+	{ WEFT_RPC_FIELD(struct weft_params_address, adrfam, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_address, traddr, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_address, trsvcid, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape address_shape = { WEFT_RPC_SHAPE(struct weft_params_address, address_fields) };
+
+static const struct weft_rpc_field namespace_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, nsid, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, nguid, WEFT_RPC_HEX) },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, eui64, WEFT_RPC_HEX) },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, uuid, WEFT_RPC_UUID) },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, anagrpid, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, ptpl_file, WEFT_RPC_STRING), .max = 4095, .unsupported = "persistent reservations" },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, no_auto_visible, WEFT_RPC_BOOL), .unsupported = "namespace masking" },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, hide_metadata, WEFT_RPC_BOOL), .unsupported = "block metadata" },
+};
+static const struct weft_rpc_shape namespace_shape = { WEFT_RPC_SHAPE(struct weft_params_namespace, namespace_fields) };
+
+static const struct weft_rpc_field admin_passthru_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_admin_passthru, identify_ctrlr, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_admin_passthru, identify_uuid_list, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_admin_passthru, get_log_page, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_admin_passthru, get_set_features, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_admin_passthru, sanitize, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_admin_passthru, security_send_recv, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_admin_passthru, fw_update, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_admin_passthru, nvme_mi, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_admin_passthru, vendor_specific, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+};
+static const struct weft_rpc_shape admin_passthru_shape = { WEFT_RPC_SHAPE(struct weft_params_admin_passthru, admin_passthru_fields) };
+
+static const struct weft_rpc_field multipath_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_multipath, policy, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "active_passive", 0 }, { "active_active", 1 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_multipath, selector, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "round_robin", 0 }, { "queue_depth", 1 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_multipath, min_io, WEFT_RPC_UINT), .max = UINT32_MAX },
+};
+static const struct weft_rpc_shape multipath_shape = { WEFT_RPC_SHAPE(struct weft_params_multipath, multipath_fields) };
+
+static const struct weft_rpc_field bdev_malloc_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, name, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, num_blocks, WEFT_RPC_UINT), .max = UINT64_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, block_size, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, physical_block_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, uuid, WEFT_RPC_UUID) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, optimal_io_boundary, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, numa_id, WEFT_RPC_INT), .default_number = (uint64_t)-1, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, md_size, WEFT_RPC_UINT), .max = UINT32_MAX, .unsupported = "block metadata" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, md_interleave, WEFT_RPC_BOOL), .unsupported = "block metadata" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, dif_type, WEFT_RPC_INT), .unsupported = "protection information (DIF)" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, dif_is_head_of_md, WEFT_RPC_BOOL), .unsupported = "protection information (DIF)" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_create, dif_pi_format, WEFT_RPC_UINT), .max = UINT32_MAX, .unsupported = "protection information (DIF)" },
+};
+static const struct weft_rpc_shape bdev_malloc_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_malloc_create, bdev_malloc_create_fields) };
+
+static int handle_bdev_malloc_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_malloc_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_malloc_create = {
+	.name = "bdev_malloc_create",
+	.aliases = (const char *const[]){ "construct_malloc_bdev", NULL },
+	.params = &bdev_malloc_create_shape,
+	.handle = handle_bdev_malloc_create,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_malloc_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_malloc_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_malloc_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_malloc_delete, bdev_malloc_delete_fields) };
+
+static int handle_bdev_malloc_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_malloc_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_malloc_delete = {
+	.name = "bdev_malloc_delete",
+	.aliases = (const char *const[]){ "delete_malloc_bdev", NULL },
+	.params = &bdev_malloc_delete_shape,
+	.handle = handle_bdev_malloc_delete,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_null_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, num_blocks, WEFT_RPC_UINT), .max = UINT64_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, block_size, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, physical_block_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, uuid, WEFT_RPC_UUID) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, md_size, WEFT_RPC_UINT), .max = UINT32_MAX, .unsupported = "block metadata" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, dif_type, WEFT_RPC_INT), .unsupported = "protection information (DIF)" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, dif_is_head_of_md, WEFT_RPC_BOOL), .unsupported = "protection information (DIF)" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, dif_pi_format, WEFT_RPC_UINT), .max = UINT32_MAX, .unsupported = "protection information (DIF)" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, preferred_write_alignment, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, preferred_write_granularity, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, optimal_write_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, preferred_unmap_alignment, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_create, preferred_unmap_granularity, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+};
+static const struct weft_rpc_shape bdev_null_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_null_create, bdev_null_create_fields) };
+
+static int handle_bdev_null_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_null_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_null_create = {
+	.name = "bdev_null_create",
+	.aliases = (const char *const[]){ "construct_null_bdev", NULL },
+	.params = &bdev_null_create_shape,
+	.handle = handle_bdev_null_create,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_null_resize_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_resize, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_resize, new_size, WEFT_RPC_UINT), .max = UINT64_MAX, .required = true },
+};
+static const struct weft_rpc_shape bdev_null_resize_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_null_resize, bdev_null_resize_fields) };
+
+static int handle_bdev_null_resize(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_null_resize(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_null_resize = {
+	.name = "bdev_null_resize",
+	.params = &bdev_null_resize_shape,
+	.handle = handle_bdev_null_resize,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_null_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_null_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_null_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_null_delete, bdev_null_delete_fields) };
+
+static int handle_bdev_null_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_null_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_null_delete = {
+	.name = "bdev_null_delete",
+	.aliases = (const char *const[]){ "delete_null_bdev", NULL },
+	.params = &bdev_null_delete_shape,
+	.handle = handle_bdev_null_delete,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_aio_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_aio_create, filename, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_aio_create, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_aio_create, block_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_aio_create, uuid, WEFT_RPC_UUID) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_aio_create, readonly, WEFT_RPC_BOOL), .default_number = 0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_aio_create, fallocate, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_aio_create, nowait, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .ignored = true },
+};
+static const struct weft_rpc_shape bdev_aio_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_aio_create, bdev_aio_create_fields) };
+
+static int handle_bdev_aio_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_aio_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_aio_create = {
+	.name = "bdev_aio_create",
+	.aliases = (const char *const[]){ "construct_aio_bdev", NULL },
+	.params = &bdev_aio_create_shape,
+	.handle = handle_bdev_aio_create,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_aio_rescan_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_aio_rescan, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_aio_rescan_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_aio_rescan, bdev_aio_rescan_fields) };
+
+static int handle_bdev_aio_rescan(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_aio_rescan(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_aio_rescan = {
+	.name = "bdev_aio_rescan",
+	.params = &bdev_aio_rescan_shape,
+	.handle = handle_bdev_aio_rescan,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_aio_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_aio_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_aio_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_aio_delete, bdev_aio_delete_fields) };
+
+static int handle_bdev_aio_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_aio_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_aio_delete = {
+	.name = "bdev_aio_delete",
+	.aliases = (const char *const[]){ "delete_aio_bdev", NULL },
+	.params = &bdev_aio_delete_shape,
+	.handle = handle_bdev_aio_delete,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_get_bdevs_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_get_bdevs, name, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_get_bdevs, timeout, WEFT_RPC_UINT), .max = UINT64_MAX },
+};
+static const struct weft_rpc_shape bdev_get_bdevs_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_get_bdevs, bdev_get_bdevs_fields) };
+
+static int handle_bdev_get_bdevs(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_get_bdevs(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_get_bdevs = {
+	.name = "bdev_get_bdevs",
+	.aliases = (const char *const[]){ "get_bdevs", NULL },
+	.params = &bdev_get_bdevs_shape,
+	.handle = handle_bdev_get_bdevs,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_get_iostat_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_get_iostat, names, WEFT_RPC_STRINGS), .aliases = (const char *const[]){ "name", NULL } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_get_iostat, per_channel, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_get_iostat, reset_mode, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .choices = (const struct weft_rpc_choice[]){ { "all", WEFT_BDEV_STATS_SUMS | WEFT_BDEV_STATS_EXTREMES | WEFT_BDEV_STATS_ERRORS }, { "maxmin", WEFT_BDEV_STATS_EXTREMES }, { "error", WEFT_BDEV_STATS_ERRORS }, { "none", 0 }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape bdev_get_iostat_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_get_iostat, bdev_get_iostat_fields) };
+
+static int handle_bdev_get_iostat(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_get_iostat(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_get_iostat = {
+	.name = "bdev_get_iostat",
+	.aliases = (const char *const[]){ "get_bdevs_iostat", NULL },
+	.params = &bdev_get_iostat_shape,
+	.handle = handle_bdev_get_iostat,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_reset_iostat_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_reset_iostat, name, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_reset_iostat, mode, WEFT_RPC_ENUM), .default_number = WEFT_BDEV_STATS_SUMS | WEFT_BDEV_STATS_EXTREMES | WEFT_BDEV_STATS_ERRORS, .has_default = true, .choices = (const struct weft_rpc_choice[]){ { "all", WEFT_BDEV_STATS_SUMS | WEFT_BDEV_STATS_EXTREMES | WEFT_BDEV_STATS_ERRORS }, { "maxmin", WEFT_BDEV_STATS_EXTREMES }, { "error", WEFT_BDEV_STATS_ERRORS }, { "none", 0 }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape bdev_reset_iostat_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_reset_iostat, bdev_reset_iostat_fields) };
+
+static int handle_bdev_reset_iostat(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_reset_iostat(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_reset_iostat = {
+	.name = "bdev_reset_iostat",
+	.params = &bdev_reset_iostat_shape,
+	.handle = handle_bdev_reset_iostat,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_create_transport_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, trtype, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_queue_depth, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 128, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_io_qpairs_per_ctrlr, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 127, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, in_capsule_data_size, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 4096, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_io_size, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 131072, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_aq_depth, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 128, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, ack_timeout, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, kas, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 100, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, min_kato, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 10000, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, masked_oncs, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "nvmcmps", WEFT_ONCS_COMPARE }, { "nvmdsmsv", WEFT_ONCS_DATASET_MANAGEMENT }, { "nvmwzsv", WEFT_ONCS_WRITE_ZEROES }, { "reservs", WEFT_ONCS_RESERVATIONS }, { "nvmcpys", WEFT_ONCS_COPY }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, c2h_success, WEFT_RPC_BOOL), .default_number = 1, .has_default = true, .scope = "TCP" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, sock_priority, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 0, .has_default = true, .scope = "TCP" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, no_srq, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .scope = "RDMA" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_srq_depth, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 4096, .has_default = true, .scope = "RDMA" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, num_cqe, WEFT_RPC_INT), .default_number = (uint64_t)4096, .has_default = true, .scope = "RDMA" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, acceptor_backlog, WEFT_RPC_INT), .default_number = (uint64_t)100, .has_default = true, .scope = "RDMA" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, no_wr_batching, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .scope = "RDMA" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, data_wr_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 4095, .has_default = true, .ignored = true, .scope = "RDMA" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, dif_insert_or_strip, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .unsupported = "protection information (DIF)" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, iobuf_small_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 4294967295, .has_default = true, .ignored = true, .aliases = (const char *const[]){ "buf_cache_size", NULL } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, iobuf_large_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 4294967295, .has_default = true, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, zcopy, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, abort_timeout_sec, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 1, .has_default = true, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, disable_command_passthru, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, masked_fuses, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "fcws", 1 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, acceptor_poll_rate, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true, .unsaved = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, control_msg_num, WEFT_RPC_UINT), .max = UINT16_MAX, .ignored = true, .unsaved = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, io_unit_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true, .unsaved = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, num_shared_buffers, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true, .unsaved = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, disable_mappable_bar0, WEFT_RPC_BOOL), .ignored = true, .unsaved = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, disable_adaptive_irq, WEFT_RPC_BOOL), .ignored = true, .unsaved = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, disable_shadow_doorbells, WEFT_RPC_BOOL), .ignored = true, .unsaved = true },
+};
+static const struct weft_rpc_shape nvmf_create_transport_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_create_transport, nvmf_create_transport_fields), .lenient = true };
+
+static int handle_nvmf_create_transport(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_create_transport(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_create_transport = {
+	.name = "nvmf_create_transport",
+	.params = &nvmf_create_transport_shape,
+	.handle = handle_nvmf_create_transport,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -EPROTOTYPE, -32602, "Invalid transport type '{trtype}'" }, { -EEXIST, -32603, "Transport type '{trtype}' already exists" }, { 0, -32603, "Transport type '{trtype}' create failed" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_get_transports_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_get_transports, trtype, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_get_transports, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_get_transports_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_get_transports, nvmf_get_transports_fields) };
+
+static int handle_nvmf_get_transports(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_get_transports(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_get_transports = {
+	.name = "nvmf_get_transports",
+	.aliases = (const char *const[]){ "get_nvmf_transports", NULL },
+	.params = &nvmf_get_transports_shape,
+	.handle = handle_nvmf_get_transports,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -19, "No such device" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_create_subsystem_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, serial_number, WEFT_RPC_STRING), .max = 4095, .default_text = "00000000000000000000" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, model_number, WEFT_RPC_STRING), .max = 4095, .default_text = "SPDK bdev Controller" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, allow_any_host, WEFT_RPC_BOOL), .default_number = 0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_namespaces, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 32, .has_default = true, .zero_is_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, min_cntlid, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 1, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_cntlid, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 65519, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, dmrsl, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, wzsl, WEFT_RPC_UINT), .max = UINT8_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_discard_size_kib, WEFT_RPC_UINT), .max = 2147483647 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_write_zeroes_size_kib, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, ana_reporting, WEFT_RPC_BOOL), .unsupported = "asymmetric namespace access (ANA)" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, passthrough, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, enable_nssr, WEFT_RPC_BOOL), .unsupported = "NVM subsystem reset" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, admin_label, WEFT_RPC_STRING), .max = 4095, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_create_subsystem_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_create_subsystem, nvmf_create_subsystem_fields) };
+
+static int handle_nvmf_create_subsystem(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_create_subsystem(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_create_subsystem = {
+	.name = "nvmf_create_subsystem",
+	.aliases = (const char *const[]){ "nvmf_subsystem_create", NULL },
+	.params = &nvmf_create_subsystem_shape,
+	.handle = handle_nvmf_create_subsystem,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -EINVAL, -32602, "Invalid parameters" }, { -ERANGE, -32602, "Invalid cntlid range [{min_cntlid}-{max_cntlid}]" }, { 0, -32603, "Unable to create subsystem {nqn}" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_delete_subsystem_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_delete_subsystem, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_delete_subsystem, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_delete_subsystem_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_delete_subsystem, nvmf_delete_subsystem_fields) };
+
+static int handle_nvmf_delete_subsystem(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_delete_subsystem(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_delete_subsystem = {
+	.name = "nvmf_delete_subsystem",
+	.aliases = (const char *const[]){ "delete_nvmf_subsystem", NULL },
+	.params = &nvmf_delete_subsystem_shape,
+	.handle = handle_nvmf_delete_subsystem,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field nvmf_get_subsystems_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_get_subsystems, nqn, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_get_subsystems, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_get_subsystems_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_get_subsystems, nvmf_get_subsystems_fields) };
+
+static int handle_nvmf_get_subsystems(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_get_subsystems(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_get_subsystems = {
+	.name = "nvmf_get_subsystems",
+	.aliases = (const char *const[]){ "get_nvmf_subsystems", NULL },
+	.params = &nvmf_get_subsystems_shape,
+	.handle = handle_nvmf_get_subsystems,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -19, "No such device" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_add_ns_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_ns, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_ns, namespace, WEFT_RPC_OBJECT), .required = true, .shape = &namespace_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_ns, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_add_ns_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_ns, nvmf_subsystem_add_ns_fields), .lenient = true };
+
+static int handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_add_ns(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_add_ns = {
+	.name = "nvmf_subsystem_add_ns",
+	.params = &nvmf_subsystem_add_ns_shape,
+	.handle = handle_nvmf_subsystem_add_ns,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_remove_ns_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_ns, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_ns, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_ns, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_remove_ns_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_remove_ns, nvmf_subsystem_remove_ns_fields) };
+
+static int handle_nvmf_subsystem_remove_ns(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_remove_ns(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_remove_ns = {
+	.name = "nvmf_subsystem_remove_ns",
+	.params = &nvmf_subsystem_remove_ns_shape,
+	.handle = handle_nvmf_subsystem_remove_ns,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_add_listener_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, listen_address, WEFT_RPC_OBJECT), .required = true, .shape = &address_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, secure_channel, WEFT_RPC_BOOL), .unsupported = "TLS" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, ana_state, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "optimized", 0 }, { "non_optimized", 1 }, { "inaccessible", 2 }, { NULL, 0 } }, .unsupported = "asymmetric namespace access (ANA)" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, sock_impl, WEFT_RPC_STRING), .max = 4095, .default_text = "posix", .unsupported = "sockets other than posix" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, numa_id, WEFT_RPC_INT), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_add_listener_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_listener, nvmf_subsystem_add_listener_fields), .lenient = true };
+
+static int handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_add_listener(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_add_listener = {
+	.name = "nvmf_subsystem_add_listener",
+	.params = &nvmf_subsystem_add_listener_shape,
+	.handle = handle_nvmf_subsystem_add_listener,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_remove_listener_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_listener, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_listener, listen_address, WEFT_RPC_OBJECT), .required = true, .shape = &address_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_listener, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_remove_listener_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_remove_listener, nvmf_subsystem_remove_listener_fields) };
+
+static int handle_nvmf_subsystem_remove_listener(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_remove_listener(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_remove_listener = {
+	.name = "nvmf_subsystem_remove_listener",
+	.params = &nvmf_subsystem_remove_listener_shape,
+	.handle = handle_nvmf_subsystem_remove_listener,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_get_listeners_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_get_listeners, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_get_listeners, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_get_listeners_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_get_listeners, nvmf_subsystem_get_listeners_fields) };
+
+static int handle_nvmf_subsystem_get_listeners(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_get_listeners(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_get_listeners = {
+	.name = "nvmf_subsystem_get_listeners",
+	.params = &nvmf_subsystem_get_listeners_shape,
+	.handle = handle_nvmf_subsystem_get_listeners,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_add_host_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, psk, WEFT_RPC_STRING), .max = 4095, .unsupported = "TLS" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "DH-HMAC-CHAP authentication" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "DH-HMAC-CHAP authentication" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_add_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_host, nvmf_subsystem_add_host_fields), .lenient = true };
+
+static int handle_nvmf_subsystem_add_host(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_add_host(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_add_host = {
+	.name = "nvmf_subsystem_add_host",
+	.params = &nvmf_subsystem_add_host_shape,
+	.handle = handle_nvmf_subsystem_add_host,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -32602, "Invalid parameters" }, { 0, -32603, "Internal error" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_remove_host_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_host, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_host, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_host, timeout_ms, WEFT_RPC_UINT), .max = UINT64_MAX, .default_number = 30000, .has_default = true, .zero_is_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_remove_host, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_remove_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_remove_host, nvmf_subsystem_remove_host_fields) };
+
+static int handle_nvmf_subsystem_remove_host(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_remove_host(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_remove_host = {
+	.name = "nvmf_subsystem_remove_host",
+	.params = &nvmf_subsystem_remove_host_shape,
+	.handle = handle_nvmf_subsystem_remove_host,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, -32603, "Timeout reached during host removal" }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -32602, "Invalid parameters" }, { 0, -32603, "Internal error" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_allow_any_host_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_allow_any_host, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_allow_any_host, allow_any_host, WEFT_RPC_BOOL), .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_allow_any_host, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_allow_any_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_allow_any_host, nvmf_subsystem_allow_any_host_fields) };
+
+static int handle_nvmf_subsystem_allow_any_host(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_allow_any_host(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_allow_any_host = {
+	.name = "nvmf_subsystem_allow_any_host",
+	.params = &nvmf_subsystem_allow_any_host_shape,
+	.handle = handle_nvmf_subsystem_allow_any_host,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_get_controllers_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_get_controllers, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_get_controllers, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_get_controllers_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_get_controllers, nvmf_subsystem_get_controllers_fields) };
+
+static int handle_nvmf_subsystem_get_controllers(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_get_controllers(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_get_controllers = {
+	.name = "nvmf_subsystem_get_controllers",
+	.params = &nvmf_subsystem_get_controllers_shape,
+	.handle = handle_nvmf_subsystem_get_controllers,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_get_qpairs_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_get_qpairs, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_get_qpairs, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_get_qpairs_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_get_qpairs, nvmf_subsystem_get_qpairs_fields) };
+
+static int handle_nvmf_subsystem_get_qpairs(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_get_qpairs(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_get_qpairs = {
+	.name = "nvmf_subsystem_get_qpairs",
+	.params = &nvmf_subsystem_get_qpairs_shape,
+	.handle = handle_nvmf_subsystem_get_qpairs,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_get_stats_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_get_stats, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_get_stats_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_get_stats, nvmf_get_stats_fields) };
+
+static int handle_nvmf_get_stats(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_get_stats(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_get_stats = {
+	.name = "nvmf_get_stats",
+	.params = &nvmf_get_stats_shape,
+	.handle = handle_nvmf_get_stats,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_set_config_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, discovery_filters, WEFT_RPC_FLAGS), .aliases = (const char *const[]){ "discovery_filter", NULL }, .choices = (const struct weft_rpc_choice[]){ { "match_any", 0 }, { "transport", WEFT_DISCOVERY_MATCH_TRANSPORT }, { "address", WEFT_DISCOVERY_MATCH_ADDRESS }, { "svcid", WEFT_DISCOVERY_MATCH_PORT }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dup_host_policy, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "allow", 0 }, { "restrict_per_listener", 1 }, { NULL, 0 } }, .unsupported = "limiting a host to one controller for each listener" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, admin_cmd_passthru, WEFT_RPC_OBJECT), .shape = &admin_passthru_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, poll_groups_mask, WEFT_RPC_STRING), .max = 4095, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_digests, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_dhgroups, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape nvmf_set_config_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_config, nvmf_set_config_fields) };
+
+static int handle_nvmf_set_config(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_set_config(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_set_config = {
+	.name = "nvmf_set_config",
+	.aliases = (const char *const[]){ "set_nvmf_target_config", NULL },
+	.params = &nvmf_set_config_shape,
+	.handle = handle_nvmf_set_config,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field nvmf_set_max_subsystems_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_max_subsystems, max_subsystems, WEFT_RPC_UINT), .max = 65536, .required = true },
+};
+static const struct weft_rpc_shape nvmf_set_max_subsystems_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_max_subsystems, nvmf_set_max_subsystems_fields) };
+
+static int handle_nvmf_set_max_subsystems(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_set_max_subsystems(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_set_max_subsystems = {
+	.name = "nvmf_set_max_subsystems",
+	.aliases = (const char *const[]){ "set_nvmf_target_max_subsystems", NULL },
+	.params = &nvmf_set_max_subsystems_shape,
+	.handle = handle_nvmf_set_max_subsystems,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field nvmf_set_crdt_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_crdt, crdt1, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_crdt, crdt2, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_crdt, crdt3, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 0, .has_default = true },
+};
+static const struct weft_rpc_shape nvmf_set_crdt_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_crdt, nvmf_set_crdt_fields) };
+
+static int handle_nvmf_set_crdt(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_set_crdt(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_set_crdt = {
+	.name = "nvmf_set_crdt",
+	.params = &nvmf_set_crdt_shape,
+	.handle = handle_nvmf_set_crdt,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field rpc_get_methods_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_rpc_get_methods, current, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_rpc_get_methods, include_aliases, WEFT_RPC_BOOL) },
+};
+static const struct weft_rpc_shape rpc_get_methods_shape = { WEFT_RPC_SHAPE(struct weft_params_rpc_get_methods, rpc_get_methods_fields) };
+
+static int handle_rpc_get_methods(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_rpc_get_methods(call, params);
+}
+
+const struct weft_rpc_method weft_method_rpc_get_methods = {
+	.name = "rpc_get_methods",
+	.aliases = (const char *const[]){ "get_rpc_methods", NULL },
+	.params = &rpc_get_methods_shape,
+	.handle = handle_rpc_get_methods,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static int handle_spdk_get_version(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_spdk_get_version(call);
+}
+
+const struct weft_rpc_method weft_method_spdk_get_version = {
+	.name = "spdk_get_version",
+	.aliases = (const char *const[]){ "get_spdk_version", NULL },
+	.params = &no_params,
+	.handle = handle_spdk_get_version,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field spdk_kill_instance_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_spdk_kill_instance, sig_name, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "SIGINT", SIGINT }, { "SIGTERM", SIGTERM }, { "SIGQUIT", SIGQUIT }, { "SIGHUP", SIGHUP }, { "SIGKILL", SIGKILL }, { "SIGUSR1", SIGUSR1 }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape spdk_kill_instance_shape = { WEFT_RPC_SHAPE(struct weft_params_spdk_kill_instance, spdk_kill_instance_fields) };
+
+static int handle_spdk_kill_instance(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_spdk_kill_instance(call, params);
+}
+
+const struct weft_rpc_method weft_method_spdk_kill_instance = {
+	.name = "spdk_kill_instance",
+	.aliases = (const char *const[]){ "kill_instance", NULL },
+	.params = &spdk_kill_instance_shape,
+	.handle = handle_spdk_kill_instance,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static int handle_framework_start_init(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_start_init(call);
+}
+
+const struct weft_rpc_method weft_method_framework_start_init = {
+	.name = "framework_start_init",
+	.aliases = (const char *const[]){ "start_subsystem_init", NULL },
+	.params = &no_params,
+	.handle = handle_framework_start_init,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32603, "Internal error" }, { 0, -32603, "Internal error" } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static int handle_framework_wait_init(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_wait_init(call);
+}
+
+const struct weft_rpc_method weft_method_framework_wait_init = {
+	.name = "framework_wait_init",
+	.aliases = (const char *const[]){ "wait_subsystem_init", NULL },
+	.params = &no_params,
+	.handle = handle_framework_wait_init,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static int handle_framework_get_subsystems(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_get_subsystems(call);
+}
+
+const struct weft_rpc_method weft_method_framework_get_subsystems = {
+	.name = "framework_get_subsystems",
+	.aliases = (const char *const[]){ "get_subsystems", NULL },
+	.params = &no_params,
+	.handle = handle_framework_get_subsystems,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field framework_get_config_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_framework_get_config, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_framework_get_config, with_batches, WEFT_RPC_BOOL), .ignored = true },
+};
+static const struct weft_rpc_shape framework_get_config_shape = { WEFT_RPC_SHAPE(struct weft_params_framework_get_config, framework_get_config_fields) };
+
+static int handle_framework_get_config(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_get_config(call, params);
+}
+
+const struct weft_rpc_method weft_method_framework_get_config = {
+	.name = "framework_get_config",
+	.aliases = (const char *const[]){ "get_subsystem_config", NULL },
+	.params = &framework_get_config_shape,
+	.handle = handle_framework_get_config,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { -ENOENT, -32602, "Subsystem '{name}' not found" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static int handle_framework_get_reactors(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_get_reactors(call);
+}
+
+const struct weft_rpc_method weft_method_framework_get_reactors = {
+	.name = "framework_get_reactors",
+	.params = &no_params,
+	.handle = handle_framework_get_reactors,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static int handle_thread_get_stats(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_thread_get_stats(call);
+}
+
+const struct weft_rpc_method weft_method_thread_get_stats = {
+	.name = "thread_get_stats",
+	.params = &no_params,
+	.handle = handle_thread_get_stats,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field log_set_print_level_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_log_set_print_level, level, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "ERROR", WEFT_LOG_ERROR }, { "WARNING", WEFT_LOG_WARNING }, { "NOTICE", WEFT_LOG_NOTICE }, { "INFO", WEFT_LOG_INFO }, { "DEBUG", WEFT_LOG_DEBUG }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape log_set_print_level_shape = { WEFT_RPC_SHAPE(struct weft_params_log_set_print_level, log_set_print_level_fields) };
+
+static int handle_log_set_print_level(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_log_set_print_level(call, params);
+}
+
+const struct weft_rpc_method weft_method_log_set_print_level = {
+	.name = "log_set_print_level",
+	.params = &log_set_print_level_shape,
+	.handle = handle_log_set_print_level,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static int handle_log_get_print_level(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_log_get_print_level(call);
+}
+
+const struct weft_rpc_method weft_method_log_get_print_level = {
+	.name = "log_get_print_level",
+	.params = &no_params,
+	.handle = handle_log_get_print_level,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field log_set_level_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_log_set_level, level, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "ERROR", WEFT_LOG_ERROR }, { "WARNING", WEFT_LOG_WARNING }, { "NOTICE", WEFT_LOG_NOTICE }, { "INFO", WEFT_LOG_INFO }, { "DEBUG", WEFT_LOG_DEBUG }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape log_set_level_shape = { WEFT_RPC_SHAPE(struct weft_params_log_set_level, log_set_level_fields) };
+
+static int handle_log_set_level(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_log_set_level(call, params);
+}
+
+const struct weft_rpc_method weft_method_log_set_level = {
+	.name = "log_set_level",
+	.params = &log_set_level_shape,
+	.handle = handle_log_set_level,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static int handle_log_get_level(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_log_get_level(call);
+}
+
+const struct weft_rpc_method weft_method_log_get_level = {
+	.name = "log_get_level",
+	.params = &no_params,
+	.handle = handle_log_get_level,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field log_set_flag_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_log_set_flag, flag, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape log_set_flag_shape = { WEFT_RPC_SHAPE(struct weft_params_log_set_flag, log_set_flag_fields) };
+
+static int handle_log_set_flag(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_log_set_flag(call, params);
+}
+
+const struct weft_rpc_method weft_method_log_set_flag = {
+	.name = "log_set_flag",
+	.params = &log_set_flag_shape,
+	.handle = handle_log_set_flag,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENOENT, -32602, "invalid log flag" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field log_clear_flag_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_log_clear_flag, flag, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape log_clear_flag_shape = { WEFT_RPC_SHAPE(struct weft_params_log_clear_flag, log_clear_flag_fields) };
+
+static int handle_log_clear_flag(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_log_clear_flag(call, params);
+}
+
+const struct weft_rpc_method weft_method_log_clear_flag = {
+	.name = "log_clear_flag",
+	.params = &log_clear_flag_shape,
+	.handle = handle_log_clear_flag,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENOENT, -32602, "invalid log flag" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static int handle_log_get_flags(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_log_get_flags(call);
+}
+
+const struct weft_rpc_method weft_method_log_get_flags = {
+	.name = "log_get_flags",
+	.params = &no_params,
+	.handle = handle_log_get_flags,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field iobuf_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_iobuf_set_options, small_pool_count, WEFT_RPC_UINT), .min = 64, .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_iobuf_set_options, large_pool_count, WEFT_RPC_UINT), .min = 8, .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_iobuf_set_options, small_bufsize, WEFT_RPC_UINT), .min = 4096, .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_iobuf_set_options, large_bufsize, WEFT_RPC_UINT), .min = 8192, .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_iobuf_set_options, enable_numa, WEFT_RPC_BOOL) },
+};
+static const struct weft_rpc_shape iobuf_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_iobuf_set_options, iobuf_set_options_fields) };
+
+const struct weft_rpc_method weft_method_iobuf_set_options = {
+	.name = "iobuf_set_options",
+	.params = &iobuf_set_options_shape,
+	.bad_params = { 0, 0, NULL },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field accel_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_accel_set_options, small_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_set_options, large_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_set_options, task_count, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_set_options, sequence_count, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_set_options, buf_count, WEFT_RPC_UINT), .max = UINT32_MAX },
+};
+static const struct weft_rpc_shape accel_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_accel_set_options, accel_set_options_fields) };
+
+const struct weft_rpc_method weft_method_accel_set_options = {
+	.name = "accel_set_options",
+	.params = &accel_set_options_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field framework_set_scheduler_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_framework_set_scheduler, name, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "static", 0 }, { "dynamic", 1 }, { "gscheduler", 2 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_framework_set_scheduler, period, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_framework_set_scheduler, load_limit, WEFT_RPC_UINT), .max = UINT8_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_framework_set_scheduler, core_limit, WEFT_RPC_UINT), .max = UINT8_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_framework_set_scheduler, core_busy, WEFT_RPC_UINT), .max = UINT8_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_framework_set_scheduler, mappings, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape framework_set_scheduler_shape = { WEFT_RPC_SHAPE(struct weft_params_framework_set_scheduler, framework_set_scheduler_fields) };
+
+const struct weft_rpc_method weft_method_framework_set_scheduler = {
+	.name = "framework_set_scheduler",
+	.params = &framework_set_scheduler_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field sock_set_default_impl_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_sock_set_default_impl, impl_name, WEFT_RPC_STRING), .max = 4095, .default_text = "posix", .required = true, .unsupported = "sockets other than posix" },
+};
+static const struct weft_rpc_shape sock_set_default_impl_shape = { WEFT_RPC_SHAPE(struct weft_params_sock_set_default_impl, sock_set_default_impl_fields) };
+
+const struct weft_rpc_method weft_method_sock_set_default_impl = {
+	.name = "sock_set_default_impl",
+	.params = &sock_set_default_impl_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field sock_impl_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, impl_name, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "posix", 0 }, { "ssl", 1 }, { "uring", 2 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, recv_buf_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, send_buf_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_placement_id, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_recv_pipe, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_quickack, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_zerocopy_send_server, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_zerocopy_send_client, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, zerocopy_threshold, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, tls_version, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_ktls, WEFT_RPC_BOOL) },
+};
+static const struct weft_rpc_shape sock_impl_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_sock_impl_set_options, sock_impl_set_options_fields) };
+
+const struct weft_rpc_method weft_method_sock_impl_set_options = {
+	.name = "sock_impl_set_options",
+	.params = &sock_impl_set_options_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field bdev_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_auto_examine, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, iobuf_small_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, iobuf_large_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+};
+static const struct weft_rpc_shape bdev_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_set_options, bdev_set_options_fields) };
+
+const struct weft_rpc_method weft_method_bdev_set_options = {
+	.name = "bdev_set_options",
+	.aliases = (const char *const[]){ "set_bdev_options", NULL },
+	.params = &bdev_set_options_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+const struct weft_rpc_method weft_method_bdev_wait_for_examine = {
+	.name = "bdev_wait_for_examine",
+	.params = &no_params,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_raid_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_set_options, process_window_size_kb, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_set_options, process_max_bandwidth_mb_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
+};
+static const struct weft_rpc_shape bdev_raid_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_set_options, bdev_raid_set_options_fields) };
+
+const struct weft_rpc_method weft_method_bdev_raid_set_options = {
+	.name = "bdev_raid_set_options",
+	.params = &bdev_raid_set_options_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_iscsi_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_iscsi_set_options, timeout_sec, WEFT_RPC_UINT), .max = UINT64_MAX },
+};
+static const struct weft_rpc_shape bdev_iscsi_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_iscsi_set_options, bdev_iscsi_set_options_fields) };
+
+const struct weft_rpc_method weft_method_bdev_iscsi_set_options = {
+	.name = "bdev_iscsi_set_options",
+	.params = &bdev_iscsi_set_options_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_nvme_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, action_on_timeout, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "none", 0 }, { "reset", 1 }, { "abort", 2 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, timeout_us, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, timeout_admin_us, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, keep_alive_timeout_ms, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, arbitration_burst, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, low_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, medium_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, high_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, nvme_adminq_poll_period_us, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, nvme_ioq_poll_period_us, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, io_queue_requests, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, delay_cmd_submit, WEFT_RPC_BOOL), .default_number = 1, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, transport_retry_count, WEFT_RPC_UINT), .max = UINT32_MAX, .aliases = (const char *const[]){ "retry_count", NULL } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, bdev_retry_count, WEFT_RPC_INT) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, transport_ack_timeout, WEFT_RPC_UINT), .max = UINT8_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, ctrlr_loss_timeout_sec, WEFT_RPC_INT) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, reconnect_delay_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, fast_io_fail_timeout_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, disable_auto_failback, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, generate_uuids, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, transport_tos, WEFT_RPC_UINT), .max = UINT8_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, nvme_error_stat, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_srq_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, io_path_stat, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, allow_accel_sequence, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_max_cq_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_cm_event_timeout_ms, WEFT_RPC_UINT), .max = UINT16_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_digests, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_dhgroups, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_umr_per_io, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, tcp_connect_timeout_ms, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, enable_flush, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, multipath_opts, WEFT_RPC_OBJECT), .shape = &multipath_shape },
+};
+static const struct weft_rpc_shape bdev_nvme_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_set_options, bdev_nvme_set_options_fields) };
+
+const struct weft_rpc_method weft_method_bdev_nvme_set_options = {
+	.name = "bdev_nvme_set_options",
+	.aliases = (const char *const[]){ "set_bdev_nvme_options", NULL },
+	.params = &bdev_nvme_set_options_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_nvme_set_hotplug_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_hotplug, enable, WEFT_RPC_BOOL), .required = true, .unsupported = "NVMe hotplug" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_hotplug, period_us, WEFT_RPC_UINT), .max = UINT64_MAX },
+};
+static const struct weft_rpc_shape bdev_nvme_set_hotplug_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_set_hotplug, bdev_nvme_set_hotplug_fields) };
+
+const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug = {
+	.name = "bdev_nvme_set_hotplug",
+	.aliases = (const char *const[]){ "set_bdev_nvme_hotplug", NULL },
+	.params = &bdev_nvme_set_hotplug_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+const struct weft_rpc_method *const weft_methods[] = {
+	&weft_method_bdev_malloc_create,
+	&weft_method_bdev_malloc_delete,
+	&weft_method_bdev_null_create,
+	&weft_method_bdev_null_resize,
+	&weft_method_bdev_null_delete,
+	&weft_method_bdev_aio_create,
+	&weft_method_bdev_aio_rescan,
+	&weft_method_bdev_aio_delete,
+	&weft_method_bdev_get_bdevs,
+	&weft_method_bdev_get_iostat,
+	&weft_method_bdev_reset_iostat,
+	&weft_method_nvmf_create_transport,
+	&weft_method_nvmf_get_transports,
+	&weft_method_nvmf_create_subsystem,
+	&weft_method_nvmf_delete_subsystem,
+	&weft_method_nvmf_get_subsystems,
+	&weft_method_nvmf_subsystem_add_ns,
+	&weft_method_nvmf_subsystem_remove_ns,
+	&weft_method_nvmf_subsystem_add_listener,
+	&weft_method_nvmf_subsystem_remove_listener,
+	&weft_method_nvmf_subsystem_get_listeners,
+	&weft_method_nvmf_subsystem_add_host,
+	&weft_method_nvmf_subsystem_remove_host,
+	&weft_method_nvmf_subsystem_allow_any_host,
+	&weft_method_nvmf_subsystem_get_controllers,
+	&weft_method_nvmf_subsystem_get_qpairs,
+	&weft_method_nvmf_get_stats,
+	&weft_method_nvmf_set_config,
+	&weft_method_nvmf_set_max_subsystems,
+	&weft_method_nvmf_set_crdt,
+	&weft_method_rpc_get_methods,
+	&weft_method_spdk_get_version,
+	&weft_method_spdk_kill_instance,
+	&weft_method_framework_start_init,
+	&weft_method_framework_wait_init,
+	&weft_method_framework_get_subsystems,
+	&weft_method_framework_get_config,
+	&weft_method_framework_get_reactors,
+	&weft_method_thread_get_stats,
+	&weft_method_log_set_print_level,
+	&weft_method_log_get_print_level,
+	&weft_method_log_set_level,
+	&weft_method_log_get_level,
+	&weft_method_log_set_flag,
+	&weft_method_log_clear_flag,
+	&weft_method_log_get_flags,
+	&weft_method_iobuf_set_options,
+	&weft_method_accel_set_options,
+	&weft_method_framework_set_scheduler,
+	&weft_method_sock_set_default_impl,
+	&weft_method_sock_impl_set_options,
+	&weft_method_bdev_set_options,
+	&weft_method_bdev_wait_for_examine,
+	&weft_method_bdev_raid_set_options,
+	&weft_method_bdev_iscsi_set_options,
+	&weft_method_bdev_nvme_set_options,
+	&weft_method_bdev_nvme_set_hotplug,
+	NULL,
+};

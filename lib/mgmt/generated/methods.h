@@ -1,0 +1,523 @@
+/* Generated from lib/mgmt/schema by scripts/generate_rpc.py. Do not edit. */
+/* clang-format off */
+#pragma once
+
+#include "rpc/call.h"
+#include "weft/uuid.h"
+
+/* Members keep the schema's order. NOLINTBEGIN(clang-analyzer-optin.performance.Padding) */
+
+struct weft_params_address {
+	const char *trtype;
+	const char *adrfam;
+	const char *traddr;
+	const char *trsvcid;
+};
+
+struct weft_params_namespace {
+	uint32_t nsid;
+	const char *bdev_name;
+	uint8_t nguid[16];
+	uint8_t eui64[8];
+	struct weft_uuid uuid;
+	uint32_t anagrpid;
+	const char *ptpl_file;
+	bool no_auto_visible;
+	bool hide_metadata;
+};
+
+struct weft_params_admin_passthru {
+	bool identify_ctrlr;
+	bool identify_uuid_list;
+	bool get_log_page;
+	bool get_set_features;
+	bool sanitize;
+	bool security_send_recv;
+	bool fw_update;
+	bool nvme_mi;
+	bool vendor_specific;
+};
+
+struct weft_params_multipath {
+	uint32_t policy;
+	uint32_t selector;
+	uint32_t min_io;
+};
+
+struct weft_params_bdev_malloc_create {
+	const char *name;
+	uint64_t num_blocks;
+	uint32_t block_size;
+	uint32_t physical_block_size;
+	struct weft_uuid uuid;
+	uint32_t optimal_io_boundary;
+	int32_t numa_id;
+	uint32_t md_size;
+	bool md_interleave;
+	int32_t dif_type;
+	bool dif_is_head_of_md;
+	uint32_t dif_pi_format;
+};
+
+struct weft_params_bdev_malloc_delete {
+	const char *name;
+};
+
+struct weft_params_bdev_null_create {
+	const char *name;
+	uint64_t num_blocks;
+	uint32_t block_size;
+	uint32_t physical_block_size;
+	struct weft_uuid uuid;
+	uint32_t md_size;
+	int32_t dif_type;
+	bool dif_is_head_of_md;
+	uint32_t dif_pi_format;
+	uint32_t preferred_write_alignment;
+	uint32_t preferred_write_granularity;
+	uint32_t optimal_write_size;
+	uint32_t preferred_unmap_alignment;
+	uint32_t preferred_unmap_granularity;
+};
+
+struct weft_params_bdev_null_resize {
+	const char *name;
+	uint64_t new_size;
+};
+
+struct weft_params_bdev_null_delete {
+	const char *name;
+};
+
+struct weft_params_bdev_aio_create {
+	const char *filename;
+	const char *name;
+	uint32_t block_size;
+	struct weft_uuid uuid;
+	bool readonly;
+	bool fallocate;
+	bool nowait;
+};
+
+struct weft_params_bdev_aio_rescan {
+	const char *name;
+};
+
+struct weft_params_bdev_aio_delete {
+	const char *name;
+};
+
+struct weft_params_bdev_get_bdevs {
+	const char *name;
+	uint64_t timeout;
+};
+
+struct weft_params_bdev_get_iostat {
+	struct weft_rpc_strings names;
+	bool per_channel;
+	uint32_t reset_mode;
+};
+
+struct weft_params_bdev_reset_iostat {
+	const char *name;
+	uint32_t mode;
+};
+
+struct weft_params_nvmf_create_transport {
+	const char *trtype;
+	uint16_t max_queue_depth;
+	uint16_t max_io_qpairs_per_ctrlr;
+	uint32_t in_capsule_data_size;
+	uint32_t max_io_size;
+	uint32_t max_aq_depth;
+	uint32_t ack_timeout;
+	uint16_t kas;
+	uint32_t min_kato;
+	uint32_t masked_oncs;
+	bool c2h_success;
+	uint32_t sock_priority;
+	bool no_srq;
+	uint32_t max_srq_depth;
+	int32_t num_cqe;
+	int32_t acceptor_backlog;
+	bool no_wr_batching;
+	uint32_t data_wr_pool_size;
+	bool dif_insert_or_strip;
+	const char *tgt_name;
+	uint32_t iobuf_small_cache_size;
+	uint32_t iobuf_large_cache_size;
+	bool zcopy;
+	uint32_t abort_timeout_sec;
+	bool disable_command_passthru;
+	uint32_t masked_fuses;
+	uint32_t acceptor_poll_rate;
+	uint16_t control_msg_num;
+	uint32_t io_unit_size;
+	uint32_t num_shared_buffers;
+	bool disable_mappable_bar0;
+	bool disable_adaptive_irq;
+	bool disable_shadow_doorbells;
+};
+
+struct weft_params_nvmf_get_transports {
+	const char *trtype;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_create_subsystem {
+	const char *nqn;
+	const char *serial_number;
+	const char *model_number;
+	bool allow_any_host;
+	uint32_t max_namespaces;
+	uint16_t min_cntlid;
+	uint16_t max_cntlid;
+	uint32_t dmrsl;
+	uint8_t wzsl;
+	uint64_t max_discard_size_kib;
+	uint64_t max_write_zeroes_size_kib;
+	bool ana_reporting;
+	bool passthrough;
+	bool enable_nssr;
+	const char *admin_label;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_delete_subsystem {
+	const char *nqn;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_get_subsystems {
+	const char *nqn;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_add_ns {
+	const char *nqn;
+	struct weft_params_namespace namespace;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_remove_ns {
+	const char *nqn;
+	uint32_t nsid;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_add_listener {
+	const char *nqn;
+	struct weft_params_address listen_address;
+	bool secure_channel;
+	uint32_t ana_state;
+	const char *sock_impl;
+	int32_t numa_id;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_remove_listener {
+	const char *nqn;
+	struct weft_params_address listen_address;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_get_listeners {
+	const char *nqn;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_add_host {
+	const char *nqn;
+	const char *host;
+	const char *psk;
+	const char *dhchap_key;
+	const char *dhchap_ctrlr_key;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_remove_host {
+	const char *nqn;
+	const char *host;
+	uint64_t timeout_ms;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_allow_any_host {
+	const char *nqn;
+	bool allow_any_host;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_get_controllers {
+	const char *nqn;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_get_qpairs {
+	const char *nqn;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_get_stats {
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_set_config {
+	uint32_t discovery_filters;
+	uint32_t dup_host_policy;
+	struct weft_params_admin_passthru admin_cmd_passthru;
+	const char *poll_groups_mask;
+	uint32_t dhchap_digests;
+	uint32_t dhchap_dhgroups;
+};
+
+struct weft_params_nvmf_set_max_subsystems {
+	uint32_t max_subsystems;
+};
+
+struct weft_params_nvmf_set_crdt {
+	uint16_t crdt1;
+	uint16_t crdt2;
+	uint16_t crdt3;
+};
+
+struct weft_params_rpc_get_methods {
+	bool current;
+	bool include_aliases;
+};
+
+struct weft_params_spdk_kill_instance {
+	uint32_t sig_name;
+};
+
+struct weft_params_framework_get_config {
+	const char *name;
+	bool with_batches;
+};
+
+struct weft_params_log_set_print_level {
+	uint32_t level;
+};
+
+struct weft_params_log_set_level {
+	uint32_t level;
+};
+
+struct weft_params_log_set_flag {
+	const char *flag;
+};
+
+struct weft_params_log_clear_flag {
+	const char *flag;
+};
+
+struct weft_params_iobuf_set_options {
+	uint64_t small_pool_count;
+	uint64_t large_pool_count;
+	uint32_t small_bufsize;
+	uint32_t large_bufsize;
+	bool enable_numa;
+};
+
+struct weft_params_accel_set_options {
+	uint32_t small_cache_size;
+	uint32_t large_cache_size;
+	uint32_t task_count;
+	uint32_t sequence_count;
+	uint32_t buf_count;
+};
+
+struct weft_params_framework_set_scheduler {
+	uint32_t name;
+	uint64_t period;
+	uint8_t load_limit;
+	uint8_t core_limit;
+	uint8_t core_busy;
+	const char *mappings;
+};
+
+struct weft_params_sock_set_default_impl {
+	const char *impl_name;
+};
+
+struct weft_params_sock_impl_set_options {
+	uint32_t impl_name;
+	uint32_t recv_buf_size;
+	uint32_t send_buf_size;
+	uint32_t enable_placement_id;
+	bool enable_recv_pipe;
+	bool enable_quickack;
+	bool enable_zerocopy_send_server;
+	bool enable_zerocopy_send_client;
+	uint32_t zerocopy_threshold;
+	uint32_t tls_version;
+	bool enable_ktls;
+};
+
+struct weft_params_bdev_set_options {
+	uint32_t bdev_io_pool_size;
+	uint32_t bdev_io_cache_size;
+	bool bdev_auto_examine;
+	uint32_t iobuf_small_cache_size;
+	uint32_t iobuf_large_cache_size;
+};
+
+struct weft_params_bdev_raid_set_options {
+	uint32_t process_window_size_kb;
+	uint32_t process_max_bandwidth_mb_sec;
+};
+
+struct weft_params_bdev_iscsi_set_options {
+	uint64_t timeout_sec;
+};
+
+struct weft_params_bdev_nvme_set_options {
+	uint32_t action_on_timeout;
+	uint64_t timeout_us;
+	uint64_t timeout_admin_us;
+	uint32_t keep_alive_timeout_ms;
+	uint32_t arbitration_burst;
+	uint32_t low_priority_weight;
+	uint32_t medium_priority_weight;
+	uint32_t high_priority_weight;
+	uint64_t nvme_adminq_poll_period_us;
+	uint64_t nvme_ioq_poll_period_us;
+	uint32_t io_queue_requests;
+	bool delay_cmd_submit;
+	uint32_t transport_retry_count;
+	int32_t bdev_retry_count;
+	uint8_t transport_ack_timeout;
+	int32_t ctrlr_loss_timeout_sec;
+	uint32_t reconnect_delay_sec;
+	uint32_t fast_io_fail_timeout_sec;
+	bool disable_auto_failback;
+	bool generate_uuids;
+	uint8_t transport_tos;
+	bool nvme_error_stat;
+	uint32_t rdma_srq_size;
+	bool io_path_stat;
+	bool allow_accel_sequence;
+	uint32_t rdma_max_cq_size;
+	uint16_t rdma_cm_event_timeout_ms;
+	uint32_t dhchap_digests;
+	uint32_t dhchap_dhgroups;
+	bool rdma_umr_per_io;
+	uint32_t tcp_connect_timeout_ms;
+	bool enable_flush;
+	struct weft_params_multipath multipath_opts;
+};
+
+struct weft_params_bdev_nvme_set_hotplug {
+	bool enable;
+	uint64_t period_us;
+};
+
+/* NOLINTEND(clang-analyzer-optin.performance.Padding) */
+
+int weft_handle_bdev_malloc_create(struct weft_rpc_call *call, const struct weft_params_bdev_malloc_create *params);
+int weft_handle_bdev_malloc_delete(struct weft_rpc_call *call, const struct weft_params_bdev_malloc_delete *params);
+int weft_handle_bdev_null_create(struct weft_rpc_call *call, const struct weft_params_bdev_null_create *params);
+int weft_handle_bdev_null_resize(struct weft_rpc_call *call, const struct weft_params_bdev_null_resize *params);
+int weft_handle_bdev_null_delete(struct weft_rpc_call *call, const struct weft_params_bdev_null_delete *params);
+int weft_handle_bdev_aio_create(struct weft_rpc_call *call, const struct weft_params_bdev_aio_create *params);
+int weft_handle_bdev_aio_rescan(struct weft_rpc_call *call, const struct weft_params_bdev_aio_rescan *params);
+int weft_handle_bdev_aio_delete(struct weft_rpc_call *call, const struct weft_params_bdev_aio_delete *params);
+int weft_handle_bdev_get_bdevs(struct weft_rpc_call *call, const struct weft_params_bdev_get_bdevs *params);
+int weft_handle_bdev_get_iostat(struct weft_rpc_call *call, const struct weft_params_bdev_get_iostat *params);
+int weft_handle_bdev_reset_iostat(struct weft_rpc_call *call, const struct weft_params_bdev_reset_iostat *params);
+int weft_handle_nvmf_create_transport(struct weft_rpc_call *call, const struct weft_params_nvmf_create_transport *params);
+int weft_handle_nvmf_get_transports(struct weft_rpc_call *call, const struct weft_params_nvmf_get_transports *params);
+int weft_handle_nvmf_create_subsystem(struct weft_rpc_call *call, const struct weft_params_nvmf_create_subsystem *params);
+int weft_handle_nvmf_delete_subsystem(struct weft_rpc_call *call, const struct weft_params_nvmf_delete_subsystem *params);
+int weft_handle_nvmf_get_subsystems(struct weft_rpc_call *call, const struct weft_params_nvmf_get_subsystems *params);
+int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_add_ns *params);
+int weft_handle_nvmf_subsystem_remove_ns(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_remove_ns *params);
+int weft_handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_add_listener *params);
+int weft_handle_nvmf_subsystem_remove_listener(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_remove_listener *params);
+int weft_handle_nvmf_subsystem_get_listeners(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_get_listeners *params);
+int weft_handle_nvmf_subsystem_add_host(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_add_host *params);
+int weft_handle_nvmf_subsystem_remove_host(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_remove_host *params);
+int weft_handle_nvmf_subsystem_allow_any_host(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_allow_any_host *params);
+int weft_handle_nvmf_subsystem_get_controllers(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_get_controllers *params);
+int weft_handle_nvmf_subsystem_get_qpairs(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_get_qpairs *params);
+int weft_handle_nvmf_get_stats(struct weft_rpc_call *call, const struct weft_params_nvmf_get_stats *params);
+int weft_handle_nvmf_set_config(struct weft_rpc_call *call, const struct weft_params_nvmf_set_config *params);
+int weft_handle_nvmf_set_max_subsystems(struct weft_rpc_call *call, const struct weft_params_nvmf_set_max_subsystems *params);
+int weft_handle_nvmf_set_crdt(struct weft_rpc_call *call, const struct weft_params_nvmf_set_crdt *params);
+int weft_handle_rpc_get_methods(struct weft_rpc_call *call, const struct weft_params_rpc_get_methods *params);
+int weft_handle_spdk_get_version(struct weft_rpc_call *call);
+int weft_handle_spdk_kill_instance(struct weft_rpc_call *call, const struct weft_params_spdk_kill_instance *params);
+int weft_handle_framework_start_init(struct weft_rpc_call *call);
+int weft_handle_framework_wait_init(struct weft_rpc_call *call);
+int weft_handle_framework_get_subsystems(struct weft_rpc_call *call);
+int weft_handle_framework_get_config(struct weft_rpc_call *call, const struct weft_params_framework_get_config *params);
+int weft_handle_framework_get_reactors(struct weft_rpc_call *call);
+int weft_handle_thread_get_stats(struct weft_rpc_call *call);
+int weft_handle_log_set_print_level(struct weft_rpc_call *call, const struct weft_params_log_set_print_level *params);
+int weft_handle_log_get_print_level(struct weft_rpc_call *call);
+int weft_handle_log_set_level(struct weft_rpc_call *call, const struct weft_params_log_set_level *params);
+int weft_handle_log_get_level(struct weft_rpc_call *call);
+int weft_handle_log_set_flag(struct weft_rpc_call *call, const struct weft_params_log_set_flag *params);
+int weft_handle_log_clear_flag(struct weft_rpc_call *call, const struct weft_params_log_clear_flag *params);
+int weft_handle_log_get_flags(struct weft_rpc_call *call);
+
+extern const struct weft_rpc_method weft_method_bdev_malloc_create;
+extern const struct weft_rpc_method weft_method_bdev_malloc_delete;
+extern const struct weft_rpc_method weft_method_bdev_null_create;
+extern const struct weft_rpc_method weft_method_bdev_null_resize;
+extern const struct weft_rpc_method weft_method_bdev_null_delete;
+extern const struct weft_rpc_method weft_method_bdev_aio_create;
+extern const struct weft_rpc_method weft_method_bdev_aio_rescan;
+extern const struct weft_rpc_method weft_method_bdev_aio_delete;
+extern const struct weft_rpc_method weft_method_bdev_get_bdevs;
+extern const struct weft_rpc_method weft_method_bdev_get_iostat;
+extern const struct weft_rpc_method weft_method_bdev_reset_iostat;
+extern const struct weft_rpc_method weft_method_nvmf_create_transport;
+extern const struct weft_rpc_method weft_method_nvmf_get_transports;
+extern const struct weft_rpc_method weft_method_nvmf_create_subsystem;
+extern const struct weft_rpc_method weft_method_nvmf_delete_subsystem;
+extern const struct weft_rpc_method weft_method_nvmf_get_subsystems;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_add_ns;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_remove_ns;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_add_listener;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_remove_listener;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_get_listeners;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_add_host;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_remove_host;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_allow_any_host;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_get_controllers;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_get_qpairs;
+extern const struct weft_rpc_method weft_method_nvmf_get_stats;
+extern const struct weft_rpc_method weft_method_nvmf_set_config;
+extern const struct weft_rpc_method weft_method_nvmf_set_max_subsystems;
+extern const struct weft_rpc_method weft_method_nvmf_set_crdt;
+extern const struct weft_rpc_method weft_method_rpc_get_methods;
+extern const struct weft_rpc_method weft_method_spdk_get_version;
+extern const struct weft_rpc_method weft_method_spdk_kill_instance;
+extern const struct weft_rpc_method weft_method_framework_start_init;
+extern const struct weft_rpc_method weft_method_framework_wait_init;
+extern const struct weft_rpc_method weft_method_framework_get_subsystems;
+extern const struct weft_rpc_method weft_method_framework_get_config;
+extern const struct weft_rpc_method weft_method_framework_get_reactors;
+extern const struct weft_rpc_method weft_method_thread_get_stats;
+extern const struct weft_rpc_method weft_method_log_set_print_level;
+extern const struct weft_rpc_method weft_method_log_get_print_level;
+extern const struct weft_rpc_method weft_method_log_set_level;
+extern const struct weft_rpc_method weft_method_log_get_level;
+extern const struct weft_rpc_method weft_method_log_set_flag;
+extern const struct weft_rpc_method weft_method_log_clear_flag;
+extern const struct weft_rpc_method weft_method_log_get_flags;
+extern const struct weft_rpc_method weft_method_iobuf_set_options;
+extern const struct weft_rpc_method weft_method_accel_set_options;
+extern const struct weft_rpc_method weft_method_framework_set_scheduler;
+extern const struct weft_rpc_method weft_method_sock_set_default_impl;
+extern const struct weft_rpc_method weft_method_sock_impl_set_options;
+extern const struct weft_rpc_method weft_method_bdev_set_options;
+extern const struct weft_rpc_method weft_method_bdev_wait_for_examine;
+extern const struct weft_rpc_method weft_method_bdev_raid_set_options;
+extern const struct weft_rpc_method weft_method_bdev_iscsi_set_options;
+extern const struct weft_rpc_method weft_method_bdev_nvme_set_options;
+extern const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug;
+
+/* Ends with NULL. */
+extern const struct weft_rpc_method *const weft_methods[];

@@ -1,0 +1,104 @@
+#include "mgmt/json_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "rpc/buffer.h"
+#include "util/common.h"
+
+enum {
+	READ_BYTES = 1 << 20
+};
+
+static int read_all(int fd, size_t bytes_max, struct weft_buffer *text)
+{
+	while (text->size <= bytes_max) {
+		char *room = weft_buffer_reserve(text, READ_BYTES);
+
+		if (!room)
+			return -ENOMEM;
+
+		ssize_t count = read(fd, room, READ_BYTES);
+
+		if (count <= 0)
+			return count < 0 ? -errno : 0;
+		text->size += count;
+	}
+	return -EFBIG;
+}
+
+static int read_text(const char *path, size_t bytes_max, struct weft_buffer *text, struct weft_error *error)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int rc = fd < 0 ? -errno : read_all(fd, bytes_max, text);
+
+	if (fd >= 0)
+		close(fd);
+	if (rc == -EFBIG)
+		return weft_fail(error, rc, "%s is longer than %zu MiB, which is the most", path,
+				 bytes_max >> 20);
+	return rc < 0 ? weft_fail(error, rc, "cannot read %s: %s", path, strerror(-rc)) : 0;
+}
+
+static void drop_byte_order_mark(struct weft_buffer *text)
+{
+	static const char mark[] = { '\xef', '\xbb', '\xbf' };
+
+	if (text->size >= sizeof(mark) && memcmp(text->data, mark, sizeof(mark)) == 0)
+		weft_buffer_drop_front(text, sizeof(mark));
+}
+
+static int fail_at(const char *path, const char *text, size_t offset, const char *cause,
+		   struct weft_error *error)
+{
+	size_t line = 1, line_start = 0;
+
+	for (size_t i = 0; i < offset; i++) {
+		if (text[i] == '\n') {
+			line++;
+			line_start = i + 1;
+		}
+	}
+	return weft_fail(error, -EBADMSG, "%s:%zu:%zu: %s", path, line, offset - line_start + 1, cause);
+}
+
+static int check_text(const char *path, const struct weft_buffer *text, const struct weft_json_limits *limits,
+		      struct weft_error *error)
+{
+	struct weft_json_scanner scanner = { .limits = *limits };
+	struct weft_error cause;
+
+	if (weft_json_space(text->data, text->size) == text->size)
+		return weft_fail(error, -EBADMSG, "%s is empty", path);
+
+	int rc = weft_json_scan(&scanner, text->data, text->size, &cause);
+
+	if (rc < 0)
+		return fail_at(path, text->data, scanner.offset,
+			       rc == -EAGAIN ? "the file ends before its JSON does" : cause.text, error);
+
+	size_t end =
+		scanner.offset + weft_json_space(text->data + scanner.offset, text->size - scanner.offset);
+
+	return end < text->size ? fail_at(path, text->data, end, "there is text after the JSON", error) : 0;
+}
+
+cJSON *weft_json_file_read(const char *path, const struct weft_json_limits *limits, struct weft_error *error)
+{
+	struct weft_buffer text = { 0 };
+	cJSON *json = NULL;
+	int rc = read_text(path, limits->bytes, &text, error);
+
+	if (rc == 0) {
+		drop_byte_order_mark(&text);
+		rc = check_text(path, &text, limits, error);
+	}
+	if (rc == 0) {
+		json = weft_json_parse(text.data, text.size);
+		if (!json)
+			weft_fail(error, -ENOMEM, "there is no memory to parse %s", path);
+	}
+	weft_buffer_clear(&text);
+	return json;
+}

@@ -1,0 +1,158 @@
+/* The order in which things start and stop, and the methods that take part in it. */
+#include "mgmt/mgmt.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "mgmt/dispatch.h"
+#include "mgmt/generated/methods.h"
+#include "mgmt/load.h"
+#include "mgmt/nvmf.h"
+#include "util/log.h"
+
+enum {
+	STOP_TIMEOUT_MS = 10000 /* for each of the server, the target and the bdevs */
+};
+
+static struct state {
+	struct weft_rpc_server *server;
+	struct weft_config *config; /* until all of it has run */
+	/* Admin context: */
+	bool target_started;
+	bool ready;
+	struct weft_error init_failure; /* of framework_start_init */
+} state;
+
+static int load_the_rest(struct weft_error *error)
+{
+	struct weft_config *config = state.config;
+
+	state.config = NULL;
+	weft_target_hold_hosts(true);
+	weft_admin_unlock();
+
+	int rc = weft_config_run(config, WEFT_PHASE_RUNTIME, error);
+
+	weft_config_free(config);
+	weft_admin_lock();
+	/* After a failure they stay held until the exit. */
+	if (rc == 0)
+		weft_target_hold_hosts(false);
+	return rc;
+}
+
+/* Under the admin lock, which this lets go of while it loads the configuration. */
+static int end_startup(struct weft_error *error)
+{
+	int rc = weft_target_start(weft_nvmf_settings(), error);
+
+	if (rc < 0)
+		return rc;
+	state.target_started = true;
+	weft_dispatch_end_startup();
+	if (state.config)
+		rc = load_the_rest(error);
+	state.ready = rc == 0;
+	return rc;
+}
+
+int weft_handle_framework_start_init(struct weft_rpc_call *call)
+{
+	int rc = end_startup(&call->error);
+
+	/* As it would have without --wait-for-rpc, the process ends. */
+	if (rc < 0) {
+		state.init_failure = call->error;
+		kill(getpid(), SIGTERM);
+	}
+	return rc;
+}
+
+static bool is_ready(void *arg)
+{
+	return state.ready;
+}
+
+int weft_handle_framework_wait_init(struct weft_rpc_call *call)
+{
+	if (!weft_dispatch_wait(call, is_ready, NULL, UINT64_MAX))
+		return weft_fail(&call->error, -ECANCELED, "the target stopped before it had started up");
+	return 0;
+}
+
+int weft_handle_spdk_kill_instance(struct weft_rpc_call *call,
+				   const struct weft_params_spdk_kill_instance *params)
+{
+	kill(getpid(), (int)params->sig_name);
+	return 0;
+}
+
+static int configure(const struct weft_mgmt_opts *opts, struct weft_error *error)
+{
+	int rc = 0;
+
+	if (opts->config_path) {
+		state.config = weft_config_read(opts->config_path, opts->ignore_config_errors, error);
+		rc = state.config ? weft_config_run(state.config, WEFT_PHASE_STARTUP, error) : error->code;
+	}
+	if (rc < 0 || opts->wait_for_rpc)
+		return rc;
+	weft_admin_lock();
+	rc = end_startup(error);
+	weft_admin_unlock();
+	return rc;
+}
+
+int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
+{
+	state = (struct state){ 0 };
+	weft_dispatch_init(opts->allowed_methods);
+	weft_nvmf_reset_settings();
+	if (opts->socket_path) {
+		state.server = weft_rpc_server_create(opts->socket_path, &weft_dispatch_service, error);
+		if (!state.server)
+			return error->code;
+	}
+
+	int rc = configure(opts, error);
+
+	if (rc < 0 || !state.server)
+		return rc;
+	rc = weft_rpc_server_start(state.server, error);
+	if (rc == 0)
+		weft_log(WEFT_LOG_NOTICE, "answering RPCs on %s", opts->socket_path);
+	return rc;
+}
+
+/* The caller hears of one failure, a timeout if there is any; the log gets the others. */
+static void keep_worst(struct weft_error *worst, const struct weft_error *failure)
+{
+	bool replaces = worst->code == 0 || (failure->code == -ETIMEDOUT && worst->code != -ETIMEDOUT);
+
+	if (worst->code)
+		weft_log(WEFT_LOG_ERROR, "%s", replaces ? worst->text : failure->text);
+	if (replaces)
+		*worst = *failure;
+}
+
+/* Each step is taken whatever became of the last, so that one stuck disk leaves no other unflushed. */
+int weft_mgmt_stop(struct weft_error *error)
+{
+	struct weft_error failure;
+
+	error->code = 0;
+	if (state.server && weft_rpc_server_destroy(state.server, STOP_TIMEOUT_MS, &failure) < 0)
+		keep_worst(error, &failure);
+	weft_admin_lock();
+	weft_config_free(state.config);
+	state.config = NULL;
+	if (state.init_failure.code)
+		keep_worst(error, &state.init_failure);
+	if (state.target_started && weft_target_stop(STOP_TIMEOUT_MS, &failure) < 0)
+		keep_worst(error, &failure);
+	if (weft_bdevs_stop(STOP_TIMEOUT_MS, &failure) < 0)
+		keep_worst(error, &failure);
+	weft_admin_unlock();
+	return error->code;
+}

@@ -1,0 +1,164 @@
+/* Changing subsystems, and their namespaces, listeners and hosts. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "mgmt/bdev.h"
+#include "mgmt/dispatch.h"
+#include "mgmt/nvmf.h"
+#include "rpc/write.h"
+#include "util/common.h"
+
+enum {
+	DMRSL_BLOCKS_PER_KIB = 2,
+	WZSL_UNIT_KIB = 4,
+};
+
+struct weft_subsystem *weft_subsystem_lookup(const char *nqn, struct weft_error *error)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_find(nqn);
+
+	if (!subsystem)
+		weft_fail(error, -ENODEV, "there is no subsystem '%.300s'; nvmf_get_subsystems lists them",
+			  nqn);
+	return subsystem;
+}
+
+static int take_older_limits(struct weft_subsystem_opts *opts,
+			     const struct weft_params_nvmf_create_subsystem *params, struct weft_error *error)
+{
+	uint64_t zeroes_kib = params->max_write_zeroes_size_kib;
+
+	if (params->max_discard_size_kib && params->dmrsl)
+		return weft_fail(error, -EINVAL, "give dmrsl or max_discard_size_kib, not both");
+	if (zeroes_kib && params->wzsl)
+		return weft_fail(error, -EINVAL, "give wzsl or max_write_zeroes_size_kib, not both");
+	if (zeroes_kib && (zeroes_kib <= WZSL_UNIT_KIB || !weft_is_power_of_two(zeroes_kib)))
+		return weft_fail(error, -EINVAL,
+				 "max_write_zeroes_size_kib must be a power of two from 8, not %" PRIu64,
+				 zeroes_kib);
+	if (params->max_discard_size_kib)
+		opts->dmrsl = params->max_discard_size_kib * DMRSL_BLOCKS_PER_KIB;
+	if (zeroes_kib)
+		opts->wzsl = __builtin_ctzll(zeroes_kib / WZSL_UNIT_KIB);
+	return 0;
+}
+
+int weft_handle_nvmf_create_subsystem(struct weft_rpc_call *call,
+				      const struct weft_params_nvmf_create_subsystem *params)
+{
+	struct weft_subsystem_opts opts = {
+		.nqn = params->nqn,
+		.serial_number = params->serial_number,
+		.model_number = params->model_number,
+		.allow_any_host = params->allow_any_host,
+		.max_namespaces = params->max_namespaces,
+		.min_cntlid = params->min_cntlid,
+		.max_cntlid = params->max_cntlid,
+		.dmrsl = params->dmrsl,
+		.wzsl = params->wzsl,
+	};
+	int rc = take_older_limits(&opts, params, &call->error);
+
+	return rc < 0 ? rc : weft_subsystem_create(&opts, &call->error);
+}
+
+int weft_handle_nvmf_delete_subsystem(struct weft_rpc_call *call,
+				      const struct weft_params_nvmf_delete_subsystem *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+
+	if (!subsystem)
+		return call->error.code;
+	return weft_subsystem_delete(subsystem, WEFT_REMOVAL_TIMEOUT_MS, &call->error);
+}
+
+int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call,
+				      const struct weft_params_nvmf_subsystem_add_ns *params)
+{
+	const struct weft_params_namespace *ns = &params->namespace;
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+	struct weft_bdev *bdev = subsystem ? weft_bdev_lookup(ns->bdev_name, &call->error) : NULL;
+	struct weft_ns_opts opts = { .bdev = bdev, .nsid = ns->nsid, .uuid = ns->uuid };
+
+	if (!bdev)
+		return call->error.code;
+	memcpy(opts.nguid, ns->nguid, sizeof(opts.nguid));
+	memcpy(opts.eui64, ns->eui64, sizeof(opts.eui64));
+
+	int nsid = weft_subsystem_add_ns(subsystem, &opts, &call->error);
+
+	if (nsid < 0)
+		return nsid;
+	weft_json_put_uint(&call->result, NULL, nsid);
+	return 0;
+}
+
+int weft_handle_nvmf_subsystem_remove_ns(struct weft_rpc_call *call,
+					 const struct weft_params_nvmf_subsystem_remove_ns *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+
+	if (!subsystem)
+		return call->error.code;
+	return weft_subsystem_remove_ns(subsystem, params->nsid, WEFT_REMOVAL_TIMEOUT_MS, &call->error);
+}
+
+static int parse_address(struct weft_address *address, const struct weft_params_address *params,
+			 struct weft_error *error)
+{
+	return weft_address_parse(address, params->trtype, params->adrfam, params->traddr, params->trsvcid,
+				  error);
+}
+
+int weft_handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call,
+					    const struct weft_params_nvmf_subsystem_add_listener *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+	struct weft_address address;
+
+	if (!subsystem || parse_address(&address, &params->listen_address, &call->error) < 0)
+		return call->error.code;
+	return weft_subsystem_add_listener(subsystem, &address, &call->error);
+}
+
+int weft_handle_nvmf_subsystem_remove_listener(
+	struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_remove_listener *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+	struct weft_address address;
+
+	if (!subsystem || parse_address(&address, &params->listen_address, &call->error) < 0)
+		return call->error.code;
+	return weft_subsystem_remove_listener(subsystem, &address, WEFT_REMOVAL_TIMEOUT_MS, &call->error);
+}
+
+int weft_handle_nvmf_subsystem_add_host(struct weft_rpc_call *call,
+					const struct weft_params_nvmf_subsystem_add_host *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+
+	if (!subsystem)
+		return call->error.code;
+	return weft_subsystem_add_host(subsystem, params->host, &call->error);
+}
+
+int weft_handle_nvmf_subsystem_remove_host(struct weft_rpc_call *call,
+					   const struct weft_params_nvmf_subsystem_remove_host *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+
+	if (!subsystem)
+		return call->error.code;
+	return weft_subsystem_remove_host(subsystem, params->host, params->timeout_ms, &call->error);
+}
+
+int weft_handle_nvmf_subsystem_allow_any_host(struct weft_rpc_call *call,
+					      const struct weft_params_nvmf_subsystem_allow_any_host *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+
+	if (!subsystem)
+		return call->error.code;
+	weft_subsystem_allow_any_host(subsystem, params->allow_any_host);
+	return 0;
+}

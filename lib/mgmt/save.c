@@ -1,0 +1,75 @@
+#include "mgmt/save.h"
+
+#include <errno.h>
+
+#include "mgmt/bdev.h"
+#include "mgmt/nvmf.h"
+#include "rpc/encode.h"
+#include "rpc/write.h"
+#include "util/common.h"
+
+/* SPDK calls these subsystems. Each depends on the one before it. */
+static const struct section {
+	const char *name;
+	void (*save)(struct weft_buffer *out);
+} sections[] = {
+	{ "bdev", weft_bdevs_save },
+	{ "nvmf", weft_nvmf_save },
+};
+
+static const struct section *find_section(const char *name)
+{
+	for (size_t i = 0; i < WEFT_COUNT_OF(sections); i++) {
+		if (strcmp(name, sections[i].name) == 0)
+			return &sections[i];
+	}
+	return NULL;
+}
+
+bool weft_save_has_section(const char *name)
+{
+	return find_section(name);
+}
+
+void weft_save_call(struct weft_buffer *out, const struct weft_rpc_method *method, const void *params,
+		    const char *scope)
+{
+	weft_json_begin_object(out, NULL);
+	weft_json_put_string(out, "method", method->name);
+	if (params)
+		weft_rpc_encode(out, "params", method->params, params, scope);
+	weft_json_end_object(out);
+}
+
+int weft_handle_framework_get_subsystems(struct weft_rpc_call *call)
+{
+	struct weft_buffer *out = &call->result;
+
+	weft_json_begin_array(out, NULL);
+	for (size_t i = 0; i < WEFT_COUNT_OF(sections); i++) {
+		weft_json_begin_object(out, NULL);
+		weft_json_put_string(out, "subsystem", sections[i].name);
+		weft_json_begin_array(out, "depends_on");
+		if (i > 0)
+			weft_json_put_string(out, NULL, sections[i - 1].name);
+		weft_json_end_array(out);
+		weft_json_end_object(out);
+	}
+	weft_json_end_array(out);
+	return 0;
+}
+
+int weft_handle_framework_get_config(struct weft_rpc_call *call,
+				     const struct weft_params_framework_get_config *params)
+{
+	const struct section *section = find_section(params->name);
+
+	if (!section)
+		return weft_fail(&call->error, -ENOENT,
+				 "there is no section '%s'; framework_get_subsystems lists them",
+				 params->name);
+	weft_json_begin_array(&call->result, NULL);
+	section->save(&call->result);
+	weft_json_end_array(&call->result);
+	return 0;
+}

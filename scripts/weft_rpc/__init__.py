@@ -1,0 +1,1 @@
+"""weft's RPC client, and the schema that it shares with the target."""

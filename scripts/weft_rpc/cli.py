@@ -1,0 +1,139 @@
+"""rpc.py's global options, and its ways to take commands: one as arguments, or many on standard input."""
+
+import argparse
+import difflib
+import shlex
+import signal
+import sys
+from contextlib import closing
+from typing import Any
+
+from . import commands, config
+from .client import Client, CommandError, DryRunClient, SocketClient
+from .schema import Schema
+
+DEFAULT_SOCKET = "/var/tmp/spdk.sock"
+TIMEOUT_MAX = 1e9
+EXIT_INTERRUPTED = 128 + signal.SIGINT
+
+
+class Parser(argparse.ArgumentParser):
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        """argparse would answer a mistyped command by listing all of them."""
+        if action.dest == "command" and action.choices and value not in action.choices:
+            likely = difflib.get_close_matches(value, action.choices, n=1, cutoff=0.8)
+            advice = f"did you mean {likely[0]}?" if likely else "--help lists them"
+            self.error(f"there is no command {value!r}; {advice}")
+        super()._check_value(action, value)
+
+
+def _seconds(text: str) -> float:
+    try:
+        if float(text) > 0:
+            return min(float(text), TIMEOUT_MAX)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        description="Configures a running nvmf_tgt. With no command, runs each line of standard input.",
+        epilog="COMMAND --help describes a command.",
+    )
+    add = parser.add_argument
+    add("-s", dest="socket", default=DEFAULT_SOCKET, help="The target's socket. Default: %(default)s.")
+    add("-t", dest="timeout", type=_seconds, default=60.0, help="Seconds to wait for a reply. Default: 60.")
+    add("-r", dest="retries", type=int, default=0, help="Try this many more times to connect, 0.2 s apart.")
+    add("-v", dest="verbose", action="store_const", const="INFO", help="Show requests and replies.")
+    add("--verbose", choices=["DEBUG", "INFO", "ERROR"], help="DEBUG and INFO are the same as -v.")
+    add("--dry-run", action="store_true", help="Print the request instead of sending it.")
+    add(
+        "--server",
+        action="store_true",
+        help="For a shell's coprocess: run each line of standard input, global options included, "
+        "and follow its output with **STATUS=0, or **STATUS=1 if it failed.",
+    )
+    subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    config.add_commands(subparsers)
+    for method in Schema().methods:
+        commands.add_command(subparsers, method)
+    return parser
+
+
+def _open_client(args: argparse.Namespace) -> Client:
+    if args.dry_run:
+        return DryRunClient()
+    return SocketClient(args.socket, args.timeout, args.retries, args.verbose in ("DEBUG", "INFO"))
+
+
+def _report(error: CommandError) -> None:
+    """Messages quote users' text, which must not reach a terminal as control sequences."""
+    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(error))
+    sys.stdout.flush()
+    print(f"error: {text}", file=sys.stderr)
+
+
+def _parse_line(parser: Parser, line: str) -> argparse.Namespace:
+    try:
+        args = parser.parse_args(shlex.split(line))
+    except ValueError as error:
+        raise CommandError(str(error).lower()) from None
+    except SystemExit:  # argparse has said why
+        raise CommandError("the command was not run") from None
+    if not args.command:
+        raise CommandError("there are options but no command")
+    return args
+
+
+def _run_script(parser: Parser, client: Client) -> None:
+    for number, line in enumerate(sys.stdin, 1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        try:
+            args = _parse_line(parser, line)
+            args.run(client, args)
+        except CommandError as error:
+            raise CommandError(f"line {number}: {error}") from None
+
+
+def _serve(parser: Parser) -> None:
+    for line in sys.stdin:
+        status = 0
+        try:
+            args = _parse_line(parser, line)
+            with closing(_open_client(args)) as client:
+                args.run(client, args)
+        except CommandError as error:
+            _report(error)
+            status = 1
+        print(f"**STATUS={status}", flush=True)
+
+
+def _run(parser: Parser) -> None:
+    args = parser.parse_args()
+    if args.server:
+        _serve(parser)
+        return
+    if not args.command and sys.stdin.isatty():
+        parser.error("give a command; --help lists them")
+    with closing(_open_client(args)) as client:
+        if args.command:
+            args.run(client, args)
+        else:
+            _run_script(parser, client)
+    sys.stdout.flush()
+
+
+def main() -> int:
+    try:
+        _run(build_parser())
+    except CommandError as error:
+        _report(error)
+        return 1
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:  # Whoever read the output has seen enough: end as any other filter would.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGPIPE)
+    return 0

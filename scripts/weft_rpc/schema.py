@@ -1,0 +1,122 @@
+"""Reads lib/mgmt/schema/*.json. The keys of a field or a method there are the attributes of its class here.
+
+common.json holds what several methods share: errors by name, fields (taken with "use", and then amended) and
+the members of objects. Each other file is one area, whose "errors" apply to all of its methods.
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+DIRECTORY = Path(__file__).resolve().parents[2] / "lib/mgmt/schema"
+AREAS = ("bdev", "nvmf", "framework", "log", "tuning")
+UNSIGNED_BITS = {"u8": 8, "u16": 16, "u32": 32, "u64": 64}
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """How a failure is answered. With no code, by its errno and the system's text for that."""
+
+    code: int = 0
+    message: str = ""  # {name} stands for a parameter
+    when: str = ""  # if given, the reference lists this refusal
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: str  # bool, u8 to u64, i32, enum, flags, string, strings, uuid, hex or object
+    help: str = ""
+    aliases: list[str] = field(default_factory=list)
+    required: bool = False
+    default: bool | int | str | None = None  # without one it is zero, and is not saved while it is
+    zero_is_default: bool = False
+    min: int = 0
+    max: int | None = None
+    bytes: int = 0  # of a hex field
+    choices: dict[str, str] = field(default_factory=dict)  # name: C expression; or a list, to be numbered
+    object: str = ""
+    members: list["Field"] = field(default_factory=list)  # filled in from `object`
+
+    ignored: bool = False  # accepted without effect: never for an option that bears on safety or data
+    unsupported: str = ""  # the feature, which weft lacks, that any value but the default asks for
+    refusal: Refusal | None = None  # for that, in place of "Invalid parameters"
+    scope: str = ""  # the only transport that it applies to
+    unsaved: bool = False
+
+    # Flags, by default --the-name; "positional"; or "mebibytes", a positional size that becomes blocks.
+    # An object's members get flags of their own, unless the object has some, which list members to set.
+    cli: str | None = None
+    cli_off: str = ""  # flags that make a bool false
+    cli_shorthands: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    help: str
+    params: list[Field]
+    errors: dict[str, Refusal]  # by the handler's errno; "params" if they do not decode; "other"
+    aliases: list[str] = field(default_factory=list)
+    result: str = "`true`"
+    phase: str = "runtime"  # or "startup", or "any"
+    waits: bool = False  # later requests on its connection may overtake it
+    lenient: bool = False  # unknown parameters are ignored
+    ignored: bool = False  # it has no handler
+    prints: str = ""  # what rpc.py shows of the result: "json", or "text" for a string without its quotes
+
+
+@dataclass(frozen=True)
+class Area:
+    title: str
+    intro: str
+    methods: list[Method]
+
+
+class Schema:
+    def __init__(self) -> None:
+        self._common = _read("common")
+        self.includes: list[str] = self._common["includes"]
+        self.objects = {
+            name: [self._field(member) for member in members]
+            for name, members in self._common["objects"].items()
+        }
+        self.areas = [self._area(_read(name)) for name in AREAS]
+        self.methods = [method for area in self.areas for method in area.methods]
+
+    def _refusal(self, entry: str | dict[str, Any]) -> Refusal:
+        return Refusal(**(self._common["errors"][entry] if isinstance(entry, str) else entry))
+
+    def _field(self, entry: dict[str, Any]) -> Field:
+        keys = self._common["fields"][entry["use"]] | entry if "use" in entry else dict(entry)
+        keys.pop("use", None)
+        if isinstance(keys.get("choices"), list):
+            is_flags = keys["type"] == "flags"
+            keys["choices"] = {name: str(1 << i if is_flags else i) for i, name in enumerate(keys["choices"])}
+        if "object" in keys:
+            keys["members"] = self.objects[keys["object"]]
+        if "refusal" in keys:
+            keys["refusal"] = self._refusal(keys["refusal"])
+        return Field(**keys)
+
+    def _method(self, entry: dict[str, Any], area_errors: dict[str, Any]) -> Method:
+        errors = {"params": "invalid_params", "other": "errno"} | area_errors | entry.get("errors", {})
+        resolved = {
+            "params": [self._field(param) for param in entry.get("params", [])],
+            "errors": {cause: self._refusal(refusal) for cause, refusal in errors.items()},
+        }
+        return Method(**(entry | resolved))
+
+    def _area(self, entry: dict[str, Any]) -> Area:
+        methods = [self._method(method, entry.get("errors", {})) for method in entry["methods"]]
+        return Area(entry["title"], entry.get("intro", ""), methods)
+
+
+def _read(name: str) -> Any:
+    return json.loads((DIRECTORY / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def spell(value: bool | int | str) -> str:
+    """A default as people write it."""
+    return value if isinstance(value, str) else json.dumps(value)
