@@ -4,13 +4,16 @@ import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pytest
 
-pytest.register_assert_rewrite("daemon", "jsonrpc")
+pytest.register_assert_rewrite("connection", "daemon", "host", "jsonrpc", "pdu", "queue_pair", "structures")
 
 from daemon import Daemon  # noqa: E402
+from target import Target  # noqa: E402
+
+Report = TypeVar("Report", pytest.TestReport, pytest.CollectReport)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -23,7 +26,7 @@ def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest
     return fail_skips_in_ci((yield))
 
 
-def fail_skips_in_ci(report: Any) -> Any:
+def fail_skips_in_ci(report: Report) -> Report:
     """CI has everything that the tests need, so a skip there means that coverage was lost unnoticed."""
     if report.skipped and os.environ.get("CI") == "true":
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
@@ -51,3 +54,21 @@ def make_daemon() -> Iterator[Callable[..., Daemon]]:
 def daemon(make_daemon: Callable[..., Daemon]) -> Daemon:
     """A running daemon with nothing configured."""
     return make_daemon()
+
+
+@pytest.fixture
+def make_target(make_daemon: Callable[..., Daemon], tmp_path: Path) -> Iterator[Callable[..., Target]]:
+    """Takes options for nvmf_create_transport, and a daemon if a plain one will not do."""
+    with ExitStack() as cleanup:
+
+        def make(daemon: Daemon | None = None, **transport: Any) -> Target:
+            target = Target(daemon or make_daemon(), tmp_path, **transport)
+            cleanup.callback(target.finish)
+            return target
+
+        yield make
+
+
+@pytest.fixture
+def target(make_target: Callable[..., Target]) -> Target:
+    return make_target()

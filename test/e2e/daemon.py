@@ -39,6 +39,11 @@ class Daemon:
         self._reserved_ports: list[socket.socket] = []
 
     @property
+    def started(self) -> bool:
+        """And not since stopped, killed or waited for."""
+        return self._process is not None
+
+    @property
     def pid(self) -> int:
         assert self._process, "the daemon is not running"
         return self._process.pid

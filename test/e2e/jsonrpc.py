@@ -3,7 +3,7 @@
 import json
 import socket
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from waiting import DEADLINE
 
@@ -30,7 +30,7 @@ class RpcConnection:
         self._lines = self.socket.makefile("rb")
         self._last_id = 0
 
-    def __enter__(self) -> "RpcConnection":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

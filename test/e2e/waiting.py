@@ -20,7 +20,7 @@ def wait_until(condition: Callable[[], T], what: str) -> T:
     return result
 
 
-def wait_for_value(probe: Callable[[], T], expected: T) -> None:
+def wait_for_value(probe: Callable[[], object], expected: object) -> None:
     deadline = time.monotonic() + DEADLINE
     while (actual := probe()) != expected:
         assert time.monotonic() < deadline, f"still {actual}, expected {expected}"
