@@ -61,13 +61,21 @@ static inline void weft_list_splice(struct weft_list *to, struct weft_list *from
 
 #define weft_list_first(list, type, member) weft_container_of((list)->next, type, member)
 
+/* NULL at the end. The head is inside no item, so a pointer made from it could be misaligned for one. */
+static inline void *weft_list_item_after(const struct weft_list *link, const struct weft_list *list,
+					 size_t offset)
+{
+	return link->next == list ? NULL : (char *)link->next - offset;
+}
+
 /* Both loops declare `item` as a `type *`. The safe one lets the body remove or free `item`. */
 #define weft_list_for_each(item, list, type, member)                                                         \
-	for (__typeof__(type) *item = weft_list_first(list, type, member); &(item)->member != (list);        \
-	     (item) = weft_list_first(&(item)->member, type, member))
+	for (__typeof__(type) *item = weft_list_item_after(list, list, offsetof(type, member)); (item);      \
+	     (item) = weft_list_item_after(&(item)->member, list, offsetof(type, member)))
 
 #define weft_list_for_each_safe(item, list, type, member)                                                    \
-	for (__typeof__(type) *item = weft_list_first(list, type, member),                                   \
-			      *item##_next = weft_list_first(&(item)->member, type, member);                 \
-	     &(item)->member != (list);                                                                      \
-	     (item) = item##_next, item##_next = weft_list_first(&(item)->member, type, member))
+	for (__typeof__(type) *item = weft_list_item_after(list, list, offsetof(type, member)),              \
+			      *item##_next;                                                                  \
+	     (item) &&                                                                                       \
+	     (item##_next = weft_list_item_after(&(item)->member, list, offsetof(type, member)), true);      \
+	     (item) = item##_next)
