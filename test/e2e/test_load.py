@@ -25,6 +25,12 @@ def usage(target: Target) -> tuple[dict[str, int], int]:
     return dict(target.gauges()), target.descriptors()
 
 
+def usage_at_rest(target: Target) -> tuple[dict[str, int], int]:
+    """A host can see a response just before the target releases its request."""
+    wait_for_value(lambda: target.gauges()["requests_in_use"], 0)
+    return usage(target)
+
+
 @pytest.mark.parametrize("size", [128 * KIB, 2 * MIB])
 def test_writes_that_want_more_than_the_pools_hold_all_finish(make_target: MakeTarget, size: int) -> None:
     target = make_target(max_io_size=size)
@@ -125,7 +131,7 @@ def test_buffers_of_hosts_that_vanish_go_to_those_that_wait(make_target: MakeTar
 def test_hosts_killed_in_mid_transfer_leave_nothing_behind(target: Target, kind: str) -> None:
     namespace, own = target.add_namespace(kind), target.add_namespace()
     bystander = Workload(target.attach().io_queue(), own, seed=6, depth=4, lane_size=64 * KIB)
-    before = usage(target)
+    before = usage_at_rest(target)
     chance = random.Random(7)
     commands = [
         namespace.read(0, 256),
@@ -161,7 +167,7 @@ def test_hosts_killed_in_mid_transfer_leave_nothing_behind(target: Target, kind:
 def test_a_crowd_of_silent_connections_leaves_descriptors_for_rpc(target: Target) -> None:
     namespace = target.add_namespace()
     queue = target.attach().io_queue()
-    before = usage(target)
+    before = usage_at_rest(target)
     limit = target.descriptors() + 40
     resource.prlimit(target.daemon.pid, resource.RLIMIT_NOFILE, (limit, limit))
     crowd = target.new_host("crowd")
