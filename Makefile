@@ -32,14 +32,16 @@ compile_flags = -std=gnu11 -Iinclude -Ilib -D_GNU_SOURCE $(LIB_CFLAGS) $(COMMON_
 	$(if $(filter $(DPDK_SOURCE),$1),$(DPDK_CFLAGS))
 
 find = $(sort $(shell find $1 -name '$2' 2>/dev/null))
+# Without RDMA, whatever has it in its path is left out.
+wanted = $(if $(filter yes,$(WITH_RDMA)),$1,$(foreach path,$1,$(if $(findstring rdma,$(path)),,$(path))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 silent = $(findstring s,$(firstword -$(MAKEFLAGS)))
 say = $(if $(V)$(silent),,@printf '  %-4s %s\n' $1 $@;) mkdir -p $(@D);
 
-LIB_SOURCES := $(filter-out $(if $(filter yes,$(WITH_DPDK)),$(NO_DPDK_SOURCE),$(DPDK_SOURCE)),$(call find,lib,*.c))
+LIB_SOURCES := $(filter-out $(if $(filter yes,$(WITH_DPDK)),$(NO_DPDK_SOURCE),$(DPDK_SOURCE)),$(call wanted,$(call find,lib,*.c)))
 APP_SOURCES := $(call find,app,*.c)
-UNIT_SOURCES := $(wildcard test/unit/*_test.c)
-SUPPORT_SOURCES := $(wildcard test/unit/support/*.c)
+UNIT_SOURCES := $(call wanted,$(wildcard test/unit/*_test.c))
+SUPPORT_SOURCES := $(call wanted,$(wildcard test/unit/support/*.c))
 SOURCES := $(LIB_SOURCES) $(APP_SOURCES) $(if $(filter yes,$(WITH_CUNIT)),$(UNIT_SOURCES) $(SUPPORT_SOURCES))
 
 LIBRARY := $(BUILD)/lib/libweft.a

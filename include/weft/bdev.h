@@ -62,7 +62,8 @@ struct weft_bdev_info {
 struct weft_bdev_io {
 	/* Set by the caller: */
 	void (*done)(struct weft_bdev_io *io);
-	const struct iovec *iov; /* read, write and compare: exactly `blocks` in all */
+	const struct iovec *iov;    /* read, write and compare: exactly `blocks` in all */
+	struct weft_region *region; /* that `iov` points into, for backends that use DMA */
 	uint64_t lba;
 	uint64_t blocks;
 	uint8_t iov_count;

@@ -3,11 +3,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "weft/error.h"
+#include "weft/list.h"
 
 enum {
-	WEFT_NUMA_ANY = -1
+	WEFT_NUMA_ANY = -1,
+	WEFT_DMA_DOMAINS_MAX = 32,
 };
 
 enum weft_region_flags {
@@ -15,10 +18,22 @@ enum weft_region_flags {
 	WEFT_REGION_POPULATE = 1 << 0,
 };
 
+/* How one device reaches a region. */
+struct weft_dma_mapping {
+	struct {
+		uint32_t lkey, rkey;
+	} rdma;
+	void *handle;
+	int status; /* a negative errno if it cannot */
+};
+
 struct weft_region {
 	void *base; /* aligned to at least 4 KiB */
 	size_t size_bytes;
 	bool hugepages;
+	/* weft's own: */
+	struct weft_list link;
+	struct weft_dma_mapping mappings[WEFT_DMA_DOMAINS_MAX];
 };
 
 /* Returns zeroed memory, near `numa_node` if possible. Any thread but a reactor: both calls may block. */

@@ -30,6 +30,7 @@ enum {
 	WEFT_IO_SIZE_MIN = 8192,
 	WEFT_IO_SIZE_MAX = 2 << 20,
 	WEFT_IN_CAPSULE_MAX = 128 << 10,
+	WEFT_SRQ_DEPTH_MAX = 1 << 20,
 };
 
 /* ---- The target as a whole ---- */
@@ -63,6 +64,7 @@ struct weft_poll_group_stats {
 	uint64_t pending_bdev_io;    /* in a backend now */
 	uint64_t waiting_for_buffer; /* now */
 	uint64_t requests_in_use, buffers_in_use;
+	uint64_t buffer_waits[WEFT_TRTYPE_COUNT]; /* ever */
 };
 
 struct weft_poll_group_stats weft_poll_group_get_stats(unsigned reactor_index);
@@ -93,13 +95,37 @@ struct weft_transport_opts {
 		bool c2h_success;
 		uint32_t sock_priority;
 	} tcp;
+	struct {
+		bool no_srq;
+		bool no_wr_batching;
+		uint32_t max_srq_depth;
+		int32_t num_cqe; /* room for sends in a completion queue, to begin with */
+		int32_t acceptor_backlog;
+	} rdma;
 };
 
-/* -EEXIST if there is one of that type; -EPROTONOSUPPORT if this build lacks it; -EINVAL for an option. */
+/*
+ * For a control thread, as it may wait for devices (see weft_admin_wait). -EEXIST if there is one of that
+ * type; -EPROTONOSUPPORT if this build lacks it; -EINVAL for an option.
+ */
 int weft_transport_create(const struct weft_transport_opts *opts, struct weft_error *error);
 
 /* NULL if it has not been created. */
 const struct weft_transport_opts *weft_transport_get_opts(enum weft_trtype trtype);
+
+/* One RDMA device on one reactor. */
+struct weft_device_stats {
+	const char *name;
+	uint64_t polls, idle_polls, completions;
+	uint64_t requests, request_latency_ns;
+	uint64_t delayed_reads, delayed_writes,
+		delayed_sends; /* requests that had to wait for the send queue */
+	uint64_t send_work_requests, send_doorbells;
+	uint64_t receive_work_requests, receive_doorbells;
+};
+
+void weft_transport_visit_devices(enum weft_trtype trtype, unsigned reactor_index,
+				  void (*visit)(const struct weft_device_stats *stats, void *arg), void *arg);
 
 /* ---- Subsystems ---- */
 

@@ -70,6 +70,9 @@ int weft_env_start(const struct weft_env_opts *opts, struct weft_error *error)
 {
 	uint64_t page_kib = 0;
 
+	/* Without this, libibverbs leaks its objects once their device is gone. It must be set before threads
+	 * exist. */
+	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 0);
 	if (opts->no_huge) {
 		weft_log(WEFT_LOG_NOTICE, "using ordinary pages: hugepages are turned off");
 		return 0;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "env/anon.h"
+#include "env/dma.h"
 #include "env/huge.h"
 
 struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigned flags,
@@ -27,6 +28,7 @@ struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigne
 		free(region);
 		return NULL;
 	}
+	weft_dma_region_add(region);
 	return region;
 }
 
@@ -34,6 +36,7 @@ void weft_region_destroy(struct weft_region *region)
 {
 	if (!region)
 		return;
+	weft_dma_region_remove(region);
 	if (region->hugepages)
 		weft_huge_free(region->base);
 	else

@@ -178,7 +178,29 @@ int weft_handle_nvmf_subsystem_get_qpairs(struct weft_rpc_call *call,
 	return 0;
 }
 
-static void write_group_transports(struct weft_buffer *out)
+static void write_device(const struct weft_device_stats *stats, void *out)
+{
+	weft_json_begin_object(out, NULL);
+	weft_json_put_string(out, "name", stats->name);
+	weft_json_put_uint(out, "polls", stats->polls);
+	weft_json_put_uint(out, "idle_polls", stats->idle_polls);
+	weft_json_put_uint(out, "completions", stats->completions);
+	weft_json_put_uint(out, "requests", stats->requests);
+	weft_json_put_uint(out, "request_latency", stats->request_latency_ns);
+	weft_json_put_uint(out, "pending_free_request",
+			   0); /* a queue has a request for each of its entries */
+	weft_json_put_uint(out, "pending_rdma_read", stats->delayed_reads);
+	weft_json_put_uint(out, "pending_rdma_write", stats->delayed_writes);
+	weft_json_put_uint(out, "pending_rdma_send", stats->delayed_sends);
+	weft_json_put_uint(out, "total_send_wrs", stats->send_work_requests);
+	weft_json_put_uint(out, "send_doorbell_updates", stats->send_doorbells);
+	weft_json_put_uint(out, "total_recv_wrs", stats->receive_work_requests);
+	weft_json_put_uint(out, "recv_doorbell_updates", stats->receive_doorbells);
+	weft_json_end_object(out);
+}
+
+static void write_group_transports(struct weft_buffer *out, unsigned index,
+				   const struct weft_poll_group_stats *stats)
 {
 	weft_json_begin_array(out, "transports");
 	for (enum weft_trtype trtype = 0; trtype < WEFT_TRTYPE_COUNT; trtype++) {
@@ -186,6 +208,12 @@ static void write_group_transports(struct weft_buffer *out)
 			continue;
 		weft_json_begin_object(out, NULL);
 		weft_json_put_string(out, "trtype", weft_trtype_name(trtype));
+		if (trtype == WEFT_TRTYPE_RDMA) {
+			weft_json_put_uint(out, "pending_data_buffer", stats->buffer_waits[trtype]);
+			weft_json_begin_array(out, "devices");
+			weft_transport_visit_devices(trtype, index, write_device, out);
+			weft_json_end_array(out);
+		}
 		weft_json_end_object(out);
 	}
 	weft_json_end_array(out);
@@ -207,7 +235,7 @@ static void write_poll_group(struct weft_buffer *out, unsigned index)
 	weft_json_put_uint(out, "waiting_for_buffer", stats.waiting_for_buffer);
 	weft_json_put_uint(out, "requests_in_use", stats.requests_in_use);
 	weft_json_put_uint(out, "buffers_in_use", stats.buffers_in_use);
-	write_group_transports(out);
+	write_group_transports(out, index, &stats);
 	weft_json_end_object(out);
 }
 

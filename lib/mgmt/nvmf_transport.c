@@ -28,6 +28,11 @@ int weft_handle_nvmf_create_transport(struct weft_rpc_call *call,
 		.min_kato_ms = params->min_kato,
 		.masked_oncs = params->masked_oncs,
 		.tcp = { .c2h_success = params->c2h_success, .sock_priority = params->sock_priority },
+		.rdma = { .no_srq = params->no_srq,
+			  .no_wr_batching = params->no_wr_batching,
+			  .max_srq_depth = params->max_srq_depth,
+			  .num_cqe = params->num_cqe,
+			  .acceptor_backlog = params->acceptor_backlog },
 	};
 
 	if (!weft_trtype_parse(&opts.trtype, params->trtype))

@@ -7,7 +7,6 @@
 
 #include <sys/uio.h>
 
-#include "weft/bdev.h"
 #include "weft/memory.h"
 #include "weft/reactor.h"
 
@@ -16,7 +15,8 @@ enum {
 	WEFT_BUF_SMALL = 8 << 10,
 	WEFT_BUF_MEDIUM = 32 << 10,
 	WEFT_BUF_LARGE = 128 << 10,
-	WEFT_BUF_REQUEST_MAX = WEFT_BUF_LARGE * WEFT_BDEV_IOV_MAX,
+	WEFT_BUF_PIECES_MAX = 16,
+	WEFT_BUF_REQUEST_MAX = WEFT_BUF_LARGE * WEFT_BUF_PIECES_MAX,
 };
 
 struct weft_bufpool;
@@ -26,7 +26,7 @@ struct weft_buffers {
 	struct weft_buffers *next;
 	uint8_t size_class;
 	uint8_t count;
-	struct iovec iov[WEFT_BDEV_IOV_MAX];
+	struct iovec iov[WEFT_BUF_PIECES_MAX];
 };
 
 struct weft_buf_wait {

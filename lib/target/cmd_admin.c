@@ -139,7 +139,6 @@ void weft_admin_reply(struct weft_request *request, const void *data, uint64_t s
 
 void weft_pad_text(char *field, size_t size, const char *text)
 {
-	size_t length = strnlen(text, size);
-
-	memset(mempcpy(field, text, length), ' ', size - length);
+	for (size_t i = 0; i < size; i++)
+		field[i] = *text ? *text++ : ' ';
 }

@@ -55,6 +55,10 @@ static uint16_t check_form(const struct connect *connect)
 			refuse_parameter(connect, IN_COMMAND(sqsize),
 					 is_admin ? "its queue size is below 2 or above max_aq_depth"
 						  : "its queue size is below 2 or above max_queue_depth"));
+	if (connect->cmd.sqsize >= connect->queue->entries_max)
+		return WEFT_REFUSE(
+			refuse_parameter(connect, IN_COMMAND(sqsize),
+					 "its queue size is above the one that it connected with"));
 	if (is_admin && data->cntlid != WEFT_NVMF_CNTLID_DYNAMIC)
 		return WEFT_REFUSE(
 			refuse_parameter(connect, IN_DATA(cntlid), "it asked for a static controller ID"));

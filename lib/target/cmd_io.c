@@ -203,6 +203,7 @@ void weft_io_execute(struct weft_request *request)
 	}
 	io->done = bdev_done;
 	io->iov = request->iov;
+	io->region = request->region;
 	io->iov_count = request->iov_count;
 	weft_bdev_submit(request->io.slot->channel, io);
 }

@@ -12,6 +12,7 @@ static const uint32_t io_buffer_counts[WEFT_BUF_CLASSES] = { 2048, 256, 256 };
 static const uint32_t admin_buffer_counts[WEFT_BUF_CLASSES] = { 192, 16, 16 };
 
 static_assert((size_t)WEFT_IO_SIZE_MAX <= WEFT_BUF_REQUEST_MAX, "the pools cover the largest transfer");
+static_assert((int)WEFT_BUF_PIECES_MAX <= WEFT_BDEV_IOV_MAX, "a bdev takes any request's buffers");
 
 static struct weft_poll_group *groups[WEFT_REACTORS_MAX];
 
@@ -74,8 +75,7 @@ struct weft_poll_group *weft_poll_group_least_loaded(void)
 struct weft_poll_group_stats weft_poll_group_get_stats(unsigned reactor_index)
 {
 	const struct weft_poll_group *group = groups[reactor_index];
-
-	return (struct weft_poll_group_stats){
+	struct weft_poll_group_stats stats = {
 		.admin_queues = group->admin.admin_queues,
 		.io_queues = group->admin.io_queues,
 		.current_admin_queues = group->admin.current_admin_queues,
@@ -89,4 +89,8 @@ struct weft_poll_group_stats weft_poll_group_get_stats(unsigned reactor_index)
 		.buffers_in_use =
 			weft_bufpool_in_use(group->io_pool) + weft_bufpool_in_use(group->admin_pool),
 	};
+
+	for (unsigned i = 0; i < WEFT_TRTYPE_COUNT; i++)
+		stats.buffer_waits[i] = weft_counter_get(&group->buffer_waits[i]);
+	return stats;
 }

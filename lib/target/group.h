@@ -8,6 +8,7 @@
 struct weft_poll_group {
 	/* The reactor's. */
 	struct weft_counter requests_in_use, completed_io, pending_bdev_io;
+	struct weft_counter buffer_waits[WEFT_TRTYPE_COUNT];
 	struct weft_list queues;
 	struct weft_reactor *reactor;
 	struct weft_bufpool *io_pool;

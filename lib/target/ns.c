@@ -120,7 +120,10 @@ static void fence_slot(struct weft_msg *msg)
 	weft_list_for_each(queue, &slot->group->queues, struct weft_queue, group_link) {
 		if (slot->pins == 1)
 			break;
-		recall_loans(slot, queue);
+		/* A device that has been given an address cannot be given another, but needs no host to
+		 * finish. */
+		if (!queue->dma)
+			recall_loans(slot, queue);
 	}
 	weft_ns_unpin(slot);
 }

@@ -45,7 +45,7 @@ static void note_command(struct weft_queue *queue)
 
 struct weft_request *weft_queue_take_request(struct weft_queue *queue)
 {
-	if (weft_unlikely(queue->in_use >= queue->binding.entries))
+	if (weft_unlikely(queue->in_use - queue->answered >= queue->binding.entries))
 		return NULL;
 	if (weft_unlikely(weft_list_empty(&queue->free_requests)))
 		make_request(queue);
@@ -166,8 +166,9 @@ static void connect_overdue(struct weft_timer *timer)
 
 void weft_queue_adopt(struct weft_queue *queue)
 {
-	queue->binding =
-		(struct weft_queue_binding){ .entries = WEFT_NVMF_ADMIN_QUEUE_MIN, .flow_control = true };
+	queue->binding = (struct weft_queue_binding){
+		.entries = WEFT_MIN(queue->entries_max, WEFT_NVMF_ADMIN_QUEUE_MIN), .flow_control = true
+	};
 	weft_list_init(&queue->free_requests);
 	weft_task_init(&queue->settle, settle);
 	weft_buf_account_init(&queue->account, queue->group->admin_pool, weft_request_buffers_granted);

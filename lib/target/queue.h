@@ -14,6 +14,7 @@
 #include "weft/address.h"
 
 struct weft_ctrlr;
+struct weft_dma_domain;
 struct weft_poll_group;
 struct weft_subsystem;
 struct weft_transport;
@@ -39,6 +40,9 @@ struct weft_queue {
 	const struct weft_transport *transport;
 	struct weft_poll_group *group;
 	struct weft_reactor *reactor;
+	const struct weft_dma_domain *dma; /* the device that moves its data, if one does */
+	uint32_t entries_max;              /* that Connect may ask for */
+	uint32_t answered_max;
 
 	/* The reactor's. */
 	uint8_t state;
@@ -46,8 +50,9 @@ struct weft_queue {
 	bool disconnected;
 	uint16_t sqhd;
 	struct weft_queue_binding binding;
-	uint32_t in_use; /* requests */
-	uint32_t holds;  /* whatever else must end before the queue is freed */
+	uint32_t in_use;   /* requests */
+	uint32_t answered; /* the transport's: those of them whose entries the host may already be reusing */
+	uint32_t holds;    /* whatever else must end before the queue is freed */
 	struct weft_list free_requests;
 	uint64_t heard_ns; /* when the controller was last told of a command */
 	struct weft_buf_account account;
@@ -81,6 +86,11 @@ struct weft_queue {
 struct weft_request *weft_queue_take_request(struct weft_queue *queue);
 void weft_queue_put_request(struct weft_queue *queue, struct weft_request *request);
 
+static inline size_t weft_queue_request_capacity(const struct weft_queue *queue)
+{
+	return (size_t)queue->entries_max + queue->answered_max;
+}
+
 /* NULL if there has never been one with that index. */
 struct weft_request *weft_queue_request_at(const struct weft_queue *queue, uint32_t index);
 
@@ -112,7 +122,8 @@ void weft_queue_free(struct weft_queue *queue);
 
 /* ---- In admin context (queue_admin.c) ---- */
 
-/* Places a zeroed queue, with its three addresses set, on a reactor. On failure it is still the caller's. */
+/* Places a zeroed queue, with its addresses and `entries_max` set, on a reactor. On failure it is still the
+ * caller's. */
 int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *transport);
 
 void weft_queue_evict(struct weft_queue *queue);

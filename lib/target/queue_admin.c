@@ -33,9 +33,7 @@ static void hand_over(struct weft_queue *queue)
 
 int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *transport)
 {
-	size_t deepest = WEFT_MAX(transport->opts.max_queue_depth, transport->opts.max_aq_depth);
-
-	queue->requests = malloc(deepest * transport->ops.request_size);
+	queue->requests = malloc(weft_queue_request_capacity(queue) * transport->ops.request_size);
 	if (!queue->requests)
 		return -ENOMEM;
 	queue->transport = transport;

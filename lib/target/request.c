@@ -1,5 +1,6 @@
 #include "target/request.h"
 
+#include "env/dma.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
 #include "target/group.h"
@@ -42,6 +43,8 @@ void weft_request_release_memory(struct weft_request *request)
 		weft_ns_unpin(request->io.slot);
 	else if (request->memory == WEFT_MEMORY_POOL)
 		weft_buffers_release(&request->queue->account, request->buffers);
+	else if (request->memory == WEFT_MEMORY_CAPSULE)
+		request->queue->transport->ops.release_capsule(request);
 	else if (request->memory == WEFT_MEMORY_HEAP)
 		free(request->one_piece.iov_base);
 	request->memory = WEFT_MEMORY_NONE;
@@ -161,7 +164,8 @@ void weft_request_cancel_wait(struct weft_request *request)
  */
 static void proceed_through_pool(struct weft_request *request, const void *data)
 {
-	struct weft_buf_account *account = &request->queue->account;
+	struct weft_queue *queue = request->queue;
+	struct weft_buf_account *account = &queue->account;
 	struct weft_buffers *buffers = weft_buffers_try(account, request->length);
 
 	if (weft_likely(buffers)) {
@@ -172,6 +176,7 @@ static void proceed_through_pool(struct weft_request *request, const void *data)
 		execute(request);
 	} else {
 		request->state = WEFT_REQUEST_NEEDS_BUFFER;
+		weft_counter_add(&queue->group->buffer_waits[queue->transport->opts.trtype], 1);
 		weft_buffers_wait(account, &request->wait, request->length);
 	}
 }
@@ -194,12 +199,25 @@ static bool proceed_on_loan(struct weft_request *request, struct weft_ns *ns, co
 		finish_loan(request);
 		return true;
 	}
+	if (queue->dma && weft_dma_mapping(queue->dma, request->region)->status)
+		return false;
 	request->io.slot = weft_ns_pin(slot);
 	use_one_piece(request, WEFT_MEMORY_LOAN, memory);
 	if (request->direction == WEFT_NVME_HOST_TO_CTRLR)
 		fetch_data(request);
 	else
 		finish_loan(request);
+	return true;
+}
+
+static bool proceed_in_capsule(struct weft_request *request, const struct weft_capsule *capsule,
+			       const void *data)
+{
+	if (!data || !capsule->region || (uintptr_t)data % WEFT_BDEV_BUFFER_ALIGN)
+		return false;
+	use_one_piece(request, WEFT_MEMORY_CAPSULE, (void *)data);
+	request->region = capsule->region;
+	execute(request);
 	return true;
 }
 
@@ -219,7 +237,7 @@ static uint16_t parse_capsule_data(struct weft_request *request, uint32_t capsul
 	return WEFT_NVME_SUCCESS;
 }
 
-static uint16_t parse_data(struct weft_request *request, const void *capsule_data, uint32_t capsule_length)
+static uint16_t parse_data(struct weft_request *request, const struct weft_capsule *capsule)
 {
 	const struct weft_transport *transport = request->queue->transport;
 	const struct weft_nvme_cmd *cmd = &request->cmd;
@@ -233,20 +251,20 @@ static uint16_t parse_data(struct weft_request *request, const void *capsule_dat
 	if (cmd->sgl.length == 0)
 		return WEFT_NVME_SUCCESS;
 	if (cmd->sgl.id == WEFT_NVME_SGL_DATA_OFFSET)
-		return parse_capsule_data(request, capsule_length);
-	status = transport->ops.parse_sgl(request, capsule_data, capsule_length);
+		return parse_capsule_data(request, capsule->length);
+	status = transport->ops.parse_sgl(request, capsule);
 	if (status == WEFT_NVME_SUCCESS && request->length > transport->opts.max_io_size)
 		status = WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
 	return status;
 }
 
-void weft_request_start(struct weft_request *request, const void *capsule_data, uint32_t capsule_length)
+void weft_request_start(struct weft_request *request, const struct weft_capsule *capsule)
 {
 	struct weft_ns *ns = NULL;
 
 	request->is_io = request->queue->state == WEFT_QUEUE_IO && request->cmd.opcode != WEFT_NVME_FABRICS;
 
-	uint16_t status = parse_data(request, capsule_data, capsule_length);
+	uint16_t status = parse_data(request, capsule);
 
 	if (weft_likely(status == WEFT_NVME_SUCCESS))
 		status = request->is_io ? weft_io_parse(request, &ns) : weft_admin_parse(request);
@@ -255,10 +273,11 @@ void weft_request_start(struct weft_request *request, const void *capsule_data, 
 		return;
 	}
 
-	const void *data = request->in_capsule ? (const char *)capsule_data + request->cmd.sgl.address : NULL;
+	const void *data =
+		request->in_capsule ? (const char *)capsule->data + request->cmd.sgl.address : NULL;
 
 	if (request->length == 0)
 		execute(request);
-	else if (!ns || !proceed_on_loan(request, ns, data))
+	else if (!ns || !(proceed_on_loan(request, ns, data) || proceed_in_capsule(request, capsule, data)))
 		proceed_through_pool(request, data);
 }

@@ -25,8 +25,9 @@ enum weft_request_state {
 enum weft_request_memory {
 	WEFT_MEMORY_NONE,
 	WEFT_MEMORY_POOL,
-	WEFT_MEMORY_LOAN, /* in the bdev itself */
-	WEFT_MEMORY_HEAP, /* never handed to a bdev */
+	WEFT_MEMORY_LOAN,    /* in the bdev itself */
+	WEFT_MEMORY_CAPSULE, /* where the transport received it */
+	WEFT_MEMORY_HEAP,    /* never handed to a bdev */
 };
 
 /* Not a status: a handler returns this when it has kept the request, and will finish it later. */
@@ -50,7 +51,7 @@ struct weft_request {
 	uint64_t result;
 
 	const struct iovec *iov;
-	struct iovec one_piece; /* the vector of a loan or of heap memory */
+	struct iovec one_piece; /* the vector, unless it is the pool's */
 	struct weft_region *region;
 	struct weft_buffers *buffers;
 	struct weft_buf_wait wait;
@@ -75,8 +76,16 @@ struct weft_request {
 
 /* ---- For transports ---- */
 
-/* `request->cmd` is filled in. The capsule's data, if any, need stay valid only during the call. */
-void weft_request_start(struct weft_request *request, const void *capsule_data, uint32_t capsule_length);
+/* What followed the command in its capsule. */
+struct weft_capsule {
+	const void *data;
+	uint32_t length;
+	/* If set, the request may keep the data until it calls the transport's `release_capsule`. */
+	struct weft_region *region;
+};
+
+/* `request->cmd` is filled in. */
+void weft_request_start(struct weft_request *request, const struct weft_capsule *capsule);
 
 /* Answers a command that has not been started, or whose data did not arrive intact. */
 void weft_request_complete(struct weft_request *request, uint16_t status);

@@ -48,7 +48,9 @@ int weft_target_stop(uint64_t timeout_ms, struct weft_error *error)
 		return weft_fail(error, -ETIMEDOUT,
 				 "a bdev has not finished its I/O; check the storage under it");
 	weft_reactors_sync();
-	weft_transports_destroy();
+	if (!weft_transports_destroy())
+		return weft_fail(error, -ETIMEDOUT,
+				 "an RDMA device does not answer; look in the kernel's log");
 	weft_poll_groups_destroy();
 	return 0;
 }

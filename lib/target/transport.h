@@ -19,13 +19,18 @@ struct weft_transport_ops {
 	uint32_t sgl_support;
 	uint8_t max_sgl_descriptors;
 
-	/* In admin context. */
+	/* In admin context. The first two may wait (see weft_admin_wait); `destroy` follows a failed `create`
+	 * too. */
 	int (*create)(struct weft_transport *transport, struct weft_error *error);
-	void (*destroy)(struct weft_transport *transport);
+	bool (*destroy)(
+		struct weft_transport *transport); /* false if a device is stuck, and so nothing is freed */
 	struct weft_port *(*listen)(const struct weft_transport *transport,
 				    const struct weft_address *address, struct weft_error *error);
 	void (*stop_listening)(struct weft_port *port);
 	void (*describe_port)(const struct weft_port *port, struct weft_nvmf_discovery_entry *entry);
+	void (*visit_devices)(const struct weft_transport *transport, unsigned reactor_index,
+			      void (*visit)(const struct weft_device_stats *stats, void *arg),
+			      void *arg); /* optional */
 
 	/* On the queue's reactor, in this order, once each. Any may be followed by weft_queue_break(). */
 	void (*adopt)(struct weft_queue *queue);
@@ -36,8 +41,9 @@ struct weft_transport_ops {
 	void (*free)(struct weft_queue *queue);
 
 	/* Sets `request->length` from a descriptor that does not point into the capsule. Returns a status. */
-	uint16_t (*parse_sgl)(struct weft_request *request, const void *capsule_data,
-			      uint32_t capsule_length);
+	uint16_t (*parse_sgl)(struct weft_request *request, const struct weft_capsule *capsule);
+	/* For a transport whose capsules have a region: the request is done with its data. */
+	void (*release_capsule)(struct weft_request *request);
 	/* Fills the request's vector, then calls weft_request_data_arrived() or _complete(). */
 	void (*fetch_data)(struct weft_request *request);
 	/* Sends any data and the completion, then calls weft_request_release(). */
@@ -53,4 +59,11 @@ struct weft_transport {
 
 /* In admin context. NULL if it has not been created. */
 const struct weft_transport *weft_transport_get(enum weft_trtype trtype);
-void weft_transports_destroy(void);
+bool weft_transports_destroy(void);
+
+struct weft_option_range {
+	const char *name;
+	int64_t value, min, max;
+};
+
+int weft_check_option_ranges(const struct weft_option_range *ranges, size_t count, struct weft_error *error);

@@ -2,6 +2,7 @@
 #include "reactor/runtime.h"
 #include "unit.h"
 #include "util/common.h"
+#include "weft/bdev.h"
 
 enum {
 	ACCOUNTS = 4,
@@ -60,7 +61,7 @@ static void release(struct claim *claim)
 /* Only just enough for the largest request. */
 static void set_up(void)
 {
-	static const uint32_t counts[WEFT_BUF_CLASSES] = { 8, 1, WEFT_BDEV_IOV_MAX };
+	static const uint32_t counts[WEFT_BUF_CLASSES] = { 8, 1, WEFT_BUF_PIECES_MAX };
 	struct weft_error error;
 
 	UNIT_REQUIRE(weft_runtime_start(&(struct weft_runtime_opts){ .count = 1, .stepped = true }, &error) ==

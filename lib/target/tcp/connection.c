@@ -76,12 +76,13 @@ static void flush_task(struct weft_task *task)
 
 int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock)
 {
-	uint32_t capsule_data_max =
-		WEFT_MAX(port->transport->opts.in_capsule_data_size, WEFT_TCP_ADMIN_CAPSULE_DATA);
+	const struct weft_transport_opts *opts = &port->transport->opts;
+	uint32_t capsule_data_max = WEFT_MAX(opts->in_capsule_data_size, WEFT_TCP_ADMIN_CAPSULE_DATA);
 	struct weft_tcp_connection *connection = weft_calloc_lines(sizeof(*connection));
 
 	if (connection && weft_tcp_rx_init(&connection->rx, WEFT_TCP_CTRLR, capsule_data_max) == 0) {
 		connection->sock = sock;
+		connection->queue.entries_max = WEFT_MAX(opts->max_queue_depth, opts->max_aq_depth);
 		connection->queue.listen_address = port->address;
 		connection->queue.local_address = sock->local;
 		connection->queue.peer_address = sock->peer;

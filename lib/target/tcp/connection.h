@@ -72,7 +72,7 @@ void weft_tcp_fail(struct weft_tcp_connection *connection, int status);
 
 /* receive.c */
 void weft_tcp_receive(struct weft_tcp_connection *connection);
-uint16_t weft_tcp_parse_sgl(struct weft_request *request, const void *capsule_data, uint32_t capsule_length);
+uint16_t weft_tcp_parse_sgl(struct weft_request *request, const struct weft_capsule *capsule);
 void weft_tcp_fetch_data(struct weft_request *request);
 
 /* send.c */

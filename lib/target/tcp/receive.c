@@ -72,15 +72,15 @@ static void on_command(struct weft_tcp_connection *connection, const struct weft
 	if (weft_unlikely(pdu->data_corrupt))
 		fail_corrupt(request);
 	else
-		weft_request_start(request, pdu->data, pdu->data_length);
+		weft_request_start(request, &(struct weft_capsule){ pdu->data, pdu->data_length, NULL });
 }
 
-uint16_t weft_tcp_parse_sgl(struct weft_request *request, const void *capsule_data, uint32_t capsule_length)
+uint16_t weft_tcp_parse_sgl(struct weft_request *request, const struct weft_capsule *capsule)
 {
 	if (request->cmd.sgl.id != WEFT_NVME_SGL_TRANSPORT)
 		return WEFT_REFUSE(WEFT_NVME_SGL_TYPE_INVALID);
 	request->length = request->cmd.sgl.length;
-	return capsule_length ? WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID) : WEFT_NVME_SUCCESS;
+	return capsule->length ? WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID) : WEFT_NVME_SUCCESS;
 }
 
 void weft_tcp_fetch_data(struct weft_request *request)

@@ -35,7 +35,7 @@ static void resume_accepting(struct weft_timer *timer)
 static void accept_connections(struct weft_watch *watch, unsigned events)
 {
 	struct tcp_port *port = weft_container_of(watch, struct tcp_port, watch);
-	struct weft_sock *sock;
+	struct weft_sock *sock = NULL;
 	int status = 0;
 
 	for (int i = 0; i < ACCEPTS_PER_TURN && status == 0; i++) {
@@ -104,9 +104,10 @@ static int tcp_create(struct weft_transport *transport, struct weft_error *error
 	return transport->state ? 0 : weft_fail(error, -ENOMEM, "no memory for the TCP transport");
 }
 
-static void tcp_destroy(struct weft_transport *transport)
+static bool tcp_destroy(struct weft_transport *transport)
 {
 	free(transport->state);
+	return true;
 }
 
 const struct weft_transport_ops weft_tcp_transport_ops = {

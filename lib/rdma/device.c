@@ -1,0 +1,134 @@
+#include "rdma/device.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "util/common.h"
+#include "util/log.h"
+
+int weft_rdma_fail(const struct weft_rdma_device *device, struct weft_error *error, int status,
+		   const char *what)
+{
+	struct rlimit limit;
+
+	if ((status == -ENOMEM || status == -EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+	    limit.rlim_cur != RLIM_INFINITY)
+		return weft_fail(
+			error, status,
+			"RDMA device %s cannot %s: %s; the locked-memory limit is %llu KiB, so lift it with "
+			"`ulimit -l unlimited`, or LimitMEMLOCK=infinity in a systemd unit",
+			device->name, what, strerror(-status), (unsigned long long)limit.rlim_cur >> 10);
+	return weft_fail(error, status, "RDMA device %s cannot %s: %s", device->name, what,
+			 strerror(-status));
+}
+
+static int explain_region(const struct weft_rdma_device *device, const struct weft_region *region, int status,
+			  struct weft_error *error)
+{
+	char what[64];
+
+	snprintf(what, sizeof(what), "register %zu KiB of memory", region->size_bytes >> 10);
+	return weft_rdma_fail(device, error, status, what);
+}
+
+int weft_rdma_require_region(const struct weft_rdma_device *device, const struct weft_region *region,
+			     struct weft_error *error)
+{
+	int status = weft_dma_mapping(&device->domain, region)->status;
+
+	return status ? explain_region(device, region, status, error) : 0;
+}
+
+static int register_region(struct weft_dma_domain *domain, const struct weft_region *region,
+			   struct weft_dma_mapping *mapping)
+{
+	const struct weft_rdma_device *device = weft_container_of(domain, struct weft_rdma_device, domain);
+	struct ibv_mr *mr = ibv_reg_mr(device->pd, region->base, region->size_bytes, device->access);
+	struct weft_error error;
+
+	if (!mr) {
+		explain_region(device, region, errno ? -errno : -EIO, &error);
+		weft_log_limited(WEFT_LOG_WARNING, "%s", error.text);
+		return error.code;
+	}
+	mapping->handle = mr;
+	mapping->rdma.lkey = mr->lkey;
+	mapping->rdma.rkey = mr->rkey;
+	return 0;
+}
+
+static void deregister_region(struct weft_dma_domain *domain, const struct weft_region *region,
+			      struct weft_dma_mapping *mapping)
+{
+	ibv_dereg_mr(mapping->handle);
+}
+
+static unsigned access_for(const struct ibv_context *context, enum weft_rdma_exposure exposure)
+{
+	if (exposure == WEFT_RDMA_FOR_HOST)
+		return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+	if (context->device->transport_type == IBV_TRANSPORT_IWARP)
+		return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+	return IBV_ACCESS_LOCAL_WRITE;
+}
+
+int weft_rdma_device_open(struct weft_rdma_device *device, struct ibv_context *context,
+			  enum weft_rdma_exposure exposure, struct weft_error *error)
+{
+	*device = (struct weft_rdma_device){
+		.domain = { .map = register_region, .unmap = deregister_region },
+		.context = context,
+		.access = access_for(context, exposure),
+	};
+	snprintf(device->name, sizeof(device->name), "%s", context->device->name);
+
+	int status = -ibv_query_device(context, &device->attr);
+
+	if (status)
+		return weft_rdma_fail(device, error, status, "report its limits");
+	device->pd = ibv_alloc_pd(context);
+	if (!device->pd)
+		return weft_rdma_fail(device, error, -errno, "make a protection domain");
+	if (weft_dma_domain_add(&device->domain)) {
+		weft_rdma_device_close(device);
+		return weft_fail(error, -ENOSPC, "RDMA device %s is past the limit of %d devices",
+				 device->name, WEFT_DMA_DOMAINS_MAX);
+	}
+	return 0;
+}
+
+void weft_rdma_device_close(struct weft_rdma_device *device)
+{
+	if (!device->pd)
+		return;
+	if (device->domain.slot < WEFT_DMA_DOMAINS_MAX)
+		weft_dma_domain_remove(&device->domain);
+	ibv_dealloc_pd(device->pd);
+	device->pd = NULL;
+}
+
+/* The descriptors' numbers stay taken, so that librdmacm can still close them. */
+void weft_rdma_context_abandon(const struct ibv_context *context)
+{
+	int placeholder = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	if (placeholder < 0)
+		return;
+	dup3(placeholder, context->cmd_fd, O_CLOEXEC);
+	dup3(placeholder, context->async_fd, O_CLOEXEC);
+	close(placeholder);
+}
+
+bool weft_rdma_has_no_devices(void)
+{
+	int count = 0;
+	struct ibv_device **devices = ibv_get_device_list(&count);
+
+	if (!devices)
+		return false;
+	ibv_free_device_list(devices);
+	return count == 0;
+}

@@ -1,0 +1,50 @@
+/* An RDMA device as one role uses it: its limits, and a protection domain in which all regions are
+ * registered. */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "env/dma.h"
+
+struct weft_rdma_device {
+	struct weft_dma_domain domain;
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_device_attr attr;
+	unsigned access;
+	char name[IBV_SYSFS_NAME_MAX];
+};
+
+/* What peers may do to our memory, given its key. */
+enum weft_rdma_exposure {
+	WEFT_RDMA_FOR_TARGET, /* nothing, except that on iWARP the data of our READs arrives as their writes
+			       */
+	WEFT_RDMA_FOR_HOST,   /* read and write */
+};
+
+/* Both may block. The context stays the caller's, and must outlive the device. */
+int weft_rdma_device_open(struct weft_rdma_device *device, struct ibv_context *context,
+			  enum weft_rdma_exposure exposure, struct weft_error *error);
+void weft_rdma_device_close(struct weft_rdma_device *device);
+
+/*
+ * For the context of the machine's last device, once that is gone. librdmacm closes such a context only when
+ * it next finds a device, and until it is closed the kernel cannot finish removing a software one.
+ */
+void weft_rdma_context_abandon(const struct ibv_context *context);
+
+/* May block. False if it is not known, which librdmacm does not tell from there being none. */
+bool weft_rdma_has_no_devices(void);
+
+/* For a region that the caller cannot do without: fails, with the cause, if it could not be registered. */
+int weft_rdma_require_region(const struct weft_rdma_device *device, const struct weft_region *region,
+			     struct weft_error *error);
+
+/* Says that the device could not do `what`, and adds the cure if the locked-memory limit is to blame. */
+int weft_rdma_fail(const struct weft_rdma_device *device, struct weft_error *error, int status,
+		   const char *what);
+
+static inline uint32_t weft_rdma_lkey(const struct weft_rdma_device *device, const struct weft_region *region)
+{
+	return weft_dma_mapping(&device->domain, region)->rdma.lkey;
+}

@@ -1,0 +1,76 @@
+/*
+ * A queue pair's send queue. Work requests are gathered in a chain and posted with one doorbell, and few are
+ * signalled: a reliable queue completes in order, so one completion stands for all that came before it.
+ */
+#pragma once
+
+#include "rdma/receives.h"
+
+enum {
+	WEFT_RDMA_CHAIN_MAX = 64,
+	WEFT_RDMA_SGE_MAX = 16,
+	WEFT_RDMA_NO_TAG = 0,
+};
+
+/* Holds nothing once it is posted, so a thread needs only one. Starts out zeroed. */
+struct weft_rdma_chain {
+	unsigned count, sge_count;
+	bool awaited; /* someone waits for a work request after the last signalled one */
+	struct ibv_send_wr wrs[WEFT_RDMA_CHAIN_MAX];
+	struct ibv_sge sges[WEFT_RDMA_CHAIN_MAX * 4];
+};
+
+struct weft_rdma_sends {
+	struct ibv_qp *qp;
+	uint32_t depth, read_depth;
+	uint32_t added, signalled, completed; /* work requests, counted modulo 2^32 */
+	uint32_t reads;                       /* added and not completed */
+	uint32_t slot_mask;
+	struct weft_rdma_send_slot {
+		uint16_t tag;
+		bool is_read;
+	} * slots;
+};
+
+int weft_rdma_sends_init(struct weft_rdma_sends *sends, struct ibv_qp *qp, uint32_t depth,
+			 uint32_t read_depth);
+void weft_rdma_sends_fini(struct weft_rdma_sends *sends);
+
+static inline bool weft_rdma_sends_full(const struct weft_rdma_sends *sends)
+{
+	return sends->added - sends->completed == sends->depth;
+}
+
+static inline bool weft_rdma_sends_may_read(const struct weft_rdma_sends *sends)
+{
+	return sends->reads < sends->read_depth && !weft_rdma_sends_full(sends);
+}
+
+static inline bool weft_rdma_chain_full(const struct weft_rdma_chain *chain)
+{
+	return chain->count == WEFT_RDMA_CHAIN_MAX ||
+	       chain->sge_count + WEFT_RDMA_SGE_MAX > WEFT_RDMA_CHAIN_MAX * 4;
+}
+
+/* Adds a work request, with no SGEs yet. Neither the queue nor the chain is full. */
+struct ibv_send_wr *weft_rdma_sends_add(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain,
+					enum ibv_wr_opcode opcode);
+
+/* These three apply to the work request that was added last. A tag comes back when it has completed. */
+void weft_rdma_chain_add_sge(struct weft_rdma_chain *chain, const void *address, uint32_t length,
+			     uint32_t lkey);
+void weft_rdma_sends_tag(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain, uint16_t tag);
+void weft_rdma_sends_signal(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain);
+
+/* Empties the chain. After a negative errno the queue pair is of no further use. */
+int weft_rdma_sends_post(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain,
+			 struct weft_rdma_post_counts *counts);
+
+/* Only a completion's ID is sure to be valid, so it tells: receives have even ones. */
+static inline bool weft_rdma_is_send(const struct ibv_wc *wc)
+{
+	return wc->wr_id & 1;
+}
+
+/* The next tag among the work requests that `wc` completes; WEFT_RDMA_NO_TAG when there are no more. */
+uint16_t weft_rdma_sends_retire(struct weft_rdma_sends *sends, const struct ibv_wc *wc);

@@ -1,0 +1,247 @@
+/* The life of one device, and its asynchronous events. */
+#include "target/rdma/adapter.h"
+
+#include <errno.h>
+
+#include "target/group.h"
+#include "target/rdma/connection.h"
+#include "util/log.h"
+
+enum {
+	EVENTS_PER_TURN = 64
+};
+
+static struct weft_rdma_adapter *adapter_of(struct weft_job *job)
+{
+	return weft_container_of(job, struct weft_rdma_adapter, job);
+}
+
+static struct weft_waitset *admin_waitset(void)
+{
+	return weft_reactor_waitset(weft_admin_reactor());
+}
+
+struct weft_rdma_adapter *weft_rdma_adapter_find(const struct weft_rdma_target *target,
+						 const struct ibv_context *context)
+{
+	weft_list_for_each(adapter, &target->adapters, struct weft_rdma_adapter, link) {
+		if (adapter->context == context)
+			return adapter;
+	}
+	return NULL;
+}
+
+static void close_resources(struct weft_rdma_adapter *adapter)
+{
+	for (unsigned i = 0; i < weft_reactor_count(); i++)
+		weft_rdma_station_close(&adapter->stations[i]);
+	weft_rdma_device_close(&adapter->device);
+}
+
+static void close_in_lane(struct weft_job *job)
+{
+	struct weft_rdma_adapter *adapter = adapter_of(job);
+
+	close_resources(adapter);
+	if (weft_rdma_has_no_devices())
+		weft_rdma_context_abandon(adapter->context);
+	weft_rdma_device_list_release(adapter->list);
+}
+
+static void closed(struct weft_job *job)
+{
+	struct weft_rdma_adapter *adapter = adapter_of(job);
+
+	weft_list_remove(&adapter->link);
+	free(adapter);
+}
+
+void weft_rdma_adapter_unhold(struct weft_rdma_adapter *adapter)
+{
+	if (--adapter->holds)
+		return;
+	if (adapter->events.ready)
+		weft_waitset_remove(admin_waitset(), &adapter->events);
+	weft_rdma_submit(adapter->target, &adapter->job, weft_admin_reactor(), close_in_lane, closed);
+}
+
+static bool is_on_adapter(const struct weft_queue *queue, const void *arg)
+{
+	const struct weft_rdma_adapter *adapter = arg;
+
+	return queue->transport == adapter->target->transport &&
+	       weft_rdma_connection_of(queue)->adapter == adapter;
+}
+
+void weft_rdma_adapter_retire(struct weft_rdma_adapter *adapter)
+{
+	if (adapter->state == WEFT_RDMA_CLOSING)
+		return;
+	if (adapter->state == WEFT_RDMA_READY && !adapter->target->stopping)
+		weft_log(WEFT_LOG_WARNING, "RDMA device %s is gone", adapter->device.name);
+	adapter->state = WEFT_RDMA_CLOSING;
+	weft_rdma_ports_leave(adapter->target, adapter->context);
+	weft_queues_evict(is_on_adapter, adapter);
+	weft_rdma_adapter_unhold(adapter);
+}
+
+static void handle_event(struct weft_rdma_adapter *adapter, const struct ibv_async_event *event)
+{
+	const char *text = ibv_event_type_str(event->event_type);
+
+	switch (event->event_type) {
+	case IBV_EVENT_QP_LAST_WQE_REACHED:
+		weft_rdma_report_last_receive(event->element.qp->qp_context);
+		break;
+	case IBV_EVENT_QP_FATAL:
+	case IBV_EVENT_QP_REQ_ERR:
+	case IBV_EVENT_QP_ACCESS_ERR: {
+		struct weft_rdma_connection *connection = event->element.qp->qp_context;
+
+		weft_log_limited(WEFT_LOG_WARNING, "closing the connection from %s: %s",
+				 weft_address_format(&connection->queue.peer_address).full, text);
+		weft_queue_evict(&connection->queue);
+		break;
+	}
+	/* The next scan opens the device afresh, if it is still there. */
+	case IBV_EVENT_DEVICE_FATAL:
+	case IBV_EVENT_CQ_ERR:
+	case IBV_EVENT_SRQ_ERR:
+		weft_log_limited(WEFT_LOG_ERROR, "RDMA device %s reports: %s", adapter->device.name, text);
+		weft_rdma_adapter_retire(adapter);
+		break;
+	case IBV_EVENT_PORT_ACTIVE:
+	case IBV_EVENT_PORT_ERR:
+		weft_log_limited(WEFT_LOG_NOTICE, "RDMA device %s, port %d: %s", adapter->device.name,
+				 event->element.port_num, text);
+		break;
+	default:
+		weft_log_debug(WEFT_LOG_FLAG_RDMA, "RDMA device %s reports: %s", adapter->device.name, text);
+	}
+}
+
+static void read_events(struct weft_watch *watch, unsigned events)
+{
+	struct weft_rdma_adapter *adapter = weft_container_of(watch, struct weft_rdma_adapter, events);
+	struct ibv_async_event event;
+	bool lost = false;
+
+	adapter->holds++;
+	for (int i = 0; i < EVENTS_PER_TURN; i++) {
+		errno = 0;
+		if (ibv_get_async_event(adapter->context, &event)) {
+			lost = errno != EAGAIN;
+			break;
+		}
+		/* Until it is acknowledged, what it names cannot be destroyed. */
+		handle_event(adapter, &event);
+		ibv_ack_async_event(&event);
+	}
+	if (lost) {
+		weft_waitset_remove(admin_waitset(), watch);
+		watch->ready = NULL;
+		weft_rdma_adapter_retire(adapter);
+	}
+	weft_rdma_adapter_unhold(adapter);
+}
+
+static int learn_limits(struct weft_rdma_adapter *adapter, struct weft_error *error)
+{
+	const struct ibv_device_attr *attr = &adapter->device.attr;
+	bool has_srq =
+		attr->max_srq >= (int)weft_reactor_count() && attr->max_srq_wr > 0 && attr->max_srq_sge >= 2;
+
+	if (attr->max_sge < 2)
+		return weft_fail(error, -EOPNOTSUPP,
+				 "RDMA device %s cannot scatter a message into two buffers",
+				 adapter->device.name);
+	adapter->use_srq = has_srq && !adapter->target->transport->opts.rdma.no_srq;
+	if (!has_srq)
+		weft_log(WEFT_LOG_NOTICE,
+			 "RDMA device %s has no shared receive queues, so each queue gets its own receives",
+			 adapter->device.name);
+	adapter->can_invalidate = attr->device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS;
+	adapter->write_sges = WEFT_MIN(attr->max_sge, WEFT_RDMA_SGE_MAX);
+	adapter->read_sges = WEFT_MIN(WEFT_MAX(attr->max_sge_rd, 1), (int)adapter->write_sges);
+	return 0;
+}
+
+static int open_resources(struct weft_rdma_adapter *adapter, struct weft_error *error)
+{
+	struct weft_rdma_device *device = &adapter->device;
+	int status = weft_rdma_device_open(device, adapter->context, WEFT_RDMA_FOR_TARGET, error)
+			     ?: learn_limits(adapter, error);
+
+	for (unsigned i = 0; i < weft_reactor_count() && status == 0; i++) {
+		const struct weft_poll_group *group = weft_poll_group_at(i);
+
+		status = weft_rdma_require_region(device, weft_bufpool_region(group->io_pool), error) ?:
+			 weft_rdma_require_region(device, weft_bufpool_region(group->admin_pool), error) ?:
+			 weft_rdma_station_open(&adapter->stations[i], error);
+	}
+	return status;
+}
+
+static void open_in_lane(struct weft_job *job)
+{
+	struct weft_rdma_adapter *adapter = adapter_of(job);
+
+	if (open_resources(adapter, &adapter->error))
+		close_resources(adapter);
+}
+
+static void start_serving(struct weft_rdma_adapter *adapter)
+{
+	struct weft_watch *watch = &adapter->events;
+
+	*watch = (struct weft_watch){ adapter->context->async_fd, read_events };
+
+	int status =
+		weft_set_nonblocking(watch->fd) ?: weft_waitset_add(admin_waitset(), watch, WEFT_WATCH_READ);
+
+	if (status) {
+		watch->ready = NULL;
+		weft_rdma_fail(&adapter->device, &adapter->error, status, "be watched for events");
+		return;
+	}
+	adapter->state = WEFT_RDMA_READY;
+	weft_log(WEFT_LOG_NOTICE, "using RDMA device %s, %s shared receive queues", adapter->device.name,
+		 adapter->use_srq ? "with" : "without");
+}
+
+static void opened(struct weft_job *job)
+{
+	struct weft_rdma_adapter *adapter = adapter_of(job);
+	struct weft_rdma_target *target = adapter->target;
+
+	if (adapter->state == WEFT_RDMA_OPENING && !adapter->error.code)
+		start_serving(adapter);
+	if (adapter->state == WEFT_RDMA_OPENING) {
+		adapter->state = WEFT_RDMA_UNUSABLE;
+		target->failure = adapter->error;
+		weft_log(WEFT_LOG_ERROR, "%s", adapter->error.text);
+	}
+	target->opening--;
+	weft_rdma_adapter_unhold(adapter);
+	weft_rdma_scan_settle(target);
+}
+
+struct weft_rdma_adapter *weft_rdma_adapter_open(struct weft_rdma_target *target, struct ibv_context *context)
+{
+	struct weft_rdma_adapter *adapter =
+		weft_calloc_lines(sizeof(*adapter) + weft_reactor_count() * sizeof(adapter->stations[0]));
+
+	if (!adapter)
+		return NULL;
+	adapter->target = target;
+	adapter->context = context;
+	adapter->holds = 2; /* the second is the job's */
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		adapter->stations[i].adapter = adapter;
+		adapter->stations[i].reactor = weft_reactor_at(i);
+	}
+	weft_list_append(&target->adapters, &adapter->link);
+	target->opening++;
+	weft_rdma_submit(target, &adapter->job, weft_admin_reactor(), open_in_lane, opened);
+	return adapter;
+}

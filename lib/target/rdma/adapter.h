@@ -1,0 +1,148 @@
+/*
+ * The transport's devices, and what each has on each reactor.
+ *
+ * Verbs that make, change or destroy something can take milliseconds, so all of them run as jobs in one lane.
+ * Reactors only post and poll, and the admin reactor only reads events.
+ */
+#pragma once
+
+#include <rdma/rdma_cma.h>
+
+#include "rdma/cq.h"
+#include "rdma/sends.h"
+#include "target/transport.h"
+#include "weft/worker.h"
+
+enum {
+	WEFT_RDMA_QP_BUCKETS = 1024
+};
+
+struct weft_rdma_connection;
+struct weft_rdma_device_list;
+
+/* What a connection manager ID's context points to. In admin context. */
+struct weft_rdma_cm_handler {
+	void (*handle)(struct weft_rdma_cm_handler *handler, const struct rdma_cm_event *event);
+};
+
+/* The transport's state. In admin context. */
+struct weft_rdma_target {
+	const struct weft_transport *transport;
+	struct weft_lane lane;
+	struct rdma_event_channel *cm_channel;
+	struct weft_watch cm_watch;
+	struct weft_list ports, adapters;
+
+	struct weft_job scan;
+	struct weft_timer scan_timer;
+	struct weft_rdma_device_list *scanned;
+	bool scanning, scan_again, stopping;
+	unsigned opening;          /* adapters */
+	struct weft_error failure; /* why the last adapter could not be opened */
+};
+
+/* One completion queue, and the connections that have room in it. */
+struct weft_rdma_completions {
+	/* The reactor's, which polls it only while it has connections. */
+	struct weft_poller poller;
+	struct weft_watch watch;
+	struct weft_rdma_station *station;
+	int entries_attached;
+	struct weft_rdma_cq cq;
+
+	/* The lane's. */
+	int capacity, reserved;
+	struct weft_rdma_completions *next;
+};
+
+struct weft_rdma_counters {
+	struct weft_counter polls, idle_polls, completions, requests, request_latency_ns;
+	struct weft_counter delayed_reads, delayed_writes, delayed_sends;
+	struct weft_rdma_post_counts sends, receives;
+};
+
+/* One device on one reactor. */
+struct weft_rdma_station {
+	_Alignas(WEFT_CACHE_LINE) struct weft_rdma_adapter *adapter;
+	struct weft_reactor *reactor;
+	struct weft_rdma_receives shared; /* zeroed without an SRQ */
+	uint32_t capsules_held;           /* receive buffers that requests have */
+	struct weft_rdma_counters counters;
+	struct weft_rdma_chain chain;
+	struct weft_rdma_connection *by_qp_number[WEFT_RDMA_QP_BUCKETS];
+	struct weft_rdma_completions *completions; /* the lane's; more than one only if they cannot grow */
+};
+
+enum weft_rdma_adapter_state {
+	WEFT_RDMA_OPENING,
+	WEFT_RDMA_READY,
+	WEFT_RDMA_UNUSABLE,
+	WEFT_RDMA_CLOSING,
+};
+
+/* Owns everything that is made from one device. */
+struct weft_rdma_adapter {
+	/* Fixed once it is open. */
+	struct weft_rdma_device device;
+	struct weft_rdma_target *target;
+	struct ibv_context *context;
+	bool use_srq, can_invalidate;
+	uint32_t write_sges, read_sges;
+
+	/* In admin context. */
+	enum weft_rdma_adapter_state state;
+	unsigned holds;                     /* one until it is retired, and one for each connection */
+	struct weft_rdma_device_list *list; /* keeps `context` open */
+	struct weft_list link;
+	struct weft_watch events;
+	struct weft_job job;
+	struct weft_error error;
+
+	struct weft_rdma_station stations[];
+};
+
+/* ---- rdma.c ---- */
+
+/* Runs `work` in the lane, then `done` on `reactor`. */
+void weft_rdma_submit(struct weft_rdma_target *target, struct weft_job *job, struct weft_reactor *reactor,
+		      void (*work)(struct weft_job *), void (*done)(struct weft_job *));
+
+/* ---- scan.c: finding devices. In admin context, except that any thread may release a list. ---- */
+
+void weft_rdma_scan(struct weft_rdma_target *target);
+void weft_rdma_scan_settle(struct weft_rdma_target *target);
+void weft_rdma_device_list_release(struct weft_rdma_device_list *list);
+
+/* ---- adapter.c, in admin context ---- */
+
+struct weft_rdma_adapter *weft_rdma_adapter_open(struct weft_rdma_target *target,
+						 struct ibv_context *context);
+struct weft_rdma_adapter *weft_rdma_adapter_find(const struct weft_rdma_target *target,
+						 const struct ibv_context *context);
+
+/* Evicts its connections. It is closed after the last of them. */
+void weft_rdma_adapter_retire(struct weft_rdma_adapter *adapter);
+void weft_rdma_adapter_unhold(struct weft_rdma_adapter *adapter);
+
+/* ---- station.c, in the lane ---- */
+
+int weft_rdma_station_open(struct weft_rdma_station *station, struct weft_error *error);
+void weft_rdma_station_close(struct weft_rdma_station *station);
+struct weft_rdma_receive_shape weft_rdma_capsule_shape(const struct weft_rdma_adapter *adapter,
+						       uint32_t count);
+
+/* Finds or makes room for that many more completions, so that no queue can overrun. */
+struct weft_rdma_completions *weft_rdma_station_reserve(struct weft_rdma_station *station, int entries,
+							struct weft_error *error);
+
+/* ---- port.c, in admin context ---- */
+
+struct weft_port *weft_rdma_listen(const struct weft_transport *transport, const struct weft_address *address,
+				   struct weft_error *error);
+void weft_rdma_stop_listening(struct weft_port *port);
+
+/* Lets go of a device that is leaving. Its ports listen again when their addresses come back. */
+void weft_rdma_ports_leave(struct weft_rdma_target *target, const struct ibv_context *context);
+
+/* After a scan: retries the ports that are down, and the hosts that came before their device was open. */
+void weft_rdma_ports_retry(struct weft_rdma_target *target);

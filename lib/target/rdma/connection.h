@@ -1,0 +1,110 @@
+/* One NVMe/RDMA queue pair, for the files of this transport. On its reactor, unless it says otherwise. */
+#pragma once
+
+#include "target/rdma/adapter.h"
+#include "weft/spec/rdma.h"
+
+enum {
+	WEFT_RDMA_DESCRIPTORS_MAX = 16
+};
+
+struct weft_rdma_request {
+	struct weft_request request;
+	struct weft_rdma_receive *capsule; /* until its buffer is put back */
+	uint64_t arrived_ns;
+	const struct weft_nvme_sgl *descriptor; /* the first one whose data has not all been posted */
+	uint32_t descriptor_offset;
+	uint32_t posted_bytes;
+	bool answered; /* its response has been posted */
+	bool delayed;
+	struct weft_nvme_cpl completion;
+};
+
+/* What the host asked for, once checked. */
+struct weft_rdma_offer {
+	struct rdma_cm_id *id;
+	uint16_t entries;
+	uint8_t read_depth;
+};
+
+struct weft_rdma_connection {
+	struct weft_queue queue;
+	struct weft_rdma_station *station;
+	uint32_t qp_number;
+	struct weft_rdma_connection *next_in_bucket;
+
+	struct weft_rdma_sends sends;
+	struct weft_list fetches, responses; /* with work requests still to post */
+	uint32_t awaited;                    /* requests that wait for a completion */
+	struct weft_task flush;
+	struct weft_rdma_receives *receives;                            /* the station's, or `own_receives` */
+	struct weft_nvme_sgl (*descriptors)[WEFT_RDMA_DESCRIPTORS_MAX]; /* by request; touched only if used */
+	struct ibv_mr *requests_mr; /* for responses, if the device cannot send them inline */
+
+	bool progressed;
+	struct weft_timer timer; /* for stalls, then for the last receive */
+
+	/* Set-up and teardown. */
+	struct weft_rdma_offer offer;
+	struct weft_rdma_adapter *adapter;
+	struct weft_rdma_completions *completions;
+	int reserved_completions;
+	struct weft_rdma_receives own_receives;
+	bool busy;     /* the lane has it */
+	bool attached; /* to the station */
+	bool last_receive_seen;
+	struct weft_job job;
+	int job_status;
+
+	/* In admin context. */
+	struct weft_rdma_cm_handler cm;
+	bool last_receive_reported;
+	struct weft_msg last_receive_msg, forget_msg;
+};
+
+static inline struct weft_rdma_connection *weft_rdma_connection_of(const struct weft_queue *queue)
+{
+	return weft_container_of(queue, struct weft_rdma_connection, queue);
+}
+
+static inline struct weft_rdma_request *weft_rdma_request_of(struct weft_request *request)
+{
+	return weft_container_of(request, struct weft_rdma_request, request);
+}
+
+/* ---- setup.c ---- */
+
+/* In admin context. Takes the ID over, unless it fails. */
+int weft_rdma_admit(const struct weft_port *port, struct weft_rdma_adapter *adapter,
+		    struct weft_rdma_offer offer);
+void weft_rdma_adopt(struct weft_queue *queue);
+
+/* Any thread but an I/O reactor. */
+void weft_rdma_reject(struct rdma_cm_id *id, enum weft_rdma_reject_status status, const char *reason);
+
+/* ---- teardown.c ---- */
+
+void weft_rdma_stop_input(struct weft_queue *queue);
+void weft_rdma_disconnect(struct weft_queue *queue);
+void weft_rdma_free(struct weft_queue *queue);
+void weft_rdma_begin_teardown(struct weft_rdma_connection *connection);
+void weft_rdma_report_last_receive(struct weft_rdma_connection *connection); /* in admin context */
+
+/* ---- poll.c ---- */
+
+int weft_rdma_attach(struct weft_rdma_connection *connection);
+void weft_rdma_detach(struct weft_rdma_connection *connection);
+
+/* Handles every completion that is in the connection's queue now. */
+void weft_rdma_drain_completions(struct weft_rdma_connection *connection);
+
+uint16_t weft_rdma_parse_sgl(struct weft_request *request, const struct weft_capsule *capsule);
+void weft_rdma_release_capsule(struct weft_request *request);
+
+/* ---- transfer.c ---- */
+
+void weft_rdma_fetch_data(struct weft_request *request);
+void weft_rdma_respond(struct weft_request *request);
+void weft_rdma_flush(struct weft_rdma_connection *connection);
+void weft_rdma_sends_completed(struct weft_rdma_connection *connection, const struct ibv_wc *wc);
+void weft_rdma_release(struct weft_rdma_connection *connection, struct weft_rdma_request *request);

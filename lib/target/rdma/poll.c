@@ -1,0 +1,209 @@
+/* Polling for completions, and the commands that arrive as receives. */
+#include "target/commands.h"
+#include "target/rdma/connection.h"
+
+enum {
+	COMPLETIONS_PER_POLL = 64
+};
+
+static struct weft_rdma_connection **bucket_of(struct weft_rdma_station *station, uint32_t qp_number)
+{
+	return &station->by_qp_number[qp_number % WEFT_RDMA_QP_BUCKETS];
+}
+
+static uint16_t keep_descriptors(struct weft_rdma_request *rdma, const struct weft_capsule *capsule)
+{
+	struct weft_request *request = &rdma->request;
+	const struct weft_nvme_sgl *segment = &request->cmd.sgl;
+	struct weft_nvme_sgl *list = weft_rdma_connection_of(request->queue)->descriptors[request->index];
+	uint32_t count = segment->length / sizeof(*list);
+
+	if (segment->length % sizeof(*list))
+		return WEFT_REFUSE(WEFT_NVME_SGL_SEGMENT_INVALID);
+	if (count > WEFT_RDMA_DESCRIPTORS_MAX)
+		return WEFT_REFUSE(WEFT_NVME_SGL_COUNT_INVALID);
+	if (segment->address > capsule->length || segment->length > capsule->length - segment->address)
+		return WEFT_REFUSE(WEFT_NVME_SGL_OFFSET_INVALID);
+	memcpy(list, (const char *)capsule->data + segment->address, segment->length);
+	rdma->descriptor = list;
+	for (uint32_t i = 0; i < count; i++) {
+		if (list[i].id != WEFT_NVME_SGL_KEYED)
+			return WEFT_REFUSE(WEFT_NVME_SGL_TYPE_INVALID);
+		request->length += weft_keyed_sgl_length(&list[i]);
+	}
+	return WEFT_NVME_SUCCESS;
+}
+
+uint16_t weft_rdma_parse_sgl(struct weft_request *request, const struct weft_capsule *capsule)
+{
+	struct weft_rdma_request *rdma = weft_rdma_request_of(request);
+	const struct weft_nvme_sgl *sgl = &request->cmd.sgl;
+
+	if (sgl->id == WEFT_NVME_SGL_LAST_SEGMENT_OFFSET)
+		return keep_descriptors(rdma, capsule);
+	if (sgl->id != WEFT_NVME_SGL_KEYED && sgl->id != WEFT_NVME_SGL_KEYED_INVALIDATE)
+		return WEFT_REFUSE(WEFT_NVME_SGL_TYPE_INVALID);
+	rdma->descriptor = sgl;
+	request->length = weft_keyed_sgl_length(sgl);
+	return WEFT_NVME_SUCCESS;
+}
+
+void weft_rdma_release_capsule(struct weft_request *request)
+{
+	struct weft_rdma_connection *connection = weft_rdma_connection_of(request->queue);
+	struct weft_rdma_request *rdma = weft_rdma_request_of(request);
+
+	if (!rdma->capsule)
+		return;
+	weft_rdma_receives_put(connection->receives, rdma->capsule);
+	rdma->capsule = NULL;
+	connection->station->capsules_held--;
+	weft_reactor_flush_later(request->queue->reactor, &connection->flush);
+}
+
+/* A stuck disk must not drain the shared queue, so once half of it is held, data is copied out instead. */
+static struct weft_region *region_to_lend(const struct weft_rdma_connection *connection)
+{
+	const struct weft_rdma_receives *receives = connection->receives;
+
+	return receives->srq && connection->station->capsules_held > receives->count / 2 ? NULL
+											 : receives->region;
+}
+
+/* Returns false if the command was not taken, and its buffer is still the caller's. */
+static bool start_command(struct weft_rdma_connection *connection, struct weft_rdma_receive *receive,
+			  uint32_t bytes)
+{
+	struct weft_queue *queue = &connection->queue;
+	struct weft_request *request = bytes >= sizeof(request->cmd) ? weft_queue_take_request(queue) : NULL;
+
+	if (weft_unlikely(!request)) {
+		weft_queue_break(queue, bytes < sizeof(request->cmd)
+						? "it sent a capsule that is shorter than a command"
+						: "it sent more commands than its queue has entries");
+		return false;
+	}
+
+	struct weft_rdma_request *rdma = weft_rdma_request_of(request);
+
+	memcpy(&request->cmd, weft_rdma_sge_bytes(&receive->head), sizeof(request->cmd));
+	rdma->capsule = receive;
+	rdma->arrived_ns = weft_reactor_now_ns(queue->reactor);
+	connection->station->capsules_held++;
+	weft_request_start(request, &(struct weft_capsule){ weft_rdma_sge_bytes(&receive->data),
+							    bytes - sizeof(request->cmd),
+							    region_to_lend(connection) });
+	if (request->memory != WEFT_MEMORY_CAPSULE)
+		weft_rdma_release_capsule(request);
+	return true;
+}
+
+static void handle_completion(struct weft_rdma_station *station, const struct ibv_wc *wc)
+{
+	struct weft_rdma_connection *connection = *bucket_of(station, wc->qp_num);
+
+	while (connection && connection->qp_number != wc->qp_num)
+		connection = connection->next_in_bucket;
+	/* A flush only echoes an end that was reported some other way. */
+	if (weft_unlikely(wc->status != IBV_WC_SUCCESS) && connection)
+		weft_queue_break(&connection->queue,
+				 wc->status == IBV_WC_WR_FLUSH_ERR ? NULL : ibv_wc_status_str(wc->status));
+	if (weft_rdma_is_send(wc)) {
+		if (connection && !connection->queue.disconnected)
+			weft_rdma_sends_completed(connection, wc);
+		return;
+	}
+	if (connection && connection->queue.state != WEFT_QUEUE_CLOSING &&
+	    start_command(connection, weft_rdma_receive_of(wc), wc->byte_len))
+		return;
+	if (station->shared.srq) {
+		weft_rdma_receives_put(&station->shared, weft_rdma_receive_of(wc));
+		weft_rdma_receives_flush(&station->shared, &station->counters.receives);
+	}
+}
+
+static int poll_completions(struct weft_rdma_completions *completions)
+{
+	struct weft_rdma_station *station = completions->station;
+	struct ibv_wc wcs[COMPLETIONS_PER_POLL];
+	int count = ibv_poll_cq(completions->cq.cq, COMPLETIONS_PER_POLL, wcs);
+
+	weft_counter_add(&station->counters.polls, 1);
+	if (count <= 0) {
+		weft_counter_add(&station->counters.idle_polls, 1);
+		return 0;
+	}
+	weft_counter_add(&station->counters.completions, (uint64_t)count);
+	for (int i = 0; i < count; i++)
+		handle_completion(station, &wcs[i]);
+	return count;
+}
+
+/* Bounded, as other hosts may keep filling the queue. It cannot have held more than this. */
+void weft_rdma_drain_completions(struct weft_rdma_connection *connection)
+{
+	struct weft_rdma_completions *completions = connection->completions;
+	int left = completions->entries_attached + (int)completions->station->shared.count;
+
+	while (left > 0 && poll_completions(completions) == COMPLETIONS_PER_POLL)
+		left -= COMPLETIONS_PER_POLL;
+}
+
+static bool poll(struct weft_poller *poller)
+{
+	return poll_completions(weft_container_of(poller, struct weft_rdma_completions, poller)) > 0;
+}
+
+static bool arm(struct weft_poller *poller)
+{
+	return weft_rdma_cq_arm(&weft_container_of(poller, struct weft_rdma_completions, poller)->cq);
+}
+
+static void woken(struct weft_watch *watch, unsigned events)
+{
+	struct weft_rdma_completions *completions =
+		weft_container_of(watch, struct weft_rdma_completions, watch);
+
+	if (!weft_rdma_cq_woken(&completions->cq))
+		weft_waitset_remove(weft_reactor_waitset(completions->station->reactor), watch);
+}
+
+int weft_rdma_attach(struct weft_rdma_connection *connection)
+{
+	struct weft_rdma_completions *completions = connection->completions;
+	struct weft_rdma_connection **bucket = bucket_of(connection->station, connection->qp_number);
+	struct weft_reactor *reactor = connection->queue.reactor;
+
+	if (!completions->entries_attached) {
+		completions->watch = (struct weft_watch){ completions->cq.channel->fd, woken };
+
+		int status =
+			weft_waitset_add(weft_reactor_waitset(reactor), &completions->watch, WEFT_WATCH_READ);
+
+		if (status)
+			return status;
+		completions->poller = (struct weft_poller){ .poll = poll, .arm = arm };
+		weft_poller_add(reactor, &completions->poller);
+	}
+	completions->entries_attached += connection->reserved_completions;
+	connection->next_in_bucket = *bucket;
+	*bucket = connection;
+	connection->attached = true;
+	return 0;
+}
+
+void weft_rdma_detach(struct weft_rdma_connection *connection)
+{
+	struct weft_rdma_completions *completions = connection->completions;
+	struct weft_rdma_connection **link = bucket_of(connection->station, connection->qp_number);
+	struct weft_reactor *reactor = connection->queue.reactor;
+
+	while (*link != connection)
+		link = &(*link)->next_in_bucket;
+	*link = connection->next_in_bucket;
+	completions->entries_attached -= connection->reserved_completions;
+	if (!completions->entries_attached) {
+		weft_poller_remove(reactor, &completions->poller);
+		weft_waitset_remove(weft_reactor_waitset(reactor), &completions->watch);
+	}
+}

@@ -1,0 +1,218 @@
+/* Listening, and the first look at a host's request. A port whose device leaves waits for its return. */
+#include <errno.h>
+
+#include "target/rdma/connection.h"
+#include "util/log.h"
+
+struct rdma_port {
+	struct weft_port port;
+	struct weft_rdma_target *target;
+	struct weft_list link;
+	struct weft_rdma_cm_handler cm;
+	struct rdma_cm_id *id; /* NULL while its address is on no device */
+	struct weft_list early_offers;
+};
+
+/* From a host that came by a device that no scan has found yet. */
+struct early_offer {
+	struct weft_list link;
+	struct weft_rdma_offer offer;
+};
+
+static void turn_away(struct rdma_cm_id *id, enum weft_rdma_reject_status status, const char *reason)
+{
+	weft_rdma_reject(id, status, reason);
+	rdma_destroy_id(id);
+}
+
+static void take_offer(struct rdma_port *port, struct weft_rdma_offer offer)
+{
+	struct weft_rdma_adapter *adapter = weft_rdma_adapter_find(port->target, offer.id->verbs);
+
+	if (!adapter || adapter->state != WEFT_RDMA_READY)
+		turn_away(offer.id, WEFT_RDMA_NO_RESOURCES,
+			  adapter && adapter->state == WEFT_RDMA_UNUSABLE ? adapter->error.text
+									  : "its device is not in use");
+	else if (weft_rdma_admit(&port->port, adapter, offer))
+		turn_away(offer.id, WEFT_RDMA_NO_RESOURCES, "there is no memory for it");
+}
+
+static void take_or_keep_offer(struct rdma_port *port, struct weft_rdma_offer offer)
+{
+	const struct weft_rdma_adapter *adapter = weft_rdma_adapter_find(port->target, offer.id->verbs);
+	struct early_offer *early =
+		!adapter || adapter->state == WEFT_RDMA_OPENING ? malloc(sizeof(*early)) : NULL;
+
+	if (!early) {
+		take_offer(port, offer);
+		return;
+	}
+	early->offer = offer;
+	weft_list_append(&port->early_offers, &early->link);
+	weft_rdma_scan(port->target);
+}
+
+static void on_connect_request(struct rdma_port *port, const struct rdma_cm_event *event)
+{
+	const struct weft_transport_opts *opts = &port->port.transport->opts;
+	const struct rdma_conn_param *param = &event->param.conn;
+	const struct weft_rdma_connect_request *request = param->private_data;
+	uint32_t entries = request->hsqsize + 1U;
+	struct rdma_cm_id *id = event->id;
+
+	id->context = NULL; /* it began as the listener's */
+	if (param->private_data_len < sizeof(*request))
+		turn_away(id, WEFT_RDMA_BAD_LENGTH, "its private data is shorter than 32 bytes");
+	else if (request->recfmt)
+		turn_away(id, WEFT_RDMA_BAD_RECFMT, "its private data has an unknown format");
+	else if (request->qid > opts->max_io_qpairs_per_ctrlr)
+		turn_away(id, WEFT_RDMA_BAD_QID, "its queue ID is above max_io_qpairs_per_ctrlr");
+	else if (entries < 2 || entries > (request->qid ? opts->max_queue_depth : opts->max_aq_depth))
+		turn_away(id, WEFT_RDMA_BAD_HSQSIZE,
+			  "its queue size is below 2, or above max_queue_depth or max_aq_depth");
+	else if (request->hrqsize < request->hsqsize)
+		turn_away(id, WEFT_RDMA_BAD_HRQSIZE, "it has room for fewer responses than commands");
+	else if (param->initiator_depth == 0)
+		turn_away(id, WEFT_RDMA_BAD_IRD, "it allows no RDMA READ");
+	else
+		take_or_keep_offer(port,
+				   (struct weft_rdma_offer){ id, (uint16_t)entries, param->initiator_depth });
+}
+
+static void go_down(struct rdma_port *port)
+{
+	weft_log(WEFT_LOG_WARNING, "%s has lost its device, and will listen again when the address is back",
+		 weft_address_format(&port->port.address).full);
+	rdma_destroy_id(port->id);
+	port->id = NULL;
+}
+
+static void on_cm_event(struct weft_rdma_cm_handler *handler, const struct rdma_cm_event *event)
+{
+	struct rdma_port *port = weft_container_of(handler, struct rdma_port, cm);
+
+	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
+		on_connect_request(port, event);
+	} else if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL ||
+		   event->event == RDMA_CM_EVENT_ADDR_CHANGE) {
+		go_down(port);
+		weft_rdma_scan(port->target);
+	}
+}
+
+static const char *listen_advice(int status)
+{
+	if (status == -ENODEV || status == -EADDRNOTAVAIL)
+		return "; no RDMA device has that address (see `rdma link` and `ip address`)";
+	if (status == -EADDRINUSE)
+		return "; another listener has that port, which on iWARP may be a TCP one";
+	return "";
+}
+
+static int start_listening(struct rdma_port *port, struct weft_error *error)
+{
+	struct weft_address address = port->port.address;
+	int backlog = (int)port->target->transport->opts.rdma.acceptor_backlog, one_family = 1;
+	struct rdma_cm_id *id = NULL;
+
+	if (rdma_create_id(port->target->cm_channel, &id, &port->cm, RDMA_PS_TCP) == 0 &&
+	    rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family, sizeof(one_family)) ==
+		    0 &&
+	    rdma_bind_addr(id, &address.ip.any) == 0 && rdma_listen(id, backlog) == 0) {
+		port->id = id;
+		return 0;
+	}
+
+	int status = -errno;
+
+	if (id)
+		rdma_destroy_id(id);
+	return weft_fail(error, status, "cannot listen on %s: %s%s", weft_address_format(&address).full,
+			 strerror(-status), listen_advice(status));
+}
+
+static int check_device(const struct rdma_port *port, struct weft_error *error)
+{
+	const struct weft_rdma_adapter *adapter = weft_rdma_adapter_find(port->target, port->id->verbs);
+
+	if (!adapter || adapter->state != WEFT_RDMA_UNUSABLE)
+		return 0;
+	*error = adapter->error;
+	return error->code;
+}
+
+struct weft_port *weft_rdma_listen(const struct weft_transport *transport, const struct weft_address *address,
+				   struct weft_error *error)
+{
+	struct rdma_port *port = calloc(1, sizeof(*port));
+
+	if (!port) {
+		weft_fail(error, -ENOMEM, "no memory for a port");
+		return NULL;
+	}
+	port->port.address = *address;
+	port->target = transport->state;
+	port->cm.handle = on_cm_event;
+	weft_list_init(&port->early_offers);
+	weft_list_append(&port->target->ports, &port->link);
+	if (start_listening(port, error) || check_device(port, error)) {
+		weft_rdma_stop_listening(&port->port);
+		return NULL;
+	}
+	return &port->port;
+}
+
+void weft_rdma_stop_listening(struct weft_port *base)
+{
+	struct rdma_port *port = weft_container_of(base, struct rdma_port, port);
+
+	weft_list_for_each_safe(early, &port->early_offers, struct early_offer, link) {
+		turn_away(early->offer.id, WEFT_RDMA_NO_RESOURCES, "its listener has been removed");
+		free(early);
+	}
+	if (port->id)
+		rdma_destroy_id(port->id);
+	weft_list_remove(&port->link);
+	free(port);
+}
+
+void weft_rdma_ports_leave(struct weft_rdma_target *target, const struct ibv_context *context)
+{
+	weft_list_for_each(port, &target->ports, struct rdma_port, link) {
+		if (port->id && port->id->verbs == context)
+			go_down(port);
+	}
+}
+
+static void listen_again(struct rdma_port *port)
+{
+	struct weft_error error;
+
+	if (start_listening(port, &error))
+		return;
+
+	/* An address can still be bound for a while after its device has begun to leave. */
+	const struct weft_rdma_adapter *adapter = weft_rdma_adapter_find(port->target, port->id->verbs);
+
+	if (adapter && adapter->state == WEFT_RDMA_READY) {
+		weft_log(WEFT_LOG_NOTICE, "listening on %s again",
+			 weft_address_format(&port->port.address).full);
+	} else {
+		rdma_destroy_id(port->id);
+		port->id = NULL;
+	}
+}
+
+void weft_rdma_ports_retry(struct weft_rdma_target *target)
+{
+
+	weft_list_for_each(port, &target->ports, struct rdma_port, link) {
+		if (!port->id)
+			listen_again(port);
+		weft_list_for_each_safe(early, &port->early_offers, struct early_offer, link) {
+			take_offer(port, early->offer);
+			free(early);
+		}
+		weft_list_init(&port->early_offers);
+	}
+}

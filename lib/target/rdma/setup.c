@@ -1,0 +1,241 @@
+/*
+ * From a host's offer to a live queue pair. The lane makes the queue pair, the reactor takes it on and posts
+ * its receives, and only then does the lane accept, so the first command never finds us unready.
+ */
+#include <errno.h>
+
+#include "target/rdma/connection.h"
+#include "util/log.h"
+
+enum {
+	RETRY_FOR_EVER = 7,
+	ACK_TIMEOUT_UNIT_NS = 4096, /* the timeout is this, doubled as many times as its code says */
+	ACK_TIMEOUT_CODE_MAX = 31,
+};
+
+static struct weft_rdma_connection *connection_of(struct weft_job *job)
+{
+	return weft_container_of(job, struct weft_rdma_connection, job);
+}
+
+void weft_rdma_reject(struct rdma_cm_id *id, enum weft_rdma_reject_status status, const char *reason)
+{
+	const struct weft_rdma_connect_reject reject = { .status = status };
+	struct weft_address peer;
+
+	weft_address_set(&peer, WEFT_TRTYPE_RDMA, rdma_get_peer_addr(id));
+	weft_log_limited(WEFT_LOG_WARNING, "refused the connection from %s: %s",
+			 weft_address_format(&peer).full, reason);
+	rdma_reject(id, &reject, sizeof(reject));
+}
+
+static void on_cm_event(struct weft_rdma_cm_handler *handler, const struct rdma_cm_event *event)
+{
+	struct weft_rdma_connection *connection = weft_container_of(handler, struct weft_rdma_connection, cm);
+
+	weft_log_debug(WEFT_LOG_FLAG_RDMA, "%s: %s",
+		       weft_address_format(&connection->queue.peer_address).full,
+		       rdma_event_str(event->event));
+	if (event->event != RDMA_CM_EVENT_ESTABLISHED)
+		weft_queue_evict(&connection->queue);
+}
+
+int weft_rdma_admit(const struct weft_port *port, struct weft_rdma_adapter *adapter,
+		    struct weft_rdma_offer offer)
+{
+	struct weft_rdma_connection *connection = weft_calloc_lines(sizeof(*connection));
+
+	if (!connection)
+		return -ENOMEM;
+
+	struct weft_queue *queue = &connection->queue;
+
+	connection->offer = offer;
+	connection->offer.read_depth =
+		(uint8_t)WEFT_MIN(offer.read_depth, adapter->device.attr.max_qp_init_rd_atom);
+	connection->adapter = adapter;
+	connection->cm.handle = on_cm_event;
+	queue->listen_address = port->address;
+	weft_address_set(&queue->local_address, WEFT_TRTYPE_RDMA, rdma_get_local_addr(offer.id));
+	weft_address_set(&queue->peer_address, WEFT_TRTYPE_RDMA, rdma_get_peer_addr(offer.id));
+	queue->may_borrow = true;
+	queue->dma = &adapter->device.domain;
+	queue->entries_max = offer.entries;
+	/* A host reuses an entry as soon as it sees the response, which may be before we see it sent. */
+	queue->answered_max = offer.entries;
+	if (weft_queue_admit(queue, port->transport)) {
+		free(connection);
+		return -ENOMEM;
+	}
+	offer.id->context = &connection->cm;
+	adapter->holds++;
+	return 0;
+}
+
+static int create_queue_pair(struct weft_rdma_connection *connection, uint32_t send_depth,
+			     struct weft_error *error)
+{
+	const struct weft_rdma_adapter *adapter = connection->adapter;
+	const struct weft_rdma_device *device = &adapter->device;
+	const struct weft_queue *queue = &connection->queue;
+	struct rdma_cm_id *id = connection->offer.id;
+	const struct ibv_qp_init_attr wanted = {
+		.qp_context = connection,
+		.send_cq = connection->completions->cq.cq,
+		.recv_cq = connection->completions->cq.cq,
+		.srq = connection->receives->srq,
+		.cap = { .max_send_wr = send_depth,
+			 .max_send_sge =
+				 WEFT_MIN(adapter->write_sges,
+					  WEFT_MAX(queue->transport->opts.max_io_size / WEFT_BUF_LARGE, 1)),
+			 .max_recv_wr = connection->own_receives.count,
+			 .max_recv_sge = adapter->use_srq ? 0 : 2 },
+		.qp_type = IBV_QPT_RC,
+	};
+	struct ibv_qp_init_attr attr = wanted;
+
+	/* No device says beforehand whether it sends inline. */
+	attr.cap.max_inline_data = sizeof(struct weft_nvme_cpl);
+	if (rdma_create_qp(id, device->pd, &attr)) {
+		attr = wanted;
+		if (rdma_create_qp(id, device->pd, &attr))
+			return weft_rdma_fail(device, error, -errno, "make a queue pair");
+	}
+	if (attr.cap.max_inline_data < sizeof(struct weft_nvme_cpl)) {
+		connection->requests_mr =
+			ibv_reg_mr(device->pd, queue->requests,
+				   weft_queue_request_capacity(queue) * sizeof(struct weft_rdma_request),
+				   IBV_ACCESS_LOCAL_WRITE);
+		if (!connection->requests_mr)
+			return weft_rdma_fail(device, error, -errno, "register a queue's responses");
+	}
+	connection->qp_number = id->qp->qp_num;
+	connection->own_receives.qp = id->qp;
+	connection->descriptors =
+		malloc(weft_queue_request_capacity(queue) * sizeof(*connection->descriptors));
+	if (!connection->descriptors ||
+	    weft_rdma_sends_init(&connection->sends, id->qp, send_depth, connection->offer.read_depth))
+		return weft_fail(error, -ENOMEM, "there is no memory for it");
+	return 0;
+}
+
+static int create_resources(struct weft_rdma_connection *connection, struct weft_error *error)
+{
+	const struct weft_rdma_adapter *adapter = connection->adapter;
+	const struct ibv_device_attr *limits = &adapter->device.attr;
+	struct weft_rdma_station *station = connection->station;
+	int entries = connection->offer.entries;
+	/* Most commands take two work requests. Those that find the queue full wait. */
+	int send_depth = WEFT_MIN(WEFT_MIN(2 * entries + 2 * WEFT_RDMA_DESCRIPTORS_MAX, limits->max_qp_wr),
+				  limits->max_cqe / 4);
+
+	connection->receives = adapter->use_srq ? &station->shared : &connection->own_receives;
+	if (!adapter->use_srq &&
+	    weft_rdma_receives_create(&connection->own_receives, &adapter->device,
+				      weft_rdma_capsule_shape(adapter, entries),
+				      weft_reactor_get_info(station->reactor).numa_node, error))
+		return error->code;
+	/* A queue pair that fails completes all of its work requests, signalled or not. */
+	connection->reserved_completions = send_depth + (int)connection->own_receives.count;
+	connection->completions = weft_rdma_station_reserve(station, connection->reserved_completions, error);
+	return connection->completions ? create_queue_pair(connection, send_depth, error) : error->code;
+}
+
+static void create_in_lane(struct weft_job *job)
+{
+	struct weft_rdma_connection *connection = connection_of(job);
+	struct weft_error error;
+
+	connection->job_status = create_resources(connection, &error);
+	if (connection->job_status)
+		weft_rdma_reject(connection->offer.id, WEFT_RDMA_NO_RESOURCES, error.text);
+}
+
+static void set_ack_timeout(struct rdma_cm_id *id, uint32_t timeout_ms)
+{
+	uint8_t code = 1;
+
+	while (code < ACK_TIMEOUT_CODE_MAX &&
+	       (uint64_t)ACK_TIMEOUT_UNIT_NS << code < timeout_ms * WEFT_NS_PER_MS)
+		code++;
+	if (rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &code, sizeof(code)))
+		weft_log_limited(WEFT_LOG_WARNING, "cannot set ack_timeout on an RDMA connection: %s",
+				 strerror(errno));
+}
+
+static void accept_in_lane(struct weft_job *job)
+{
+	struct weft_rdma_connection *connection = connection_of(job);
+	uint32_t ack_timeout_ms = connection->queue.transport->opts.ack_timeout_ms;
+	const struct weft_rdma_connect_accept accept = { .crqsize = connection->offer.entries };
+	struct rdma_conn_param param = {
+		.private_data = &accept,
+		.private_data_len = sizeof(accept),
+		.initiator_depth = connection->offer.read_depth,
+		.rnr_retry_count = RETRY_FOR_EVER,
+	};
+
+	if (ack_timeout_ms)
+		set_ack_timeout(connection->offer.id, ack_timeout_ms);
+	connection->job_status = rdma_accept(connection->offer.id, &param) ? -errno : 0;
+}
+
+/* False if the connection is on its way out, whether through this failure or from before. */
+static bool back_from_lane(struct weft_rdma_connection *connection, const char *failure)
+{
+	connection->busy = false;
+	if (connection->queue.disconnected)
+		weft_rdma_begin_teardown(connection);
+	else if (connection->job_status)
+		weft_queue_break(&connection->queue, failure);
+	return !connection->queue.disconnected;
+}
+
+static void accepted(struct weft_job *job)
+{
+	struct weft_rdma_connection *connection = connection_of(job);
+
+	back_from_lane(connection, connection->job_status ? strerrordesc_np(-connection->job_status) : NULL);
+}
+
+static void run_in_lane(struct weft_rdma_connection *connection, void (*work)(struct weft_job *),
+			void (*done)(struct weft_job *))
+{
+	connection->busy = true;
+	weft_rdma_submit(connection->adapter->target, &connection->job, connection->queue.reactor, work,
+			 done);
+}
+
+static void created(struct weft_job *job)
+{
+	struct weft_rdma_connection *connection = connection_of(job);
+	struct weft_rdma_post_counts not_io = { 0 };
+
+	if (!back_from_lane(connection, NULL))
+		return;
+
+	int status =
+		weft_rdma_attach(connection) ?: weft_rdma_receives_flush(&connection->own_receives, &not_io);
+
+	if (status)
+		weft_queue_break(&connection->queue, strerrordesc_np(-status));
+	else
+		run_in_lane(connection, accept_in_lane, accepted);
+}
+
+static void flush_task(struct weft_task *task)
+{
+	weft_rdma_flush(weft_container_of(task, struct weft_rdma_connection, flush));
+}
+
+void weft_rdma_adopt(struct weft_queue *queue)
+{
+	struct weft_rdma_connection *connection = weft_rdma_connection_of(queue);
+
+	connection->station = &connection->adapter->stations[weft_reactor_index(queue->reactor)];
+	weft_list_init(&connection->fetches);
+	weft_list_init(&connection->responses);
+	weft_task_init(&connection->flush, flush_task);
+	weft_queue_hold(queue); /* until the queue pair is destroyed */
+	run_in_lane(connection, create_in_lane, created);
+}

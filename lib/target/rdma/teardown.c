@@ -1,0 +1,169 @@
+/*
+ * The end of a queue pair. Devices differ in what they flush and report, so nothing here waits for a
+ * completion: the queue pair is stopped and then destroyed, after which the device touches none of its
+ * memory, and only then are its requests released.
+ */
+#include "target/rdma/connection.h"
+
+/*
+ * A stopped queue pair may still hold a shared receive, which some devices lose if it is destroyed too soon.
+ * An event says when it holds no more. Devices that never send the event let go at once.
+ */
+#define LAST_RECEIVE_WAIT_NS (100 * WEFT_NS_PER_MS)
+
+static struct weft_rdma_connection *connection_of(struct weft_job *job)
+{
+	return weft_container_of(job, struct weft_rdma_connection, job);
+}
+
+/* A fetch with a READ under way is released when that ends. */
+void weft_rdma_stop_input(struct weft_queue *queue)
+{
+	struct weft_rdma_connection *connection = weft_rdma_connection_of(queue);
+
+	weft_list_for_each_safe(request, &connection->fetches, struct weft_request, link) {
+		if (weft_rdma_request_of(request)->posted_bytes == 0) {
+			weft_list_remove(&request->link);
+			weft_rdma_release(connection, weft_rdma_request_of(request));
+		}
+	}
+}
+
+static void destroy_in_lane(struct weft_job *job)
+{
+	struct rdma_cm_id *id = connection_of(job)->offer.id;
+
+	if (id->qp)
+		rdma_destroy_qp(id);
+}
+
+static void destroyed(struct weft_job *job)
+{
+	struct weft_rdma_connection *connection = connection_of(job);
+
+	/* What it left behind must go before a new queue pair is given its number. */
+	if (connection->attached) {
+		weft_rdma_drain_completions(connection);
+		weft_rdma_detach(connection);
+	}
+	weft_queue_for_each_request(request, &connection->queue) {
+		if (request->state == WEFT_REQUEST_NEEDS_DATA || request->state == WEFT_REQUEST_RESPONDING) {
+			weft_list_remove(&request->link);
+			weft_rdma_release(connection, weft_rdma_request_of(request));
+		}
+	}
+	weft_queue_unhold(&connection->queue);
+}
+
+static void destroy(struct weft_timer *timer)
+{
+	struct weft_rdma_connection *connection =
+		weft_container_of(timer, struct weft_rdma_connection, timer);
+
+	weft_timer_stop(connection->queue.reactor, timer);
+	if (connection->attached)
+		weft_rdma_drain_completions(connection);
+	weft_rdma_submit(connection->adapter->target, &connection->job, connection->queue.reactor,
+			 destroy_in_lane, destroyed);
+}
+
+static void on_last_receive(struct weft_msg *msg)
+{
+	struct weft_rdma_connection *connection =
+		weft_container_of(msg, struct weft_rdma_connection, last_receive_msg);
+
+	connection->last_receive_seen = true;
+	if (!connection->queue.disconnected)
+		weft_queue_break(&connection->queue, NULL);
+	else if (weft_timer_running(&connection->timer))
+		destroy(&connection->timer);
+}
+
+void weft_rdma_report_last_receive(struct weft_rdma_connection *connection)
+{
+	if (connection->last_receive_reported)
+		return;
+	connection->last_receive_reported = true;
+	weft_reactor_post(connection->queue.reactor, &connection->last_receive_msg, on_last_receive);
+}
+
+static void stop_in_lane(struct weft_job *job)
+{
+	struct rdma_cm_id *id = connection_of(job)->offer.id;
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+
+	rdma_disconnect(id);
+	ibv_modify_qp(id->qp, &attr, IBV_QP_STATE);
+}
+
+static void stopped(struct weft_job *job)
+{
+	struct weft_rdma_connection *connection = connection_of(job);
+
+	if (connection->adapter->use_srq && !connection->last_receive_seen)
+		weft_timer_start(connection->queue.reactor, &connection->timer, LAST_RECEIVE_WAIT_NS,
+				 destroy);
+	else
+		destroy(&connection->timer);
+}
+
+void weft_rdma_begin_teardown(struct weft_rdma_connection *connection)
+{
+	connection->own_receives.qp = NULL;
+	if (connection->attached)
+		weft_rdma_submit(connection->adapter->target, &connection->job, connection->queue.reactor,
+				 stop_in_lane, stopped);
+	else
+		destroy(&connection->timer);
+}
+
+void weft_rdma_disconnect(struct weft_queue *queue)
+{
+	struct weft_rdma_connection *connection = weft_rdma_connection_of(queue);
+
+	weft_timer_stop(queue->reactor, &connection->timer);
+	if (!connection->busy)
+		weft_rdma_begin_teardown(connection);
+}
+
+static void free_in_lane(struct weft_job *job)
+{
+	struct weft_rdma_connection *connection = connection_of(job);
+
+	rdma_destroy_id(connection->offer.id);
+	if (connection->requests_mr)
+		ibv_dereg_mr(connection->requests_mr);
+	if (connection->completions)
+		connection->completions->reserved -= connection->reserved_completions;
+	weft_rdma_receives_destroy(&connection->own_receives);
+	weft_rdma_sends_fini(&connection->sends);
+	free((void *)connection->descriptors);
+}
+
+static void freed(struct weft_job *job)
+{
+	struct weft_rdma_connection *connection = connection_of(job);
+
+	weft_rdma_adapter_unhold(connection->adapter);
+	free(connection);
+}
+
+static void forget(struct weft_msg *msg)
+{
+	struct weft_rdma_connection *connection =
+		weft_container_of(msg, struct weft_rdma_connection, forget_msg);
+
+	connection->offer.id->context = NULL;
+	weft_rdma_submit(connection->adapter->target, &connection->job, weft_admin_reactor(), free_in_lane,
+			 freed);
+}
+
+void weft_rdma_free(struct weft_queue *queue)
+{
+	struct weft_rdma_connection *connection = weft_rdma_connection_of(queue);
+	struct weft_rdma_station *station = connection->station;
+
+	weft_task_cancel(&connection->flush);
+	weft_rdma_receives_flush(&station->shared, &station->counters.receives);
+	weft_reactor_post(weft_admin_reactor(), &connection->forget_msg, forget);
+}

@@ -1,0 +1,260 @@
+/* Moving data to and from the host, and responding. */
+#include "target/rdma/connection.h"
+#include "util/iov.h"
+
+/* A host that takes nothing from us is holding buffers. It must move within a period. */
+#define STALL_PERIOD_NS (15 * WEFT_NS_PER_SEC)
+
+/* A READ this large is signalled by itself, so that its write need not wait for the READs behind it. */
+enum {
+	LONG_READ = 32 << 10
+};
+
+/* One flush of one connection. */
+struct posting {
+	struct weft_rdma_connection *connection;
+	struct weft_rdma_chain *chain;
+	struct weft_list finished; /* sent inline, and so done with once the chain is posted */
+	int status;
+};
+
+static uint16_t tag_of(const struct weft_rdma_request *rdma)
+{
+	return rdma->request.index + 1;
+}
+
+void weft_rdma_release(struct weft_rdma_connection *connection, struct weft_rdma_request *rdma)
+{
+	struct weft_rdma_counters *counters = &connection->station->counters;
+
+	connection->queue.answered -= rdma->answered;
+	rdma->answered = false;
+	weft_counter_add(&counters->requests, 1);
+	weft_counter_add(&counters->request_latency_ns,
+			 weft_reactor_now_ns(connection->queue.reactor) - rdma->arrived_ns);
+	weft_request_release(&rdma->request);
+}
+
+static void post_chain(struct posting *posting)
+{
+	struct weft_rdma_connection *connection = posting->connection;
+	int status = weft_rdma_sends_post(&connection->sends, posting->chain,
+					  &connection->station->counters.sends);
+
+	if (weft_unlikely(status))
+		posting->status = status;
+}
+
+static struct ibv_send_wr *add_wr(struct posting *posting, enum ibv_wr_opcode opcode)
+{
+	if (weft_unlikely(weft_rdma_chain_full(posting->chain)))
+		post_chain(posting);
+	return weft_rdma_sends_add(&posting->connection->sends, posting->chain, opcode);
+}
+
+/* One work request: as much of one descriptor as the device's SGEs can cover. */
+static void add_transfer(struct posting *posting, struct weft_rdma_request *rdma, enum ibv_wr_opcode opcode)
+{
+	const struct weft_rdma_adapter *adapter = posting->connection->adapter;
+	const struct weft_request *request = &rdma->request;
+	uint32_t sges = opcode == IBV_WR_RDMA_READ ? adapter->read_sges : adapter->write_sges;
+	uint32_t lkey = weft_rdma_lkey(&adapter->device, request->region);
+
+	while (rdma->descriptor_offset == weft_keyed_sgl_length(rdma->descriptor)) {
+		rdma->descriptor++;
+		rdma->descriptor_offset = 0;
+	}
+
+	struct weft_iov_cursor cursor = { request->iov, rdma->posted_bytes,
+					  weft_keyed_sgl_length(rdma->descriptor) - rdma->descriptor_offset };
+	struct ibv_send_wr *wr = add_wr(posting, opcode);
+	struct iovec piece;
+
+	wr->wr.rdma.remote_addr = rdma->descriptor->address + rdma->descriptor_offset;
+	wr->wr.rdma.rkey = weft_keyed_sgl_key(rdma->descriptor);
+	while (sges-- && weft_iov_next(&cursor, &piece)) {
+		weft_rdma_chain_add_sge(posting->chain, piece.iov_base, (uint32_t)piece.iov_len, lkey);
+		rdma->descriptor_offset += piece.iov_len;
+		rdma->posted_bytes += piece.iov_len;
+	}
+}
+
+static void await_completion(struct posting *posting, struct weft_rdma_request *rdma)
+{
+	weft_rdma_sends_tag(&posting->connection->sends, posting->chain, tag_of(rdma));
+	posting->connection->awaited++;
+}
+
+static bool delay(struct weft_rdma_request *rdma, struct weft_counter *delays)
+{
+	weft_counter_add(delays, !rdma->delayed);
+	rdma->delayed = true;
+	return false;
+}
+
+/* These two return false if the request must wait for the send queue to move. */
+static bool add_fetch(struct posting *posting, struct weft_rdma_request *rdma)
+{
+	struct weft_rdma_connection *connection = posting->connection;
+
+	while (rdma->posted_bytes < rdma->request.length) {
+		if (!weft_rdma_sends_may_read(&connection->sends))
+			return delay(rdma, &connection->station->counters.delayed_reads);
+		add_transfer(posting, rdma, IBV_WR_RDMA_READ);
+	}
+	weft_list_remove(&rdma->request.link);
+	await_completion(posting, rdma);
+	if (rdma->request.length >= LONG_READ)
+		weft_rdma_sends_signal(&connection->sends, posting->chain);
+	return true;
+}
+
+static void add_completion(struct posting *posting, struct weft_rdma_request *rdma)
+{
+	struct weft_rdma_connection *connection = posting->connection;
+	const struct weft_nvme_sgl *sgl = &rdma->request.cmd.sgl;
+	bool invalidate = sgl->id == WEFT_NVME_SGL_KEYED_INVALIDATE && weft_keyed_sgl_length(sgl) &&
+			  connection->adapter->can_invalidate;
+	struct ibv_send_wr *wr = add_wr(posting, invalidate ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND);
+
+	wr->invalidate_rkey = invalidate ? weft_keyed_sgl_key(sgl) : 0;
+	wr->send_flags = connection->requests_mr ? 0 : IBV_SEND_INLINE;
+	rdma->completion = weft_request_completion(&rdma->request, weft_queue_sqhd(&connection->queue));
+	weft_rdma_chain_add_sge(posting->chain, &rdma->completion, sizeof(rdma->completion),
+				connection->requests_mr ? connection->requests_mr->lkey : 0);
+}
+
+static bool add_response(struct posting *posting, struct weft_rdma_request *rdma)
+{
+	struct weft_rdma_connection *connection = posting->connection;
+	struct weft_rdma_counters *counters = &connection->station->counters;
+	struct weft_queue *queue = &connection->queue;
+	bool has_data = weft_request_returns_data(&rdma->request);
+
+	while (has_data && rdma->posted_bytes < rdma->request.length) {
+		if (weft_rdma_sends_full(&connection->sends))
+			return delay(rdma, &counters->delayed_writes);
+		add_transfer(posting, rdma, IBV_WR_RDMA_WRITE);
+	}
+	if (weft_rdma_sends_full(&connection->sends) || queue->answered == queue->answered_max)
+		return delay(rdma, &counters->delayed_sends);
+	add_completion(posting, rdma);
+	weft_list_remove(&rdma->request.link);
+	/* A closing queue waits to see its last responses sent. */
+	if (has_data || connection->requests_mr || queue->state == WEFT_QUEUE_CLOSING) {
+		rdma->answered = true;
+		queue->answered++;
+		await_completion(posting, rdma);
+	} else {
+		weft_list_append(&posting->finished, &rdma->request.link);
+	}
+	return true;
+}
+
+static bool is_waiting_for_host(const struct weft_rdma_connection *connection)
+{
+	return connection->awaited || !weft_list_empty(&connection->fetches) ||
+	       !weft_list_empty(&connection->responses);
+}
+
+static void check_for_stall(struct weft_timer *timer);
+
+static void watch_for_stall(struct weft_rdma_connection *connection)
+{
+	if (weft_timer_running(&connection->timer) || !is_waiting_for_host(connection))
+		return;
+	connection->progressed = false;
+	weft_timer_start(connection->queue.reactor, &connection->timer, STALL_PERIOD_NS, check_for_stall);
+}
+
+static void check_for_stall(struct weft_timer *timer)
+{
+	struct weft_rdma_connection *connection =
+		weft_container_of(timer, struct weft_rdma_connection, timer);
+
+	if (!connection->progressed && is_waiting_for_host(connection))
+		weft_queue_break(&connection->queue, "it has stopped taking data and responses");
+	else
+		watch_for_stall(connection);
+}
+
+static struct weft_rdma_request *first_of(const struct weft_list *list)
+{
+	return weft_list_empty(list) ? NULL
+				     : weft_rdma_request_of(weft_list_first(list, struct weft_request, link));
+}
+
+void weft_rdma_flush(struct weft_rdma_connection *connection)
+{
+	struct weft_rdma_station *station = connection->station;
+	struct posting posting = { connection, &station->chain, WEFT_LIST_INIT(posting.finished), 0 };
+	struct weft_rdma_request *rdma;
+
+	/* Receives go first: a host that sees a response may send its next command at once. */
+	int status = weft_rdma_receives_flush(connection->receives, &station->counters.receives);
+
+	if (connection->queue.disconnected)
+		return;
+	while ((rdma = first_of(&connection->responses)) && add_response(&posting, rdma))
+		;
+	while ((rdma = first_of(&connection->fetches)) && add_fetch(&posting, rdma))
+		;
+	post_chain(&posting);
+	while ((rdma = first_of(&posting.finished))) {
+		weft_list_remove(&rdma->request.link);
+		weft_rdma_release(connection, rdma);
+	}
+	watch_for_stall(connection);
+	status = status ?: posting.status;
+	if (weft_unlikely(status))
+		weft_queue_break(&connection->queue, "its device refused a work request");
+}
+
+static void enqueue(struct weft_rdma_connection *connection, struct weft_list *list,
+		    struct weft_rdma_request *rdma)
+{
+	rdma->posted_bytes = rdma->descriptor_offset = 0;
+	rdma->delayed = false;
+	weft_list_append(list, &rdma->request.link);
+	if (weft_unlikely(connection->queue.transport->opts.rdma.no_wr_batching))
+		weft_rdma_flush(connection);
+	else
+		weft_reactor_flush_later(connection->queue.reactor, &connection->flush);
+}
+
+void weft_rdma_fetch_data(struct weft_request *request)
+{
+	struct weft_rdma_connection *connection = weft_rdma_connection_of(request->queue);
+
+	enqueue(connection, &connection->fetches, weft_rdma_request_of(request));
+}
+
+void weft_rdma_respond(struct weft_request *request)
+{
+	struct weft_rdma_connection *connection = weft_rdma_connection_of(request->queue);
+
+	weft_rdma_release_capsule(request);
+	if (weft_unlikely(connection->queue.disconnected))
+		weft_rdma_release(connection, weft_rdma_request_of(request));
+	else
+		enqueue(connection, &connection->responses, weft_rdma_request_of(request));
+}
+
+void weft_rdma_sends_completed(struct weft_rdma_connection *connection, const struct ibv_wc *wc)
+{
+	struct weft_queue *queue = &connection->queue;
+	uint16_t tag;
+
+	connection->progressed = true;
+	while ((tag = weft_rdma_sends_retire(&connection->sends, wc)) != WEFT_RDMA_NO_TAG) {
+		struct weft_request *request = weft_queue_request_at(queue, tag - 1U);
+
+		connection->awaited--;
+		if (request->state == WEFT_REQUEST_NEEDS_DATA && queue->state != WEFT_QUEUE_CLOSING)
+			weft_request_data_arrived(request);
+		else
+			weft_rdma_release(connection, weft_rdma_request_of(request));
+	}
+	if (!weft_list_empty(&connection->fetches) || !weft_list_empty(&connection->responses))
+		weft_reactor_flush_later(queue->reactor, &connection->flush);
+}
