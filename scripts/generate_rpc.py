@@ -24,7 +24,9 @@ def outputs() -> dict[Path, str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="write nothing, and fail if anything is out of date")
+    parser.add_argument(
+        "--check", action="store_true", help="write nothing, and fail if anything is out of date"
+    )
     check = parser.parse_args().check
     status = 0
     for path, text in outputs().items():

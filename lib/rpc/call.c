@@ -89,6 +89,17 @@ bool weft_rpc_call_decode(struct weft_rpc_call *call)
 	return rc == 0;
 }
 
+static void log_what_was_ignored(const struct weft_rpc_call *call)
+{
+	const char *name = call->method->name;
+
+	if (!call->method->handle && call->json_params)
+		weft_log(WEFT_LOG_NOTICE, "%s: accepted, but without effect", name);
+	else if (call->remarks.ignored[0])
+		weft_log(WEFT_LOG_NOTICE, "%s: accepted, but without effect: %s", name,
+			 call->remarks.ignored);
+}
+
 bool weft_rpc_call_handle(struct weft_rpc_call *call)
 {
 	const struct weft_rpc_method *method = call->method;
@@ -99,9 +110,7 @@ bool weft_rpc_call_handle(struct weft_rpc_call *call)
 	int rc = method->handle ? method->handle(call, call->params) : 0;
 
 	if (rc >= 0) {
-		if (call->remarks.ignored[0])
-			weft_log(WEFT_LOG_NOTICE, "%s: accepted, but without effect: %s", method->name,
-				 call->remarks.ignored);
+		log_what_was_ignored(call);
 		return true;
 	}
 	while (refusal->cause && refusal->cause != rc)

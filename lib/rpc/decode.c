@@ -253,6 +253,18 @@ static bool holds_default(const struct member *member)
 	return weft_is_zero(member->slot, field->size);
 }
 
+static int refuse_unsupported(const struct member *member)
+{
+	const struct weft_rpc_field *field = member->field;
+	/* Where a key's name belongs, people paste keys. */
+	bool may_be_secret = field->type == WEFT_RPC_STRING && !field->default_text;
+
+	member->remarks->unsupported = field;
+	return weft_fail(member->error, -ENOTSUP, "%s cannot be %s, because weft does not support %s: %s",
+			 member->path, may_be_secret ? "set" : describe(member->value).text,
+			 field->unsupported, field->required ? "leave this call out" : "leave it out");
+}
+
 static int decode_member(const struct member *member)
 {
 	const struct weft_rpc_field *field = member->field;
@@ -262,12 +274,7 @@ static int decode_member(const struct member *member)
 		return rc;
 	if (field->ignored)
 		add_to_list(member->remarks->ignored, sizeof(member->remarks->ignored), member->path);
-	if (!field->unsupported)
-		return 0;
-	member->remarks->unsupported = field;
-	return weft_fail(member->error, -ENOTSUP, "%s cannot be %s, because weft does not support %s: %s",
-			 member->path, describe(member->value).text, field->unsupported,
-			 field->required ? "leave this call out" : "leave it out");
+	return field->unsupported ? refuse_unsupported(member) : 0;
 }
 
 static struct member member_of(const struct member *object, const char *name)

@@ -79,7 +79,9 @@ def _add_argument(parser: argparse.ArgumentParser, field: Field, text: str) -> N
     options: dict[str, Any] = {"type": _converter(field), "help": text}
     if field.cli in ("positional", "mebibytes"):
         name = "total_size" if field.cli == "mebibytes" else field.name
-        parser.add_argument(_destination(field), metavar=name, nargs=None if field.required else "?", **options)
+        parser.add_argument(
+            _destination(field), metavar=name, nargs=None if field.required else "?", **options
+        )
     else:
         name = "N" if options["type"] is int else field.name.upper()
         parser.add_argument(

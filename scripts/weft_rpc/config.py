@@ -76,7 +76,9 @@ def _read(source: str | None) -> tuple[str, Any]:
 
 
 def _entry(place: str, section: str, call: Any) -> Entry:
-    if not (isinstance(call, dict) and isinstance(call.get("method"), str) and set(call) <= {"method", "params"}):
+    if not (
+        isinstance(call, dict) and isinstance(call.get("method"), str) and set(call) <= {"method", "params"}
+    ):
         raise CommandError(f'{place}: an entry must be an object with "method" and, at most, "params"')
     return Entry(place, section, call["method"], call.get("params"))
 
@@ -84,7 +86,9 @@ def _entry(place: str, section: str, call: Any) -> Entry:
 def _entries(origin: str, section: Any) -> list[Entry]:
     name = section.get("subsystem") if isinstance(section, dict) else None
     if not isinstance(name, str) or not isinstance(section.get("config"), list | None):
-        raise CommandError(f'{origin}: a section must be an object with a "subsystem" name and a "config" array')
+        raise CommandError(
+            f'{origin}: a section must be an object with a "subsystem" name and a "config" array'
+        )
     return [
         _entry(f"{origin}: {name} entry {number}", name, call)
         for number, element in enumerate(section.get("config") or [], 1)
@@ -157,7 +161,9 @@ def add_commands(commands: "argparse._SubParsersAction[Any]") -> None:
     save_section.add_argument("-n", "--name", required=True, help="The section: bdev or nvmf.")
     for parser in save, save_section:
         parser.add_argument("-i", "--indent", type=int, default=2, help="Spaces a level; -1 for one line.")
-        parser.add_argument("--with-batches", action=argparse.BooleanOptionalAction, help="Accepted and ignored.")
+        parser.add_argument(
+            "--with-batches", action=argparse.BooleanOptionalAction, help="Accepted and ignored."
+        )
     load.add_argument("-i", "--include-aliases", action="store_true", help="Older names always work.")
     for parser in load, load_section:
         parser.add_argument("-j", "--json-conf", help="A file, or the JSON itself. Default: standard input.")

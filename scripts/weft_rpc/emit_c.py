@@ -5,7 +5,9 @@ import re
 
 from .schema import UNSIGNED_BITS, Field, Method, Refusal, Schema
 
-BANNER = "/* Generated from lib/mgmt/schema by scripts/generate_rpc.py. Do not edit. */\n/* clang-format off */"
+BANNER = (
+    "/* Generated from lib/mgmt/schema by scripts/generate_rpc.py. Do not edit. */\n/* clang-format off */"
+)
 FIELDS_MAX = 64  # WEFT_RPC_FIELDS_MAX
 STRING_MAX = 4095
 
@@ -53,14 +55,20 @@ def _prototype(method: Method) -> str:
 
 def header(schema: Schema) -> str:
     lines = [BANNER, "#pragma once", "", '#include "rpc/call.h"', '#include "weft/uuid.h"', ""]
-    lines += ["/* Members keep the schema's order. NOLINTBEGIN(clang-analyzer-optin.performance.Padding) */", ""]
+    lines += [
+        "/* Members keep the schema's order. NOLINTBEGIN(clang-analyzer-optin.performance.Padding) */",
+        "",
+    ]
     for name, members in schema.objects.items():
         lines += _struct(name, members)
     for method in schema.methods:
         lines += _struct(method.name, method.params) if method.params else []
     lines += ["/* NOLINTEND(clang-analyzer-optin.performance.Padding) */", ""]
     lines += [_prototype(method) for method in schema.methods if not method.ignored]
-    lines += ["", *(f"extern const struct weft_rpc_method weft_method_{each.name};" for each in schema.methods)]
+    lines += [
+        "",
+        *(f"extern const struct weft_rpc_method weft_method_{each.name};" for each in schema.methods),
+    ]
     lines += ["", "/* Ends with NULL. */", "extern const struct weft_rpc_method *const weft_methods[];", ""]
     return "\n".join(lines)
 

@@ -44,7 +44,9 @@ def _row(name: str, field: Field) -> str:
     default = "required" if field.required else "" if field.default is None else f"`{spell(field.default)}`"
     scope = f"{field.scope} only. " if field.scope else ""
     older = f" Also called {_code(field.aliases)}." if field.aliases else ""
-    return f"| `{name}` | {_type(field)} | {default} | {_argument(field)} | {scope}{_prose(field.help)}{older} |"
+    return (
+        f"| `{name}` | {_type(field)} | {default} | {_argument(field)} | {scope}{_prose(field.help)}{older} |"
+    )
 
 
 def _parameters(method: Method) -> list[str]:
@@ -59,12 +61,18 @@ def _parameters(method: Method) -> list[str]:
             ignored.append(name)
         else:
             rows.append(_row(name, field))
-    lines = ["| Parameter | Type | Default | rpc.py | Meaning |", "|---|---|---|---|---|", *rows, ""] if rows else []
+    lines = (
+        ["| Parameter | Type | Default | rpc.py | Meaning |", "|---|---|---|---|---|", *rows, ""]
+        if rows
+        else []
+    )
     if ignored:
         lines.append(f"- Ignored: {_code(ignored)}{', and unknown parameters' if method.lenient else ''}.")
     elif method.lenient:
         lines.append("- Ignored: unknown parameters.")
-    return lines + [f"- Refused, for lack of {feature}: {_code(names)}." for feature, names in refused.items()]
+    return lines + [
+        f"- Refused, for lack of {feature}: {_code(names)}." for feature, names in refused.items()
+    ]
 
 
 def _method(method: Method) -> list[str]:
@@ -75,7 +83,9 @@ def _method(method: Method) -> list[str]:
         f"Also called {_code(method.aliases)}." if method.aliases else "",
     ]
     lines = [f"### {method.name}", "", " ".join(filter(None, notes)), "", *_parameters(method)]
-    lines += [f"- Error {each.code} `{each.message}`: {each.when}." for each in method.errors.values() if each.when]
+    lines += [
+        f"- Error {each.code} `{each.message}`: {each.when}." for each in method.errors.values() if each.when
+    ]
     return [*lines, f"- Result: {method.result}", ""]
 
 

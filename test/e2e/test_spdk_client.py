@@ -1,0 +1,164 @@
+"""SPDK's own client, unchanged, against weft."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from daemon import RPC_SCRIPT
+from waiting import DEADLINE
+
+SPDK_RPC = shutil.which("spdk-rpc", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+NQN = "nqn.2016-06.io.spdk:cnode1"
+UUID = "2b6f0cc9-04d1-4f5e-9a3c-7e1d85b0a642"
+
+pytestmark = pytest.mark.skipif(not SPDK_RPC, reason="spdk-rpc is not installed (pip install spdk)")
+
+START_UP = """
+iobuf_set_options --small-pool-count 16384 --large-bufsize 135168
+accel_set_options --task-count 2048
+sock_set_default_impl -i posix
+sock_impl_set_options -i posix -p 1 --no-zerocopy-send-server --quickack
+bdev_set_options -p 1024 --no-auto-examine
+bdev_raid_set_options -w 1024
+bdev_iscsi_set_options -t 30
+bdev_nvme_set_options -a reset -t 100 -d -l -1 --dhchap-digests sha256,sha512 --policy active_active
+framework_set_scheduler static -p 1000
+nvmf_set_config --discovery-filters transport,address -m 0x1
+nvmf_set_max_subsystems -x 100
+nvmf_set_crdt -t1 5
+framework_start_init
+framework_wait_init
+"""
+
+BUILD = f"""
+bdev_nvme_set_hotplug --no-hotplug
+nvmf_create_transport -t tcp -q 64 -m 8 -c 8192 -i 65536 -o -y 1 -d 1024 --masked-oncs all
+bdev_malloc_create -b Malloc0 1.5 512 -u {UUID} -p 4096
+bdev_null_create Null0 102400 4096 -a 8
+bdev_null_resize Null0 204800
+bdev_aio_create {{disk}} Aio0 512 --fallocate
+bdev_aio_rescan Aio0
+bdev_wait_for_examine
+nvmf_create_subsystem {NQN} -s SPDK001 -d Model -m 8 -i 2 -I 99 -a
+nvmf_subsystem_allow_any_host {NQN} --no-allow-any-host
+nvmf_subsystem_add_host {NQN} {NQN}host
+nvmf_subsystem_add_ns {NQN} Malloc0 -n 3 -e 0011223344556677
+nvmf_subsystem_add_ns {NQN} Aio0
+nvmf_subsystem_add_listener {NQN} -t tcp -f ipv4 -a 127.0.0.1 -s {{port}}
+nvmf_subsystem_add_listener discovery -t tcp -a 127.0.0.1 -s {{port}}
+log_set_level ERROR
+log_set_print_level INFO
+log_set_flag bdev
+log_clear_flag bdev
+bdev_reset_iostat -b Null0 -m maxmin
+"""
+
+STEADY_QUERIES = f"""
+spdk_get_version
+rpc_get_methods -c -i
+framework_get_subsystems
+framework_get_config nvmf
+bdev_get_bdevs -b Malloc0
+nvmf_get_transports --trtype tcp
+nvmf_get_subsystems {NQN}
+nvmf_subsystem_get_listeners {NQN}
+nvmf_subsystem_get_controllers {NQN}
+nvmf_subsystem_get_qpairs {NQN}
+nvmf_get_stats -t nvmf_tgt
+log_get_level
+log_get_print_level
+log_get_flags
+"""
+
+TAKE_APART = f"""
+bdev_get_iostat --names Malloc0,Null0 --reset-mode all
+framework_get_reactors
+thread_get_stats
+nvmf_subsystem_remove_listener {NQN} -t tcp -a 127.0.0.1 -s {{port}}
+nvmf_subsystem_remove_host {NQN} {NQN}host -T 5000
+nvmf_subsystem_remove_ns {NQN} 3
+nvmf_delete_subsystem {NQN}
+bdev_malloc_delete Malloc0
+bdev_null_delete Null0
+bdev_aio_delete Aio0
+spdk_kill_instance SIGTERM
+"""
+
+
+def run(*command, stdin="", status=0):
+    result = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, timeout=DEADLINE, check=False
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout
+
+
+def spdk_rpc(daemon, *args, **options):
+    return run(SPDK_RPC, "-s", daemon.socket_path, *args, **options)
+
+
+@pytest.fixture
+def built(make_daemon):
+    daemon = make_daemon("--wait-for-rpc")
+    disk = daemon.directory / "disk"
+    disk.write_bytes(bytes(1 << 20))
+    spdk_rpc(daemon, stdin=START_UP + BUILD.format(disk=disk, port=daemon.free_port()))
+    return daemon
+
+
+def test_it_builds_a_target_and_takes_it_apart(built):
+    [subsystem] = json.loads(spdk_rpc(built, "nvmf_get_subsystems", NQN))
+    assert [(each["nsid"], each["name"]) for each in subsystem["namespaces"]] == [(1, "Aio0"), (3, "Malloc0")]
+    spdk_rpc(built, stdin=TAKE_APART.format(port=subsystem["listen_addresses"][0]["trsvcid"]))
+    assert built.wait() == 0
+
+
+def test_it_saves_and_loads(built):
+    saved = spdk_rpc(built, "save_config")
+    assert saved == built.rpc_py("save_config").stdout
+    built.restart("--wait-for-rpc")
+    assert spdk_rpc(built, "load_config", stdin=saved) == ""
+    assert spdk_rpc(built, "save_config") == saved
+
+
+def test_it_loads_an_empty_targets_configuration(daemon):
+    assert spdk_rpc(daemon, "load_config", stdin=spdk_rpc(daemon, "save_config")) == ""
+
+
+def test_its_batches_run(daemon):
+    output = spdk_rpc(daemon, "--batch-mode", stdin="bdev_null_create a 1 512\nbdev_null_create b 1 512\n")
+    assert output.split()[-2:] == ['"a"', '"b"']
+
+
+def test_it_shows_the_reason_for_a_refusal(daemon):
+    output = spdk_rpc(daemon, "bdev_get_bdevs", "-b", "gone", status=1)
+    assert '"message": "No such device"' in output
+    assert "there is no bdev 'gone'" in output
+
+
+def test_rpc_py_prints_the_same(built):
+    assert built.rpc_py(stdin=STEADY_QUERIES).stdout == spdk_rpc(built, stdin=STEADY_QUERIES)
+
+
+def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon):
+    def requests(*client):
+        output = run(*client, "--dry-run", stdin=script)
+        return [json.JSONDecoder().raw_decode(text)[0] for text in output.split("Request:\n")[1:]]
+
+    def agree(theirs, ours):
+        """SPDK's client also spells out the switches that were left off."""
+        if not isinstance(theirs, dict):
+            return theirs == ours
+        return set(ours) <= set(theirs) and all(agree(theirs[key], ours.get(key, False)) for key in theirs)
+
+    script = (START_UP + BUILD + STEADY_QUERIES + TAKE_APART).format(disk="disk", port=4420)
+    ours = requests(sys.executable, RPC_SCRIPT)
+    assert {request["method"] for request in ours} == set(daemon.rpc("rpc_get_methods"))
+    for theirs, mine in zip(requests(SPDK_RPC), ours, strict=True):
+        assert theirs["method"] == mine["method"]
+        assert agree(theirs.get("params", {}), mine.get("params", {})), (theirs, mine)
