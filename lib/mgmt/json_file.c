@@ -36,9 +36,10 @@ static int read_text(const char *path, size_t bytes_max, struct weft_buffer *tex
 	if (fd >= 0)
 		close(fd);
 	if (rc == -EFBIG)
-		return weft_fail(error, rc, "%s is longer than %zu MiB, which is the most", path,
-				 bytes_max >> 20);
-	return rc < 0 ? weft_fail(error, rc, "cannot read %s: %s", path, strerror(-rc)) : 0;
+		weft_fail(error, rc, "%s is longer than %zu MiB, which is the most", path, bytes_max >> 20);
+	else if (rc < 0)
+		weft_fail(error, rc, "cannot read %s: %s", path, strerror(-rc));
+	return rc;
 }
 
 static void drop_byte_order_mark(struct weft_buffer *text)
@@ -69,7 +70,7 @@ static int check_text(const char *path, const struct weft_buffer *text, const st
 	struct weft_json_scanner scanner = { .limits = *limits };
 	struct weft_error cause;
 
-	if (weft_json_space(text->data, text->size) == text->size)
+	if (!text->data || weft_json_space(text->data, text->size) == text->size)
 		return weft_fail(error, -EBADMSG, "%s is empty", path);
 
 	int rc = weft_json_scan(&scanner, text->data, text->size, &cause);

@@ -91,6 +91,8 @@ def _run_script(parser: Parser, client: Client) -> None:
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         try:
+            if line.lstrip().startswith("-"):
+                raise CommandError("global options go on rpc.py's own command line, or need --server")
             args = _parse_line(parser, line)
             args.run(client, args)
         except CommandError as error:

@@ -5,6 +5,7 @@ import socket
 import sys
 import time
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import Any
 
 RETRY_INTERVAL = 0.2
@@ -65,10 +66,8 @@ class SocketClient(Client):
 
     def _converse(self, text: str) -> bytes:
         """Returns the reply's line, which is incomplete if the target closed the connection."""
-        try:
+        with suppress(ConnectionError):  # The target may have said why before it closed.
             self._socket.sendall(text.encode())
-        except ConnectionError:
-            pass  # The target may have said why before it closed.
         try:
             return self._replies.readline()
         except ConnectionError:

@@ -101,11 +101,10 @@ def _arguments(fields: list[Field]) -> Iterator[Field]:
 def _gather(fields: list[Field], args: argparse.Namespace) -> dict[str, Any]:
     params = {}
     for field in fields:
+        value = getattr(args, _destination(field), None)
         if _is_flattened(field):
             value = _gather(field.members, args) or None
-        else:
-            value = getattr(args, _destination(field))
-        if field.cli == "mebibytes":
+        elif field.cli == "mebibytes":
             value = _blocks(args.param_num_blocks, args.param_block_size)
         if value is not None:
             params[field.name] = value

@@ -40,12 +40,13 @@ def _check(method: Method) -> None:
             raise ValueError(f"{method.name}: {refusal.message!r} names no string or unsigned parameter")
 
 
+def _member(field: Field) -> str:
+    length = f"[{field.bytes}]" if field.bytes else ""
+    return f"\t{TYPES[field.type][0].format(object=field.object)}{field.name}{length};"
+
+
 def _struct(name: str, fields: list[Field]) -> list[str]:
-    members = [
-        f"\t{TYPES[each.type][0].format(object=each.object)}{each.name}{f'[{each.bytes}]' * bool(each.bytes)};"
-        for each in fields
-    ]
-    return [f"struct weft_params_{name} {{", *members, "};", ""]
+    return [f"struct weft_params_{name} {{", *map(_member, fields), "};", ""]
 
 
 def _prototype(method: Method) -> str:
@@ -55,15 +56,10 @@ def _prototype(method: Method) -> str:
 
 def header(schema: Schema) -> str:
     lines = [BANNER, "#pragma once", "", '#include "rpc/call.h"', '#include "weft/uuid.h"', ""]
-    lines += [
-        "/* Members keep the schema's order. NOLINTBEGIN(clang-analyzer-optin.performance.Padding) */",
-        "",
-    ]
     for name, members in schema.objects.items():
         lines += _struct(name, members)
     for method in schema.methods:
         lines += _struct(method.name, method.params) if method.params else []
-    lines += ["/* NOLINTEND(clang-analyzer-optin.performance.Padding) */", ""]
     lines += [_prototype(method) for method in schema.methods if not method.ignored]
     lines += [
         "",
@@ -116,7 +112,8 @@ def _field(owner: str, field: Field) -> str:
         "refusal": f"&(const struct weft_rpc_refusal){_refusal('0', field.refusal)}" if field.refusal else "",
     }
     rest = "".join(f", .{name} = {value}" for name, value in members.items() if value)
-    return f"\t{{ WEFT_RPC_FIELD(struct weft_params_{owner}, {field.name}, WEFT_RPC_{TYPES[field.type][1]}){rest} }},"
+    kind = f"WEFT_RPC_{TYPES[field.type][1]}"
+    return f"\t{{ WEFT_RPC_FIELD(struct weft_params_{owner}, {field.name}, {kind}){rest} }},"
 
 
 def _shape(name: str, fields: list[Field], lenient: bool = False) -> list[str]:

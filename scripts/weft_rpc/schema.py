@@ -102,7 +102,7 @@ class Schema:
 
     def _method(self, entry: dict[str, Any], area_errors: dict[str, Any]) -> Method:
         errors = {"params": "invalid_params", "other": "errno"} | area_errors | entry.get("errors", {})
-        resolved = {
+        resolved: dict[str, Any] = {
             "params": [self._field(param) for param in entry.get("params", [])],
             "errors": {cause: self._refusal(refusal) for cause, refusal in errors.items()},
         }

@@ -91,6 +91,12 @@ def test_commands_on_standard_input_run_until_one_fails(daemon):
     assert [bdev["name"] for bdev in daemon.rpc("bdev_get_bdevs")] == ["a b"]
 
 
+def test_a_global_option_in_a_script_is_not_passed_over(daemon):
+    result = daemon.rpc_py(stdin="--dry-run bdev_null_create a 1 512\n", check=False)
+    assert "line 1: global options" in result.stderr
+    assert daemon.rpc("bdev_get_bdevs") == []
+
+
 def test_server_mode_reports_each_lines_status_and_carries_on(daemon):
     commands = ["bdev_null_create a 1 512", "bdev_null_create a 1 512", "nonsense", "bdev_null_delete a"]
     result = run("--server", stdin="".join(f"-s {daemon.socket_path} {each}\n" for each in commands))

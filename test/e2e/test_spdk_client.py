@@ -28,7 +28,7 @@ bdev_raid_set_options -w 1024
 bdev_iscsi_set_options -t 30
 bdev_nvme_set_options -a reset -t 100 -d -l -1 --dhchap-digests sha256,sha512 --policy active_active
 framework_set_scheduler static -p 1000
-nvmf_set_config --discovery-filters transport,address -m 0x1
+nvmf_set_config --dhchap-dhgroups null,ffdhe2048 -m 0x1
 nvmf_set_max_subsystems -x 100
 nvmf_set_crdt -t1 5
 framework_start_init

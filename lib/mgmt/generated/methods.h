@@ -5,8 +5,6 @@
 #include "rpc/call.h"
 #include "weft/uuid.h"
 
-/* Members keep the schema's order. NOLINTBEGIN(clang-analyzer-optin.performance.Padding) */
-
 struct weft_params_address {
 	const char *trtype;
 	const char *adrfam;
@@ -411,8 +409,6 @@ struct weft_params_bdev_nvme_set_hotplug {
 	bool enable;
 	uint64_t period_us;
 };
-
-/* NOLINTEND(clang-analyzer-optin.performance.Padding) */
 
 int weft_handle_bdev_malloc_create(struct weft_rpc_call *call, const struct weft_params_bdev_malloc_create *params);
 int weft_handle_bdev_malloc_delete(struct weft_rpc_call *call, const struct weft_params_bdev_malloc_delete *params);
