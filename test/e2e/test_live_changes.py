@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import pytest
 
 import nvme
-from connection import Closed
 from host import Controller
 from nvme import DNR, NAMESPACES_CHANGED, Namespace, Status
 from queue_pair import QueuePair
@@ -235,23 +233,19 @@ def test_deleting_a_busy_subsystem_closes_its_connections_and_frees_its_bdevs(
     target: Target, kind: str
 ) -> None:
     bdev = target.add_bdev(kind)
-    for _ in range(2):
-        target.add_subsystem(OTHER_NQN, target.address)
-        namespace = target.export(bdev, OTHER_NQN)
-        controller, leaving = target.attach(OTHER_NQN), target.attach(OTHER_NQN)
-        controller.request_event()
-        stalled, busy = controller.io_queue(), controller.io_queue()
-        for _ in range(127):
-            stalled.submit(namespace.read(0, 256))
-        stalled.send()
+    target.add_subsystem(OTHER_NQN, target.address)
+    namespace = target.export(bdev, OTHER_NQN)
+    controller, leaving = target.attach(OTHER_NQN), target.attach(OTHER_NQN)
+    controller.request_event()
+    stalled, busy = controller.io_queue(), controller.io_queue()
+    for _ in range(127):
+        stalled.submit(namespace.read(0, 256))
+    stalled.send()
 
-        def write(queue: QueuePair = busy, namespace: Namespace = namespace) -> None:
-            with suppress(Closed):
-                for request in [queue.submit(namespace.write(0, bytes(32 * KIB))) for _ in range(16)]:
-                    request.wait()
+    with Background(lambda: busy.run_all([namespace.write(256, bytes(32 * KIB))] * 16), until_closed=True):
+        leaving.admin.reset()
+        target.rpc("nvmf_delete_subsystem", nqn=OTHER_NQN)
+    assert_all_closed(controller.admin, stalled, busy)
 
-        with Background(write):
-            leaving.admin.reset()
-            target.rpc("nvmf_delete_subsystem", nqn=OTHER_NQN)
-        assert_all_closed(controller.admin, stalled, busy)
-        assert not target.rpc("bdev_get_bdevs", name=bdev)[0]["claimed"]
+    target.add_subsystem(OTHER_NQN, target.address)
+    target.attach(OTHER_NQN).io_queue().run(target.export(bdev, OTHER_NQN).read(0, 1))

@@ -4,12 +4,10 @@ import itertools
 import os
 import random
 import resource
-from contextlib import suppress
 
 import pytest
 
 import nvme
-from connection import Closed
 from nvme import Status
 from pdu import DIGESTS, PLAIN
 from queue_pair import wait_all
@@ -183,7 +181,7 @@ def test_a_crowd_of_silent_connections_leaves_descriptors_for_rpc(target: Target
 
 
 def test_sigterm_under_load_exits_cleanly_and_keeps_every_acknowledged_write(target: Target) -> None:
-    bdev = target.add_bdev("aio", 1024 * MIB)
+    bdev = target.add_bdev("aio", 1 << 40)
     namespace, ram = target.export(bdev), target.add_namespace("malloc")
     controller = target.attach()
     controller.request_event()
@@ -194,21 +192,15 @@ def test_sigterm_under_load_exits_cleanly_and_keeps_every_acknowledged_write(tar
     stalled.send()
     target.host.dial(target.address)
 
-    lbas = itertools.cycle(range(0, 1024 * MIB // 512, 16))
+    lbas = itertools.count(step=16)
     acknowledged = {}
 
     def write() -> None:
-        if busy.ended:
-            return
-        requests = [busy.submit(namespace.write(next(lbas), os.urandom(8192))) for _ in range(32)]
-        with suppress(Closed):
-            wait_all(requests)
-        for request in requests:
-            if request.completion:
-                assert request.completion.status == Status.SUCCESS
-                acknowledged[request.command.cdw10] = request.command.data
+        for request in [busy.submit(namespace.write(next(lbas), os.urandom(8192))) for _ in range(32)]:
+            assert request.wait().status == Status.SUCCESS
+            acknowledged[request.command.cdw10] = request.command.data
 
-    with Background(write):
+    with Background(write, until_closed=True):
         target.daemon.stop()
     assert acknowledged
     with target.file_of(bdev).open("rb") as file:

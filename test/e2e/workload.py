@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 import nvme
+from connection import Closed
 from nvme import Command, Namespace, Status
 from queue_pair import QueuePair
 from waiting import wait_until
@@ -71,8 +72,9 @@ class Workload:
 class Background:
     """Repeats a step on another thread for the length of a `with` block, and passes on its failure."""
 
-    def __init__(self, step: Callable[[], object]) -> None:
+    def __init__(self, step: Callable[[], object], *, until_closed: bool = False) -> None:
         self._step = step
+        self._until_closed = until_closed
         self._steps = 0
         self._stopping = False
         self._executor = ThreadPoolExecutor(1)
@@ -93,6 +95,10 @@ class Background:
         wait_until(lambda: self._steps >= goal or self._future.done(), "background I/O")
 
     def _repeat(self) -> None:
-        while not self._stopping:
-            self._step()
-            self._steps += 1
+        try:
+            while not self._stopping:
+                self._step()
+                self._steps += 1
+        except Closed:
+            if not self._until_closed:
+                raise
