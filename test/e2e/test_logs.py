@@ -77,7 +77,8 @@ def test_the_effects_log_lists_exactly_the_commands_that_are_served(target: Targ
 def test_a_log_can_be_read_in_part_or_past_its_end(target: Target) -> None:
     controller = target.attach()
     whole = controller.get_log(Log.EFFECTS, 4096)
-    for offset, length in [(0, 4), (24, 20), (1028, 8), (1024, 4096), (0, 128 * KIB)]:
+    for offset, length in [(0, 4), (24, 20), (1028, 8), (4092, 4096), (0, 128 * KIB)]:
+        controller.identify()  # leaves something other than zeroes in the next buffer
         expected = whole[offset : offset + length].ljust(length, b"\0")
         assert controller.get_log(Log.EFFECTS, length, offset) == expected, (offset, length)
 

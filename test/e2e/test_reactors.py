@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from daemon import CPUS, Daemon
+from nvme import Status
 from target import MakeTarget, Target
 from waiting import wait_for_value
 
@@ -64,7 +65,7 @@ def test_reactors_sleep_while_a_host_neither_reads_nor_sends_its_data(target: Ta
     queue.send()
     queue.wait_until_backed_up()
     wait_for_value(lambda: asleep(target), {True})
-    assert {read.wait().status for read in reads} == {0}
+    assert {read.wait().status for read in reads} == {Status.SUCCESS}
 
 
 def test_no_sleep_keeps_reactors_polling(make_daemon: Callable[..., Daemon], make_target: MakeTarget) -> None:
