@@ -9,6 +9,7 @@ enum weft_nvme_log_id {
 	WEFT_NVME_LOG_FIRMWARE = 0x03,
 	WEFT_NVME_LOG_CHANGED_NS = 0x04,
 	WEFT_NVME_LOG_EFFECTS = 0x05,
+	WEFT_NVME_LOG_ANA = 0x0c,
 	WEFT_NVME_LOG_DISCOVERY = 0x70,
 };
 
@@ -65,6 +66,35 @@ struct weft_nvme_effects_log {
 };
 static_assert(sizeof(struct weft_nvme_effects_log) == 4096, "command effects log");
 
+enum weft_nvme_ana_state {
+	WEFT_NVME_ANA_OPTIMIZED = 0x1,
+	WEFT_NVME_ANA_NON_OPTIMIZED = 0x2,
+	WEFT_NVME_ANA_INACCESSIBLE = 0x3,
+	WEFT_NVME_ANA_PERSISTENT_LOSS = 0x4,
+	WEFT_NVME_ANA_CHANGING = 0xf,
+};
+
+enum {
+	WEFT_NVME_ANA_GROUPS_ONLY = 1 << 8
+}; /* dword 10 */
+
+struct weft_nvme_ana_header {
+	uint64_t change_count;
+	uint16_t group_count;
+	uint8_t gap10[6];
+};
+static_assert(sizeof(struct weft_nvme_ana_header) == 16, "ANA log header");
+
+/* Followed by its NSIDs. */
+struct weft_nvme_ana_group {
+	uint32_t id;
+	uint32_t nsid_count;
+	uint64_t change_count;
+	uint8_t state; /* in the low half */
+	uint8_t gap17[15];
+};
+static_assert(sizeof(struct weft_nvme_ana_group) == 32, "ANA group descriptor");
+
 enum weft_nvme_feature_id {
 	WEFT_NVME_FEATURE_ARBITRATION = 0x01,
 	WEFT_NVME_FEATURE_POWER = 0x02,
@@ -89,12 +119,16 @@ enum {
 
 /* Notices, by their bits in OAES and in the events feature. */
 #define WEFT_NVME_NOTICE_NS_BIT (UINT32_C(1) << 8)
+#define WEFT_NVME_NOTICE_ANA_BIT (UINT32_C(1) << 11)
 #define WEFT_NVME_NOTICE_DISCOVERY_BIT (UINT32_C(1) << 31)
 
 /* An event's result holds its type in byte 0, its information in byte 1 and the log to read in byte 2. */
 enum {
+	WEFT_NVME_EVENT_TYPE_MASK = 7,
+	WEFT_NVME_EVENT_TYPE_HEALTH = 1,
 	WEFT_NVME_EVENT_TYPE_NOTICE = 2,
 	WEFT_NVME_NOTICE_NS = 0x00,
+	WEFT_NVME_NOTICE_ANA = 0x03,
 	WEFT_NVME_NOTICE_DISCOVERY = 0xf0,
 	WEFT_NVME_ABORT_NOT_DONE = 1, /* Abort's result */
 };

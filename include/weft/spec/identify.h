@@ -20,6 +20,7 @@ enum {
 	WEFT_NVME_CSI_NVM = 0,
 	WEFT_NVME_CMIC_MANY_PORTS = 1 << 0,
 	WEFT_NVME_CMIC_MANY_CTRLRS = 1 << 1,
+	WEFT_NVME_CMIC_ANA = 1 << 3,
 	WEFT_NVME_CTRATT_128_BIT_HOSTID = 1 << 0,
 	WEFT_NVME_CTRATT_TRAFFIC_KEEPS_ALIVE = 1 << 6,
 	WEFT_NVME_CNTRLTYPE_IO = 1,
@@ -61,7 +62,10 @@ struct weft_nvme_id_ctrlr {
 	uint8_t acl, aerl, frmw, lpa, elpe, npss;
 	uint8_t gap264[56];
 	uint16_t kas;
-	uint8_t gap322[190];
+	uint8_t gap322[20];
+	uint8_t anatt, anacap;
+	uint32_t anagrpmax, nanagrpid;
+	uint8_t gap352[160];
 	uint8_t sqes, cqes;
 	uint16_t maxcmd;
 	uint32_t nn;
@@ -110,7 +114,9 @@ struct weft_nvme_id_ns {
 	uint16_t noiob;
 	uint64_t nvmcap[2];
 	uint16_t npwg, npwa, npdg, npda, nows;
-	uint8_t gap74[25];
+	uint8_t gap74[18];
+	uint32_t anagrpid;
+	uint8_t gap96[3];
 	uint8_t nsattr;
 	uint8_t gap100[4];
 	uint8_t nguid[16];
