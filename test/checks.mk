@@ -11,7 +11,7 @@ TIDY_STAMPS := $(SOURCES:%.c=$(BUILD)/obj/%.tidy)
 # $(call variant,NAME,CONFIGURE OPTIONS,GOALS): makes the goals in a configuration of their own.
 variant = ./configure --build-dir=$(BUILD)/$1 $2 && $(MAKE) BUILD=$(BUILD)/$1 $3
 
-LINTERS := lint-format lint-layers lint-python lint-shell lint-tidy lint-gcc lint-clang
+LINTERS := lint-format lint-layers lint-schema lint-python lint-shell lint-tidy lint-gcc lint-clang
 .PHONY: lint $(LINTERS) format test test-e2e test-asan test-vm
 
 lint: $(LINTERS)
@@ -21,6 +21,9 @@ lint-format:
 
 lint-layers:
 	scripts/check_layers.py
+
+lint-schema:
+	scripts/generate_rpc.py --check
 
 lint-python: $(PYTEST)
 	$(VENV)/bin/ruff check --quiet
@@ -63,7 +66,8 @@ test-asan:
 
 test-vm: all $(PYTEST)
 	test/vm/vm-run --out $(BUILD)/vm --timeout 1200 \
-		env WEFT_TGT=$(BUILD)/bin/nvmf_tgt $(PYTEST) -v test/vm $(PYTEST_ARGS)
+		env PATH=/usr/sbin:/usr/bin:/sbin:/bin WEFT_TGT=$(BUILD)/bin/nvmf_tgt \
+		$(PYTEST) --verbose --tb=short test/vm $(PYTEST_ARGS)
 
 $(PYTEST):
 	$(error $@ is missing: run scripts/install-deps.sh --tests)
