@@ -42,9 +42,9 @@ $(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
 lint-gcc:
 	+@$(call variant,gcc,CC=gcc --enable-werror,-s all objects)
 
-# Also shows that the build works without DPDK. clang-tidy covers the one file that this leaves out.
+# Also shows that the build works without its optional parts, whose files clang sees in lint-tidy.
 lint-clang:
-	+@$(call variant,clang,CC=clang --enable-werror --without-dpdk,-s all objects)
+	+@$(call variant,clang,CC=clang --enable-werror --without-dpdk --without-rdma,-s all objects)
 
 format: $(PYTEST)
 	@clang-format -i $(C_FILES)

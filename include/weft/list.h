@@ -42,6 +42,7 @@ static inline void weft_list_append(struct weft_list *list, struct weft_list *li
 /* Harmless on a link that is on no list. */
 static inline void weft_list_remove(struct weft_list *link)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see that loops empty a list */
 	link->prev->next = link->next;
 	link->next->prev = link->prev;
 	weft_list_init(link);

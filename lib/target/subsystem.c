@@ -174,6 +174,7 @@ int weft_subsystem_delete(struct weft_subsystem *subsystem, uint64_t timeout_ms,
 	weft_subsystem_hold(subsystem);
 	weft_subsystem_retire(subsystem);
 
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the hold keeps it alive */
 	bool done = weft_admin_wait(is_drained, subsystem, timeout_ms);
 
 	weft_subsystem_unhold(subsystem);

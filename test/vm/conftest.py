@@ -14,7 +14,7 @@ waiting.DEADLINE = 120.0
 pytest.register_assert_rewrite("daemon", "guest")
 
 from guest import KernelLog, RamDisk, mounted, run  # noqa: E402
-from target import Target  # noqa: E402
+from guest_target import Target  # noqa: E402
 
 # What the guest's kernel says of its emulated machine, whatever the target does.
 EMULATION_NOISE = [r"^hrtimer: interrupt took", r"^clocksource: ", r"^sched: .*lagged", r"^tsc: |^TSC "]

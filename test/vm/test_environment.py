@@ -11,9 +11,9 @@ import pytest
 import daemon
 from daemon import Daemon
 from guest import MIB, attribute, fio_verify, read_direct, run, write_direct
+from guest_target import Target
 from initiator import Portal
 from jsonrpc import RpcError
-from target import Target
 
 POOL = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 POOL_MIB = 512

@@ -8,8 +8,8 @@ import subprocess
 
 from daemon import ROOT
 from guest import MIB, fio_verify, run
+from guest_target import NQN
 from initiator import Controller, size_of
-from target import NQN
 from waiting import DEADLINE
 
 QUICKSTART = ROOT / "scripts/quickstart.sh"

@@ -9,8 +9,8 @@ import pytest
 
 from daemon import Daemon
 from guest import KIB, MIB, RamDisk, fio_verify, mounted, read_direct, run, write_direct
+from guest_target import CPU_MASK, LOOPBACK, NQN
 from initiator import Controller, Portal, block_attribute, discover, nvme_json, size_of
-from target import CPU_MASK, LOOPBACK, NQN
 
 NSIDS = {"malloc": 1, "file": 2, "device": 3}
 SIZE_MIB = 320  # XFS takes no less than 300
