@@ -56,6 +56,9 @@ UNIT_RUNS := $(UNIT_SOURCES:test/unit/%_test.c=unit-%)
 
 all: $(PROGRAMS) $(BUILD)/compile_commands.json
 
+$(BUILD)/config.mk: configure
+	@bash $(BUILD)/reconfigure && touch $@
+
 objects: $(call objects,$(SOURCES))
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk Makefile
