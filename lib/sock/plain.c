@@ -28,9 +28,20 @@ static void plain_ready(struct weft_watch *watch, unsigned events)
 static int plain_start(struct weft_sock *sock, struct weft_waitset *waitset)
 {
 	struct plain_sock *plain = plain_of(sock);
+	int status = weft_waitset_add(waitset, &plain->watch, WEFT_WATCH_READ);
 
-	plain->waitset = waitset;
-	return weft_waitset_add(waitset, &plain->watch, WEFT_WATCH_READ);
+	if (status == 0)
+		plain->waitset = waitset;
+	return status;
+}
+
+static void plain_stop(struct weft_sock *sock)
+{
+	struct plain_sock *plain = plain_of(sock);
+
+	if (plain->waitset)
+		weft_waitset_remove(plain->waitset, &plain->watch);
+	plain->waitset = NULL;
 }
 
 static void plain_want(struct weft_sock *sock, unsigned events)
@@ -62,8 +73,7 @@ static void plain_close(struct weft_sock *sock)
 {
 	struct plain_sock *plain = plain_of(sock);
 
-	if (plain->waitset)
-		weft_waitset_remove(plain->waitset, &plain->watch);
+	plain_stop(sock);
 	/* Closing over unread bytes sends a reset, which would drop our last words. This discards them. */
 	recv(plain->watch.fd, NULL, INT32_MAX, MSG_DONTWAIT | MSG_TRUNC);
 	close(plain->watch.fd);
@@ -72,6 +82,7 @@ static void plain_close(struct weft_sock *sock)
 
 static const struct weft_sock_ops plain_ops = {
 	.start = plain_start,
+	.stop = plain_stop,
 	.want = plain_want,
 	.receive = plain_receive,
 	.send = plain_send,

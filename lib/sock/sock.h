@@ -15,6 +15,8 @@ struct weft_sock;
 struct weft_sock_ops {
 	/* Asks for WEFT_WATCH_READ, to begin with. */
 	int (*start)(struct weft_sock *sock, struct weft_waitset *waitset);
+	/* Leaves the waitset. The socket may then be started on another. */
+	void (*stop)(struct weft_sock *sock);
 	/* Chooses the events that `ready` hears of. A hang-up is always one of them. */
 	void (*want)(struct weft_sock *sock, unsigned events);
 	/* Bytes received, 0 at the end of the stream, or a negative errno: -EAGAIN if there are none yet. */
@@ -49,3 +51,10 @@ int weft_sock_listen(const struct weft_address *address, const struct weft_sock_
 /* -EAGAIN if nobody is waiting. -EMFILE when descriptors run low, leaving some for the rest of the program.
  */
 int weft_sock_accept(int listener, const struct weft_sock_opts *opts, struct weft_sock **sock);
+
+/*
+ * Begins to connect, from `source` if that has a family. Until it is done the socket takes no bytes, and if
+ * it fails, sending says why. Closing this kind drops whatever has yet to leave, which must not arrive late.
+ */
+struct weft_sock *weft_sock_connect(const struct weft_address *address, const struct weft_address *source,
+				    struct weft_error *error);
