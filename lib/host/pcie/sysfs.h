@@ -1,0 +1,26 @@
+/* What the kernel says of a PCI function. `root` is "" but in tests. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#define WEFT_PCI_DEVICES "/sys/bus/pci/devices"
+#define WEFT_PCI_VFIO_DRIVER "vfio-pci"
+#define WEFT_PCI_UIO_DRIVER "uio_pci_generic"
+
+struct weft_pci_function {
+	const char *root;
+	const char *address;
+	char directory[PATH_MAX / 2];
+	char driver[NAME_MAX + 1];      /* empty if it has none */
+	char iommu_group[NAME_MAX + 1]; /* likewise */
+	bool is_nvme;
+	bool is_translated; /* an IOMMU stands between it and physical addresses */
+	int numa_node;
+};
+
+/* False if there is no such function. It keeps the two pointers. */
+bool weft_pci_inspect(struct weft_pci_function *function, const char *root, const char *address);
+
+/* Opens a file in the function's directory. Returns the descriptor, or a negative errno. */
+int weft_pci_open_file(const struct weft_pci_function *function, const char *name, int flags);
