@@ -114,8 +114,9 @@ int weft_host_tend(struct weft_host_ctrlr *ctrlr, struct weft_error *error);
 void weft_host_fail(struct weft_host_ctrlr *ctrlr, const struct weft_error *reason);
 
 /*
- * Runs an admin command and waits for it. `data` is any memory, up to the transfer limit. Returns the NVMe
- * status, or a negative errno if the controller has failed, as it has after a timeout. Both fill `error`.
+ * Runs an admin command and waits for it. `data` is any memory, up to the transfer limit and 128 KiB. Returns
+ * the NVMe status, or a negative errno if the controller has failed, as it has after a timeout. Both fill
+ * `error`.
  */
 int weft_host_admin(struct weft_host_ctrlr *ctrlr, const struct weft_nvme_cmd *cmd, void *data,
 		    uint32_t length, uint64_t *result, struct weft_error *error);

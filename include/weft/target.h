@@ -13,9 +13,8 @@
 #include "weft/address.h"
 #include "weft/bdev.h"
 #include "weft/error.h"
+#include "weft/spec/fabrics.h"
 #include "weft/uuid.h"
-
-#define WEFT_DISCOVERY_NQN "nqn.2014-08.org.nvmexpress.discovery"
 
 enum {
 	WEFT_NQN_MAX = 223,

@@ -27,7 +27,7 @@ struct weft_host_qpair {
 	uint16_t in_flight;
 	uint16_t first_free;
 	uint16_t qid;
-	bool failed;
+	bool failed, watched;
 	struct weft_list waiting; /* I/Os with commands still to issue */
 	struct weft_list refused; /* I/Os that are done without having been issued */
 	uint32_t transfer_max_bytes;
@@ -99,7 +99,7 @@ struct weft_host_ctrlr {
 	struct weft_region *admin_region;
 	struct weft_host_io admin_io, event_io, keep_alive_io;
 	struct iovec admin_iov;
-	bool admin_busy, event_busy, keep_alive_busy, enabled;
+	bool event_busy, keep_alive_busy, opened, enabled;
 	uint64_t keep_alive_sent_ns;
 	unsigned events;
 	uint16_t cntlid;

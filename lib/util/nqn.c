@@ -3,10 +3,11 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "weft/spec/fabrics.h"
 #include "weft/uuid.h"
 
 #define DIGITS "0123456789"
-#define UUID_PREFIX "nqn.2014-08.org.nvmexpress:uuid:"
+#define UUID_PREFIX WEFT_NVMF_UUID_NQN_PREFIX
 
 static bool has_date(const char *text)
 {

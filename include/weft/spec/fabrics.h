@@ -3,6 +3,9 @@
 
 #include "weft/spec/nvme.h"
 
+#define WEFT_DISCOVERY_NQN "nqn.2014-08.org.nvmexpress.discovery"
+#define WEFT_NVMF_UUID_NQN_PREFIX "nqn.2014-08.org.nvmexpress:uuid:"
+
 enum weft_nvmf_command_type {
 	WEFT_NVMF_PROPERTY_SET = 0x00,
 	WEFT_NVMF_CONNECT = 0x01,
@@ -14,9 +17,9 @@ enum {
 	WEFT_NVMF_ADMIN_QUEUE_MIN = 32,
 	WEFT_NVMF_CNTLID_DYNAMIC = 0xffff,
 	WEFT_NVMF_CATTR_NO_FLOW_CONTROL = 1 << 2,
-	WEFT_NVMF_SQHD_UNUSED = 0xffff,
-	WEFT_NVMF_PARAMETER_IN_DATA = 1 << 16, /* with a byte offset, the result of a refused Connect */
-	WEFT_NVMF_PROPERTY_SIZE_MASK = 7,      /* dword 10: 0 for four bytes, 1 for eight */
+	WEFT_NVMF_AUTHENTICATION_NEEDED = 3 << 17, /* in Connect's result */
+	WEFT_NVMF_PARAMETER_IN_DATA = 1 << 16,     /* with a byte offset, the result of a refused Connect */
+	WEFT_NVMF_PROPERTY_SIZE_MASK = 7,          /* dword 10: 0 for four bytes, 1 for eight */
 };
 
 struct weft_nvmf_connect_cmd {

@@ -1,0 +1,16 @@
+/* The transports that this build has. */
+#include "host/core.h"
+
+static const struct weft_host_transport *const pcie = NULL;
+
+static const struct weft_host_transport *const fabrics[WEFT_TRTYPE_COUNT] = {
+	[WEFT_TRTYPE_TCP] = NULL,
+#ifdef WEFT_WITH_RDMA
+	[WEFT_TRTYPE_RDMA] = NULL,
+#endif
+};
+
+const struct weft_host_transport *weft_host_transport_for(const struct weft_host_trid *trid)
+{
+	return trid->is_pcie ? pcie : fabrics[trid->address.trtype];
+}
