@@ -50,21 +50,21 @@ static void check_for_stall(struct weft_timer *timer)
 	struct weft_tcp_connection *connection =
 		weft_container_of(timer, struct weft_tcp_connection, stall_timer);
 
-	if (!connection->blocked && !connection->fetches)
-		return;
-	if (connection->progressed)
+	if (connection->blocked && !connection->took_bytes)
+		weft_queue_break(&connection->queue, "it has stopped reading");
+	else if (connection->owed_data && connection->fetches && !connection->gave_data &&
+		 !connection->blocked)
+		weft_queue_break(&connection->queue, "it has stopped sending the data of its writes");
+	else if (connection->blocked || connection->fetches)
 		weft_tcp_watch_for_stall(connection);
-	else
-		weft_queue_break(&connection->queue,
-				 connection->blocked ? "it has stopped reading"
-						     : "it has stopped sending the data of its writes");
 }
 
 void weft_tcp_watch_for_stall(struct weft_tcp_connection *connection)
 {
 	if (weft_timer_running(&connection->stall_timer))
 		return;
-	connection->progressed = false;
+	connection->took_bytes = connection->gave_data = false;
+	connection->owed_data = connection->fetches;
 	weft_timer_start(connection->queue.reactor, &connection->stall_timer, STALL_PERIOD_NS,
 			 check_for_stall);
 }

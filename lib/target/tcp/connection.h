@@ -46,7 +46,8 @@ struct weft_tcp_connection {
 	bool blocked;        /* the socket is full */
 	struct weft_task flush;
 
-	bool progressed; /* since the stall timer started */
+	bool took_bytes, gave_data; /* what the host has done since the stall timer started */
+	bool owed_data;             /* when it started */
 	struct weft_timer stall_timer;
 };
 

@@ -126,7 +126,7 @@ static void on_payload(struct weft_tcp_connection *connection, const struct weft
 	struct weft_tcp_request *fetch = connection->receiving;
 	struct weft_request *request = &fetch->request;
 
-	connection->progressed = true;
+	connection->gave_data = true;
 	fetch->corrupt |= pdu->data_corrupt;
 	if (fetch->received < request->length)
 		return;
@@ -203,7 +203,7 @@ static size_t receive_once(struct weft_tcp_connection *connection)
 	}
 	for (unsigned i = 0; i < count; i++)
 		room += iov[i].iov_len;
-	connection->progressed |= connection->rx.in_payload;
+	connection->gave_data |= connection->rx.in_payload;
 	weft_tcp_rx_filled(&connection->rx, (size_t)received);
 	parse_received(connection);
 	return (size_t)received == room && connection->queue.state != WEFT_QUEUE_CLOSING ? room : 0;

@@ -121,7 +121,7 @@ void weft_tcp_flush(struct weft_tcp_connection *connection)
 
 		size_t total = connection->sent_bytes + (size_t)sent;
 
-		connection->progressed |= sent > 0;
+		connection->took_bytes |= sent > 0;
 		retire_sent(connection, total);
 		if (total < tx->bytes)
 			weft_tcp_set_blocked(connection, true);
