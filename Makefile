@@ -74,7 +74,7 @@ $(LIBRARY) $(SUPPORT): $(BUILD)/sources
 	$(call say,AR) rm -f $@; $(AR) qcs $@ $(filter %.o,$^)
 
 $(PROGRAMS): $(BUILD)/bin/%: $$(call objects,$$(wildcard app/$$*/*.c)) $(LIBRARY)
-	$(call say,LINK) $(CC) $(LINK_FLAGS) $^ $(LIBS) -o $@
+	$(call say,LINK) $(CC) $(LINK_FLAGS) $(filter %.o,$^) $(LIBRARY) $(LIBS) -o $@
 
 $(UNIT_PROGRAMS): $(BUILD)/test/%: $(BUILD)/obj/test/unit/%.o $(SUPPORT) $(LIBRARY)
 	$(call say,LINK) $(CC) $(LINK_FLAGS) $^ $(LIBS) $(CUNIT_LIBS) -o $@
@@ -104,6 +104,7 @@ install: all
 clean:
 	rm -rf $(addprefix $(BUILD)/,obj lib bin test sources compile_commands.json)
 
+include app/tools.mk
 include test/checks.mk
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))
