@@ -7,6 +7,9 @@
 /* How long a transport sleeps while it connects, before it looks at the deadline and the cancel flag. */
 #define WEFT_HOST_CONNECT_NAP_MS 20
 
+#define WEFT_HOST_NOBODY_LISTENS                                                                             \
+	"connection refused; check the address and the port, and that the target listens there"
+
 static inline enum weft_nvme_direction weft_host_direction(const struct weft_nvme_cmd *cmd)
 {
 	return (cmd->opcode == WEFT_NVME_FABRICS ? cmd->fctype : cmd->opcode) & WEFT_NVME_DIRECTION_MASK;

@@ -6,10 +6,7 @@
 void weft_host_tcp_lost(struct weft_host_tcp *tcp, int status)
 {
 	if (status == -ECONNREFUSED)
-		weft_host_qpair_fail(
-			&tcp->qpair, status,
-			"connection refused; check the address and the port, and that the target "
-			"listens there");
+		weft_host_qpair_fail(&tcp->qpair, status, WEFT_HOST_NOBODY_LISTENS);
 	else if (status == 0 || status == -ECONNRESET || status == -EPIPE)
 		weft_host_qpair_fail(&tcp->qpair, -ECONNRESET, "the target closed the connection");
 	else
