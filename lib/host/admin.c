@@ -36,6 +36,17 @@ void weft_host_pause(unsigned *pause_us)
 	usleep(*pause_us);
 }
 
+int weft_host_blame(const struct weft_host_ctrlr *ctrlr, const struct weft_error *cause,
+		    struct weft_error *error)
+{
+	const struct weft_host_trid_text name = weft_host_trid_format(&ctrlr->info.trid);
+	const struct weft_error copy = *cause;
+
+	if (ctrlr->info.trid.is_pcie || strstr(copy.text, name.full))
+		return (*error = copy).code;
+	return weft_fail(error, copy.code, "%s: %s", name.full, copy.text);
+}
+
 void weft_host_fail(struct weft_host_ctrlr *ctrlr, const struct weft_error *reason)
 {
 	pthread_mutex_lock(&ctrlr->mutex);
@@ -88,7 +99,7 @@ int weft_host_execute(struct weft_host_ctrlr *ctrlr, struct weft_host_qpair *qpa
 		if (!io->done)
 			return io->status;
 		if (qpair->failed)
-			return (*error = qpair->failure).code;
+			return weft_host_blame(ctrlr, &qpair->failure, error);
 		if (weft_host_check_failed(ctrlr, error) ||
 		    weft_host_keep_waiting(ctrlr, deadline_ns, command_name(&io->cmd), error))
 			return error->code;

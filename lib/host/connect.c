@@ -106,8 +106,10 @@ struct weft_host_qpair *weft_host_connect(struct weft_host_ctrlr *ctrlr, uint16_
 {
 	struct weft_host_qpair *qpair = ctrlr->transport->connect(ctrlr, qid, opts, error);
 
-	if (!qpair)
+	if (!qpair) {
+		weft_host_blame(ctrlr, error, error);
 		return NULL;
+	}
 	qpair->transport = ctrlr->transport;
 	qpair->ctrlr = ctrlr;
 	qpair->qid = qid;

@@ -35,6 +35,10 @@ int weft_host_execute(struct weft_host_ctrlr *ctrlr, struct weft_host_qpair *qpa
 /* Makes an NVMe status from weft_host_admin() an errno, for callers to whom any failure is the same. */
 int weft_host_errno(int status, struct weft_error *error);
 
+/* Copies `cause` to `error`, which may be the same, and makes sure that it names the controller. */
+int weft_host_blame(const struct weft_host_ctrlr *ctrlr, const struct weft_error *cause,
+		    struct weft_error *error);
+
 /* 0, or the reason for which the controller has failed. */
 int weft_host_check_failed(struct weft_host_ctrlr *ctrlr, struct weft_error *error);
 

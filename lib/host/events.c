@@ -61,8 +61,12 @@ void weft_host_service(struct weft_host_ctrlr *ctrlr)
 	weft_host_qpair_poll(ctrlr->admin);
 	if (ctrlr->enabled && !ctrlr->info.trid.is_pcie)
 		keep_alive(ctrlr);
-	if (ctrlr->admin->failed)
-		weft_host_fail(ctrlr, &ctrlr->admin->failure);
+	if (ctrlr->admin->failed) {
+		struct weft_error reason;
+
+		weft_host_blame(ctrlr, &ctrlr->admin->failure, &reason);
+		weft_host_fail(ctrlr, &reason);
+	}
 }
 
 /* A drive says in a register that it has crashed, and one that has been pulled out says nothing. */

@@ -6,7 +6,7 @@ static const struct weft_host_transport *const pcie = NULL;
 static const struct weft_host_transport *const fabrics[WEFT_TRTYPE_COUNT] = {
 	[WEFT_TRTYPE_TCP] = &weft_host_tcp_transport,
 #ifdef WEFT_WITH_RDMA
-	[WEFT_TRTYPE_RDMA] = NULL,
+	[WEFT_TRTYPE_RDMA] = &weft_host_rdma_transport,
 #endif
 };
 

@@ -31,10 +31,9 @@ static int bind_source(int fd, const struct weft_address *source, struct weft_er
 						  : "");
 }
 
-static int cannot_connect(const struct weft_address *address, int status, struct weft_error *error)
+static int cannot_connect(int status, struct weft_error *error)
 {
-	return weft_fail(error, status, "cannot connect to %s: %s", weft_address_format(address).full,
-			 strerror(-status));
+	return weft_fail(error, status, "cannot connect: %s", strerror(-status));
 }
 
 static int begin(int fd, const struct weft_address *address, const struct weft_address *source,
@@ -44,12 +43,12 @@ static int begin(int fd, const struct weft_address *address, const struct weft_a
 	int status = tune(fd);
 
 	if (status)
-		return cannot_connect(address, status, error);
+		return cannot_connect(status, error);
 	if (source->ip.any.sa_family && bind_source(fd, source, error))
 		return error->code;
 	if ((connect(fd, &address->ip.any, weft_address_ip_size(address)) && errno != EINPROGRESS) ||
 	    getsockname(fd, &local->ip.any, &local_size))
-		return cannot_connect(address, -errno, error);
+		return cannot_connect(-errno, error);
 	return 0;
 }
 
@@ -60,7 +59,7 @@ struct weft_sock *weft_sock_connect(const struct weft_address *address, const st
 	int fd = socket(address->ip.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	if (fd < 0) {
-		cannot_connect(address, -errno, error);
+		cannot_connect(-errno, error);
 		return NULL;
 	}
 	if (begin(fd, address, source, &local, error)) {
@@ -71,7 +70,7 @@ struct weft_sock *weft_sock_connect(const struct weft_address *address, const st
 	struct weft_sock *sock = weft_sock_plain(fd);
 
 	if (!sock) {
-		cannot_connect(address, -ENOMEM, error);
+		cannot_connect(-ENOMEM, error);
 		return NULL;
 	}
 	sock->local = local;

@@ -47,11 +47,8 @@ static void unwatch(struct weft_host_qpair *qpair)
 {
 	struct weft_host_rdma *rdma = weft_host_rdma_of(qpair);
 
-	if (!rdma->waitset)
-		return;
 	weft_waitset_remove(rdma->waitset, &rdma->cq_watch);
 	weft_waitset_remove(rdma->waitset, &rdma->cm_watch);
-	rdma->waitset = NULL;
 }
 
 static bool arm(struct weft_host_qpair *qpair)

@@ -23,7 +23,7 @@ void weft_host_tcp_set_blocked(struct weft_host_tcp *tcp, bool blocked)
 	if (tcp->blocked == blocked)
 		return;
 	tcp->blocked = blocked;
-	if (tcp->watched)
+	if (tcp->qpair.watched)
 		update_events(tcp);
 }
 
@@ -40,8 +40,7 @@ static int tcp_watch(struct weft_host_qpair *qpair, struct weft_waitset *waitset
 	struct weft_host_tcp *tcp = weft_host_tcp_of(qpair);
 	int status = tcp->sock->ops->start(tcp->sock, waitset);
 
-	tcp->watched = status == 0;
-	if (tcp->watched && tcp->blocked)
+	if (status == 0 && tcp->blocked)
 		update_events(tcp);
 	return status;
 }
@@ -51,7 +50,6 @@ static void tcp_unwatch(struct weft_host_qpair *qpair)
 	struct weft_host_tcp *tcp = weft_host_tcp_of(qpair);
 
 	tcp->sock->ops->stop(tcp->sock);
-	tcp->watched = false;
 }
 
 /* The socket's readiness needs no asking for. */
@@ -89,6 +87,7 @@ static struct weft_host_tcp *allocate(uint32_t depth)
 
 	if (!tcp)
 		return NULL;
+	tcp->qpair.transport = &weft_host_tcp_transport;
 	weft_list_init(&tcp->sends);
 	tcp->commands = weft_calloc_lines(depth * sizeof(*tcp->commands));
 	tcp->staging = aligned_alloc(WEFT_CACHE_LINE, WEFT_HOST_TCP_STAGING_SIZE);
@@ -123,16 +122,17 @@ static int exchange_greetings(struct weft_host_tcp *tcp, const struct weft_host_
 	}
 }
 
+/* The waitset is only slept on, never polled, so nobody need be told what is ready. */
 static int handshake(struct weft_host_tcp *tcp, const struct weft_host_ctrlr *ctrlr, struct weft_error *error)
 {
 	struct weft_waitset *waitset = weft_waitset_create();
-	int status = waitset ? tcp_watch(&tcp->qpair, waitset) : -errno;
+	int status = waitset ? weft_host_qpair_watch(&tcp->qpair, waitset, NULL, NULL) : -errno;
 
 	if (status)
 		weft_fail(error, status, "cannot wait for a socket: %s", strerror(-status));
 	else
 		status = exchange_greetings(tcp, ctrlr, waitset, error);
-	tcp_unwatch(&tcp->qpair);
+	weft_host_qpair_unwatch(&tcp->qpair);
 	if (waitset)
 		weft_waitset_destroy(waitset);
 	return status;

@@ -34,7 +34,7 @@ struct weft_host_tcp {
 	struct weft_host_qpair qpair;
 	struct weft_sock *sock;
 	struct weft_host_tcp_command *commands; /* one for each tracker */
-	bool greeted, watched;
+	bool greeted;
 	uint32_t capsule_room;
 	uint32_t data_pdu_max;
 
