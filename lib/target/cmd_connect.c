@@ -9,6 +9,7 @@
 
 /* A host may reuse a QID before we have seen its old connection close. */
 #define QID_WAIT_NS (1 * WEFT_NS_PER_SEC)
+#define OLD_IO_WAIT_NS (10 * WEFT_NS_PER_SEC)
 
 #define IN_COMMAND(field) offsetof(struct weft_nvmf_connect_cmd, field)
 #define IN_DATA(field) (WEFT_NVMF_PARAMETER_IN_DATA | offsetof(struct weft_nvmf_connect_data, field))
@@ -135,17 +136,14 @@ static void wait_expired(struct weft_timer *timer)
 	retry(queue);
 }
 
-static uint16_t wait_for_qid(const struct connect *connect, struct weft_ctrlr *ctrlr)
+static uint16_t keep_waiting(const struct connect *connect, struct weft_ctrlr *ctrlr, uint64_t limit_ns)
 {
 	struct weft_queue *queue = connect->queue;
 
-	if (connect->request->admin.waited)
-		return refuse_parameter(connect, IN_COMMAND(qid), "the controller has a queue with that ID");
 	queue->admin.waiting_connect = connect->request;
 	weft_list_append(&ctrlr->waiting_connects, &connect->request->link);
 	if (!weft_timer_running(&queue->admin.connect_timer))
-		weft_timer_start(weft_admin_reactor(), &queue->admin.connect_timer, QID_WAIT_NS,
-				 wait_expired);
+		weft_timer_start(weft_admin_reactor(), &queue->admin.connect_timer, limit_ns, wait_expired);
 	return WEFT_REQUEST_KEPT;
 }
 
@@ -164,6 +162,32 @@ void weft_connect_cancel(struct weft_queue *queue)
 		return;
 	weft_timer_stop(weft_admin_reactor(), &queue->admin.connect_timer);
 	weft_admin_drop(stop_waiting(queue));
+}
+
+/* A host sends its unanswered writes again after reconnecting, and the old ones must not land on top of later
+ * data. */
+static bool has_old_io(const struct weft_ctrlr *ctrlr)
+{
+	weft_list_for_each(other, &ctrlr->subsystem->ctrlrs, struct weft_ctrlr, link) {
+		if (other->ending && other->info.io_queues && strcmp(other->hostnqn, ctrlr->hostnqn) == 0)
+			return true;
+	}
+	return false;
+}
+
+static uint16_t join_when_clear(const struct connect *connect, struct weft_ctrlr *ctrlr)
+{
+	bool waited = connect->request->admin.waited;
+
+	if (has_old_io(ctrlr))
+		return waited ? refuse(connect, WEFT_NVME_CONNECT_BUSY,
+				       "a bdev still has I/O from its last connection")
+			      : keep_waiting(connect, ctrlr, OLD_IO_WAIT_NS);
+	if (weft_ctrlr_find_queue(ctrlr, connect->cmd.qid))
+		return waited ? refuse_parameter(connect, IN_COMMAND(qid),
+						 "the controller has a queue with that ID")
+			      : keep_waiting(connect, ctrlr, QID_WAIT_NS);
+	return join(connect, ctrlr);
 }
 
 static uint16_t connect_io_queue(const struct connect *connect, const struct weft_subsystem *subsystem)
@@ -186,9 +210,7 @@ static uint16_t connect_io_queue(const struct connect *connect, const struct wef
 	if (connect->cmd.qid > ctrlr->transport->opts.max_io_qpairs_per_ctrlr)
 		return WEFT_REFUSE(refuse_parameter(connect, IN_COMMAND(qid),
 						    "the queue ID is above max_io_qpairs_per_ctrlr"));
-	if (weft_ctrlr_find_queue(ctrlr, connect->cmd.qid))
-		return wait_for_qid(connect, ctrlr);
-	return join(connect, ctrlr);
+	return join_when_clear(connect, ctrlr);
 }
 
 uint16_t weft_cmd_connect(struct weft_request *request)

@@ -1,4 +1,5 @@
-/* Identify. The limits that it reports are the very ones that commands are checked against. */
+/* Identify. The limits that it reports are the ones that commands are checked against; DMRSL and WZSL are
+ * advice. */
 #include "target/commands.h"
 #include "target/ctrlr.h"
 #include "target/ns.h"

@@ -153,7 +153,13 @@ static void deallocate_next(struct weft_bdev_io *io)
 	while (io->status == WEFT_NVME_SUCCESS && request->io.next_range < range_count(request)) {
 		struct weft_nvme_dsm_range range = range_at(request, request->io.next_range++);
 
-		if (range.blocks) {
+		/* Nobody waits for the rest, and it could wipe what is written after the queue or namespace
+		 * is gone. */
+		if (request->io.slot->fenced) {
+			io->status = WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
+		} else if (request->queue->state == WEFT_QUEUE_CLOSING) {
+			io->status = WEFT_NVME_ABORTED_QUEUE_DELETED;
+		} else if (range.blocks) {
 			io->lba = range.lba;
 			io->blocks = range.blocks;
 			weft_bdev_submit(request->io.slot->channel, io);

@@ -48,5 +48,5 @@ uint16_t weft_cmd_get_features(struct weft_ctrlr *ctrlr, struct weft_request *re
 uint16_t weft_cmd_set_features(struct weft_ctrlr *ctrlr, struct weft_request *request);
 uint16_t weft_cmd_abort(struct weft_ctrlr *ctrlr, struct weft_request *request);
 
-/* Drops the queue's Connect, if one is waiting for its QID. */
+/* Drops the queue's Connect, if one is waiting. */
 void weft_connect_cancel(struct weft_queue *queue);

@@ -119,6 +119,10 @@ void weft_ctrlr_remove_queue(struct weft_queue *queue)
 	} else {
 		queue->group->admin.current_admin_queues--;
 	}
+	if (ctrlr->ending && queue->admin.binding.qid && !ctrlr->info.io_queues) {
+		weft_list_for_each(successor, &ctrlr->subsystem->ctrlrs, struct weft_ctrlr, link)
+			weft_connect_retry_waiting(successor);
+	}
 	if (weft_list_empty(&ctrlr->queues)) {
 		free_ctrlr(ctrlr);
 	} else if (!ctrlr->ending) {

@@ -27,7 +27,7 @@ struct weft_ctrlr {
 	/* In admin context. */
 	struct weft_ctrlr_info info;
 	struct weft_list link, queues;
-	struct weft_list waiting_connects; /* for a QID that is still in use */
+	struct weft_list waiting_connects; /* for a QID to be free, or the host's old I/O to end */
 	bool ending;
 	bool unflushed; /* it has had an I/O queue since it last shut down */
 	bool flushing, resetting;

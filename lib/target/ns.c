@@ -6,8 +6,10 @@
 
 #include "target/events.h"
 #include "target/group.h"
+#include "util/log.h"
 
 static uint64_t last_serial;
+static struct weft_index all_identifiers; /* of any one namespace that has each */
 
 struct weft_ns *weft_ns_after(const struct weft_subsystem *subsystem, uint32_t nsid)
 {
@@ -43,6 +45,8 @@ static void release_identifiers(struct weft_ns *ns, unsigned count)
 	for (unsigned i = 0; i < count; i++) {
 		if (ns->identifiers[i][0])
 			weft_index_remove(&ns->subsystem->ns_identifiers, ns->identifiers[i]);
+		if (weft_index_find(&all_identifiers, ns->identifiers[i]) == ns->identifiers[i])
+			weft_index_remove(&all_identifiers, ns->identifiers[i]);
 	}
 }
 
@@ -78,6 +82,12 @@ static int claim_identifiers(struct weft_ns *ns, struct weft_error *error)
 					 status == -EEXIST ? "another namespace of the subsystem has it"
 							   : "out of memory");
 		}
+		/* Allowed, since the two subsystems may serve different hosts. */
+		if (weft_index_add(&all_identifiers, text) == -EEXIST)
+			weft_log(WEFT_LOG_WARNING,
+				 "%s shares %s with another subsystem's namespace; a Linux host that has "
+				 "both ignores one",
+				 ns->description, text);
 	}
 	return 0;
 }

@@ -76,6 +76,7 @@ void weft_request_complete(struct weft_request *request, uint16_t status)
 		status = note_failure(request, status);
 	request->status = status;
 	request->state = WEFT_REQUEST_RESPONDING;
+	request->partly_sent = false;
 	if (!weft_request_returns_data(request))
 		weft_request_release_memory(request);
 	weft_counter_add(&queue->group->completed_io, request->is_io);
@@ -118,7 +119,7 @@ void weft_request_data_arrived(struct weft_request *request)
 {
 	if (request->memory == WEFT_MEMORY_LOAN)
 		finish_loan(request);
-	else if (request->memory == WEFT_MEMORY_HEAP)
+	else if (request->memory == WEFT_MEMORY_HEAP && request->is_io)
 		weft_request_complete(request,
 				      WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE)); /* a recalled loan */
 	else
@@ -127,15 +128,22 @@ void weft_request_data_arrived(struct weft_request *request)
 
 bool weft_request_recall_loan(struct weft_request *request)
 {
-	if (!use_heap(request, weft_request_returns_data(request) ? request->one_piece.iov_base : NULL))
+	bool is_read = weft_request_returns_data(request);
+
+	if (is_read && !request->partly_sent) {
+		request->status = WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
+		weft_request_release_memory(request);
+		return true;
+	}
+	if (!use_heap(request, is_read ? request->one_piece.iov_base : NULL))
 		return false;
 	weft_ns_unpin(request->io.slot);
 	return true;
 }
 
-static void proceed_with_buffers(struct weft_request *request, struct weft_buffers *buffers, const void *data)
+/* The request has its memory. `data` is what came in its capsule, if that has yet to be copied. */
+static void proceed(struct weft_request *request, const void *data)
 {
-	use_buffers(request, buffers);
 	if (data)
 		weft_iov_write(request->iov, 0, data, request->length);
 	if (request->direction == WEFT_NVME_HOST_TO_CTRLR && !data)
@@ -149,13 +157,21 @@ void weft_request_buffers_granted(struct weft_buf_wait *wait, struct weft_buffer
 	struct weft_request *request = weft_container_of(wait, struct weft_request, wait);
 	void *spilled = request->memory == WEFT_MEMORY_HEAP ? request->one_piece.iov_base : NULL;
 
-	proceed_with_buffers(request, buffers, spilled);
+	use_buffers(request, buffers);
+	proceed(request, spilled);
 	free(spilled);
 }
 
 void weft_request_cancel_wait(struct weft_request *request)
 {
 	weft_buffers_cancel(&request->queue->account, &request->wait);
+}
+
+/* So that no host can keep another from Connect and Identify by sitting on the pool. */
+static bool may_run_on_heap(const struct weft_request *request)
+{
+	return !request->is_io && request->length <= WEFT_BUF_SMALL &&
+	       (request->in_capsule || !request->queue->dma);
 }
 
 /*
@@ -169,11 +185,12 @@ static void proceed_through_pool(struct weft_request *request, const void *data)
 	struct weft_buffers *buffers = weft_buffers_try(account, request->length);
 
 	if (weft_likely(buffers)) {
-		proceed_with_buffers(request, buffers, data);
+		use_buffers(request, buffers);
+		proceed(request, data);
+	} else if (may_run_on_heap(request) && use_heap(request, NULL)) {
+		proceed(request, data);
 	} else if (data && !use_heap(request, data)) {
 		weft_request_complete(request, WEFT_NVME_INTERNAL_ERROR);
-	} else if (data && !request->is_io) {
-		execute(request);
 	} else {
 		request->state = WEFT_REQUEST_NEEDS_BUFFER;
 		weft_counter_add(&queue->group->buffer_waits[queue->transport->opts.trtype], 1);

@@ -45,6 +45,7 @@ struct weft_request {
 	uint8_t iov_count;
 	bool in_capsule;
 	bool is_io;
+	bool partly_sent; /* the transport's to set: its response can no longer change */
 	uint16_t status;
 	uint16_t index; /* within the queue */
 	uint32_t length;
@@ -69,7 +70,7 @@ struct weft_request {
 			void (*on_return)(struct weft_request *request);
 			struct weft_queue *abort_queue;
 			uint32_t kato_ms;
-			bool waited; /* a Connect, for its QID */
+			bool waited; /* a Connect, for as long as it may */
 		} admin;
 	};
 };
@@ -112,5 +113,6 @@ void weft_request_release_memory(struct weft_request *request);
 /* Takes a request that needs a buffer out of the line. */
 void weft_request_cancel_wait(struct weft_request *request);
 
-/* Moves a request's data from a loan to the heap, so that its namespace need not wait for the host. */
+/* Ends a loan, so that its namespace need not wait for the host. The command fails, unless it is partly sent.
+ */
 bool weft_request_recall_loan(struct weft_request *request);

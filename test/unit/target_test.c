@@ -9,6 +9,7 @@
 #include "util/common.h"
 #include "weft/bdev_backend.h"
 #include "weft/spec/admin.h"
+#include "weft/spec/identify.h"
 #include "weft/spec/tcp.h"
 #include "weft/target.h"
 
@@ -144,11 +145,9 @@ static int greet(void)
 	return fd;
 }
 
-static int connect_queue(uint16_t qid)
+static int send_connect(uint16_t cntlid, uint16_t qid)
 {
-	const struct weft_nvmf_connect_data data = { .cntlid = qid ? 1 : WEFT_NVMF_CNTLID_DYNAMIC,
-						     .subnqn = NQN,
-						     .hostnqn = NQN };
+	const struct weft_nvmf_connect_data data = { .cntlid = cntlid, .subnqn = NQN, .hostnqn = NQN };
 	int fd = greet();
 
 	submit(fd,
@@ -157,6 +156,13 @@ static int connect_queue(uint16_t qid)
 				       .cdw10 = qid << 16,
 				       .cdw11 = 31 },
 	       &data, sizeof(data));
+	return fd;
+}
+
+static int connect_queue(uint16_t qid)
+{
+	int fd = send_connect(qid ? 1 : WEFT_NVMF_CNTLID_DYNAMIC, qid);
+
 	UNIT_REQUIRE(completion(fd).status == 0);
 	return fd;
 }
@@ -187,7 +193,7 @@ static void set_up(void)
 						       .kas = 1,
 						       .min_kato_ms = 1 };
 	const struct weft_subsystem_opts opts = {
-		NQN, "", "", .allow_any_host = true, .min_cntlid = 1, .max_cntlid = 1
+		NQN, "", "", .allow_any_host = true, .min_cntlid = 1, .max_cntlid = 2
 	};
 
 	storage_start(fake_clock);
@@ -288,6 +294,63 @@ static void a_stuck_disk_times_its_removal_out_and_stalls_nothing_else(void)
 	STORAGE_STEP_UNTIL(!weft_bdev_is_open(weft_bdev_find("Held")));
 }
 
+static void a_host_that_reconnects_waits_for_its_old_writes(void)
+{
+	write_block(0);
+	expect_io(WEFT_BDEV_WRITE, 0);
+	close(io);
+	close(admin);
+	admin = connect_queue(0);
+	set_cc(WEFT_NVME_CC_EN);
+	io = send_connect(2, 1);
+	CU_ASSERT_EQUAL(peek(io), -1);
+	fake_now_ns += 11 * WEFT_NS_PER_SEC;
+	CU_ASSERT_EQUAL(completion(io).status >> 1, WEFT_NVME_CONNECT_BUSY);
+	close(io);
+	io = send_connect(2, 1);
+	CU_ASSERT_EQUAL(peek(io), -1);
+	complete_io(WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(completion(io).status, 0);
+}
+
+static void deallocation_stops_when_its_queue_closes(void)
+{
+	const struct weft_nvme_dsm_range ranges[] = { { .blocks = 1 }, { .lba = 8, .blocks = 1 } };
+
+	submit(io,
+	       (struct weft_nvme_cmd){ .opcode = WEFT_NVME_DATASET_MANAGEMENT,
+				       .nsid = 1,
+				       .cdw10 = 1,
+				       .cdw11 = WEFT_NVME_DSM_DEALLOCATE },
+	       ranges, sizeof(ranges));
+	expect_io(WEFT_BDEV_UNMAP, 0);
+	set_cc(0);
+	CU_ASSERT_EQUAL(peek(io), -1);
+	complete_io(WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(completion(io).status >> 1, WEFT_NVME_ABORTED_QUEUE_DELETED);
+	CU_ASSERT_PTR_NULL(held);
+}
+
+static void strangers_holding_every_admin_buffer_do_not_delay_a_host(void)
+{
+	int strangers[400];
+	struct weft_tcp_transfer r2t;
+
+	for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++) {
+		strangers[i] = greet();
+		submit(strangers[i],
+		       (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS, .fctype = WEFT_NVMF_CONNECT },
+		       NULL, sizeof(struct weft_nvmf_connect_data));
+		receive(strangers[i], &r2t, sizeof(r2t));
+	}
+	submit(admin, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_IDENTIFY, .cdw10 = WEFT_NVME_CNS_CTRLR },
+	       NULL, WEFT_NVME_IDENTIFY_SIZE);
+	receive(admin, &r2t, sizeof(r2t));
+	CU_ASSERT_EQUAL(r2t.header.type, WEFT_TCP_C2H_DATA);
+	for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++)
+		close(strangers[i]);
+}
+
 static void a_connection_that_never_connects_expires(void)
 {
 	int silent = greet();
@@ -322,5 +385,8 @@ UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(flush_and_fua_are_answered_only_by_t
 	       UNIT_TEST(shutdown_completes_after_a_flush), UNIT_TEST(shutdown_is_fatal_if_the_flush_fails),
 	       UNIT_TEST(a_reset_waits_for_writes_in_the_disk),
 	       UNIT_TEST(a_stuck_disk_times_its_removal_out_and_stalls_nothing_else),
+	       UNIT_TEST(a_host_that_reconnects_waits_for_its_old_writes),
+	       UNIT_TEST(deallocation_stops_when_its_queue_closes),
+	       UNIT_TEST(strangers_holding_every_admin_buffer_do_not_delay_a_host),
 	       UNIT_TEST(a_connection_that_never_connects_expires),
 	       UNIT_TEST(other_commands_do_not_excuse_withheld_data))

@@ -87,8 +87,10 @@ static void retire_sent(struct weft_tcp_connection *connection, size_t bytes)
 		struct weft_request *request = weft_list_first(&connection->sends, struct weft_request, link);
 		struct weft_tcp_request *tcp = weft_tcp_request_of(request);
 
-		if (bytes < tcp->wire_bytes)
+		if (bytes < tcp->wire_bytes) {
+			request->partly_sent = true;
 			break;
+		}
 		bytes -= tcp->wire_bytes;
 		weft_list_remove(&request->link);
 		connection->send_count--;
