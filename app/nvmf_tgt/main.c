@@ -51,6 +51,11 @@ static void set_up_signals(void)
 	sigemptyset(&stop_signals);
 	sigaddset(&stop_signals, SIGTERM);
 	sigaddset(&stop_signals, SIGINT);
+	/* Ignored under nohup, but a signal that is waited for is never ignored. */
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
+		signal(SIGHUP, SIG_DFL);
+		sigaddset(&stop_signals, SIGHUP);
+	}
 	pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 }
 
@@ -70,7 +75,7 @@ static int serve(const struct options *options)
 	weft_log(WEFT_LOG_NOTICE, "weft %s is running with %u reactor%s", WEFT_VERSION, options->cores.count,
 		 options->cores.count == 1 ? "" : "s");
 	sigwait(&stop_signals, &number);
-	weft_log(WEFT_LOG_NOTICE, "stopping on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
+	weft_log(WEFT_LOG_NOTICE, "stopping on SIG%s", sigabbrev_np(number));
 	return EXIT_SUCCESS;
 }
 

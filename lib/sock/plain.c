@@ -48,7 +48,8 @@ static void plain_want(struct weft_sock *sock, unsigned events)
 {
 	struct plain_sock *plain = plain_of(sock);
 
-	weft_waitset_change(plain->waitset, &plain->watch, events);
+	if (plain->waitset)
+		weft_waitset_change(plain->waitset, &plain->watch, events);
 }
 
 static ssize_t plain_receive(struct weft_sock *sock, const struct iovec *iov, unsigned count)

@@ -240,6 +240,20 @@ def test_a_stop_signal_gives_status_0(daemon, number):
     assert not daemon.socket_path.exists()
 
 
+@pytest.mark.parametrize("ignored", [False, True])
+def test_a_hang_up_stops_it_unless_under_nohup(make_daemon, ignored):
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN if ignored else signal.SIG_DFL)
+    try:
+        daemon = make_daemon()
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    daemon.signal(signal.SIGHUP)
+    if ignored:
+        daemon.signal(signal.SIGTERM)
+    assert daemon.wait() == 0
+    assert ("stopping on SIGTERM" if ignored else "stopping on SIGHUP") in daemon.log
+
+
 @pytest.mark.parametrize("number", [signal.SIGPIPE, signal.SIGXFSZ])
 def test_signals_that_follow_from_a_failed_write_are_ignored(daemon, number):
     daemon.signal(number)

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -330,3 +331,30 @@ def test_kill_instance_answers_and_stops_in_order(configured):
 def test_kill_instance_can_kill(daemon):
     daemon.rpc_py("spdk_kill_instance", "SIGKILL")
     assert daemon.wait() == -signal.SIGKILL
+
+
+def test_ram_disks_made_at_once_get_different_names(daemon):
+    with ThreadPoolExecutor(4) as pool:
+        calls = [
+            pool.submit(daemon.rpc, "bdev_malloc_create", num_blocks=16384, block_size=4096) for _ in range(4)
+        ]
+    assert sorted(call.result() for call in calls) == [f"Malloc{number}" for number in range(4)]
+
+
+def test_a_relative_filename_is_kept_as_an_absolute_one(daemon, tmp_path):
+    disk = tmp_path / "disk"
+    disk.write_bytes(bytes(1 << 20))
+    relative = os.path.relpath(disk, os.readlink(f"/proc/{daemon.pid}/cwd"))
+    daemon.rpc("bdev_aio_create", name="Disk", filename=relative)
+    [bdev] = daemon.rpc("bdev_get_bdevs")
+    kept = bdev["driver_specific"]["aio"]["filename"]
+    assert os.path.isabs(kept)
+    assert disk.samefile(kept)
+
+
+def test_an_identifier_shared_by_two_subsystems_draws_a_warning(daemon):
+    for nqn in NQN, OTHER:
+        daemon.rpc("nvmf_create_subsystem", nqn=nqn)
+        bdev = daemon.rpc("bdev_malloc_create", **SMALL)
+        daemon.rpc("nvmf_subsystem_add_ns", nqn=nqn, namespace={"bdev_name": bdev, "uuid": UUID})
+    assert OTHER in daemon.wait_for_log(f"shares uuid {UUID.replace('-', '')}")

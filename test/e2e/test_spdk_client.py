@@ -5,18 +5,15 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from daemon import RPC_SCRIPT
 from waiting import DEADLINE
 
-SPDK_RPC = shutil.which("spdk-rpc", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+CLIENTS = os.environ.get("WEFT_SPDK_RPC", "spdk-rpc").split(":")
 NQN = "nqn.2016-06.io.spdk:cnode1"
 UUID = "2b6f0cc9-04d1-4f5e-9a3c-7e1d85b0a642"
-
-pytestmark = pytest.mark.skipif(not SPDK_RPC, reason="spdk-rpc is not installed (pip install spdk)")
 
 START_UP = """
 iobuf_set_options --small-pool-count 16384 --large-bufsize 135168
@@ -98,12 +95,18 @@ def run(*command, stdin="", status=0):
     return result.stdout
 
 
-def spdk_rpc(daemon, *args, **options):
-    return run(SPDK_RPC, "-s", daemon.socket_path, *args, **options)
+@pytest.fixture(params=CLIENTS, ids=lambda client: "/".join(client.split("/")[-3:]))
+def spdk_client(request):
+    return shutil.which(request.param) or pytest.skip(f"{request.param} is not installed (pip install spdk)")
 
 
 @pytest.fixture
-def built(make_daemon):
+def spdk_rpc(spdk_client):
+    return lambda daemon, *args, **options: run(spdk_client, "-s", daemon.socket_path, *args, **options)
+
+
+@pytest.fixture
+def built(make_daemon, spdk_rpc):
     daemon = make_daemon("--wait-for-rpc")
     disk = daemon.directory / "disk"
     disk.write_bytes(bytes(1 << 20))
@@ -111,14 +114,14 @@ def built(make_daemon):
     return daemon
 
 
-def test_it_builds_a_target_and_takes_it_apart(built):
+def test_it_builds_a_target_and_takes_it_apart(built, spdk_rpc):
     [subsystem] = json.loads(spdk_rpc(built, "nvmf_get_subsystems", NQN))
     assert [(each["nsid"], each["name"]) for each in subsystem["namespaces"]] == [(1, "Aio0"), (3, "Malloc0")]
     spdk_rpc(built, stdin=TAKE_APART.format(port=subsystem["listen_addresses"][0]["trsvcid"]))
     assert built.wait() == 0
 
 
-def test_it_saves_and_loads(built):
+def test_it_saves_and_loads(built, spdk_rpc):
     saved = spdk_rpc(built, "save_config")
     assert saved == built.rpc_py("save_config").stdout
     built.restart("--wait-for-rpc")
@@ -126,26 +129,26 @@ def test_it_saves_and_loads(built):
     assert spdk_rpc(built, "save_config") == saved
 
 
-def test_it_loads_an_empty_targets_configuration(daemon):
+def test_it_loads_an_empty_targets_configuration(daemon, spdk_rpc):
     assert spdk_rpc(daemon, "load_config", stdin=spdk_rpc(daemon, "save_config")) == ""
 
 
-def test_its_batches_run(daemon):
+def test_its_batches_run(daemon, spdk_rpc):
     output = spdk_rpc(daemon, "--batch-mode", stdin="bdev_null_create a 1 512\nbdev_null_create b 1 512\n")
     assert output.split()[-2:] == ['"a"', '"b"']
 
 
-def test_it_shows_the_reason_for_a_refusal(daemon):
+def test_it_shows_the_reason_for_a_refusal(daemon, spdk_rpc):
     output = spdk_rpc(daemon, "bdev_get_bdevs", "-b", "gone", status=1)
     assert '"message": "No such device"' in output
     assert "there is no bdev 'gone'" in output
 
 
-def test_rpc_py_prints_the_same(built):
+def test_rpc_py_prints_the_same(built, spdk_rpc):
     assert built.rpc_py(stdin=STEADY_QUERIES).stdout == spdk_rpc(built, stdin=STEADY_QUERIES)
 
 
-def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon):
+def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon, spdk_client):
     def requests(*client):
         output = run(*client, "--dry-run", stdin=script)
         return [json.JSONDecoder().raw_decode(text)[0] for text in output.split("Request:\n")[1:]]
@@ -159,6 +162,6 @@ def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon):
     script = (START_UP + BUILD + STEADY_QUERIES + TAKE_APART).format(disk="disk", port=4420)
     ours = requests(sys.executable, RPC_SCRIPT)
     assert {request["method"] for request in ours} == set(daemon.rpc("rpc_get_methods"))
-    for theirs, mine in zip(requests(SPDK_RPC), ours, strict=True):
+    for theirs, mine in zip(requests(spdk_client), ours, strict=True):
         assert theirs["method"] == mine["method"]
         assert agree(theirs.get("params", {}), mine.get("params", {})), (theirs, mine)

@@ -443,8 +443,7 @@ static void a_short_read_fails_and_an_emptied_file_removes_the_bdev(void)
 	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, 0, 2, buffer), WEFT_NVME_LBA_OUT_OF_RANGE);
 	CU_ASSERT_EQUAL(user.removals, 0);
 	UNIT_REQUIRE(ftruncate(fd, 0) == 0);
-	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, 0, 1, buffer),
-			WEFT_NVME_INVALID_NAMESPACE | WEFT_NVME_DNR);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, 0, 1, buffer), WEFT_NVME_INTERNAL_PATH_ERROR);
 	STORAGE_STEP_UNTIL(user.removals);
 	weft_bdev_close(bdev);
 }

@@ -1,6 +1,8 @@
 /* Creating, resizing and closing aio bdevs. */
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "bdev/aio/disk.h"
@@ -79,7 +81,10 @@ static int open_file(struct weft_aio_disk *disk, uint64_t *num_blocks, struct we
 static struct weft_aio_disk *open_disk(const struct weft_aio_opts *opts, uint64_t *num_blocks,
 				       struct weft_error *error)
 {
-	size_t filename_size = strlen(opts->filename) + 1;
+	/* A relative path would name another file when the saved configuration is loaded from elsewhere. */
+	char buffer[PATH_MAX];
+	const char *directory = opts->filename[0] == '/' ? NULL : getcwd(buffer, sizeof(buffer));
+	size_t filename_size = (directory ? strlen(directory) + 1 : 0) + strlen(opts->filename) + 1;
 	struct weft_aio_disk *disk = calloc(1, sizeof(*disk) + filename_size);
 
 	if (!disk) {
@@ -87,7 +92,9 @@ static struct weft_aio_disk *open_disk(const struct weft_aio_opts *opts, uint64_
 		return NULL;
 	}
 	disk->opts = *opts;
-	disk->opts.filename = memcpy(disk->filename, opts->filename, filename_size);
+	snprintf(disk->filename, filename_size, "%s%s%s", directory ?: "",
+		 directory && directory[1] ? "/" : "", opts->filename);
+	disk->opts.filename = disk->filename;
 	weft_lane_init(&disk->io_lane, WEFT_AIO_WORKERS_PER_DISK);
 	weft_lane_init(&disk->sync_lane, 1);
 	if (open_file(disk, num_blocks, error)) {

@@ -55,7 +55,7 @@ static uint16_t status_of(const struct weft_bdev_io *io, int failure)
 	case ERANGE:
 		return WEFT_NVME_LBA_OUT_OF_RANGE;
 	case ENODEV:
-		return WEFT_NVME_INVALID_NAMESPACE | WEFT_NVME_DNR;
+		return WEFT_NVME_INTERNAL_PATH_ERROR; /* the host may have another way to the data */
 	case EINVAL:
 	case ENOMEM:
 	case EOPNOTSUPP:

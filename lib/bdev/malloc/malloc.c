@@ -184,6 +184,9 @@ struct weft_bdev *weft_malloc_create(const struct weft_malloc_opts *opts, struct
 	weft_admin_lock();
 	if (!disk)
 		return NULL;
+	/* Another call may have taken the name meanwhile. */
+	if (!opts->name && weft_bdev_find(info.name))
+		choose_name(&info, &number);
 
 	struct weft_bdev *bdev = weft_bdev_register(&malloc_backend, disk, &info, opts->num_blocks, error);
 
