@@ -8,6 +8,10 @@
 
 #include "weft/memory.h"
 
+enum {
+	WEFT_DMA_EXTENT_BYTES = 2 << 20, /* so much, so aligned, is contiguous even in a scattered region */
+};
+
 struct weft_dma_domain {
 	/* Sets `mapping->handle` and its keys, or returns a negative errno. The region stays usable without.
 	 */
@@ -15,6 +19,8 @@ struct weft_dma_domain {
 		   struct weft_dma_mapping *mapping);
 	void (*unmap)(struct weft_dma_domain *domain, const struct weft_region *region,
 		      struct weft_dma_mapping *mapping);
+	/* Optional: puts a mapping's status into words, with the cure, and returns it. */
+	int (*explain)(int status, struct weft_error *error);
 	unsigned slot; /* set by weft_dma_domain_add() */
 };
 
@@ -26,6 +32,18 @@ static inline const struct weft_dma_mapping *weft_dma_mapping(const struct weft_
 							      const struct weft_region *region)
 {
 	return &region->mappings[domain->slot];
+}
+
+/* Where a PCIe device finds `address`, which is inside `region`. */
+static inline uint64_t weft_dma_bus_address(const struct weft_dma_mapping *mapping,
+					    const struct weft_region *region, uintptr_t address)
+{
+	if (!mapping->bus.offsets)
+		return address + mapping->bus.offset;
+
+	size_t extent = address / WEFT_DMA_EXTENT_BYTES - (uintptr_t)region->base / WEFT_DMA_EXTENT_BYTES;
+
+	return address + mapping->bus.offsets[extent];
 }
 
 /* For region.c. */

@@ -1,6 +1,5 @@
 #include "host/pcie/sysfs.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,21 +10,13 @@
 
 #define NVME_CLASS "0x010802"
 
-int weft_pci_open_file(const struct weft_pci_function *function, const char *name, int flags)
+static bool file_starts_with(const struct weft_pci_function *function, const char *name, const char *wanted)
 {
-	char path[PATH_MAX];
+	char path[PATH_MAX], text[32] = "";
 
 	snprintf(path, sizeof(path), "%s/%s", function->directory, name);
 
-	int fd = open(path, flags | O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
-
-static bool file_starts_with(const struct weft_pci_function *function, const char *name, const char *wanted)
-{
-	char text[32] = "";
-	int fd = weft_pci_open_file(function, name, O_RDONLY);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return false;

@@ -21,6 +21,3 @@ struct weft_pci_function {
 
 /* False if there is no such function. It keeps the two pointers. */
 bool weft_pci_inspect(struct weft_pci_function *function, const char *root, const char *address);
-
-/* Opens a file in the function's directory. Returns the descriptor, or a negative errno. */
-int weft_pci_open_file(const struct weft_pci_function *function, const char *name, int flags);
