@@ -25,7 +25,8 @@ struct weft_dma_mapping {
 	} rdma;
 	struct {
 		uint64_t offset;   /* added to an address in the region, it gives the device's */
-		uint64_t *offsets; /* instead, if the region is scattered: one for each extent that it touches */
+		uint64_t *offsets; /* instead, if the region is scattered: one for each extent that it touches
+				    */
 	} bus;
 	void *handle;
 	int status; /* a negative errno if it cannot */

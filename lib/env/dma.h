@@ -19,7 +19,7 @@ struct weft_dma_domain {
 		   struct weft_dma_mapping *mapping);
 	void (*unmap)(struct weft_dma_domain *domain, const struct weft_region *region,
 		      struct weft_dma_mapping *mapping);
-	/* Optional: puts a mapping's status into words, with the cure, and returns it. */
+	/* For PCIe: puts a mapping's status into words, with the cure, and returns it. */
 	int (*explain)(int status, struct weft_error *error);
 	unsigned slot; /* set by weft_dma_domain_add() */
 };

@@ -70,14 +70,17 @@ static void unmap(struct weft_dma_domain *domain, const struct weft_region *regi
 static int explain(int status, struct weft_error *error)
 {
 	if (status == -EFAULT)
-		return weft_fail(error, status,
-				 "without an IOMMU a drive can use only hugepages, and there are none or too few: run "
-				 "`sudo HUGEMEM=2048 scripts/setup.sh`, then start again without --no-huge");
+		return weft_fail(
+			error, status,
+			"without an IOMMU a drive can use only hugepages, and there are none or too few: run "
+			"`sudo HUGEMEM=2048 scripts/setup.sh`, then start again without --no-huge");
 	if (status == -EPERM || status == -EACCES)
-		return weft_fail(error, status,
-				 "without an IOMMU a drive needs physical addresses, which only root may see: "
-				 "start with `sudo`");
-	return weft_fail(error, status, "cannot find physical addresses in " PAGEMAP ": %s", strerror(-status));
+		return weft_fail(
+			error, status,
+			"without an IOMMU a drive needs physical addresses, which only root may see: "
+			"start with `sudo`");
+	return weft_fail(error, status, "cannot find physical addresses in " PAGEMAP ": %s",
+			 strerror(-status));
 }
 
 static struct weft_dma_domain physical = { .map = map, .unmap = unmap, .explain = explain };

@@ -40,9 +40,10 @@ static int open_node(const char *root, const char *name, const char *address, st
 				 "scripts/setup.sh`",
 				 path, address);
 	if (errno == EBUSY)
-		return weft_fail(error, -EBUSY,
-				 "another process is using %s or its IOMMU group: `sudo fuser -v %s` names it",
-				 address, path);
+		return weft_fail(
+			error, -EBUSY,
+			"another process is using %s or its IOMMU group: `sudo fuser -v %s` names it",
+			address, path);
 	return weft_fail(error, -errno,
 			 "cannot open %s: %s; run `sudo PCI_ALLOWED=%s scripts/setup.sh`, and give a "
 			 "container /dev/vfio",
@@ -52,7 +53,8 @@ static int open_node(const char *root, const char *name, const char *address, st
 static int join_container(const struct weft_vfio_group *group, struct weft_error *error)
 {
 	if (ioctl(group->fd, VFIO_GROUP_SET_CONTAINER, &container.fd))
-		return weft_fail(error, -errno, "cannot add IOMMU group %s to the VFIO container: %s; see `dmesg`",
+		return weft_fail(error, -errno,
+				 "cannot add IOMMU group %s to the VFIO container: %s; see `dmesg`",
 				 group->name, strerror(errno));
 	return 0;
 }
@@ -62,10 +64,11 @@ static int choose_iommu(struct weft_error *error)
 	if (ioctl(container.fd, VFIO_SET_IOMMU, VFIO_TYPE1v2_IOMMU) == 0)
 		return 0;
 	if (errno == EPERM)
-		return weft_fail(error, -EPERM,
-				 "VFIO refuses an IOMMU that cannot remap interrupts: turn that on in the firmware, "
-				 "or run `echo 1 | sudo tee "
-				 "/sys/module/vfio_iommu_type1/parameters/allow_unsafe_interrupts`");
+		return weft_fail(
+			error, -EPERM,
+			"VFIO refuses an IOMMU that cannot remap interrupts: turn that on in the firmware, "
+			"or run `echo 1 | sudo tee "
+			"/sys/module/vfio_iommu_type1/parameters/allow_unsafe_interrupts`");
 	return weft_fail(error, -errno, "VFIO cannot use the IOMMU: %s; run `sudo modprobe vfio_iommu_type1`",
 			 strerror(errno));
 }
@@ -90,10 +93,12 @@ static int admit_group(const struct weft_vfio_group *group, const char *root, co
 	struct vfio_group_status status = { .argsz = sizeof(status) };
 
 	if (ioctl(group->fd, VFIO_GROUP_GET_STATUS, &status) || !(status.flags & VFIO_GROUP_FLAGS_VIABLE))
-		return weft_fail(error, -EBUSY,
-				 "%s shares IOMMU group %s with a device that a kernel driver holds: unbind each one in "
-				 "`ls /sys/kernel/iommu_groups/%s/devices`, or move the drive to another slot",
-				 address, group->name, group->name);
+		return weft_fail(
+			error, -EBUSY,
+			"%s shares IOMMU group %s with a device that a kernel driver holds: unbind each one "
+			"in "
+			"`ls /sys/kernel/iommu_groups/%s/devices`, or move the drive to another slot",
+			address, group->name, group->name);
 	return weft_list_empty(&groups) ? start_container(group, root, address, error)
 					: join_container(group, error);
 }

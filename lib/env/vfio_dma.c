@@ -1,5 +1,6 @@
 #include "env/vfio_dma.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <linux/vfio.h>
 #include <sys/ioctl.h>
@@ -75,10 +76,11 @@ static int explain(int status, struct weft_error *error)
 	struct rlimit limit;
 
 	if (status == -ENOMEM && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-		return weft_fail(error, status,
-				 "cannot lock memory for the drives, and the locked-memory limit is %ju KiB: run "
-				 "`ulimit -l unlimited` first, or give the service LimitMEMLOCK=infinity",
-				 (uintmax_t)limit.rlim_cur / 1024);
+		return weft_fail(
+			error, status,
+			"cannot lock memory for the drives, and the locked-memory limit is %ju KiB: run "
+			"`ulimit -l unlimited` first, or give the service LimitMEMLOCK=infinity",
+			(uintmax_t)limit.rlim_cur / 1024);
 	return weft_fail(error, status, "cannot map memory into the IOMMU: %s; see `dmesg`",
 			 strerror(-status));
 }
@@ -121,7 +123,8 @@ static void unmap(struct weft_dma_domain *domain, const struct weft_region *regi
 						      .size = iova->size_bytes };
 
 	if (ioctl(dma->fd, VFIO_IOMMU_UNMAP_DMA, &request))
-		weft_log_limited(WEFT_LOG_ERROR, "cannot take a region out of the IOMMU: %s", strerror(errno));
+		weft_log_limited(WEFT_LOG_ERROR, "cannot take a region out of the IOMMU: %s",
+				 strerror(errno));
 	weft_list_remove(&iova->link);
 	free(iova);
 }
@@ -132,7 +135,8 @@ int weft_vfio_dma_start(struct weft_vfio_dma *dma, struct weft_error *error)
 	dma->failure = 0;
 	weft_list_init(&dma->iovas);
 	if (weft_dma_domain_add(&dma->domain))
-		return weft_fail(error, -ENOSPC, "memory is already shared with %d devices, which is the most",
+		return weft_fail(error, -ENOSPC,
+				 "memory is already shared with %d devices, which is the most",
 				 WEFT_DMA_DOMAINS_MAX);
 	if (!dma->failure)
 		return 0;

@@ -1,8 +1,6 @@
 /* The transports that this build has. */
 #include "host/core.h"
 
-static const struct weft_host_transport *const pcie = NULL;
-
 static const struct weft_host_transport *const fabrics[WEFT_TRTYPE_COUNT] = {
 	[WEFT_TRTYPE_TCP] = &weft_host_tcp_transport,
 #ifdef WEFT_WITH_RDMA
@@ -12,5 +10,5 @@ static const struct weft_host_transport *const fabrics[WEFT_TRTYPE_COUNT] = {
 
 const struct weft_host_transport *weft_host_transport_for(const struct weft_host_trid *trid)
 {
-	return trid->is_pcie ? pcie : fabrics[trid->address.trtype];
+	return trid->is_pcie ? &weft_host_pcie_transport : fabrics[trid->address.trtype];
 }

@@ -185,6 +185,7 @@ int weft_workers_start(void)
 	workers.stopping = false;
 
 	sigfillset(&all);
+	sigdelset(&all, SIGBUS); /* blocked, a fault on a vanished drive's registers could not be caught */
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
 	pthread_mutex_lock(&workers.mutex);
 

@@ -28,11 +28,6 @@ enum weft_nvme_pcie_admin_opcode {
 
 enum {
 	WEFT_NVME_QUEUE_CONTIGUOUS = 1 << 0, /* dword 11 */
-	WEFT_NVME_INVALID_CQ = 0x100,        /* statuses */
-	WEFT_NVME_INVALID_QUEUE_ID = 0x101,
-	WEFT_NVME_INVALID_QUEUE_SIZE = 0x102,
-	WEFT_NVME_INVALID_QUEUE_DELETION = 0x10c,
-	WEFT_NVME_PRP_OFFSET_INVALID = 0x013,
 };
 
 enum weft_nvme_pcie_sgl_id {

@@ -27,10 +27,11 @@ int weft_pcie_claim(struct weft_pcie_claim *claim, const char *address, struct w
 		weft_list_append(&claims, &claim->link);
 	pthread_mutex_unlock(&mutex);
 	if (taken)
-		return weft_fail(error, -EALREADY,
-				 "%s is already attached in this process: use that controller, or detach it first "
-				 "(`rpc.py bdev_nvme_get_controllers` lists a target's)",
-				 address);
+		return weft_fail(
+			error, -EALREADY,
+			"%s is already attached in this process: use that controller, or detach it first "
+			"(`rpc.py bdev_nvme_get_controllers` lists a target's)",
+			address);
 	return 0;
 }
 

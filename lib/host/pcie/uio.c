@@ -98,7 +98,8 @@ static int open_file(struct drive *drive, enum file file, const char *directory,
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/%s", directory, name);
+	if (snprintf(path, sizeof(path), "%s/%s", directory, name) >= (int)sizeof(path))
+		return -ENAMETOOLONG;
 	drive->fds[file] = open(path, flags | O_CLOEXEC);
 	return drive->fds[file] < 0 ? -errno : 0;
 }
@@ -159,7 +160,8 @@ static int open_drive(struct drive *drive, const struct weft_pci_function *funct
 	int status = open_files(drive, function);
 
 	if (status == -EWOULDBLOCK)
-		return weft_fail(error, -EBUSY, "another process is using %s: `sudo fuser -v %s/resource0` names it",
+		return weft_fail(error, -EBUSY,
+				 "another process is using %s: `sudo fuser -v %s/resource0` names it",
 				 address, function->directory);
 	if (status == -EACCES || status == -EPERM)
 		return weft_fail(error, -EACCES, "only root may use %s without an IOMMU: start with `sudo`",
