@@ -51,7 +51,7 @@ static int check_uio(const struct weft_pci_function *function, bool allow_physic
 		return weft_fail(error, -EPERM,
 				 "%s is bound to " WEFT_PCI_UIO_DRIVER
 				 ", so no IOMMU keeps it out of other memory: " TURN_IOMMU_ON
-				 ", or accept that by starting with `--iova-mode pa`",
+				 ", or accept that with `nvmf_tgt --iova-mode pa`, or a tool's `--allow-uio`",
 				 function->address);
 	return 0;
 }
