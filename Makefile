@@ -105,6 +105,7 @@ clean:
 	rm -rf $(addprefix $(BUILD)/,obj lib bin test sources compile_commands.json)
 
 include app/tools.mk
+include test/bench/pcie.mk
 include test/checks.mk
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))

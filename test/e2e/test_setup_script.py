@@ -173,7 +173,9 @@ def test_a_shared_iommu_group_is_pointed_out(machine):
     machine.add_function("0000:00:1c.0", "0x060400", "pcieport", group=0)
     machine.add_function("0000:01:00.1", "0x020000", "e1000e", group=0)
     warnings = [line for line in machine.setup().splitlines() if "unusable" in line]
-    assert warnings == [f"{FIRST}: unusable while e1000e holds 0000:01:00.1, which is in the same IOMMU group"]
+    assert warnings == [
+        f"{FIRST}: unusable while e1000e holds 0000:01:00.1, which is in the same IOMMU group"
+    ]
 
 
 def test_a_bound_drive_can_still_be_given_to_a_user(machine):

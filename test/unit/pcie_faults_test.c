@@ -120,7 +120,8 @@ static void an_overdue_command_can_be_aborted(void)
 	CU_ASSERT(!weft_host_qpair_overdue(rig.qpair, 1000, 500, &oldest));
 	UNIT_REQUIRE(weft_host_qpair_overdue(rig.qpair, 1500, 500, &oldest));
 
-	const struct weft_nvme_cmd cmd = { .opcode = WEFT_NVME_ABORT, .cdw10 = oldest.qid | oldest.cid << 16 };
+	const struct weft_nvme_cmd cmd = { .opcode = WEFT_NVME_ABORT,
+					   .cdw10 = oldest.qid | oldest.cid << 16 };
 
 	CU_ASSERT(weft_host_admin(rig.ctrlr, &cmd, NULL, 0, &result, &error) == 0 && result == 0);
 	rig_settle(&rig);
@@ -155,7 +156,8 @@ static void a_controller_that_stays_enabled_is_cut_off_from_memory(void)
 
 static void a_function_reset_is_the_last_resort(void)
 {
-	const unsigned stubborn = SOFT_NVME_HOLD_ADMIN | SOFT_NVME_IGNORES_DISABLE | SOFT_NVME_STAYS_BUS_MASTER;
+	const unsigned stubborn =
+		SOFT_NVME_HOLD_ADMIN | SOFT_NVME_IGNORES_DISABLE | SOFT_NVME_STAYS_BUS_MASTER;
 	struct weft_list unfinished = WEFT_LIST_INIT(unfinished);
 
 	stall_reads(stubborn | SOFT_NVME_IGNORES_RESET);
@@ -290,12 +292,14 @@ static void each_change_of_namespaces_is_an_event(void)
 
 UNIT_MAIN_WITH(start, stop, UNIT_TEST(detaching_shuts_the_drive_down_and_leaves_it_so),
 	       UNIT_TEST(an_error_ends_only_its_own_io), UNIT_TEST(an_error_in_one_part_fails_a_split_io),
-	       UNIT_TEST(an_overdue_command_can_be_aborted), UNIT_TEST(deleting_the_queues_spares_the_controller),
+	       UNIT_TEST(an_overdue_command_can_be_aborted),
+	       UNIT_TEST(deleting_the_queues_spares_the_controller),
 	       UNIT_TEST(a_deletion_that_times_out_disables_the_controller),
 	       UNIT_TEST(a_controller_that_stays_enabled_is_cut_off_from_memory),
 	       UNIT_TEST(a_function_reset_is_the_last_resort), UNIT_TEST(a_fatal_status_fails_the_controller),
 	       UNIT_TEST(a_drive_that_vanishes_gives_its_io_back), UNIT_TEST(a_polite_removal_lets_io_go_on),
-	       UNIT_TEST(a_failed_drive_that_is_wanted_back_is_gone), UNIT_TEST(nonsense_fails_the_queue_pair),
+	       UNIT_TEST(a_failed_drive_that_is_wanted_back_is_gone),
+	       UNIT_TEST(nonsense_fails_the_queue_pair),
 	       UNIT_TEST(nonsense_on_the_admin_queue_fails_the_controller),
 	       UNIT_TEST(a_queue_that_cannot_be_made_leaves_nothing_behind),
 	       UNIT_TEST(a_creation_that_times_out_stops_the_drive),

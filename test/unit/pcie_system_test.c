@@ -73,8 +73,8 @@ static void remove_root(void)
 
 static bool is_refused(const char *address, bool allow_physical_dma, const char *cause, const char *cure)
 {
-	bool refused = !weft_pcie_open(root, address, allow_physical_dma, &error) && strstr(error.text, cause) &&
-		       strstr(error.text, cure);
+	bool refused = !weft_pcie_open(root, address, allow_physical_dma, &error) &&
+		       strstr(error.text, cause) && strstr(error.text, cure);
 
 	if (!refused)
 		printf("%s: %s\n", address, error.text);
@@ -92,8 +92,10 @@ static void each_refusal_names_its_cause_and_its_cure(void)
 	add_function("0000:07:00.0", NVME, "../uio_pci_generic", "identity");
 	CU_ASSERT(is_refused("0000:09:00.0", true, "no PCI device at 0000:09:00.0", "setup.sh status"));
 	CU_ASSERT(is_refused("0000:01:00.0", true, "not an NVMe drive", "setup.sh status"));
-	CU_ASSERT(is_refused("0000:02:00.0", true, "kernel's nvme driver", "PCI_ALLOWED=0000:02:00.0 scripts/"));
-	CU_ASSERT(is_refused("0000:03:00.0", true, "bound to no driver", "PCI_ALLOWED=0000:03:00.0 scripts/"));
+	CU_ASSERT(is_refused("0000:02:00.0", true, "kernel's nvme driver",
+			     "PCI_ALLOWED=0000:02:00.0 scripts/"));
+	CU_ASSERT(
+		is_refused("0000:03:00.0", true, "bound to no driver", "PCI_ALLOWED=0000:03:00.0 scripts/"));
 	CU_ASSERT(is_refused("0000:04:00.0", true, "has no IOMMU", "intel_iommu=on"));
 	CU_ASSERT(is_refused("0000:05:00.0", true, "/dev/vfio/7: No such file", "scripts/setup.sh"));
 	CU_ASSERT(is_refused("0000:06:00.0", true, "behind an IOMMU", "DRIVER_OVERRIDE=vfio-pci"));
@@ -153,7 +155,8 @@ static void iovas_keep_to_the_ranges_and_reuse_gaps(void)
 	struct weft_list taken = WEFT_LIST_INIT(taken);
 
 	CU_ASSERT(weft_iova_take(&taken, &first, 64 * MIB, ranges, 2) && first.start == 4 * GIB);
-	CU_ASSERT(weft_iova_take(&taken, &second, 4096, ranges, 2) && second.start == 4 * GIB + 4 * MIB + 4096);
+	CU_ASSERT(weft_iova_take(&taken, &second, 4096, ranges, 2) &&
+		  second.start == 4 * GIB + 4 * MIB + 4096);
 	CU_ASSERT(weft_iova_take(&taken, &low, 0, ranges, 2) && low.start == 2 * MIB);
 	CU_ASSERT(weft_iova_take(&taken, &middle, 0, ranges, 2) && middle.start == GIB);
 	CU_ASSERT(!weft_iova_take(&taken, &vast, 0, ranges, 2));
@@ -196,4 +199,5 @@ static void revoked_registers_read_as_zeroes(void)
 
 UNIT_MAIN_WITH(make_root, remove_root, UNIT_TEST(each_refusal_names_its_cause_and_its_cure),
 	       UNIT_TEST(a_drive_is_opened_only_once), UNIT_TEST(iovas_keep_to_the_ranges_and_reuse_gaps),
-	       UNIT_TEST(revoked_registers_read_as_zeroes), UNIT_TEST(scanning_heeds_the_driver_and_the_lists))
+	       UNIT_TEST(revoked_registers_read_as_zeroes),
+	       UNIT_TEST(scanning_heeds_the_driver_and_the_lists))
