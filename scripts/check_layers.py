@@ -20,8 +20,8 @@ BELOW = {
     "bdev": ["reactor"],
     "bdev/nvme": ["bdev", "host"],
     "target": ["bdev", "wire", "sock", "rdma"],
-    "mgmt": ["rpc", "target"],
-    "app": ["mgmt", "host"],
+    "mgmt": ["rpc", "target", "bdev/nvme"],
+    "app": ["mgmt"],
 }
 
 # Headers in include/weft that do not begin with their layer's name.

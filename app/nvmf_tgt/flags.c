@@ -4,7 +4,6 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#define NO_PCI "no PCI device is used"
 #define NO_SHARING "no memory or file is shared with other processes"
 #define NO_TUNING "the memory layout needs no tuning"
 #define NO_TRACE "there is no trace buffer"
@@ -39,6 +38,10 @@ static const struct flag_spec {
 	[FLAG_HUGE_DIR] = { "huge-dir", 0, "DIR", "take hugepages from this hugetlbfs mount" },
 	[FLAG_ENV_CONTEXT] = { "env-context", 0, "WORDS",
 			       "DPDK options, of which --no-huge and -m SIZE count" },
+	[FLAG_NO_PCI] = { "no-pci", 'u', NULL, "use no PCIe drive" },
+	[FLAG_PCI_ALLOWED] = { "pci-allowed", 'A', "ADDRESS", "use only this drive; may be repeated" },
+	[FLAG_PCI_BLOCKED] = { "pci-blocked", 'B', "ADDRESS", "never use this drive; may be repeated" },
+	[FLAG_IOVA_MODE] = { "iova-mode", 0, "MODE", "pa allows drives with no IOMMU to contain them (va)" },
 	[FLAG_LOGFLAG] = { "logflag", 'L', "AREA", "print an area's debug lines, or those of all" },
 	[FLAG_SILENCE_NOTICELOG] = { "silence-noticelog", 0, NULL, "print only warnings and errors" },
 	[FLAG_HELP] = { "help", 'h', NULL, "print this text" },
@@ -46,11 +49,7 @@ static const struct flag_spec {
 
 	[FLAG_MAIN_CORE] = { "main-core", 'p', "CORE", "all reactors are alike" },
 	[FLAG_DISABLE_CPUMASK_LOCKS] = { "disable-cpumask-locks", 0, NULL, "cores are never locked" },
-	[FLAG_NO_PCI] = { "no-pci", 'u', NULL, NO_PCI },
-	[FLAG_PCI_ALLOWED] = { "pci-allowed", 'A', "ADDRESS", NO_PCI },
-	[FLAG_PCI_BLOCKED] = { "pci-blocked", 'B', "ADDRESS", NO_PCI },
-	[FLAG_VFIO_VF_TOKEN] = { "vfio-vf-token", 0, "UUID", NO_PCI },
-	[FLAG_IOVA_MODE] = { "iova-mode", 0, "MODE", NO_PCI },
+	[FLAG_VFIO_VF_TOKEN] = { "vfio-vf-token", 0, "UUID", "no token is given to VFIO" },
 	[FLAG_BASE_VIRTADDR] = { "base-virtaddr", 0, "ADDRESS", NO_TUNING },
 	[FLAG_MEM_CHANNELS] = { "mem-channels", 'n', "COUNT", NO_TUNING },
 	[FLAG_SINGLE_FILE_SEGMENTS] = { "single-file-segments", 'g', NULL, NO_TUNING },

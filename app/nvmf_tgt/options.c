@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "bdev/nvme/nvme.h"
 #include "env/cpu.h"
+#include "host/pcie/scan.h"
 #include "util/common.h"
 #include "util/log.h"
 
@@ -36,6 +38,17 @@ static int turn_on_log_flag(const char *name, struct weft_error *error)
 	return weft_fail(error, -EINVAL, "--logflag '%s' is not one of %s", name, areas);
 }
 
+static int apply_repeatable(enum flag flag, const char *value, struct weft_error *error)
+{
+	if (flag == FLAG_LOGFLAG)
+		return turn_on_log_flag(value, error);
+	if (flag == FLAG_PCI_ALLOWED)
+		return weft_pcie_allow(value, error);
+	if (flag == FLAG_PCI_BLOCKED)
+		return weft_pcie_block(value, error);
+	return 0;
+}
+
 static int read_flags(struct options *options, int argc, char **argv, struct weft_error *error)
 {
 	const char *value = NULL;
@@ -46,7 +59,7 @@ static int read_flags(struct options *options, int argc, char **argv, struct wef
 		options->given[flag == FLAG_JSON ? FLAG_CONFIG : flag] = value;
 		if (flag == FLAG_HELP || flag == FLAG_VERSION)
 			return 0;
-		if (flag == FLAG_LOGFLAG && turn_on_log_flag(value, error))
+		if (apply_repeatable(flag, value, error))
 			return error->code;
 	}
 	return status;
@@ -134,6 +147,18 @@ static int check_main_core(const struct options *options, struct weft_error *err
 			 weft_cpu_format(&options->cores.lcores).list);
 }
 
+static int choose_drives(const char *const *given, struct weft_error *error)
+{
+	const char *mode = given[FLAG_IOVA_MODE] ? given[FLAG_IOVA_MODE] : "va";
+
+	if (strcmp(mode, "va") != 0 && strcmp(mode, "pa") != 0)
+		return weft_fail(error, -EINVAL, "--iova-mode '%s' is neither va nor pa", mode);
+	weft_nvme_allow_physical_dma(strcmp(mode, "pa") == 0);
+	if (given[FLAG_NO_PCI])
+		weft_pcie_block_all();
+	return 0;
+}
+
 static struct weft_mgmt_opts choose_mgmt(const char *const *given)
 {
 	const char *socket_path = given[FLAG_RPC_SOCKET] ? given[FLAG_RPC_SOCKET] : DEFAULT_RPC_SOCKET;
@@ -162,7 +187,7 @@ int options_parse(struct options *options, int argc, char **argv, struct weft_er
 		weft_log_set_level(WEFT_LOG_STDERR, WEFT_LOG_WARNING);
 	if (check_conflicts(options, error) ||
 	    cores_choose(&options->cores, given[FLAG_CPUMASK], given[FLAG_LCORES], error) ||
-	    check_main_core(options, error) || choose_memory(options, error))
+	    check_main_core(options, error) || choose_memory(options, error) || choose_drives(given, error))
 		return error->code;
 	options->mgmt = choose_mgmt(given);
 	for (int flag = FLAG_FIRST_WITHOUT_EFFECT; flag < FLAG_COUNT; flag++) {

@@ -14,7 +14,7 @@ struct options {
 };
 
 /*
- * Also sets the log's levels and flags, and logs what has no effect. Stops at --help or --version, leaving
- * all but `given` unset. The result points into `argv`.
+ * Also sets the log's levels and flags and which drives may be used, and logs what has no effect. Stops at
+ * --help or --version, leaving all but `given` unset. The result points into `argv`.
  */
 int options_parse(struct options *options, int argc, char **argv, struct weft_error *error);

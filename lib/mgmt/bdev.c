@@ -3,12 +3,14 @@
 
 #include <errno.h>
 
+#include "mgmt/bdev_nvme.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/save.h"
 #include "rpc/write.h"
 #include "util/common.h"
 
-static const struct weft_bdev_kind *const kinds[] = { &weft_malloc_kind, &weft_null_kind, &weft_aio_kind };
+static const struct weft_bdev_kind *const kinds[] = { &weft_malloc_kind, &weft_null_kind, &weft_aio_kind,
+						      &weft_nvme_kind };
 
 /* Every name that SPDK reports, since clients index by them. Those without ops are never supported. */
 static const struct {
@@ -87,9 +89,10 @@ void weft_bdevs_save(struct weft_buffer *out)
 	for (const struct weft_bdev *bdev = NULL; (bdev = weft_bdev_next(bdev));) {
 		const struct weft_bdev_kind *kind = kind_of(bdev);
 
-		if (kind)
+		if (kind && kind->save)
 			kind->save(out, bdev);
 	}
+	weft_nvme_save(out);
 	/* Besides being how SPDK ends this section, it keeps a file from having no calls, which its client
 	 * cannot load. */
 	weft_save_call(out, &weft_method_bdev_wait_for_examine, NULL, NULL);

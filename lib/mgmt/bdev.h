@@ -7,13 +7,13 @@
 struct weft_bdev_kind {
 	bool (*owns)(const struct weft_bdev *bdev);
 	const struct weft_rpc_method *delete_method;
-	/* Saves the call that would create it again. */
+	/* Saves the call that would create it again; NULL if that is saved with something else. */
 	void (*save)(struct weft_buffer *out, const struct weft_bdev *bdev);
 	/* Optional: writes the members of its driver_specific. */
 	void (*describe)(struct weft_buffer *out, const struct weft_bdev *bdev);
 };
 
-extern const struct weft_bdev_kind weft_malloc_kind, weft_null_kind, weft_aio_kind;
+extern const struct weft_bdev_kind weft_malloc_kind, weft_null_kind, weft_aio_kind, weft_nvme_kind;
 
 /* NULL, with -ENODEV, if there is none. */
 struct weft_bdev *weft_bdev_lookup(const char *name, struct weft_error *error);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "bdev/nvme/nvme.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/generated/methods.h"
 #include "mgmt/load.h"
@@ -12,7 +13,7 @@
 #include "util/log.h"
 
 enum {
-	STOP_TIMEOUT_MS = 10000 /* for each of the server, the target and the bdevs */
+	STOP_TIMEOUT_MS = 10000 /* for each of the server, the target, the bdevs and the drives */
 };
 
 static struct state {
@@ -142,6 +143,9 @@ int weft_mgmt_stop(struct weft_error *error)
 	struct weft_error failure;
 
 	error->code = 0;
+	weft_admin_lock();
+	weft_nvme_begin_stop();
+	weft_admin_unlock();
 	if (state.server && weft_rpc_server_destroy(state.server, STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
 	weft_admin_lock();
@@ -152,6 +156,8 @@ int weft_mgmt_stop(struct weft_error *error)
 	if (state.target_started && weft_target_stop(STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
 	if (weft_bdevs_stop(STOP_TIMEOUT_MS, &failure) < 0)
+		keep_worst(error, &failure);
+	if (weft_nvme_stop(STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
 	weft_admin_unlock();
 	return error->code;

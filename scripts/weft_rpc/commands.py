@@ -119,7 +119,9 @@ def _blocks(mebibytes: Decimal, block_size: int) -> int:
 
 def _run(method: Method, client: Client, args: argparse.Namespace) -> None:
     result = client.call(method.name, _gather(method.params, args))
-    if method.prints and result is not None:
+    if method.prints == "lines" and isinstance(result, list):
+        print(*result, sep="\n")
+    elif method.prints and result is not None:
         is_text = method.prints == "text" and isinstance(result, str)
         print(result if is_text else json.dumps(result, indent=2))
 

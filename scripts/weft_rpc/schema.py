@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 DIRECTORY = Path(__file__).resolve().parents[2] / "lib/mgmt/schema"
-AREAS = ("bdev", "nvmf", "framework", "log", "tuning")
+AREAS = ("bdev", "bdev_nvme", "nvmf", "framework", "log", "tuning")
 UNSIGNED_BITS = {"u8": 8, "u16": 16, "u32": 32, "u64": 64}
 
 
@@ -64,7 +64,8 @@ class Method:
     waits: bool = False  # later requests on its connection may overtake it
     lenient: bool = False  # unknown parameters are ignored
     ignored: bool = False  # it has no handler
-    prints: str = ""  # what rpc.py shows of the result: "json", or "text" for a string without its quotes
+    # What rpc.py shows of the result: "json"; "text", a string without its quotes; or "lines" of such strings.
+    prints: str = ""
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,7 @@ USAGE_ERROR = 2
 WITHOUT_EFFECT = {
     "main-core": ["-p", str(FIRST)],
     "disable-cpumask-locks": ["--disable-cpumask-locks"],
-    "no-pci": ["-u"],
-    "pci-allowed": ["-A", "0000:01:00.0", "-A", "0000:02:00.0"],
     "vfio-vf-token": ["--vfio-vf-token", "11111111-2222-4333-8444-555555555555"],
-    "iova-mode": ["--iova-mode=va"],
     "base-virtaddr": ["--base-virtaddr", "0x200000000000"],
     "mem-channels": ["-n", "4"],
     "single-file-segments": ["-g"],

@@ -149,7 +149,7 @@ def spdk_style():
             call("bdev_set_options", bdev_io_pool_size=65535, bdev_auto_examine=True),
             call("bdev_raid_set_options", process_window_size_kb=1024),
             call("bdev_iscsi_set_options", timeout_sec=30),
-            call("bdev_nvme_set_options", ctrlr_loss_timeout_sec=-1, multipath_opts={"min_io": 1}, **digests),
+            call("bdev_nvme_set_options", bdev_retry_count=-1, multipath_opts={"min_io": 1}, **digests),
             call("bdev_nvme_set_hotplug", period_us=100000, enable=False),
             [null_disk("a", **metadata), null_disk("b")],
             {"method": "bdev_wait_for_examine"},

@@ -126,7 +126,6 @@ UNSUPPORTED = {
     "md_size": ("bdev_malloc_create", SMALL | {"md_size": 8}),
     "dif_type": ("bdev_null_create", SMALL | {"name": "a", "dif_type": 1}),
     "dif_insert_or_strip": ("nvmf_create_transport", {"trtype": "tcp", "dif_insert_or_strip": True}),
-    "enable": ("bdev_nvme_set_hotplug", {"enable": True}),
     "impl_name": ("sock_set_default_impl", {"impl_name": "uring"}),
     "admin_cmd_passthru.sanitize": ("nvmf_set_config", {"admin_cmd_passthru": {"sanitize": True}}),
 }

@@ -42,7 +42,9 @@ struct weft_nvme_smart_log {
 	uint64_t host_reads[2], host_writes[2];
 	uint64_t busy_minutes[2], power_cycles[2], power_on_hours[2], unsafe_shutdowns[2];
 	uint64_t media_errors[2], error_log_entries[2];
-	uint8_t gap192[320];
+	uint32_t warning_temperature_minutes, critical_temperature_minutes;
+	uint16_t sensor_temperatures[8]; /* 0 for a sensor that is absent */
+	uint8_t gap216[296];
 };
 static_assert(sizeof(struct weft_nvme_smart_log) == 512, "SMART log");
 

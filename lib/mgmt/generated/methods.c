@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include "bdev/nvme/nvme.h"
 #include "mgmt/dispatch.h"
 #include "util/log.h"
 #include "weft/target.h"
@@ -45,8 +46,8 @@ static const struct weft_rpc_field admin_passthru_fields[] = {
 static const struct weft_rpc_shape admin_passthru_shape = { WEFT_RPC_SHAPE(struct weft_params_admin_passthru, admin_passthru_fields) };
 
 static const struct weft_rpc_field multipath_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_multipath, policy, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "active_passive", 0 }, { "active_active", 1 }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_multipath, selector, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "round_robin", 0 }, { "queue_depth", 1 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_multipath, policy, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "active_passive", WEFT_NVME_ACTIVE_PASSIVE }, { "active_active", WEFT_NVME_ACTIVE_ACTIVE }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_multipath, selector, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "round_robin", WEFT_NVME_ROUND_ROBIN }, { "queue_depth", WEFT_NVME_QUEUE_DEPTH }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_multipath, min_io, WEFT_RPC_UINT), .max = UINT32_MAX },
 };
 static const struct weft_rpc_shape multipath_shape = { WEFT_RPC_SHAPE(struct weft_params_multipath, multipath_fields) };
@@ -302,6 +303,215 @@ const struct weft_rpc_method weft_method_bdev_reset_iostat = {
 	.name = "bdev_reset_iostat",
 	.params = &bdev_reset_iostat_shape,
 	.handle = handle_bdev_reset_iostat,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_nvme_attach_controller_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, trtype, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, traddr, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, adrfam, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, trsvcid, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, subnqn, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, hostnqn, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, hostaddr, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, hostsvcid, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, hdgst, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, ddgst, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, multipath, WEFT_RPC_ENUM), .default_number = WEFT_NVME_MULTIPATH, .has_default = true, .choices = (const struct weft_rpc_choice[]){ { "multipath", WEFT_NVME_MULTIPATH }, { "failover", WEFT_NVME_FAILOVER }, { "disable", WEFT_NVME_SINGLE_PATH }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, multipath_opts, WEFT_RPC_OBJECT), .shape = &multipath_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, ctrlr_loss_timeout_sec, WEFT_RPC_INT), .default_number = (uint64_t)0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, reconnect_delay_sec, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, fast_io_fail_timeout_sec, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, fabrics_connect_timeout_us, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, num_io_queues, WEFT_RPC_UINT), .max = 65535 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, priority, WEFT_RPC_STRING), .max = 4095, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, max_bdevs, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, allow_unrecognized_csi, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, disable_sq_flow_control, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, prchk_reftag, WEFT_RPC_BOOL), .unsupported = "protection information (DIF)" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, prchk_guard, WEFT_RPC_BOOL), .unsupported = "protection information (DIF)" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, psk, WEFT_RPC_STRING), .max = 4095, .unsupported = "TLS" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, dhchap_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "in-band authentication" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "in-band authentication" },
+};
+static const struct weft_rpc_shape bdev_nvme_attach_controller_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_attach_controller, bdev_nvme_attach_controller_fields) };
+
+static int handle_bdev_nvme_attach_controller(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_nvme_attach_controller(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_nvme_attach_controller = {
+	.name = "bdev_nvme_attach_controller",
+	.aliases = (const char *const[]){ "construct_nvme_bdev", NULL },
+	.params = &bdev_nvme_attach_controller_shape,
+	.handle = handle_bdev_nvme_attach_controller,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EALREADY, -114, "A controller named {name} already exists" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_nvme_detach_controller_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_detach_controller, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_detach_controller, trtype, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_detach_controller, traddr, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_detach_controller, adrfam, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_detach_controller, trsvcid, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_detach_controller, subnqn, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_detach_controller, hostaddr, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_detach_controller, hostsvcid, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape bdev_nvme_detach_controller_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_detach_controller, bdev_nvme_detach_controller_fields) };
+
+static int handle_bdev_nvme_detach_controller(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_nvme_detach_controller(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_nvme_detach_controller = {
+	.name = "bdev_nvme_detach_controller",
+	.aliases = (const char *const[]){ "delete_nvme_controller", NULL },
+	.params = &bdev_nvme_detach_controller_shape,
+	.handle = handle_bdev_nvme_detach_controller,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_nvme_get_controllers_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_get_controllers, name, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape bdev_nvme_get_controllers_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_get_controllers, bdev_nvme_get_controllers_fields) };
+
+static int handle_bdev_nvme_get_controllers(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_nvme_get_controllers(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_nvme_get_controllers = {
+	.name = "bdev_nvme_get_controllers",
+	.aliases = (const char *const[]){ "get_nvme_controllers", NULL },
+	.params = &bdev_nvme_get_controllers_shape,
+	.handle = handle_bdev_nvme_get_controllers,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, -22, "Controller {name} does not exist" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_nvme_reset_controller_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_reset_controller, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_reset_controller, cntlid, WEFT_RPC_UINT), .max = UINT16_MAX },
+};
+static const struct weft_rpc_shape bdev_nvme_reset_controller_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_reset_controller, bdev_nvme_reset_controller_fields) };
+
+static int handle_bdev_nvme_reset_controller(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_nvme_reset_controller(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_nvme_reset_controller = {
+	.name = "bdev_nvme_reset_controller",
+	.params = &bdev_nvme_reset_controller_shape,
+	.handle = handle_bdev_nvme_reset_controller,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_nvme_get_controller_health_info_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_get_controller_health_info, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_nvme_get_controller_health_info_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_get_controller_health_info, bdev_nvme_get_controller_health_info_fields) };
+
+static int handle_bdev_nvme_get_controller_health_info(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_nvme_get_controller_health_info(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_nvme_get_controller_health_info = {
+	.name = "bdev_nvme_get_controller_health_info",
+	.params = &bdev_nvme_get_controller_health_info_shape,
+	.handle = handle_bdev_nvme_get_controller_health_info,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, -32603, "Device not found" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_nvme_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, action_on_timeout, WEFT_RPC_ENUM), .default_number = WEFT_NVME_ON_TIMEOUT_NONE, .has_default = true, .choices = (const struct weft_rpc_choice[]){ { "none", WEFT_NVME_ON_TIMEOUT_NONE }, { "reset", WEFT_NVME_ON_TIMEOUT_RESET }, { "abort", WEFT_NVME_ON_TIMEOUT_ABORT }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, timeout_us, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, timeout_admin_us, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, keep_alive_timeout_ms, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 10000, .has_default = true, .zero_is_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, io_queue_requests, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, bdev_retry_count, WEFT_RPC_INT), .default_number = (uint64_t)3, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, ctrlr_loss_timeout_sec, WEFT_RPC_INT) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, reconnect_delay_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, fast_io_fail_timeout_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, disable_auto_failback, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, multipath_opts, WEFT_RPC_OBJECT), .shape = &multipath_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, tcp_connect_timeout_ms, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_srq_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, arbitration_burst, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, low_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, medium_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, high_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, nvme_adminq_poll_period_us, WEFT_RPC_UINT), .max = UINT64_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, nvme_ioq_poll_period_us, WEFT_RPC_UINT), .max = UINT64_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, delay_cmd_submit, WEFT_RPC_BOOL), .default_number = 1, .has_default = true, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, transport_retry_count, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true, .aliases = (const char *const[]){ "retry_count", NULL } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, transport_ack_timeout, WEFT_RPC_UINT), .max = UINT8_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, generate_uuids, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, transport_tos, WEFT_RPC_UINT), .max = UINT8_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, nvme_error_stat, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, io_path_stat, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, allow_accel_sequence, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_max_cq_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_cm_event_timeout_ms, WEFT_RPC_UINT), .max = UINT16_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_digests, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_dhgroups, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_umr_per_io, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, enable_flush, WEFT_RPC_BOOL), .ignored = true },
+};
+static const struct weft_rpc_shape bdev_nvme_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_set_options, bdev_nvme_set_options_fields) };
+
+static int handle_bdev_nvme_set_options(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_nvme_set_options(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_nvme_set_options = {
+	.name = "bdev_nvme_set_options",
+	.aliases = (const char *const[]){ "set_bdev_nvme_options", NULL },
+	.params = &bdev_nvme_set_options_shape,
+	.handle = handle_bdev_nvme_set_options,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_nvme_set_hotplug_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_hotplug, enable, WEFT_RPC_BOOL), .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_hotplug, period_us, WEFT_RPC_UINT), .max = UINT64_MAX, .default_number = 100000, .has_default = true, .zero_is_default = true },
+};
+static const struct weft_rpc_shape bdev_nvme_set_hotplug_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_set_hotplug, bdev_nvme_set_hotplug_fields) };
+
+static int handle_bdev_nvme_set_hotplug(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_nvme_set_hotplug(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug = {
+	.name = "bdev_nvme_set_hotplug",
+	.aliases = (const char *const[]){ "set_bdev_nvme_hotplug", NULL },
+	.params = &bdev_nvme_set_hotplug_shape,
+	.handle = handle_bdev_nvme_set_hotplug,
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
@@ -1170,67 +1380,6 @@ const struct weft_rpc_method weft_method_bdev_iscsi_set_options = {
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
 };
 
-static const struct weft_rpc_field bdev_nvme_set_options_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, action_on_timeout, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "none", 0 }, { "reset", 1 }, { "abort", 2 }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, timeout_us, WEFT_RPC_UINT), .max = UINT64_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, timeout_admin_us, WEFT_RPC_UINT), .max = UINT64_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, keep_alive_timeout_ms, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, arbitration_burst, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, low_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, medium_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, high_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, nvme_adminq_poll_period_us, WEFT_RPC_UINT), .max = UINT64_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, nvme_ioq_poll_period_us, WEFT_RPC_UINT), .max = UINT64_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, io_queue_requests, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, delay_cmd_submit, WEFT_RPC_BOOL), .default_number = 1, .has_default = true },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, transport_retry_count, WEFT_RPC_UINT), .max = UINT32_MAX, .aliases = (const char *const[]){ "retry_count", NULL } },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, bdev_retry_count, WEFT_RPC_INT) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, transport_ack_timeout, WEFT_RPC_UINT), .max = UINT8_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, ctrlr_loss_timeout_sec, WEFT_RPC_INT) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, reconnect_delay_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, fast_io_fail_timeout_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, disable_auto_failback, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, generate_uuids, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, transport_tos, WEFT_RPC_UINT), .max = UINT8_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, nvme_error_stat, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_srq_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, io_path_stat, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, allow_accel_sequence, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_max_cq_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_cm_event_timeout_ms, WEFT_RPC_UINT), .max = UINT16_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_digests, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_dhgroups, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_umr_per_io, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, tcp_connect_timeout_ms, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, enable_flush, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, multipath_opts, WEFT_RPC_OBJECT), .shape = &multipath_shape },
-};
-static const struct weft_rpc_shape bdev_nvme_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_set_options, bdev_nvme_set_options_fields) };
-
-const struct weft_rpc_method weft_method_bdev_nvme_set_options = {
-	.name = "bdev_nvme_set_options",
-	.aliases = (const char *const[]){ "set_bdev_nvme_options", NULL },
-	.params = &bdev_nvme_set_options_shape,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
-	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
-};
-
-static const struct weft_rpc_field bdev_nvme_set_hotplug_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_hotplug, enable, WEFT_RPC_BOOL), .required = true, .unsupported = "NVMe hotplug" },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_hotplug, period_us, WEFT_RPC_UINT), .max = UINT64_MAX },
-};
-static const struct weft_rpc_shape bdev_nvme_set_hotplug_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_set_hotplug, bdev_nvme_set_hotplug_fields) };
-
-const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug = {
-	.name = "bdev_nvme_set_hotplug",
-	.aliases = (const char *const[]){ "set_bdev_nvme_hotplug", NULL },
-	.params = &bdev_nvme_set_hotplug_shape,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
-	.phases = WEFT_PHASE_RUNTIME,
-};
-
 const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_malloc_create,
 	&weft_method_bdev_malloc_delete,
@@ -1243,6 +1392,13 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_get_bdevs,
 	&weft_method_bdev_get_iostat,
 	&weft_method_bdev_reset_iostat,
+	&weft_method_bdev_nvme_attach_controller,
+	&weft_method_bdev_nvme_detach_controller,
+	&weft_method_bdev_nvme_get_controllers,
+	&weft_method_bdev_nvme_reset_controller,
+	&weft_method_bdev_nvme_get_controller_health_info,
+	&weft_method_bdev_nvme_set_options,
+	&weft_method_bdev_nvme_set_hotplug,
 	&weft_method_nvmf_create_transport,
 	&weft_method_nvmf_get_transports,
 	&weft_method_nvmf_create_subsystem,
@@ -1287,7 +1443,5 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_wait_for_examine,
 	&weft_method_bdev_raid_set_options,
 	&weft_method_bdev_iscsi_set_options,
-	&weft_method_bdev_nvme_set_options,
-	&weft_method_bdev_nvme_set_hotplug,
 	NULL,
 };

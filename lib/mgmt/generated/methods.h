@@ -121,6 +121,101 @@ struct weft_params_bdev_reset_iostat {
 	uint32_t mode;
 };
 
+struct weft_params_bdev_nvme_attach_controller {
+	const char *name;
+	const char *trtype;
+	const char *traddr;
+	const char *adrfam;
+	const char *trsvcid;
+	const char *subnqn;
+	const char *hostnqn;
+	const char *hostaddr;
+	const char *hostsvcid;
+	bool hdgst;
+	bool ddgst;
+	uint32_t multipath;
+	struct weft_params_multipath multipath_opts;
+	int32_t ctrlr_loss_timeout_sec;
+	uint32_t reconnect_delay_sec;
+	uint32_t fast_io_fail_timeout_sec;
+	uint64_t fabrics_connect_timeout_us;
+	uint32_t num_io_queues;
+	const char *priority;
+	uint32_t max_bdevs;
+	bool allow_unrecognized_csi;
+	bool disable_sq_flow_control;
+	bool prchk_reftag;
+	bool prchk_guard;
+	const char *psk;
+	const char *dhchap_key;
+	const char *dhchap_ctrlr_key;
+};
+
+struct weft_params_bdev_nvme_detach_controller {
+	const char *name;
+	const char *trtype;
+	const char *traddr;
+	const char *adrfam;
+	const char *trsvcid;
+	const char *subnqn;
+	const char *hostaddr;
+	const char *hostsvcid;
+};
+
+struct weft_params_bdev_nvme_get_controllers {
+	const char *name;
+};
+
+struct weft_params_bdev_nvme_reset_controller {
+	const char *name;
+	uint16_t cntlid;
+};
+
+struct weft_params_bdev_nvme_get_controller_health_info {
+	const char *name;
+};
+
+struct weft_params_bdev_nvme_set_options {
+	uint32_t action_on_timeout;
+	uint64_t timeout_us;
+	uint64_t timeout_admin_us;
+	uint32_t keep_alive_timeout_ms;
+	uint32_t io_queue_requests;
+	int32_t bdev_retry_count;
+	int32_t ctrlr_loss_timeout_sec;
+	uint32_t reconnect_delay_sec;
+	uint32_t fast_io_fail_timeout_sec;
+	bool disable_auto_failback;
+	struct weft_params_multipath multipath_opts;
+	uint32_t tcp_connect_timeout_ms;
+	uint32_t rdma_srq_size;
+	uint32_t arbitration_burst;
+	uint32_t low_priority_weight;
+	uint32_t medium_priority_weight;
+	uint32_t high_priority_weight;
+	uint64_t nvme_adminq_poll_period_us;
+	uint64_t nvme_ioq_poll_period_us;
+	bool delay_cmd_submit;
+	uint32_t transport_retry_count;
+	uint8_t transport_ack_timeout;
+	bool generate_uuids;
+	uint8_t transport_tos;
+	bool nvme_error_stat;
+	bool io_path_stat;
+	bool allow_accel_sequence;
+	uint32_t rdma_max_cq_size;
+	uint16_t rdma_cm_event_timeout_ms;
+	uint32_t dhchap_digests;
+	uint32_t dhchap_dhgroups;
+	bool rdma_umr_per_io;
+	bool enable_flush;
+};
+
+struct weft_params_bdev_nvme_set_hotplug {
+	bool enable;
+	uint64_t period_us;
+};
+
 struct weft_params_nvmf_create_transport {
 	const char *trtype;
 	uint16_t max_queue_depth;
@@ -369,47 +464,6 @@ struct weft_params_bdev_iscsi_set_options {
 	uint64_t timeout_sec;
 };
 
-struct weft_params_bdev_nvme_set_options {
-	uint32_t action_on_timeout;
-	uint64_t timeout_us;
-	uint64_t timeout_admin_us;
-	uint32_t keep_alive_timeout_ms;
-	uint32_t arbitration_burst;
-	uint32_t low_priority_weight;
-	uint32_t medium_priority_weight;
-	uint32_t high_priority_weight;
-	uint64_t nvme_adminq_poll_period_us;
-	uint64_t nvme_ioq_poll_period_us;
-	uint32_t io_queue_requests;
-	bool delay_cmd_submit;
-	uint32_t transport_retry_count;
-	int32_t bdev_retry_count;
-	uint8_t transport_ack_timeout;
-	int32_t ctrlr_loss_timeout_sec;
-	uint32_t reconnect_delay_sec;
-	uint32_t fast_io_fail_timeout_sec;
-	bool disable_auto_failback;
-	bool generate_uuids;
-	uint8_t transport_tos;
-	bool nvme_error_stat;
-	uint32_t rdma_srq_size;
-	bool io_path_stat;
-	bool allow_accel_sequence;
-	uint32_t rdma_max_cq_size;
-	uint16_t rdma_cm_event_timeout_ms;
-	uint32_t dhchap_digests;
-	uint32_t dhchap_dhgroups;
-	bool rdma_umr_per_io;
-	uint32_t tcp_connect_timeout_ms;
-	bool enable_flush;
-	struct weft_params_multipath multipath_opts;
-};
-
-struct weft_params_bdev_nvme_set_hotplug {
-	bool enable;
-	uint64_t period_us;
-};
-
 int weft_handle_bdev_malloc_create(struct weft_rpc_call *call, const struct weft_params_bdev_malloc_create *params);
 int weft_handle_bdev_malloc_delete(struct weft_rpc_call *call, const struct weft_params_bdev_malloc_delete *params);
 int weft_handle_bdev_null_create(struct weft_rpc_call *call, const struct weft_params_bdev_null_create *params);
@@ -421,6 +475,13 @@ int weft_handle_bdev_aio_delete(struct weft_rpc_call *call, const struct weft_pa
 int weft_handle_bdev_get_bdevs(struct weft_rpc_call *call, const struct weft_params_bdev_get_bdevs *params);
 int weft_handle_bdev_get_iostat(struct weft_rpc_call *call, const struct weft_params_bdev_get_iostat *params);
 int weft_handle_bdev_reset_iostat(struct weft_rpc_call *call, const struct weft_params_bdev_reset_iostat *params);
+int weft_handle_bdev_nvme_attach_controller(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_attach_controller *params);
+int weft_handle_bdev_nvme_detach_controller(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_detach_controller *params);
+int weft_handle_bdev_nvme_get_controllers(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_get_controllers *params);
+int weft_handle_bdev_nvme_reset_controller(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_reset_controller *params);
+int weft_handle_bdev_nvme_get_controller_health_info(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_get_controller_health_info *params);
+int weft_handle_bdev_nvme_set_options(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_options *params);
+int weft_handle_bdev_nvme_set_hotplug(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_hotplug *params);
 int weft_handle_nvmf_create_transport(struct weft_rpc_call *call, const struct weft_params_nvmf_create_transport *params);
 int weft_handle_nvmf_get_transports(struct weft_rpc_call *call, const struct weft_params_nvmf_get_transports *params);
 int weft_handle_nvmf_create_subsystem(struct weft_rpc_call *call, const struct weft_params_nvmf_create_subsystem *params);
@@ -468,6 +529,13 @@ extern const struct weft_rpc_method weft_method_bdev_aio_delete;
 extern const struct weft_rpc_method weft_method_bdev_get_bdevs;
 extern const struct weft_rpc_method weft_method_bdev_get_iostat;
 extern const struct weft_rpc_method weft_method_bdev_reset_iostat;
+extern const struct weft_rpc_method weft_method_bdev_nvme_attach_controller;
+extern const struct weft_rpc_method weft_method_bdev_nvme_detach_controller;
+extern const struct weft_rpc_method weft_method_bdev_nvme_get_controllers;
+extern const struct weft_rpc_method weft_method_bdev_nvme_reset_controller;
+extern const struct weft_rpc_method weft_method_bdev_nvme_get_controller_health_info;
+extern const struct weft_rpc_method weft_method_bdev_nvme_set_options;
+extern const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug;
 extern const struct weft_rpc_method weft_method_nvmf_create_transport;
 extern const struct weft_rpc_method weft_method_nvmf_get_transports;
 extern const struct weft_rpc_method weft_method_nvmf_create_subsystem;
@@ -512,8 +580,6 @@ extern const struct weft_rpc_method weft_method_bdev_set_options;
 extern const struct weft_rpc_method weft_method_bdev_wait_for_examine;
 extern const struct weft_rpc_method weft_method_bdev_raid_set_options;
 extern const struct weft_rpc_method weft_method_bdev_iscsi_set_options;
-extern const struct weft_rpc_method weft_method_bdev_nvme_set_options;
-extern const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug;
 
 /* Ends with NULL. */
 extern const struct weft_rpc_method *const weft_methods[];

@@ -1,0 +1,39 @@
+/* Turns a bdev's I/O into NVMe commands: one, or for a long unmap or write zeroes one after another. */
+#pragma once
+
+#include "weft/bdev.h"
+#include "weft/host.h"
+
+enum {
+	WEFT_NVME_ZEROES_BYTES = 128 << 10
+};
+
+/* What one controller can do, and the memory that its commands may need besides the I/O's. */
+struct weft_nvme_means {
+	uint32_t unmap_max_blocks;
+	uint64_t zeroes_max_bytes; /* 0: it lacks Write Zeroes, and `zeroes` is written instead */
+	struct weft_region *region;
+	void *zeroes; /* in `region` */
+};
+
+struct weft_nvme_command {
+	struct weft_host_io host_io;
+	uint64_t blocks;                   /* of the I/O, that this one covers */
+	struct weft_nvme_dsm_range *range; /* its own, in the means' region */
+	struct iovec iov;
+};
+
+/* Fills in the command that follows the first `blocks_done`, but for its `done`. */
+void weft_nvme_command_prepare(struct weft_nvme_command *command, const struct weft_nvme_means *means,
+			       const struct weft_host_ns *ns, const struct weft_bdev_io *io,
+			       uint64_t blocks_done);
+
+/* Whether the I/O needs no more than this command, which took it to `blocks_done`. */
+static inline bool weft_nvme_command_is_last(const struct weft_nvme_command *command,
+					     const struct weft_bdev_io *io, uint64_t blocks_done)
+{
+	/* Dataset Management has no FUA, so a flush follows it. */
+	bool needs_flush = io->op == WEFT_BDEV_UNMAP && (io->flags & WEFT_BDEV_FUA) && command->blocks;
+
+	return blocks_done == io->blocks && !needs_flush;
+}

@@ -1,0 +1,284 @@
+#include "bdev/nvme/disk.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "bdev/nvme/channel.h"
+#include "util/log.h"
+
+/* The drive's cache is flushed by the controller's shutdown, which follows its last disk. */
+static int close_disk(void *arg, struct weft_error *error)
+{
+	struct weft_nvme_disk *disk = arg;
+
+	weft_admin_lock();
+	weft_list_remove(&disk->link);
+	disk->ctrlr->open_disks--;
+	weft_nvme_ctrlr_release(disk->ctrlr);
+	weft_admin_unlock();
+	free(disk);
+	return 0;
+}
+
+static const struct weft_bdev_backend backend = {
+	.channel_size = sizeof(struct weft_nvme_channel),
+	.init_channel = weft_nvme_channel_init,
+	.submit = weft_nvme_channel_submit,
+	.close = close_disk,
+};
+
+bool weft_nvme_get_disk(const struct weft_bdev *bdev, struct weft_nvme_disk_info *info)
+{
+	const struct weft_nvme_disk *disk = weft_bdev_disk(bdev, &backend);
+
+	if (!disk)
+		return false;
+	info->ctrlr = disk->ctrlr;
+	info->ns = &disk->ns;
+	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++)
+		info->access[slot] = disk->access[slot];
+	return true;
+}
+
+struct name {
+	char text[WEFT_BDEV_NAME_MAX + 1];
+};
+
+static struct name name_of(const struct weft_nvme_ctrlr *ctrlr, uint32_t nsid)
+{
+	struct name name;
+
+	snprintf(name.text, sizeof(name.text), "%sn%" PRIu32, ctrlr->info.name, nsid);
+	return name;
+}
+
+static struct weft_nvme_disk *find_disk(const struct weft_nvme_ctrlr *ctrlr, uint32_t nsid)
+{
+	const struct weft_bdev *bdev = weft_bdev_find(name_of(ctrlr, nsid).text);
+	struct weft_nvme_disk *disk = bdev ? weft_bdev_disk(bdev, &backend) : NULL;
+
+	return disk && disk->ctrlr == ctrlr ? disk : NULL;
+}
+
+static bool is_same(const struct weft_nvme_disk *disk, const struct weft_nvme_sighting *sighting)
+{
+	return !sighting->ns.unusable && sighting->ns.block_size == disk->ns.block_size &&
+	       memcmp(&sighting->identity, &disk->identity, sizeof(disk->identity)) == 0;
+}
+
+/* Fabrics have been told apart by their NQNs already. Old drives have none. */
+static int check_drive(const struct weft_nvme_path *path, struct weft_error *error)
+{
+	const struct weft_nvme_id_ctrlr *id = &path->info.host.id;
+
+	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
+		const struct weft_nvme_path_info *other = weft_nvme_get_path(path->ctrlr, slot);
+
+		if (other && (memcmp(other->host.id.sn, id->sn, sizeof(id->sn)) != 0 ||
+			      memcmp(other->host.id.mn, id->mn, sizeof(id->mn)) != 0 ||
+			      memcmp(other->host.id.subnqn, id->subnqn, sizeof(id->subnqn)) != 0))
+			return weft_fail(error, -EINVAL,
+					 "controller %s is another drive, %s: choose another name",
+					 path->ctrlr->info.name, other->opts.trid.pci_address);
+	}
+	return 0;
+}
+
+static int check_sighting(const struct weft_nvme_ctrlr *ctrlr, const struct weft_nvme_sighting *sighting,
+			  struct weft_error *error)
+{
+	const struct weft_nvme_disk *disk = find_disk(ctrlr, sighting->ns.nsid);
+	struct name name = name_of(ctrlr, sighting->ns.nsid);
+	struct weft_bdev_info info;
+
+	if (!disk)
+		return sighting->ns.unusable ? 0 : weft_bdev_set_name(&info, name.text, error);
+	if (!is_same(disk, sighting) || sighting->ns.blocks != weft_bdev_num_blocks(disk->bdev))
+		return weft_fail(error, -EINVAL,
+				 "namespace %" PRIu32 " on this path is not %s, as its identifier, block "
+				 "size or capacity differs: attach it under another name",
+				 sighting->ns.nsid, name.text);
+	if (!(sighting->ns.id.nmic & WEFT_NVME_NMIC_SHARED) && ctrlr->info.mode == WEFT_NVME_MULTIPATH)
+		return weft_fail(error, -EINVAL,
+				 "%s is private to one controller, so it can have no other path", name.text);
+	return 0;
+}
+
+int weft_nvme_disks_check(const struct weft_nvme_path *path, const struct weft_nvme_survey *survey,
+			  struct weft_error *error)
+{
+	if (path->info.opts.trid.is_pcie && check_drive(path, error))
+		return error->code;
+	for (unsigned i = 0; i < survey->count; i++) {
+		if (check_sighting(path->ctrlr, &survey->sightings[i], error))
+			return error->code;
+	}
+	return 0;
+}
+
+/* The namespace may be one of our own bdevs, seen through our own listener, or be attached under two names.
+ */
+static struct weft_uuid choose_uuid(const struct weft_uuid *identity, const char *name)
+{
+	char text[WEFT_UUID_TEXT_SIZE], seed[WEFT_UUID_TEXT_SIZE + WEFT_BDEV_NAME_MAX + 1];
+	struct weft_uuid uuid = *identity;
+
+	weft_uuid_format(identity, text);
+	if (weft_bdev_find(text)) {
+		snprintf(seed, sizeof(seed), "%s:%s", text, name);
+		weft_uuid_derive(&uuid, seed);
+	}
+	return uuid;
+}
+
+static uint32_t physical_block_size(const struct weft_host_ns *ns)
+{
+	uint64_t preferred = (ns->id.npwg + UINT64_C(1)) * ns->block_size;
+	bool is_usable = (ns->id.nsfeat & WEFT_NVME_NSFEAT_PREFERRED_SIZES) &&
+			 weft_is_power_of_two(preferred) && preferred <= WEFT_NVME_PAGE_SIZE;
+
+	return is_usable ? (uint32_t)preferred : ns->block_size;
+}
+
+static int describe(struct weft_bdev_info *info, const struct weft_nvme_path *path,
+		    const struct weft_nvme_sighting *sighting, struct weft_error *error)
+{
+	const struct weft_host_ctrlr_info *host = &path->info.host;
+	const struct weft_host_ns *ns = &sighting->ns;
+	struct name name = name_of(path->ctrlr, ns->nsid);
+
+	*info = (struct weft_bdev_info){
+		.product_name = "NVMe disk",
+		.uuid = choose_uuid(&sighting->identity, name.text),
+		.block_size = ns->block_size,
+		.physical_block_size = physical_block_size(ns),
+		.optimal_io_boundary = ns->stripe_blocks,
+		.numa_node = host->numa_node,
+		.ops = WEFT_BDEV_ALL_OPS,
+		.read_only = ns->id.nsattr & WEFT_NVME_NSATTR_WRITE_PROTECTED,
+		.volatile_cache = host->id.vwc & WEFT_NVME_VWC_PRESENT,
+	};
+	if (!(host->id.oncs & WEFT_NVME_ONCS_COMPARE))
+		info->ops &= ~(1U << WEFT_BDEV_COMPARE);
+	if (!(host->id.oncs & WEFT_NVME_ONCS_DATASET_MANAGEMENT))
+		info->ops &= ~(1U << WEFT_BDEV_UNMAP);
+	if (ns->unusable)
+		return weft_fail(error, -ENOTSUP, "it %s", ns->unusable);
+	if (weft_bdev_set_name(info, name.text, error))
+		return error->code;
+	return weft_bdev_check(info, ns->blocks, error);
+}
+
+static int create_disk(const struct weft_nvme_path *path, const struct weft_nvme_sighting *sighting,
+		       struct weft_error *error)
+{
+	struct weft_nvme_ctrlr *ctrlr = path->ctrlr;
+	struct weft_bdev_info info;
+
+	if (describe(&info, path, sighting, error))
+		return error->code;
+
+	struct weft_nvme_disk *disk = calloc(1, sizeof(*disk));
+
+	if (!disk)
+		return weft_fail(error, -ENOMEM, "there is no memory for it");
+	disk->ctrlr = ctrlr;
+	disk->ns = sighting->ns;
+	disk->identity = sighting->identity;
+	disk->access[path->slot] = sighting->access;
+	disk->seen = true;
+	weft_list_init(&disk->link);
+	ctrlr->holds++;
+	ctrlr->open_disks++;
+
+	struct weft_bdev *bdev = weft_bdev_register(&backend, disk, &info, sighting->ns.blocks, error);
+
+	if (!bdev)
+		return error->code;
+	disk->bdev = bdev;
+	weft_list_append(&ctrlr->disks, &disk->link);
+	return 0;
+}
+
+static void withdraw(struct weft_nvme_disk *disk, unsigned slot)
+{
+	disk->access[slot] = 0;
+	for (unsigned other = 0; other < WEFT_NVME_PATHS_MAX; other++) {
+		if (disk->access[other])
+			return;
+	}
+	if (!weft_nvme_is_stopping())
+		weft_log(WEFT_LOG_NOTICE, "bdev %s: removed, as no path leads to its namespace",
+			 weft_bdev_get_info(disk->bdev)->name);
+	weft_list_remove(&disk->link);
+	weft_bdev_remove(disk->bdev);
+}
+
+static void confirm(struct weft_nvme_disk *disk, unsigned slot, const struct weft_nvme_sighting *sighting)
+{
+	struct weft_error error;
+
+	disk->seen = true;
+	disk->access[slot] = sighting->access;
+	if (weft_bdev_resize(disk->bdev, sighting->ns.blocks, &error))
+		weft_log_limited(WEFT_LOG_WARNING, "%s", error.text);
+}
+
+static void withdraw_unseen(const struct weft_nvme_path *path, const struct weft_nvme_survey *survey)
+{
+	weft_list_for_each(disk, &path->ctrlr->disks, struct weft_nvme_disk, link)
+		disk->seen = false;
+	for (unsigned i = 0; i < survey->count; i++) {
+		const struct weft_nvme_sighting *sighting = &survey->sightings[i];
+		struct weft_nvme_disk *disk = find_disk(path->ctrlr, sighting->ns.nsid);
+
+		if (disk && is_same(disk, sighting))
+			confirm(disk, path->slot, sighting);
+	}
+	weft_list_for_each_safe(disk, &path->ctrlr->disks, struct weft_nvme_disk, link) {
+		if (!disk->seen)
+			withdraw(disk, path->slot);
+	}
+}
+
+/* The other paths may have seen a namespace's successor already, and had to leave it out. */
+static void ask_siblings_to_look(const struct weft_nvme_path *path)
+{
+	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
+		if (slot != path->slot && path->ctrlr->paths[slot])
+			weft_nvme_ask(path->ctrlr->paths[slot], WEFT_NVME_ASK_SURVEY);
+	}
+}
+
+static bool may_add_disks(const struct weft_nvme_path *path)
+{
+	return path->info.state != WEFT_NVME_PATH_DELETING && !weft_nvme_is_stopping();
+}
+
+void weft_nvme_disks_update(const struct weft_nvme_path *path, const struct weft_nvme_survey *survey)
+{
+	if (path->info.state == WEFT_NVME_PATH_DELETING)
+		return;
+	withdraw_unseen(path, survey);
+	for (unsigned i = 0; i < survey->count && may_add_disks(path); i++) {
+		const struct weft_nvme_sighting *sighting = &survey->sightings[i];
+		const struct weft_nvme_disk *disk = find_disk(path->ctrlr, sighting->ns.nsid);
+		struct weft_error error = { 0 };
+
+		if (disk && !is_same(disk, sighting))
+			weft_fail(&error, -EINVAL, "it is not the one that the other paths lead to");
+		else if (!disk && create_disk(path, sighting, &error) == 0)
+			ask_siblings_to_look(path);
+		if (error.code)
+			weft_log_limited(WEFT_LOG_WARNING, "%s: namespace %" PRIu32 " at %s is left out: %s",
+					 path->ctrlr->info.name, sighting->ns.nsid,
+					 weft_host_trid_format(&path->info.opts.trid).full, error.text);
+	}
+}
+
+void weft_nvme_disks_forget(const struct weft_nvme_path *path)
+{
+	weft_list_for_each_safe(disk, &path->ctrlr->disks, struct weft_nvme_disk, link)
+		withdraw(disk, path->slot);
+}

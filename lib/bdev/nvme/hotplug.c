@@ -1,0 +1,179 @@
+/* A thread that looks for drives and attaches them. Removal needs none: each path's minder sees its own. */
+#include <pthread.h>
+#include <stdio.h>
+
+#include "bdev/nvme/ctrlr.h"
+#include "bdev/nvme/thread.h"
+#include "host/pcie/scan.h"
+#include "util/log.h"
+
+enum {
+	PERIOD_MIN_US = 10000,
+	PERIOD_MAX_US = 10000000,
+	ATTEMPTS_MAX = 5, /* a second apart, as a new drive's device file may take a moment to become ours */
+};
+
+/* A drive that is not to be tried just now. It is forgotten once it has been away. */
+struct reject {
+	struct weft_list link;
+	struct weft_host_trid trid;
+	unsigned attempts;
+	uint64_t not_before_ns;
+};
+
+/* Admin context. */
+static struct {
+	uint64_t period_us;
+	bool running;
+	sem_t wakeup;
+	struct weft_list rejects;
+} hotplug = { .rejects = WEFT_LIST_INIT(hotplug.rejects) };
+
+uint64_t weft_nvme_get_hotplug_period_us(void)
+{
+	return hotplug.period_us;
+}
+
+static struct reject *find_reject(const struct weft_host_trid *trid)
+{
+	weft_list_for_each(reject, &hotplug.rejects, struct reject, link) {
+		if (weft_nvme_same_route(&reject->trid, trid))
+			return reject;
+	}
+	return NULL;
+}
+
+static void count_attempts(const struct weft_host_trid *trid, unsigned attempts)
+{
+	struct reject *reject = find_reject(trid);
+
+	if (!reject) {
+		reject = calloc(1, sizeof(*reject));
+		if (!reject)
+			return;
+		reject->trid = *trid;
+		weft_list_append(&hotplug.rejects, &reject->link);
+	}
+	reject->attempts += attempts;
+	reject->not_before_ns = weft_clock_ns() + WEFT_NS_PER_SEC;
+}
+
+void weft_nvme_hotplug_pass_over(const struct weft_host_trid *trid)
+{
+	if (trid->is_pcie && hotplug.running)
+		count_attempts(trid, ATTEMPTS_MAX);
+}
+
+static void forget_absent(const struct weft_host_trid *drives, int count)
+{
+	weft_list_for_each_safe(reject, &hotplug.rejects, struct reject, link) {
+		bool present = false;
+
+		for (int i = 0; i < count; i++)
+			present |= weft_nvme_same_route(&reject->trid, &drives[i]);
+		if (!present) {
+			weft_list_remove(&reject->link);
+			free(reject);
+		}
+	}
+}
+
+static void consider(const struct weft_host_trid *trid)
+{
+	const struct weft_nvme_path_opts opts = { .trid = *trid,
+						  .recovery = weft_nvme_get_options()->recovery };
+	const struct weft_nvme_balance inherited = { 0 };
+	const struct reject *reject = find_reject(trid);
+	struct weft_error error;
+	unsigned number = 0;
+	char name[32];
+
+	if (weft_nvme_find_by_route(trid) ||
+	    (reject && (reject->attempts >= ATTEMPTS_MAX || weft_clock_ns() < reject->not_before_ns)))
+		return;
+	do
+		snprintf(name, sizeof(name), "HotInNvme%u", number++);
+	while (weft_nvme_find(name));
+	if (weft_nvme_attach(name, WEFT_NVME_MULTIPATH, &inherited, &opts, &error)) {
+		weft_log_limited(WEFT_LOG_WARNING, "hotplug cannot attach %s: %s", trid->pci_address,
+				 error.text);
+		count_attempts(trid, 1);
+	}
+}
+
+static bool is_wanted(void)
+{
+	return hotplug.period_us && !weft_nvme_is_stopping();
+}
+
+/* Lets go of the admin lock meanwhile, as does the next. */
+static void scan(void)
+{
+	struct weft_host_trid *drives;
+	struct weft_error error;
+
+	weft_admin_unlock();
+
+	int count = weft_pcie_scan(&drives, &error);
+
+	weft_admin_lock();
+	if (count < 0) {
+		weft_log_limited(WEFT_LOG_WARNING, "hotplug: %s", error.text);
+		return;
+	}
+	forget_absent(drives, count);
+	for (int i = 0; i < count && is_wanted(); i++)
+		consider(&drives[i]);
+	free(drives);
+}
+
+static void doze(void)
+{
+	uint64_t period_us = WEFT_MIN(WEFT_MAX(hotplug.period_us, PERIOD_MIN_US), PERIOD_MAX_US);
+
+	weft_admin_unlock();
+	weft_nvme_doze(&hotplug.wakeup, weft_clock_ns() + period_us * WEFT_NS_PER_US);
+	weft_admin_lock();
+}
+
+static void *watch(void *arg)
+{
+	pthread_setname_np(pthread_self(), "nvme_hotplug");
+	weft_admin_lock();
+	while (is_wanted()) {
+		scan();
+		doze();
+	}
+	forget_absent(NULL, 0);
+	sem_destroy(&hotplug.wakeup);
+	hotplug.running = false;
+	weft_admin_unlock();
+	return NULL;
+}
+
+int weft_nvme_set_hotplug(uint64_t period_us, struct weft_error *error)
+{
+	if (hotplug.running) {
+		sem_post(&hotplug.wakeup);
+	} else if (period_us) {
+		sem_init(&hotplug.wakeup, 0, 0);
+		if (weft_nvme_start_thread(watch, NULL, error))
+			return error->code;
+		hotplug.running = true;
+	}
+	hotplug.period_us = period_us;
+	return 0;
+}
+
+static bool has_ended(void *arg)
+{
+	return !hotplug.running;
+}
+
+bool weft_nvme_hotplug_stop(uint64_t timeout_ms)
+{
+	hotplug.period_us = 0;
+	if (hotplug.running)
+		sem_post(&hotplug.wakeup);
+	return weft_admin_wait(has_ended, NULL, timeout_ms);
+}

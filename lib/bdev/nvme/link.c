@@ -1,0 +1,212 @@
+#include "bdev/nvme/link.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "bdev/nvme/queue.h"
+#include "util/log.h"
+
+enum {
+	DEPTH_DEFAULT = 256,
+	DRAIN_MS = 3000,
+	DRAIN_STEP_US = 1000,
+	WZSL_MAX = 20, /* more than any command can ask for */
+};
+
+/* Few controllers before NVMe 2.0 know this structure, so a refusal only means that they set no limits. */
+static int read_limits(struct weft_nvme_link *link, struct weft_error *error)
+{
+	const struct weft_host_ctrlr_info *info = weft_host_get_info(link->host);
+	const struct weft_nvme_cmd cmd = { .opcode = WEFT_NVME_IDENTIFY,
+					   .cdw10 = WEFT_NVME_CNS_COMMAND_SET_CTRLR };
+	struct weft_nvme_id_nvm_ctrlr limits;
+	uint64_t result;
+	int status = WEFT_NVME_INVALID_FIELD;
+
+	/* Older ones look only at the low bits of CNS, and would answer another question. */
+	if (info->version >= WEFT_NVME_VERSION_1_3)
+		status = weft_host_admin(link->host, &cmd, &limits, sizeof(limits), &result, error);
+	if (status < 0)
+		return status;
+	if (status != WEFT_NVME_SUCCESS)
+		memset(&limits, 0, sizeof(limits));
+	link->means.unmap_max_blocks = limits.dmrsl ? limits.dmrsl : UINT32_MAX;
+	if (limits.dmsl && limits.dmsl < link->means.unmap_max_blocks)
+		link->means.unmap_max_blocks = (uint32_t)limits.dmsl;
+	/* Some drives hold Write Zeroes to their transfer limit, though it moves no data. */
+	if (info->id.oncs & WEFT_NVME_ONCS_WRITE_ZEROES)
+		link->means.zeroes_max_bytes = limits.wzsl ? (uint64_t)WEFT_NVME_PAGE_SIZE
+								     << WEFT_MIN(limits.wzsl, WZSL_MAX)
+							   : info->transfer_max_bytes;
+	return 0;
+}
+
+static int check_host(const struct weft_host_ctrlr_info *info, struct weft_error *error)
+{
+	if (info->is_discovery)
+		return weft_fail(error, -EINVAL, "%s is a discovery service, which has no namespaces",
+				 weft_host_trid_format(&info->trid).full);
+	if (info->io_queues < weft_reactor_count())
+		return weft_fail(error, -ENOSPC,
+				 "%s offers %" PRIu32 " I/O queues, but each of the %u reactors needs one: "
+				 "allow it more, or start with fewer cores in -m",
+				 weft_host_trid_format(&info->trid).full, info->io_queues,
+				 weft_reactor_count());
+	return 0;
+}
+
+/* The region holds the ranges and then the zeroes, so a drive that fetches too many ranges stays inside. */
+static int create_queues(struct weft_nvme_link *link, struct weft_error *error)
+{
+	const struct weft_host_ctrlr_info *info = weft_host_get_info(link->host);
+	uint32_t wanted = weft_nvme_get_options()->io_queue_requests;
+	uint32_t depth = WEFT_MIN(wanted ? wanted : DEPTH_DEFAULT, info->queue_depth_max);
+	size_t range_bytes = weft_round_up(sizeof(struct weft_nvme_dsm_range) * depth * weft_reactor_count(),
+					   WEFT_NVME_PAGE_SIZE);
+
+	link->means.region = weft_region_create(range_bytes + WEFT_NVME_ZEROES_BYTES, info->numa_node,
+						WEFT_REGION_POPULATE, error);
+	if (!link->means.region)
+		return error->code;
+	link->means.zeroes = (char *)link->means.region->base + range_bytes;
+
+	struct weft_nvme_dsm_range *ranges = link->means.region->base;
+
+	for (unsigned i = 0; i < weft_reactor_count(); i++, ranges += depth) {
+		const struct weft_host_qpair_opts opts = { .depth = depth, .thread = i };
+
+		link->queues[i] =
+			weft_nvme_queue_create(link->path, weft_reactor_at(i), &link->means, ranges, depth);
+		if (!link->queues[i])
+			return weft_fail(error, -ENOMEM, "no memory for a queue");
+		link->queues[i]->qpair = weft_host_qpair_create(link->host, &opts, error);
+		if (!link->queues[i]->qpair)
+			return error->code;
+	}
+	return 0;
+}
+
+struct weft_nvme_link *weft_nvme_link_open(struct weft_nvme_path *path, struct weft_error *error)
+{
+	const struct weft_host_opts opts = weft_nvme_host_opts(path);
+	struct weft_nvme_link *link =
+		calloc(1, sizeof(*link) + weft_reactor_count() * sizeof(struct weft_nvme_queue *));
+	struct weft_error no_reason = { 0 };
+
+	if (!link) {
+		weft_fail(error, -ENOMEM, "no memory for a connection");
+		return NULL;
+	}
+	link->path = path;
+	link->host = weft_host_attach(&path->info.opts.trid, &opts, error);
+	if (!link->host) {
+		free(link);
+		return NULL;
+	}
+	if (check_host(weft_host_get_info(link->host), error) || read_limits(link, error) ||
+	    create_queues(link, error)) {
+		weft_nvme_link_close(link, &no_reason);
+		return NULL;
+	}
+	return link;
+}
+
+/* NULL only if the link did not get as far as to open. */
+static struct weft_nvme_queue *queue_on(const struct weft_reactor *reactor, const struct weft_nvme_link *link)
+{
+	return link->queues[weft_reactor_index(reactor)];
+}
+
+static void install(struct weft_reactor *reactor, void *link)
+{
+	weft_nvme_queue_install(queue_on(reactor, link));
+}
+
+void weft_nvme_link_install(struct weft_nvme_link *link)
+{
+	weft_reactors_call(install, link);
+}
+
+static void stop_accepting(struct weft_reactor *reactor, void *link)
+{
+	queue_on(reactor, link)->accepting = false;
+}
+
+void weft_nvme_link_drain(struct weft_nvme_link *link, struct weft_error *reason)
+{
+	uint64_t deadline_ns = weft_clock_ns() + DRAIN_MS * WEFT_NS_PER_MS;
+
+	weft_reactors_call(stop_accepting, link);
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		while (link->queues[i]->polling) {
+			if (weft_clock_ns() >= deadline_ns) {
+				weft_fail(reason, -ETIMEDOUT, "its I/O had not finished after %d ms",
+					  DRAIN_MS);
+				return;
+			}
+			usleep(DRAIN_STEP_US);
+		}
+	}
+}
+
+static void retract(struct weft_reactor *reactor, void *link)
+{
+	if (queue_on(reactor, link))
+		weft_nvme_queue_retract(queue_on(reactor, link));
+}
+
+static void hand_back(struct weft_reactor *reactor, void *arg)
+{
+	const struct weft_nvme_link *link = arg;
+
+	if (queue_on(reactor, link))
+		weft_nvme_queue_hand_back(queue_on(reactor, link), link->fence_ns);
+}
+
+/* However long it takes: until then the device may write to the I/Os' memory. */
+static void destroy_qpair(struct weft_nvme_queue *queue)
+{
+	struct weft_error error;
+
+	while (weft_host_qpair_destroy(queue->qpair, &queue->unfinished, &error)) {
+		weft_log_limited(WEFT_LOG_ERROR, "%s: its I/O is stuck, because %s",
+				 queue->path->ctrlr->info.name, error.text);
+		sleep(1);
+	}
+}
+
+/*
+ * A target that fell silent may still carry out a write after we have sent it elsewhere, and newer ones too.
+ * If it runs at all, it ends the controller's commands once it has missed the keep-alives.
+ */
+static uint64_t fence_for(const struct weft_nvme_link *link, const struct weft_error *reason)
+{
+	if (link->path->info.opts.trid.is_pcie || reason->code != -ETIMEDOUT)
+		return 0;
+	return weft_nvme_get_options()->keep_alive_timeout_ms * WEFT_NS_PER_MS;
+}
+
+void weft_nvme_link_close(struct weft_nvme_link *link, struct weft_error *reason)
+{
+	unsigned count = weft_reactor_count();
+
+	weft_reactors_call(retract, link);
+	for (unsigned i = 0; i < count && link->queues[i]; i++) {
+		if (link->queues[i]->trouble.code && reason->code != -ENODEV)
+			*reason = link->queues[i]->trouble;
+	}
+	if (reason->code) {
+		weft_host_fail(link->host, reason);
+		link->path->cancel = false; /* stopping a drive's DMA must not be cut short */
+	}
+	for (unsigned i = 0; i < count && link->queues[i] && link->queues[i]->qpair; i++)
+		destroy_qpair(link->queues[i]);
+	link->fence_ns = fence_for(link, reason);
+	weft_reactors_call(hand_back, link);
+	weft_host_detach(link->host);
+	for (unsigned i = 0; i < count; i++)
+		free(link->queues[i]);
+	weft_region_destroy(link->means.region);
+	free(link);
+}

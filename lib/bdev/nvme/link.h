@@ -1,0 +1,27 @@
+/* One connection of a path, from attach to detach, with its queues. For the minder: every call blocks. */
+#pragma once
+
+#include "bdev/nvme/command.h"
+#include "bdev/nvme/ctrlr.h"
+
+struct weft_nvme_link {
+	struct weft_nvme_path *path;
+	struct weft_host_ctrlr *host;
+	struct weft_nvme_means means;
+	uint64_t fence_ns;
+	struct weft_nvme_queue *queues[]; /* by reactor */
+};
+
+/* The reactors do not know of it yet. */
+struct weft_nvme_link *weft_nvme_link_open(struct weft_nvme_path *path, struct weft_error *error);
+
+void weft_nvme_link_install(struct weft_nvme_link *link);
+
+/* Sends no more I/O, and gives what is out a few seconds. Fills `reason` if that was not enough. */
+void weft_nvme_link_drain(struct weft_nvme_link *link, struct weft_error *reason);
+
+/*
+ * Frees it, and has its unfinished I/O retried. The controller is shut down in order if `reason` has no
+ * code and no queue is in trouble; a queue's trouble becomes the reason.
+ */
+void weft_nvme_link_close(struct weft_nvme_link *link, struct weft_error *reason);

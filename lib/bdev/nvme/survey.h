@@ -1,0 +1,20 @@
+/* What one controller says about its namespaces. */
+#pragma once
+
+#include "weft/host.h"
+
+struct weft_nvme_sighting {
+	struct weft_host_ns ns;
+	struct weft_uuid identity; /* the same on every path, and after every restart */
+	enum weft_nvme_ana_state access;
+};
+
+struct weft_nvme_survey {
+	unsigned count;
+	struct weft_nvme_sighting *sightings; /* the caller's to free(), whatever the outcome */
+};
+
+/* Blocks. */
+int weft_nvme_survey(struct weft_host_ctrlr *host, struct weft_nvme_survey *survey, struct weft_error *error);
+
+struct weft_uuid weft_nvme_identity(const struct weft_nvme_id_ctrlr *ctrlr, const struct weft_host_ns *ns);

@@ -1,0 +1,26 @@
+#include "bdev/nvme/thread.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <time.h>
+
+#include "weft/reactor.h"
+
+int weft_nvme_start_thread(void *(*run)(void *arg), void *arg, struct weft_error *error)
+{
+	pthread_t thread;
+	int status = pthread_create(&thread, NULL, run, arg);
+
+	if (status)
+		return weft_fail(error, -status, "cannot start a thread: %s", strerror(status));
+	pthread_detach(thread);
+	return 0;
+}
+
+void weft_nvme_doze(sem_t *wakeup, uint64_t until_ns)
+{
+	const struct timespec until = { (time_t)(until_ns / WEFT_NS_PER_SEC),
+					(long)(until_ns % WEFT_NS_PER_SEC) };
+
+	sem_clockwait(wakeup, CLOCK_MONOTONIC, &until);
+}
