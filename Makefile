@@ -29,7 +29,9 @@ LINK_FLAGS := $(COMMON_FLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-neede
 DPDK_SOURCE := lib/env/huge_dpdk.c
 NO_DPDK_SOURCE := lib/env/huge_none.c
 compile_flags = -std=gnu11 -Iinclude -Ilib -D_GNU_SOURCE $(LIB_CFLAGS) $(COMMON_FLAGS) \
-	$(if $(filter $(DPDK_SOURCE),$1),$(DPDK_CFLAGS))
+	$(if $(filter $(DPDK_SOURCE),$1),$(DPDK_CFLAGS)) $(if $(FIO_DIR),$(call engine_flags,$1))
+# The fio engines are shared objects. With every symbol hidden, the programs' code stays as direct as with -fPIE.
+engine_flags = $(if $(filter lib/% app/%,$1),-fPIC -fvisibility=hidden) $(if $(filter app/fio/%,$1),-isystem $(FIO_DIR))
 
 find = $(sort $(shell find $1 -name '$2' 2>/dev/null))
 # Without RDMA, whatever has it in its path is left out.
@@ -39,7 +41,8 @@ silent = $(findstring s,$(firstword -$(MAKEFLAGS)))
 say = $(if $(V)$(silent),,@printf '  %-4s %s\n' $1 $@;) mkdir -p $(@D);
 
 LIB_SOURCES := $(filter-out $(if $(filter yes,$(WITH_DPDK)),$(NO_DPDK_SOURCE),$(DPDK_SOURCE)),$(call wanted,$(call find,lib,*.c)))
-APP_SOURCES := $(call find,app,*.c)
+EXAMPLE_SOURCES := $(wildcard examples/*.c)
+APP_SOURCES := $(filter-out $(if $(FIO_DIR),,app/fio/%),$(call find,app,*.c)) $(EXAMPLE_SOURCES)
 UNIT_SOURCES := $(call wanted,$(wildcard test/unit/*_test.c))
 SUPPORT_SOURCES := $(call wanted,$(wildcard test/unit/support/*.c))
 SOURCES := $(LIB_SOURCES) $(APP_SOURCES) $(if $(filter yes,$(WITH_CUNIT)),$(UNIT_SOURCES) $(SUPPORT_SOURCES))
@@ -102,7 +105,7 @@ install: all
 	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
 
 clean:
-	rm -rf $(addprefix $(BUILD)/,obj lib bin test sources compile_commands.json)
+	rm -rf $(addprefix $(BUILD)/,obj lib bin examples test sources compile_commands.json)
 
 include app/tools.mk
 include test/bench/pcie.mk

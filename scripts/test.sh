@@ -4,6 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scripts/install-deps.sh --tests
-[[ -f build/config.mk ]] || ./configure
+[[ -f build/config.mk ]] || ./configure --with-fio=build/fio/source
 make lint
 make test

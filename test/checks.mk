@@ -4,12 +4,12 @@ VENV ?= $(CURDIR)/build/venv
 export WEFT_SPDK_RPC ?= $(VENV)/bin/spdk-rpc:$(CURDIR)/build/venv-spdk-26.5/bin/spdk-rpc
 PYTEST := $(VENV)/bin/pytest
 
-C_FILES = $(call find,app include lib test,*.[ch])
+C_FILES = $(call find,app examples include lib test,*.[ch])
 SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh' configure .ci scripts test)
 TIDY_STAMPS := $(SOURCES:%.c=$(BUILD)/obj/%.tidy)
 
 # $(call variant,NAME,CONFIGURE OPTIONS,GOALS): makes the goals in a configuration of their own.
-variant = ./configure --build-dir=$(BUILD)/$1 $2 && $(MAKE) BUILD=$(BUILD)/$1 $3
+variant = ./configure --build-dir=$(BUILD)/$1 $(FIO_DIR:%=--with-fio=%) $2 && $(MAKE) BUILD=$(BUILD)/$1 $3
 
 LINTERS := lint-format lint-layers lint-schema lint-python lint-shell lint-tidy lint-gcc lint-clang
 .PHONY: lint $(LINTERS) format test test-e2e test-asan test-vm

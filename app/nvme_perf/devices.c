@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "../common/discover.h"
 #include "../common/say.h"
 #include "file.h"
 #include "namespace.h"
@@ -73,43 +74,27 @@ static struct attachment *attach(struct devices *devices, const struct weft_host
 	return attachment;
 }
 
-static int add_entry(struct devices *devices, const struct weft_host_trid *service,
-		     const struct weft_nvmf_discovery_entry *entry, const struct weft_host_opts *opts,
-		     struct weft_error *error)
-{
-	uint8_t trtype =
-		service->address.trtype == WEFT_TRTYPE_TCP ? WEFT_NVMF_TRTYPE_TCP : WEFT_NVMF_TRTYPE_RDMA;
-	struct weft_host_trid trid = *service;
-
-	if (entry->subtype != WEFT_NVMF_SUBTYPE_NVM || entry->trtype != trtype)
-		return 0;
-	if (weft_host_trid_from_entry(&trid, entry, error))
-		return error->code;
-
-	struct attachment *attachment = attach(devices, &trid, opts, error);
-
-	return attachment ? add_namespaces(devices, attachment, trid.nsid, error) : error->code;
-}
-
 static int add_controller(struct devices *devices, const struct weft_host_trid *trid,
 			  const struct weft_host_opts *opts, struct weft_error *error)
 {
 	struct attachment *attachment = attach(devices, trid, opts, error);
-	struct weft_nvmf_discovery_entry *entries = NULL;
+	struct weft_host_trid *found = NULL;
 
 	if (!attachment)
 		return error->code;
 	if (!attachment->info->is_discovery)
 		return add_namespaces(devices, attachment, trid->nsid, error);
 
-	int count = weft_host_discover(attachment->ctrlr, &entries, error);
+	int count = discover_subsystems(attachment->ctrlr, &found, error);
 	int status = WEFT_MIN(count, 0);
 
 	weft_list_remove(&attachment->link);
 	attachment_close(attachment);
-	for (int i = 0; i < count && status == 0; i++)
-		status = add_entry(devices, trid, &entries[i], opts, error);
-	free(entries);
+	for (int i = 0; i < count && status == 0; i++) {
+		attachment = attach(devices, &found[i], opts, error);
+		status = attachment ? add_namespaces(devices, attachment, trid->nsid, error) : error->code;
+	}
+	free(found);
 	return status;
 }
 

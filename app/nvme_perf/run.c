@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdio.h>
 #include <time.h>
@@ -10,8 +11,8 @@
 /* Cores and devices are paired in order, and whichever are fewer start over. */
 static bool drives(unsigned worker, unsigned workers, unsigned device, unsigned devices)
 {
-	return options.every_core ||
-	       (workers > devices ? worker % devices == device : device % workers == worker);
+	assert(workers && devices);
+	return options.every_core || worker % devices == device % workers;
 }
 
 /* How many of the first `limit` workers drive the device. */

@@ -83,6 +83,7 @@ static int open_queues(struct stream *stream, unsigned worker, struct weft_error
 	struct device *device = stream->device;
 	unsigned depth = (options.depth - 1) / options.queues + 1;
 
+	stream->queue_count = 0;
 	stream->queues = calloc(options.queues, sizeof(struct queue *));
 	if (!stream->queues)
 		return weft_fail(error, -ENOMEM, "out of memory");

@@ -196,6 +196,16 @@ struct weft_config *weft_config_read(const char *path, bool ignore_errors, struc
 	return config;
 }
 
+void weft_config_drop_methods(struct weft_config *config, const char *prefix)
+{
+	weft_list_for_each_safe(entry, &config->entries, struct entry, link) {
+		if (strncmp(entry->method->name, prefix, strlen(prefix)) == 0) {
+			weft_list_remove(&entry->link);
+			free(entry);
+		}
+	}
+}
+
 static int run_entry(const struct weft_config *config, const struct entry *entry, struct weft_error *error)
 {
 	struct weft_rpc_call call = { .method = entry->method, .json_params = entry->params };

@@ -95,6 +95,8 @@ static int configure(const struct weft_mgmt_opts *opts, struct weft_error *error
 
 	if (opts->config_path) {
 		state.config = weft_config_read(opts->config_path, opts->ignore_config_errors, error);
+		if (state.config && opts->skip_nvmf_config)
+			weft_config_drop_methods(state.config, "nvmf_");
 		rc = state.config ? weft_config_run(state.config, WEFT_PHASE_STARTUP, error) : error->code;
 	}
 	if (rc < 0 || opts->wait_for_rpc)

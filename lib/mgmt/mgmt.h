@@ -10,7 +10,8 @@ struct weft_mgmt_opts {
 	const char *allowed_methods; /* comma-separated; NULL allows all */
 	const char *config_path;     /* NULL for none */
 	bool ignore_config_errors;
-	bool wait_for_rpc; /* stay in the start-up phase until framework_start_init */
+	bool skip_nvmf_config; /* make its bdevs, but export nothing */
+	bool wait_for_rpc;     /* stay in the start-up phase until framework_start_init */
 };
 
 /*

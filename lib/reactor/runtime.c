@@ -22,6 +22,8 @@ struct reactor_thread {
 	pthread_t id;
 	bool started, stopping;
 	struct weft_msg stop;
+	struct loan *loan; /* with `stopping`: only until it is given back */
+	sem_t given_back;
 	struct weft_error error;
 };
 
@@ -201,6 +203,56 @@ static void run_io_reactor(struct reactor_thread *thread)
 	}
 }
 
+struct loan {
+	struct weft_msg msg;
+	struct reactor_thread *thread;
+	sem_t granted;
+};
+
+static void run_or_lend_io_reactor(struct reactor_thread *thread)
+{
+	for (;;) {
+		run_io_reactor(thread);
+
+		struct loan *loan = thread->loan;
+
+		if (!loan)
+			return;
+		thread->loan = NULL;
+		thread->stopping = false;
+		sem_post(&loan->granted);
+		wait_for(&thread->given_back);
+	}
+}
+
+static void stop_for_loan(struct weft_msg *msg)
+{
+	struct loan *loan = weft_container_of(msg, struct loan, msg);
+
+	loan->thread->loan = loan;
+	loan->thread->stopping = true;
+}
+
+void weft_runtime_borrow(struct weft_reactor *reactor)
+{
+	struct loan loan = { .thread = weft_container_of(reactor, struct reactor_thread, reactor) };
+
+	sem_init(&loan.granted, 0, 0);
+	weft_reactor_post(reactor, &loan.msg, stop_for_loan);
+	wait_for(&loan.granted);
+	sem_destroy(&loan.granted);
+}
+
+bool weft_runtime_turn(struct weft_reactor *reactor)
+{
+	return weft_reactor_turn(reactor);
+}
+
+void weft_runtime_give_back(struct weft_reactor *reactor)
+{
+	sem_post(&weft_container_of(reactor, struct reactor_thread, reactor)->given_back);
+}
+
 static void run_admin_reactor(struct reactor_thread *thread)
 {
 	struct weft_reactor *reactor = &thread->reactor;
@@ -223,20 +275,21 @@ static void *thread_main(void *arg)
 {
 	struct reactor_thread *thread = arg;
 	struct weft_reactor *reactor = &thread->reactor;
-	bool is_admin = reactor == weft_admin_reactor();
+	bool is_admin = reactor == weft_admin_reactor(), pinned = reactor->cpu >= 0;
 	char name[16] = "admin";
 
-	if (!is_admin) {
-		snprintf(name, sizeof(name), "reactor_%u", (uint16_t)reactor->cpu);
+	if (!is_admin)
+		snprintf(name, sizeof(name), "reactor_%u",
+			 (uint16_t)(pinned ? reactor->cpu : (int)reactor->index));
+	if (pinned)
 		weft_cpu_pin(reactor->cpu, &thread->error);
-	}
 	pthread_setname_np(pthread_self(), name);
 	reactor->tid = gettid();
 	sem_post(&runtime.thread_ready);
 	if (is_admin)
 		run_admin_reactor(thread);
 	else
-		run_io_reactor(thread);
+		run_or_lend_io_reactor(thread);
 	return NULL;
 }
 
@@ -244,9 +297,10 @@ static int start_reactor(unsigned index, struct weft_error *error)
 {
 	struct reactor_thread *thread = &runtime.threads[index];
 	struct weft_reactor *reactor = &thread->reactor;
-	bool pinned = index < runtime.opts.count && !runtime.opts.stepped;
+	bool pinned = index < runtime.opts.count && !runtime.opts.stepped && runtime.opts.cpus;
 	int status = weft_reactor_init(reactor, index);
 
+	sem_init(&thread->given_back, 0, 0);
 	reactor->cpu = pinned ? runtime.opts.cpus[index] : -1;
 	reactor->numa_node = pinned ? weft_cpu_numa_node(reactor->cpu) : WEFT_NUMA_ANY;
 	if (status == 0 && !runtime.opts.stepped) {

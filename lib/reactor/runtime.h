@@ -6,12 +6,14 @@
 
 #include "weft/error.h"
 
+struct weft_reactor;
+
 enum {
 	WEFT_REACTORS_MAX = 1024
 };
 
 struct weft_runtime_opts {
-	const int *cpus; /* one I/O reactor is pinned to each */
+	const int *cpus; /* one I/O reactor is pinned to each; NULL pins none */
 	unsigned count;
 	bool never_sleep;
 	/*
@@ -29,3 +31,12 @@ void weft_runtime_stop(void);
 
 /* One turn of every reactor; says whether any found work. Without the admin lock. */
 bool weft_runtime_step(void);
+
+/*
+ * For a program with threads of its own: the caller takes the place of an I/O reactor's thread, and turns it
+ * until it gives it back. Whoever needs that reactor waits for those turns, so meanwhile the caller must not
+ * take the admin lock or make any other control call. A reactor has one borrower at a time.
+ */
+void weft_runtime_borrow(struct weft_reactor *reactor);
+bool weft_runtime_turn(struct weft_reactor *reactor);
+void weft_runtime_give_back(struct weft_reactor *reactor);

@@ -63,6 +63,12 @@ def test_lists_a_discovery_service(target: Target) -> None:
     } == {(NQN, "127.0.0.1", str(target.address[1])), (OTHER_NQN, "127.0.0.1", str(other[1]))}
 
 
+def test_escapes_a_devices_text(target: Target) -> None:
+    target.add_subsystem("nqn.2025-01.test.weft:right\u202eto-left", target.address)
+    shown = run("bin/nvme_identify", "-r", trid(target.address, None)).stdout
+    assert r"right\xe2\x80\xaeto-left" in shown
+
+
 def test_one_failure_does_not_hide_the_other_controllers(target: Target) -> None:
     nobody = target.new_address()
     result = run("bin/nvme_identify", "-r", trid(nobody), "-r", trid(target.address), status=1)
