@@ -133,11 +133,13 @@ static void refuses_bad_handshakes(void)
 
 static void gives_up_on_a_handshake_that_never_ends(void)
 {
+	static atomic_bool cancelled = true;
+
 	opts.connect_timeout_ms = 50;
 	script.banner = "\1";
 	CU_ASSERT(attach_fails(-ETIMEDOUT, "timed out"));
 	opts.connect_timeout_ms = SCRIPTED_PATIENCE_MS;
-	opts.cancel = &(atomic_bool){ true };
+	opts.cancel = &cancelled;
 	CU_ASSERT(attach_fails(-ECANCELED, "cancelled"));
 }
 
@@ -322,7 +324,7 @@ static void terminates_over_nonsense(void)
 
 static void terminates_over_success_without_the_data(void)
 {
-	for (uint8_t opcode = WEFT_NVME_WRITE; opcode <= WEFT_NVME_READ; opcode++) {
+	for (int opcode = WEFT_NVME_WRITE; opcode <= WEFT_NVME_READ; opcode++) {
 		open_queue();
 		respond(begin(opcode, SIZE), WEFT_NVME_SUCCESS);
 		expect_termination(WEFT_TCP_SEQUENCE_ERROR, "before all the data");
