@@ -10,7 +10,8 @@ enum {
 	WEFT_WORKERS_MAX = 1024 /* threads; they are made when they are first needed */
 };
 
-/* Its jobs start in the order in which they were submitted. */
+/* Its jobs start in the order in which they were submitted. At width 1, a reactor is told in that order too.
+ */
 struct weft_lane {
 	unsigned width; /* jobs that may run at once */
 	/* The workers' own: */

@@ -151,9 +151,9 @@ static void run_job(struct weft_job *job)
 	workers.busy--;
 	job->lane->running--;
 	offer_lane(job->lane);
-	pthread_mutex_unlock(&workers.mutex);
-	/* Last, because `done` may free the lane. */
+	/* Last, because `done` may free the lane, but before another worker can end the lane's next job. */
 	weft_reactor_post(job->reactor, &job->msg, run_done);
+	pthread_mutex_unlock(&workers.mutex);
 }
 
 static void *worker_main(void *arg)
