@@ -16,6 +16,8 @@ enum {
 enum weft_region_flags {
 	/* Take the pages now, and refuse if the machine lacks them, so that using them later cannot fail. */
 	WEFT_REGION_POPULATE = 1 << 0,
+	/* Only messages arrive in it, so no RDMA peer may write to it by key. */
+	WEFT_REGION_MESSAGES = 1 << 1,
 };
 
 /* How one device reaches a region. */
@@ -35,6 +37,7 @@ struct weft_dma_mapping {
 struct weft_region {
 	void *base; /* aligned to at least 4 KiB */
 	size_t size_bytes;
+	unsigned flags;
 	bool hugepages;
 	/* weft's own: */
 	struct weft_list link;

@@ -22,6 +22,7 @@ struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigne
 		return NULL;
 	}
 	region->size_bytes = size_bytes;
+	region->flags = flags;
 	region->base = weft_huge_alloc(size_bytes, numa_node);
 	region->hugepages = region->base != NULL;
 	if (!region->hugepages && weft_anon_map(region, numa_node, flags, error)) {

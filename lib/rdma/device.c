@@ -14,6 +14,7 @@ int weft_rdma_fail(const struct weft_rdma_device *device, struct weft_error *err
 {
 	struct rlimit limit;
 
+	status = status ?: -EIO; /* some providers fail without setting errno */
 	if ((status == -ENOMEM || status == -EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
 	    limit.rlim_cur != RLIM_INFINITY)
 		return weft_fail(
@@ -46,11 +47,13 @@ static int register_region(struct weft_dma_domain *domain, const struct weft_reg
 			   struct weft_dma_mapping *mapping)
 {
 	const struct weft_rdma_device *device = weft_container_of(domain, struct weft_rdma_device, domain);
-	struct ibv_mr *mr = ibv_reg_mr(device->pd, region->base, region->size_bytes, device->access);
+	unsigned withheld = region->flags & WEFT_REGION_MESSAGES ? IBV_ACCESS_REMOTE_WRITE : 0;
+	struct ibv_mr *mr =
+		ibv_reg_mr(device->pd, region->base, region->size_bytes, device->access & ~withheld);
 	struct weft_error error;
 
 	if (!mr) {
-		explain_region(device, region, errno ? -errno : -EIO, &error);
+		explain_region(device, region, -errno, &error);
 		weft_log_limited(WEFT_LOG_WARNING, "%s", error.text);
 		return error.code;
 	}

@@ -40,7 +40,8 @@ bool weft_rdma_has_no_devices(void);
 int weft_rdma_require_region(const struct weft_rdma_device *device, const struct weft_region *region,
 			     struct weft_error *error);
 
-/* Says that the device could not do `what`, and adds the cure if the locked-memory limit is to blame. */
+/* Says that the device could not do `what`, and adds the cure if the locked-memory limit is to blame.
+ * Never returns 0. */
 int weft_rdma_fail(const struct weft_rdma_device *device, struct weft_error *error, int status,
 		   const char *what);
 

@@ -38,7 +38,7 @@ int weft_rdma_receives_create(struct weft_rdma_receives *set, const struct weft_
 	if (!set->items)
 		return weft_fail(error, -ENOMEM, "no memory for RDMA receives");
 	set->region = weft_region_create(shape.count * (data_stride(shape.data_size) + shape.head_size),
-					 numa_node, 0, error);
+					 numa_node, WEFT_REGION_MESSAGES, error);
 	if (!set->region || weft_rdma_require_region(device, set->region, error)) {
 		weft_rdma_receives_destroy(set);
 		return error->code;

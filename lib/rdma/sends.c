@@ -68,15 +68,19 @@ int weft_rdma_sends_post(struct weft_rdma_sends *sends, struct weft_rdma_chain *
 	struct ibv_send_wr *refused;
 
 	if (!chain->count)
-		return 0;
+		return sends->refusal;
 	/* Even if nobody waits, entries are freed only by a completion. */
 	if (chain->awaited || sends->added - sends->signalled >= sends->depth / 4)
 		weft_rdma_sends_signal(sends, chain);
 	chain->wrs[chain->count - 1].next = NULL;
-	weft_counter_add(&counts->work_requests, chain->count);
-	weft_counter_add(&counts->doorbells, 1);
+	if (weft_likely(!sends->refusal)) {
+		weft_counter_add(&counts->work_requests, chain->count);
+		weft_counter_add(&counts->doorbells, 1);
+		/* Providers disagree on the sign. */
+		sends->refusal = -abs(ibv_post_send(sends->qp, chain->wrs, &refused));
+	}
 	chain->count = chain->sge_count = 0;
-	return -abs(ibv_post_send(sends->qp, chain->wrs, &refused)); /* providers disagree on the sign */
+	return sends->refusal;
 }
 
 uint16_t weft_rdma_sends_retire(struct weft_rdma_sends *sends, const struct ibv_wc *wc)

@@ -25,6 +25,7 @@ struct weft_rdma_sends {
 	uint32_t depth, read_depth;
 	uint32_t added, signalled, completed; /* work requests, counted modulo 2^32 */
 	uint32_t reads;                       /* added and not completed */
+	int refusal;                          /* why the device would not take a work request, or 0 */
 	uint32_t slot_mask;
 	struct weft_rdma_send_slot {
 		uint16_t tag;
@@ -62,7 +63,10 @@ void weft_rdma_chain_add_sge(struct weft_rdma_chain *chain, const void *address,
 void weft_rdma_sends_tag(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain, uint16_t tag);
 void weft_rdma_sends_signal(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain);
 
-/* Empties the chain. After a negative errno the queue pair is of no further use. */
+/*
+ * Empties the chain. After a negative errno the queue pair is of no further use, and later calls post nothing
+ * and fail alike: a response must not go out without the data that came before it.
+ */
 int weft_rdma_sends_post(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain,
 			 struct weft_rdma_post_counts *counts);
 

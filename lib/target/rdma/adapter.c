@@ -7,6 +7,8 @@
 #include "target/rdma/connection.h"
 #include "util/log.h"
 
+#define RETRY_PERIOD_NS (10 * WEFT_NS_PER_SEC)
+
 enum {
 	EVENTS_PER_TURN = 64
 };
@@ -100,7 +102,7 @@ static void handle_event(struct weft_rdma_adapter *adapter, const struct ibv_asy
 
 		weft_log_limited(WEFT_LOG_WARNING, "closing the connection from %s: %s",
 				 weft_address_format(&connection->queue.peer_address).full, text);
-		weft_queue_evict(&connection->queue);
+		weft_rdma_report_loss(connection);
 		break;
 	}
 	/* The next scan opens the device afresh, if it is still there. */
@@ -156,10 +158,6 @@ static int learn_limits(struct weft_rdma_adapter *adapter, struct weft_error *er
 				 "RDMA device %s cannot scatter a message into two buffers",
 				 adapter->device.name);
 	adapter->use_srq = has_srq && !adapter->target->transport->opts.rdma.no_srq;
-	if (!has_srq)
-		weft_log(WEFT_LOG_NOTICE,
-			 "RDMA device %s has no shared receive queues, so each queue gets its own receives",
-			 adapter->device.name);
 	adapter->can_invalidate = attr->device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS;
 	adapter->write_sges = WEFT_MIN(attr->max_sge, WEFT_RDMA_SGE_MAX);
 	adapter->read_sges = WEFT_MIN(WEFT_MAX(attr->max_sge_rd, 1), (int)adapter->write_sges);
@@ -186,7 +184,9 @@ static void open_in_lane(struct weft_job *job)
 {
 	struct weft_rdma_adapter *adapter = adapter_of(job);
 
-	if (open_resources(adapter, &adapter->error))
+	close_resources(adapter); /* of an attempt that failed only afterwards */
+	adapter->attempt.code = 0;
+	if (open_resources(adapter, &adapter->attempt))
 		close_resources(adapter);
 }
 
@@ -201,12 +201,25 @@ static void start_serving(struct weft_rdma_adapter *adapter)
 
 	if (status) {
 		watch->ready = NULL;
-		weft_rdma_fail(&adapter->device, &adapter->error, status, "be watched for events");
+		weft_rdma_fail(&adapter->device, &adapter->attempt, status, "be watched for events");
 		return;
 	}
 	adapter->state = WEFT_RDMA_READY;
+	if (!adapter->use_srq && !adapter->target->transport->opts.rdma.no_srq)
+		weft_log(WEFT_LOG_NOTICE,
+			 "RDMA device %s has no shared receive queues, so each queue gets its own receives",
+			 adapter->device.name);
 	weft_log(WEFT_LOG_NOTICE, "using RDMA device %s, %s shared receive queues", adapter->device.name,
 		 adapter->use_srq ? "with" : "without");
+}
+
+static void give_up(struct weft_rdma_adapter *adapter)
+{
+	if (strcmp(adapter->error.text, adapter->attempt.text) != 0)
+		weft_log(WEFT_LOG_ERROR, "%s", adapter->attempt.text);
+	adapter->state = WEFT_RDMA_UNUSABLE;
+	adapter->target->failure = adapter->error = adapter->attempt;
+	adapter->retry_ns = weft_reactor_now_ns(weft_admin_reactor()) + RETRY_PERIOD_NS;
 }
 
 static void opened(struct weft_job *job)
@@ -214,16 +227,28 @@ static void opened(struct weft_job *job)
 	struct weft_rdma_adapter *adapter = adapter_of(job);
 	struct weft_rdma_target *target = adapter->target;
 
-	if (adapter->state == WEFT_RDMA_OPENING && !adapter->error.code)
+	if (adapter->state == WEFT_RDMA_OPENING && !adapter->attempt.code)
 		start_serving(adapter);
-	if (adapter->state == WEFT_RDMA_OPENING) {
-		adapter->state = WEFT_RDMA_UNUSABLE;
-		target->failure = adapter->error;
-		weft_log(WEFT_LOG_ERROR, "%s", adapter->error.text);
-	}
+	if (adapter->state == WEFT_RDMA_OPENING)
+		give_up(adapter);
 	target->opening--;
 	weft_rdma_adapter_unhold(adapter);
 	weft_rdma_scan_settle(target);
+}
+
+static void try_to_open(struct weft_rdma_adapter *adapter)
+{
+	adapter->state = WEFT_RDMA_OPENING;
+	adapter->holds++;
+	adapter->target->opening++;
+	weft_rdma_submit(adapter->target, &adapter->job, weft_admin_reactor(), open_in_lane, opened);
+}
+
+void weft_rdma_adapter_retry(struct weft_rdma_adapter *adapter)
+{
+	if (adapter->state == WEFT_RDMA_UNUSABLE &&
+	    weft_reactor_now_ns(weft_admin_reactor()) >= adapter->retry_ns)
+		try_to_open(adapter);
 }
 
 struct weft_rdma_adapter *weft_rdma_adapter_open(struct weft_rdma_target *target, struct ibv_context *context)
@@ -235,13 +260,12 @@ struct weft_rdma_adapter *weft_rdma_adapter_open(struct weft_rdma_target *target
 		return NULL;
 	adapter->target = target;
 	adapter->context = context;
-	adapter->holds = 2; /* the second is the job's */
+	adapter->holds = 1;
 	for (unsigned i = 0; i < weft_reactor_count(); i++) {
 		adapter->stations[i].adapter = adapter;
 		adapter->stations[i].reactor = weft_reactor_at(i);
 	}
 	weft_list_append(&target->adapters, &adapter->link);
-	target->opening++;
-	weft_rdma_submit(target, &adapter->job, weft_admin_reactor(), open_in_lane, opened);
+	try_to_open(adapter);
 	return adapter;
 }

@@ -91,12 +91,14 @@ struct weft_rdma_adapter {
 
 	/* In admin context. */
 	enum weft_rdma_adapter_state state;
-	unsigned holds;                     /* one until it is retired, and one for each connection */
+	unsigned holds; /* one until it is retired, and one for each connection or attempt */
 	struct weft_rdma_device_list *list; /* keeps `context` open */
 	struct weft_list link;
 	struct weft_watch events;
 	struct weft_job job;
-	struct weft_error error;
+	struct weft_error error;   /* why it is unusable */
+	struct weft_error attempt; /* the job's */
+	uint64_t retry_ns;
 
 	struct weft_rdma_station stations[];
 };
@@ -119,6 +121,10 @@ struct weft_rdma_adapter *weft_rdma_adapter_open(struct weft_rdma_target *target
 						 struct ibv_context *context);
 struct weft_rdma_adapter *weft_rdma_adapter_find(const struct weft_rdma_target *target,
 						 const struct ibv_context *context);
+
+/* Every so often, tries again to open one that is unusable: it may only have been in the middle of a reset.
+ */
+void weft_rdma_adapter_retry(struct weft_rdma_adapter *adapter);
 
 /* Evicts its connections. It is closed after the last of them. */
 void weft_rdma_adapter_retire(struct weft_rdma_adapter *adapter);

@@ -47,6 +47,7 @@ struct weft_rdma_connection {
 	/* Set-up and teardown. */
 	struct weft_rdma_offer offer;
 	struct weft_rdma_adapter *adapter;
+	struct ibv_qp *qp;
 	struct weft_rdma_completions *completions;
 	int reserved_completions;
 	struct weft_rdma_receives own_receives;
@@ -55,11 +56,12 @@ struct weft_rdma_connection {
 	bool last_receive_seen;
 	struct weft_job job;
 	int job_status;
+	struct weft_msg admin_msg;
 
 	/* In admin context. */
 	struct weft_rdma_cm_handler cm;
-	bool last_receive_reported;
-	struct weft_msg last_receive_msg, forget_msg;
+	bool loss_reported, last_receive_reported;
+	struct weft_msg loss_msg, last_receive_msg;
 };
 
 static inline struct weft_rdma_connection *weft_rdma_connection_of(const struct weft_queue *queue)
@@ -88,7 +90,10 @@ void weft_rdma_stop_input(struct weft_queue *queue);
 void weft_rdma_disconnect(struct weft_queue *queue);
 void weft_rdma_free(struct weft_queue *queue);
 void weft_rdma_begin_teardown(struct weft_rdma_connection *connection);
-void weft_rdma_report_last_receive(struct weft_rdma_connection *connection); /* in admin context */
+
+/* In admin context. A connection that is lost does not linger, as none of its responses can be sent. */
+void weft_rdma_report_loss(struct weft_rdma_connection *connection);
+void weft_rdma_report_last_receive(struct weft_rdma_connection *connection);
 
 /* ---- poll.c ---- */
 

@@ -123,7 +123,7 @@ static int start_listening(struct rdma_port *port, struct weft_error *error)
 		return 0;
 	}
 
-	int status = -errno;
+	int status = -(errno ?: EIO);
 
 	if (id)
 		rdma_destroy_id(id);
@@ -194,7 +194,7 @@ static void listen_again(struct rdma_port *port)
 	/* An address can still be bound for a while after its device has begun to leave. */
 	const struct weft_rdma_adapter *adapter = weft_rdma_adapter_find(port->target, port->id->verbs);
 
-	if (adapter && adapter->state == WEFT_RDMA_READY) {
+	if (!port->id->verbs || (adapter && adapter->state == WEFT_RDMA_READY)) {
 		weft_log(WEFT_LOG_NOTICE, "listening on %s again",
 			 weft_address_format(&port->port.address).full);
 	} else {
@@ -205,7 +205,6 @@ static void listen_again(struct rdma_port *port)
 
 void weft_rdma_ports_retry(struct weft_rdma_target *target)
 {
-
 	weft_list_for_each(port, &target->ports, struct rdma_port, link) {
 		if (!port->id)
 			listen_again(port);

@@ -46,7 +46,7 @@ static int open_cm_channel(struct weft_rdma_target *target, struct weft_error *e
 {
 	target->cm_channel = rdma_create_event_channel();
 	if (!target->cm_channel)
-		return weft_fail(error, -errno,
+		return weft_fail(error, -(errno ?: EIO),
 				 "cannot open /dev/infiniband/rdma_cm: %s; `modprobe rdma_ucm` makes it, and "
 				 "this user must be able to write it",
 				 strerror(errno));
@@ -97,8 +97,7 @@ static int open_adapters(struct weft_rdma_target *target, struct weft_error *err
 {
 	weft_fail(&target->failure, -ENODEV,
 		  "there is no RDMA device that this user can open; `ibv_devices` should list one. Load the "
-		  "adapter's "
-		  "driver and ib_uverbs and install ibverbs-providers, or try Soft-RoCE with "
+		  "adapter's driver and ib_uverbs and install ibverbs-providers, or try Soft-RoCE with "
 		  "`rdma link add rxe0 type rxe netdev INTERFACE`");
 	weft_rdma_scan(target);
 	if (!weft_admin_wait(is_settled, target, DEVICE_WAIT_MS))

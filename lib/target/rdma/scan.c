@@ -50,6 +50,8 @@ static void apply_list(struct weft_rdma_target *target, struct weft_rdma_device_
 	weft_list_for_each(adapter, &target->adapters, struct weft_rdma_adapter, link) {
 		if (adapter->list != list)
 			weft_rdma_adapter_retire(adapter);
+		else
+			weft_rdma_adapter_retry(adapter);
 	}
 }
 

@@ -37,7 +37,7 @@ static void on_cm_event(struct weft_rdma_cm_handler *handler, const struct rdma_
 		       weft_address_format(&connection->queue.peer_address).full,
 		       rdma_event_str(event->event));
 	if (event->event != RDMA_CM_EVENT_ESTABLISHED)
-		weft_queue_evict(&connection->queue);
+		weft_rdma_report_loss(connection);
 }
 
 int weft_rdma_admit(const struct weft_port *port, struct weft_rdma_adapter *adapter,
@@ -101,6 +101,7 @@ static int create_queue_pair(struct weft_rdma_connection *connection, uint32_t s
 		if (rdma_create_qp(id, device->pd, &attr))
 			return weft_rdma_fail(device, error, -errno, "make a queue pair");
 	}
+	connection->qp = id->qp;
 	if (attr.cap.max_inline_data < sizeof(struct weft_nvme_cpl)) {
 		connection->requests_mr =
 			ibv_reg_mr(device->pd, queue->requests,
@@ -163,9 +164,8 @@ static void set_ack_timeout(struct rdma_cm_id *id, uint32_t timeout_ms)
 				 strerror(errno));
 }
 
-static void accept_in_lane(struct weft_job *job)
+static int accept_offer(const struct weft_rdma_connection *connection)
 {
-	struct weft_rdma_connection *connection = connection_of(job);
 	uint32_t ack_timeout_ms = connection->queue.transport->opts.ack_timeout_ms;
 	const struct weft_rdma_connect_accept accept = { .crqsize = connection->offer.entries };
 	struct rdma_conn_param param = {
@@ -177,25 +177,33 @@ static void accept_in_lane(struct weft_job *job)
 
 	if (ack_timeout_ms)
 		set_ack_timeout(connection->offer.id, ack_timeout_ms);
-	connection->job_status = rdma_accept(connection->offer.id, &param) ? -errno : 0;
+	return rdma_accept(connection->offer.id, &param) ? -(errno ?: EIO) : 0;
+}
+
+static void answer_in_lane(struct weft_job *job)
+{
+	struct weft_rdma_connection *connection = connection_of(job);
+
+	connection->job_status = connection->job_status ?: accept_offer(connection);
+	if (connection->job_status)
+		weft_rdma_reject(connection->offer.id, WEFT_RDMA_NO_RESOURCES,
+				 strerror(-connection->job_status));
 }
 
 /* False if the connection is on its way out, whether through this failure or from before. */
-static bool back_from_lane(struct weft_rdma_connection *connection, const char *failure)
+static bool back_from_lane(struct weft_rdma_connection *connection)
 {
 	connection->busy = false;
 	if (connection->queue.disconnected)
 		weft_rdma_begin_teardown(connection);
 	else if (connection->job_status)
-		weft_queue_break(&connection->queue, failure);
+		weft_queue_break(&connection->queue, NULL);
 	return !connection->queue.disconnected;
 }
 
-static void accepted(struct weft_job *job)
+static void answered(struct weft_job *job)
 {
-	struct weft_rdma_connection *connection = connection_of(job);
-
-	back_from_lane(connection, connection->job_status ? strerrordesc_np(-connection->job_status) : NULL);
+	back_from_lane(connection_of(job));
 }
 
 static void run_in_lane(struct weft_rdma_connection *connection, void (*work)(struct weft_job *),
@@ -211,16 +219,11 @@ static void created(struct weft_job *job)
 	struct weft_rdma_connection *connection = connection_of(job);
 	struct weft_rdma_post_counts not_io = { 0 };
 
-	if (!back_from_lane(connection, NULL))
+	if (!back_from_lane(connection))
 		return;
-
-	int status =
+	connection->job_status =
 		weft_rdma_attach(connection) ?: weft_rdma_receives_flush(&connection->own_receives, &not_io);
-
-	if (status)
-		weft_queue_break(&connection->queue, strerrordesc_np(-status));
-	else
-		run_in_lane(connection, accept_in_lane, accepted);
+	run_in_lane(connection, answer_in_lane, answered);
 }
 
 static void flush_task(struct weft_task *task)

@@ -31,10 +31,12 @@ void weft_rdma_stop_input(struct weft_queue *queue)
 
 static void destroy_in_lane(struct weft_job *job)
 {
-	struct rdma_cm_id *id = connection_of(job)->offer.id;
+	struct weft_rdma_connection *connection = connection_of(job);
 
-	if (id->qp)
-		rdma_destroy_qp(id);
+	if (connection->qp)
+		ibv_destroy_qp(connection->qp);
+	if (connection->requests_mr)
+		ibv_dereg_mr(connection->requests_mr);
 }
 
 static void destroyed(struct weft_job *job)
@@ -55,6 +57,17 @@ static void destroyed(struct weft_job *job)
 	weft_queue_unhold(&connection->queue);
 }
 
+/* In admin context, as librdmacm takes no lock when an event makes it use an ID's queue pair. */
+static void take_from_id(struct weft_msg *msg)
+{
+	struct weft_rdma_connection *connection =
+		weft_container_of(msg, struct weft_rdma_connection, admin_msg);
+
+	connection->offer.id->qp = NULL;
+	weft_rdma_submit(connection->adapter->target, &connection->job, connection->queue.reactor,
+			 destroy_in_lane, destroyed);
+}
+
 static void destroy(struct weft_timer *timer)
 {
 	struct weft_rdma_connection *connection =
@@ -63,8 +76,23 @@ static void destroy(struct weft_timer *timer)
 	weft_timer_stop(connection->queue.reactor, timer);
 	if (connection->attached)
 		weft_rdma_drain_completions(connection);
-	weft_rdma_submit(connection->adapter->target, &connection->job, connection->queue.reactor,
-			 destroy_in_lane, destroyed);
+	weft_reactor_post(weft_admin_reactor(), &connection->admin_msg, take_from_id);
+}
+
+static void on_loss(struct weft_msg *msg)
+{
+	weft_queue_break(&weft_container_of(msg, struct weft_rdma_connection, loss_msg)->queue, NULL);
+}
+
+void weft_rdma_report_loss(struct weft_rdma_connection *connection)
+{
+	bool drained = !weft_list_linked(&connection->queue.admin.link);
+
+	if (connection->loss_reported || drained)
+		return;
+	connection->loss_reported = true;
+	weft_queue_evict(&connection->queue);
+	weft_reactor_post(connection->queue.reactor, &connection->loss_msg, on_loss);
 }
 
 static void on_last_receive(struct weft_msg *msg)
@@ -89,11 +117,11 @@ void weft_rdma_report_last_receive(struct weft_rdma_connection *connection)
 
 static void stop_in_lane(struct weft_job *job)
 {
-	struct rdma_cm_id *id = connection_of(job)->offer.id;
+	struct weft_rdma_connection *connection = connection_of(job);
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 
-	rdma_disconnect(id);
-	ibv_modify_qp(id->qp, &attr, IBV_QP_STATE);
+	rdma_disconnect(connection->offer.id);
+	ibv_modify_qp(connection->qp, &attr, IBV_QP_STATE);
 }
 
 static void stopped(struct weft_job *job)
@@ -131,8 +159,6 @@ static void free_in_lane(struct weft_job *job)
 	struct weft_rdma_connection *connection = connection_of(job);
 
 	rdma_destroy_id(connection->offer.id);
-	if (connection->requests_mr)
-		ibv_dereg_mr(connection->requests_mr);
 	if (connection->completions)
 		connection->completions->reserved -= connection->reserved_completions;
 	weft_rdma_receives_destroy(&connection->own_receives);
@@ -151,7 +177,7 @@ static void freed(struct weft_job *job)
 static void forget(struct weft_msg *msg)
 {
 	struct weft_rdma_connection *connection =
-		weft_container_of(msg, struct weft_rdma_connection, forget_msg);
+		weft_container_of(msg, struct weft_rdma_connection, admin_msg);
 
 	connection->offer.id->context = NULL;
 	weft_rdma_submit(connection->adapter->target, &connection->job, weft_admin_reactor(), free_in_lane,
@@ -165,5 +191,5 @@ void weft_rdma_free(struct weft_queue *queue)
 
 	weft_task_cancel(&connection->flush);
 	weft_rdma_receives_flush(&station->shared, &station->counters.receives);
-	weft_reactor_post(weft_admin_reactor(), &connection->forget_msg, forget);
+	weft_reactor_post(weft_admin_reactor(), &connection->admin_msg, forget);
 }

@@ -15,7 +15,6 @@ struct posting {
 	struct weft_rdma_connection *connection;
 	struct weft_rdma_chain *chain;
 	struct weft_list finished; /* sent inline, and so done with once the chain is posted */
-	int status;
 };
 
 static uint16_t tag_of(const struct weft_rdma_request *rdma)
@@ -38,11 +37,8 @@ void weft_rdma_release(struct weft_rdma_connection *connection, struct weft_rdma
 static void post_chain(struct posting *posting)
 {
 	struct weft_rdma_connection *connection = posting->connection;
-	int status = weft_rdma_sends_post(&connection->sends, posting->chain,
-					  &connection->station->counters.sends);
 
-	if (weft_unlikely(status))
-		posting->status = status;
+	weft_rdma_sends_post(&connection->sends, posting->chain, &connection->station->counters.sends);
 }
 
 static struct ibv_send_wr *add_wr(struct posting *posting, enum ibv_wr_opcode opcode)
@@ -187,7 +183,7 @@ static struct weft_rdma_request *first_of(const struct weft_list *list)
 void weft_rdma_flush(struct weft_rdma_connection *connection)
 {
 	struct weft_rdma_station *station = connection->station;
-	struct posting posting = { connection, &station->chain, WEFT_LIST_INIT(posting.finished), 0 };
+	struct posting posting = { connection, &station->chain, WEFT_LIST_INIT(posting.finished) };
 	struct weft_rdma_request *rdma;
 
 	/* Receives go first: a host that sees a response may send its next command at once. */
@@ -195,9 +191,12 @@ void weft_rdma_flush(struct weft_rdma_connection *connection)
 
 	if (connection->queue.disconnected)
 		return;
-	while ((rdma = first_of(&connection->responses)) && add_response(&posting, rdma))
-		;
+	/* READs go next, or responses could keep them out for ever. Their completion waits for no WRITE. */
 	while ((rdma = first_of(&connection->fetches)) && add_fetch(&posting, rdma))
+		;
+	if (posting.chain->awaited)
+		weft_rdma_sends_signal(&connection->sends, posting.chain);
+	while ((rdma = first_of(&connection->responses)) && add_response(&posting, rdma))
 		;
 	post_chain(&posting);
 	while ((rdma = first_of(&posting.finished))) {
@@ -205,8 +204,7 @@ void weft_rdma_flush(struct weft_rdma_connection *connection)
 		weft_rdma_release(connection, rdma);
 	}
 	watch_for_stall(connection);
-	status = status ?: posting.status;
-	if (weft_unlikely(status))
+	if (weft_unlikely(status || connection->sends.refusal))
 		weft_queue_break(&connection->queue, "its device refused a work request");
 }
 
