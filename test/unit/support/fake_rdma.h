@@ -1,0 +1,132 @@
+/*
+ * Stands in for libibverbs and librdmacm at link time, so that the code above them runs unchanged. It is as
+ * unforgiving as hardware: whatever an adapter would refuse, hang on or corrupt memory over ends the program
+ * with a message. The far end of a connection is a `struct fake_peer`, and nothing crosses the wire until the
+ * test says so. Verbs may come from any thread, and the calls here from the test's.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "weft/address.h"
+
+struct fake_device;
+struct fake_id;
+
+/* All zero is a capable RoCE adapter. */
+struct fake_traits {
+	bool iwarp;
+	bool no_srq, no_inline, no_resize, no_invalidate;
+	bool no_last_wqe_event;
+	bool no_receive_flush;
+	bool shuffles_flushes;
+	bool keeps_completions; /* of a destroyed queue pair; by default they vanish, receives and all */
+	int max_sge, max_sge_rd, max_qp_wr, max_srq_wr, max_cqe, max_cqs, max_reads;
+};
+
+/* Device N is called fakeN, and has the addresses 192.0.2.N and 2001:db8::N. */
+struct fake_device *fake_device_add(unsigned number, struct fake_traits traits);
+void fake_device_remove(struct fake_device *device);
+void fake_device_report(struct fake_device *device, enum ibv_event_type type);
+
+/* Whether the kernel could finish removing it. */
+bool fake_device_is_released(const struct fake_device *device);
+
+/* Tells every listener, as the failover of a bond does. */
+void fake_rdma_change_addresses(void);
+
+/* What exists now. */
+struct fake_census {
+	unsigned pds, mrs, cqs, srqs, qps, ids, listeners;
+	unsigned shared_receives_missing;
+	uint64_t registered_bytes;
+	uint64_t receive_bytes; /* those of them in which a receive has been posted */
+	uint64_t send_entries, receive_entries, completion_entries; /* that the queues have room for */
+	uint64_t own_heap_bytes;                                    /* the fake's */
+};
+
+/* What has been done so far. */
+struct fake_totals {
+	uint64_t sends, writes, reads, send_doorbells;
+	uint64_t receives, receive_doorbells;
+	uint64_t completions; /* polled */
+	uint64_t registrations, resizes;
+};
+
+struct fake_census fake_rdma_census(void);
+struct fake_totals fake_rdma_totals(void);
+
+/* Makes calls go wrong. A post counts once for each of its work requests. */
+struct fake_fault {
+	const char *call; /* NULL for any that can fail */
+	unsigned skip;    /* this many succeed first */
+	int error;        /* may be 0, as some providers do not set errno */
+	bool lasting;
+	bool pause; /* a worker's call does not fail, but waits for fake_rdma_clear_fault() */
+};
+
+void fake_rdma_set_fault(struct fake_fault fault);
+void fake_rdma_clear_fault(void);
+
+/* The name of the call that met the fault, or NULL. */
+const char *fake_rdma_fault_met(void);
+
+/* While set, this thread is a reactor, and must not make, register or destroy anything on a device. */
+void fake_rdma_on_reactor(bool on);
+
+/* Everything has been destroyed, or the program ends. Forgets the devices. */
+void fake_rdma_finish(void);
+
+#define FAKE_REQUIRE(condition, ...) ((condition) ? (void)0 : fake_rdma_violation(__VA_ARGS__))
+_Noreturn void fake_rdma_violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+enum fake_peer_state {
+	FAKE_PEER_CONNECTING,
+	FAKE_PEER_CONNECTED,
+	FAKE_PEER_REJECTED,
+	FAKE_PEER_CLOSED,
+};
+
+/* Lives until fake_rdma_finish(). */
+struct fake_peer {
+	/* `invalidated` is NULL after a plain SEND. */
+	void (*receive)(struct fake_peer *peer, const void *message, size_t size,
+			const uint32_t *invalidated);
+	/* For a READ or a WRITE. NULL denies it. */
+	void *(*access)(struct fake_peer *peer, uint32_t key, uint64_t address, uint32_t length,
+			bool writing);
+	bool frozen;            /* fake_rdma_progress() passes it by */
+	atomic_bool slow_flush; /* so does its queue pair's flush, if it has failed */
+
+	_Atomic enum fake_peer_state state;
+	uint8_t reply[32]; /* the private data of the accept or the reject */
+	uint8_t reply_size;
+	uint8_t read_depth, rnr_retries, ack_timeout; /* as accepted */
+	unsigned most_reads;                          /* that were ever outstanding */
+	struct fake_id *id;
+};
+
+void fake_peer_connect(struct fake_peer *peer, const struct weft_address *to, const void *private_data,
+		       uint8_t size, uint8_t read_depth);
+
+/* Says goodbye, or withdraws its request. From then on it takes nothing. */
+void fake_peer_disconnect(struct fake_peer *peer);
+
+/* False if no receive is posted, or the connection is down. */
+bool fake_peer_send(struct fake_peer *peer, const void *message, size_t size);
+
+/* Sends the start of a message, which ties up a receive, and never the rest. */
+void fake_peer_send_part(struct fake_peer *peer);
+
+/* Carries out at most `count` of the work requests that were posted towards it, and says how many. */
+unsigned fake_peer_take(struct fake_peer *peer, unsigned count);
+
+/* Fails the oldest such work request with that status, or without one reports a fatal event. */
+void fake_peer_fail(struct fake_peer *peer, enum ibv_wc_status status);
+
+/* Carries out all that has been posted, and says whether there was anything. */
+bool fake_rdma_progress(void);
