@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 
-#include "rpc/unicode.h"
 #include "util/common.h"
+#include "util/unicode.h"
 
 enum {
 	UNICODE_ESCAPE_SIZE = 6

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "rpc/unicode.h"
+#include "util/unicode.h"
 
 enum {
 	INTEGER_TEXT_SIZE = 24

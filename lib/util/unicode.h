@@ -1,4 +1,4 @@
-/* As much of Unicode as JSON needs. */
+/* As much of Unicode as JSON and the log need. */
 #pragma once
 
 #include <stddef.h>

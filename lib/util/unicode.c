@@ -1,4 +1,4 @@
-#include "rpc/unicode.h"
+#include "util/unicode.h"
 
 size_t weft_utf8_decode(const char *text, uint32_t *code_point)
 {
