@@ -10,6 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("connection", "daemon", "host", "jsonrpc", "pdu", "queue_pair", "structures")
 
+from chain import Chain  # noqa: E402
 from daemon import Daemon  # noqa: E402
 from target import Target  # noqa: E402
 
@@ -72,3 +73,10 @@ def make_target(make_daemon: Callable[..., Daemon], tmp_path: Path) -> Iterator[
 @pytest.fixture
 def target(make_target: Callable[..., Target]) -> Target:
     return make_target()
+
+
+@pytest.fixture
+def chain(make_target: Callable[..., Target]) -> Iterator[Chain]:
+    chain = Chain(make_target(), make_target())
+    yield chain
+    chain.finish()

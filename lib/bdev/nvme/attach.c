@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "bdev/nvme/ctrlr.h"
+#include "host/pcie/scan.h"
 
 static bool same_source(const struct weft_address *a, const struct weft_address *b)
 {
@@ -38,7 +39,7 @@ static int check_drive(const struct weft_host_trid *trid, struct weft_error *err
 	if (owner)
 		return weft_fail(error, -EEXIST, "%s is already attached, as controller %s",
 				 trid->pci_address, owner->info.name);
-	return 0;
+	return weft_pcie_check_permitted(trid->pci_address, error);
 }
 
 static int check_opts(const struct weft_nvme_path_opts *opts, struct weft_error *error)

@@ -1,0 +1,257 @@
+"""NVMe bdevs when things go wrong: errors, timeouts, reconnection and several paths."""
+
+import signal
+import time
+
+import pytest
+
+from chain import KEEP_TRYING
+from jsonrpc import RpcError
+from nvme import DNR, Io, Status
+from relay import SWALLOW
+from target import NQN, OTHER_NQN, listen_address
+from waiting import wait_for_value, wait_until
+from workload import Background
+
+PATH_ERROR = Status.INTERNAL_PATH_ERROR
+
+
+def two_paths(chain, **options):
+    relays = chain.relay(), chain.relay()
+    for relay in relays:
+        assert chain.attach(relay.address, **KEEP_TRYING | options) == ["Nvme0n1"]
+    return relays
+
+
+def shares(relays, queue, namespace, reads=8):
+    """How many of some reads, one after another, each path gets."""
+    for relay in relays:
+        relay.opcodes.clear()
+    for _ in range(reads):
+        queue.run(namespace.read(0, 1))
+    return [relay.opcodes[Io.READ] for relay in relays]
+
+
+def test_which_errors_are_retried(chain):
+    chain.front.rpc("bdev_nvme_set_options", bdev_retry_count=2)
+    relay = chain.relay()
+    chain.attach(relay.address)
+    queue, namespace = chain.export()
+    cases = [
+        ([Status.INTERNAL_ERROR] * 2, Status.SUCCESS, 3),
+        ([Status.INTERNAL_ERROR] * 3, Status.INTERNAL_ERROR, 3),
+        ([Status.INTERNAL_ERROR | DNR], Status.INTERNAL_ERROR | DNR, 1),
+        ([PATH_ERROR | DNR] * 3, PATH_ERROR, 3),
+        ([Status.ANA_INACCESSIBLE] * 4, Status.SUCCESS, 5),
+    ]
+    for answers, outcome, commands in cases:
+        relay.opcodes.clear()
+        relay.answers.extend(answers)
+        assert (queue.status(namespace.read(0, 1)), relay.opcodes[Io.READ]) == (outcome, commands)
+
+
+def test_io_survives_a_crash_of_the_back_target(chain):
+    chain.attach(**KEEP_TRYING)
+    workload = chain.workload()
+    with Background(lambda: workload.run(1)) as load:
+        chain.crash_back()
+        chain.wait_for_states("reconnect_is_delayed")
+        chain.back.restart()
+        load.wait_for_progress()
+    workload.verify()
+
+
+def test_io_survives_resets(chain):
+    chain.attach()
+    workload = chain.workload()
+    with Background(lambda: workload.run(1)) as load:
+        for _ in range(2):
+            before = chain.paths()[0]["cntlid"]
+            chain.front.rpc("bdev_nvme_reset_controller", name="Nvme0", cntlid=before)
+            assert chain.paths()[0]["cntlid"] != before
+            load.wait_for_progress()
+    workload.verify()
+
+
+def test_by_default_io_fails_while_the_path_is_down_and_the_path_comes_back(chain):
+    relay = chain.relay()
+    chain.attach(relay.address)
+    queue, namespace = chain.export()
+    relay.cut()
+    assert queue.status(namespace.write(0, bytes(512))) == PATH_ERROR
+    chain.wait_for_states("failed")
+    for method in "bdev_nvme_reset_controller", "bdev_nvme_get_controller_health_info":
+        with pytest.raises(RpcError):
+            chain.front.rpc(method, name="Nvme0")
+    relay.mend()
+    chain.wait_for_states("enabled")
+    queue.run(namespace.write(0, bytes(512)))
+
+
+def test_fast_failure_and_then_the_loss_of_the_controller(chain):
+    relay = chain.relay()
+    chain.attach(relay.address, reconnect_delay_sec=1, fast_io_fail_timeout_sec=1, ctrlr_loss_timeout_sec=2)
+    queue, namespace = chain.export()
+    began = time.monotonic()
+    relay.cut()
+    assert queue.status(namespace.read(0, 1)) == PATH_ERROR
+    assert time.monotonic() - began >= 1
+    wait_for_value(chain.sizes, {})
+    assert time.monotonic() - began >= 2
+    chain.wait_for_states()
+
+
+def test_a_timeout_with_no_action_is_only_logged(chain):
+    chain.front.rpc("bdev_nvme_set_options", timeout_us=20000)
+    relay = chain.relay()
+    chain.attach(relay.address)
+    queue, namespace = chain.export()
+    relay.answers.append(SWALLOW)
+    flush = queue.submit(namespace.flush())
+    queue.send()
+    chain.front.daemon.wait_for_log("no answer")
+    (_, cid), leg = relay.swallowed.popitem()
+    leg.answer(cid, Status.SUCCESS)
+    assert (flush.wait().status, relay.aborts, relay.opcodes[Io.FLUSH]) == (Status.SUCCESS, 0, 1)
+
+
+@pytest.mark.parametrize("heeded", [True, False])
+def test_a_timeout_leads_to_an_abort_and_failing_that_to_a_reset(chain, heeded):
+    chain.front.rpc("bdev_nvme_set_options", timeout_us=500000, action_on_timeout="abort")
+    relay = chain.relay()
+    relay.heeds_abort = heeded
+    chain.attach(relay.address)
+    queue, namespace = chain.export()
+    connections = relay.connections
+    relay.answers.append(SWALLOW)
+    assert queue.status(namespace.read(0, 1)) == (Status.ABORT_REQUESTED if heeded else Status.SUCCESS)
+    assert (relay.aborts, relay.connections) == (1, connections if heeded else 2 * connections)
+
+
+def test_a_write_that_timed_out_is_not_repeated_until_its_controller_must_be_dead(chain):
+    options = {"timeout_us": 200000, "action_on_timeout": "reset", "keep_alive_timeout_ms": 1500}
+    chain.front.rpc("bdev_nvme_set_options", **options)
+    first, _ = two_paths(chain)
+    queue, namespace = chain.export()
+    first.answers.append(SWALLOW)
+    began = time.monotonic()
+    queue.run(namespace.write(0, bytes(512)))
+    assert time.monotonic() - began >= 1.5
+
+
+def test_keep_alive_finds_a_stopped_target(chain):
+    chain.front.rpc("bdev_nvme_set_options", keep_alive_timeout_ms=500)
+    chain.attach(**KEEP_TRYING)
+    queue, namespace = chain.export()
+    chain.back.daemon.signal(signal.SIGSTOP)
+    try:
+        read = queue.submit(namespace.read(0, 1))
+        queue.send()
+        chain.front.daemon.wait_for_log("Nvme0: lost")
+    finally:
+        chain.back.daemon.signal(signal.SIGCONT)
+    assert read.wait().status == Status.SUCCESS
+
+
+def test_sigterm_while_io_waits_for_a_path(chain):
+    chain.attach(**KEEP_TRYING)
+    queue, namespace = chain.export()
+    chain.crash_back()
+    queue.submit(namespace.write(0, bytes(512)))
+    queue.send()
+    wait_until(lambda: chain.front.gauges()["pending_bdev_io"], "the write to arrive")
+    chain.front.daemon.stop()
+
+
+def test_sigterm_while_a_command_has_no_answer(chain):
+    relay = chain.relay()
+    chain.attach(relay.address)
+    queue, namespace = chain.export()
+    relay.answers.append(SWALLOW)
+    queue.submit(namespace.write(0, bytes(512)))
+    queue.send()
+    wait_until(lambda: relay.swallowed, "the write to arrive")
+    chain.front.daemon.stop()
+
+
+@pytest.mark.parametrize("policy", ["active_passive", "active_active"])
+def test_io_survives_the_loss_of_either_path(chain, policy):
+    first, second = two_paths(chain, multipath_opts={"policy": policy})
+    workload = chain.workload()
+    with Background(lambda: workload.run(1)) as load:
+        first.cut()
+        load.wait_for_progress()
+        first.mend()
+        chain.wait_for_states("enabled", "enabled")
+        chain.front.rpc("bdev_nvme_detach_controller", name="Nvme0", **listen_address(first.address))
+        load.wait_for_progress()
+    workload.verify()
+    assert [path["trid"]["trsvcid"] for path in chain.paths()] == [str(second.address[1])]
+
+
+@pytest.mark.parametrize(
+    ("options", "mode", "afterwards"),
+    [
+        ({}, "multipath", [8, 0]),
+        ({"disable_auto_failback": True}, "multipath", [0, 8]),
+        ({}, "failover", [0, 8]),
+    ],
+)
+def test_failback(chain, options, mode, afterwards):
+    chain.front.rpc("bdev_nvme_set_options", **options)
+    relays = two_paths(chain, multipath=mode)
+    disk = chain.export()
+    assert shares(relays, *disk) == [8, 0]
+    chain.front.rpc("bdev_nvme_reset_controller", name="Nvme0", cntlid=chain.paths()[0]["cntlid"])
+    assert shares(relays, *disk) == afterwards
+    if mode == "failover":
+        (path,) = chain.paths()
+        ports = [trid["trsvcid"] for trid in (path["trid"], *path["alternate_trids"])]
+        assert ports == [str(relay.address[1]) for relay in reversed(relays)]
+
+
+def test_round_robin_moves_on_after_min_io(chain):
+    relays = two_paths(chain, multipath_opts={"policy": "active_active", "min_io": 3})
+    assert shares(relays, *chain.export(), reads=8) == [5, 3]
+
+
+def test_queue_depth_avoids_the_busy_path(chain):
+    relays = two_paths(chain, multipath_opts={"policy": "active_active", "selector": "queue_depth"})
+    queue, namespace = chain.export()
+    for relay in relays:
+        relay.answers.append(SWALLOW)
+    flush = queue.submit(namespace.flush())
+    queue.send()
+    busy = wait_until(lambda: next((relay for relay in relays if relay.swallowed), None), "the flush")
+    for relay in relays:
+        relay.answers.clear()
+    assert shares(relays, queue, namespace) == [0 if relay is busy else 8 for relay in relays]
+    busy.cut()
+    assert flush.wait().status == Status.SUCCESS
+
+
+def test_a_path_error_sends_the_io_another_way(chain):
+    relays = two_paths(chain)
+    relays[0].answers.append(PATH_ERROR)
+    assert shares(relays, *chain.export(), reads=1) == [1, 1]
+
+
+def test_paths_that_are_refused(chain, make_target):
+    impostor = make_target()
+    impostor.add_namespace()
+    chain.back.add_subsystem(OTHER_NQN, chain.back.address)
+    elsewhere = chain.relay().address
+    chain.attach()
+    cases = [
+        (chain.back.address, {}, -114, "already has the path"),
+        (elsewhere, {"multipath": "disable"}, -114, "disabled"),
+        (elsewhere, {"multipath": "failover"}, -22, "first one"),
+        (elsewhere, {"hostnqn": NQN + "host"}, -22, "hostnqn"),
+        (chain.back.address, {"subnqn": OTHER_NQN}, -22, "another subsystem"),
+        (impostor.address, {}, -22, "is not Nvme0n1"),
+    ]
+    for address, params, code, cause in cases:
+        with pytest.raises(RpcError, match=cause) as raised:
+            chain.attach(address, **params)
+        assert raised.value.code == code
+    chain.wait_for_states("enabled")
