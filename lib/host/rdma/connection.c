@@ -72,7 +72,6 @@ static int quiesce(struct weft_host_qpair *qpair, struct weft_error *error)
 		rdma->receives_in_doubt = qpair->in_flight;
 	}
 	rdma_destroy_qp(rdma->id);
-	rdma->id->qp = NULL;
 	return 0;
 }
 
@@ -119,8 +118,8 @@ static int create_capsules(struct weft_host_rdma *rdma, uint32_t depth, struct w
 	rdma->links = calloc(depth, sizeof(*rdma->links));
 	if (!rdma->links)
 		return weft_fail(error, -ENOMEM, "no memory for a queue pair");
-	rdma->capsules =
-		weft_region_create(depth * sizeof(struct weft_host_capsule), WEFT_NUMA_ANY, 0, error);
+	rdma->capsules = weft_region_create(depth * sizeof(struct weft_host_capsule), WEFT_NUMA_ANY,
+					    WEFT_REGION_MESSAGES, error);
 	return rdma->capsules ? weft_rdma_require_region(rdma->device, rdma->capsules, error) : error->code;
 }
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,6 +20,7 @@ struct fake_id;
 /* All zero is a capable RoCE adapter. */
 struct fake_traits {
 	bool iwarp;
+	bool serves_host; /* so memory may be opened to peers */
 	bool no_srq, no_inline, no_resize, no_invalidate;
 	bool no_last_wqe_event;
 	bool no_receive_flush;
@@ -99,11 +100,13 @@ struct fake_peer {
 	/* For a READ or a WRITE. NULL denies it. */
 	void *(*access)(struct fake_peer *peer, uint32_t key, uint64_t address, uint32_t length,
 			bool writing);
+	/* Optional. Runs when sends have been posted, and unlike those two may use the calls here. */
+	void (*posted)(struct fake_peer *peer);
 	bool frozen;            /* fake_rdma_progress() passes it by */
 	atomic_bool slow_flush; /* so does its queue pair's flush, if it has failed */
 
 	_Atomic enum fake_peer_state state;
-	uint8_t reply[32]; /* the private data of the accept or the reject */
+	uint8_t reply[32]; /* the private data of the accept or the reject, or of a request to it */
 	uint8_t reply_size;
 	uint8_t read_depth, rnr_retries, ack_timeout; /* as accepted */
 	unsigned most_reads;                          /* that were ever outstanding */
@@ -130,3 +133,15 @@ void fake_peer_fail(struct fake_peer *peer, enum ibv_wc_status status);
 
 /* Carries out all that has been posted, and says whether there was anything. */
 bool fake_rdma_progress(void);
+
+/* What a connection that the program makes will meet. Any address of a device reaches it. */
+extern struct fake_listener {
+	struct fake_peer *(*make_peer)(void);
+	bool silent;
+	enum rdma_cm_event_type answer;
+	int status;
+	uint8_t private_data[8], private_data_size;
+} fake_listener;
+
+/* The program's memory as a peer's READ or WRITE reaches it; NULL if the key does not allow that. */
+void *fake_peer_reach(struct fake_peer *peer, uint32_t key, uint64_t address, uint32_t length, bool writing);

@@ -149,7 +149,7 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
 	return 0;
 }
 
-static struct fake_device *device_with(const struct weft_address *address)
+struct fake_device *fake_device_with(const struct weft_address *address)
 {
 	weft_list_for_each(device, &fake_devices, struct fake_device, link) {
 		if (device->present && (weft_address_same_ip(address, &device->addresses[0]) ||
@@ -159,7 +159,7 @@ static struct fake_device *device_with(const struct weft_address *address)
 	return NULL;
 }
 
-static void bind_id(struct fake_id *id, const struct weft_address *address, struct fake_device *device)
+void fake_id_bind(struct fake_id *id, const struct weft_address *address, struct fake_device *device)
 {
 	memcpy(&id->id.route.addr.src_storage, &address->ip, sizeof(address->ip));
 	if (!device)
@@ -197,11 +197,11 @@ int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 	weft_address_set(&address, WEFT_TRTYPE_RDMA, addr);
 	if (fake_fails(__func__))
 		return -1;
-	if (!weft_address_is_wildcard(&address) && !device_with(&address))
+	if (!weft_address_is_wildcard(&address) && !fake_device_with(&address))
 		return fail_with(ENODEV);
 	if (listener_for(&address))
 		return fail_with(EADDRINUSE);
-	bind_id(FAKE_OF(id, id), &address, device_with(&address));
+	fake_id_bind(FAKE_OF(id, id), &address, fake_device_with(&address));
 	return 0;
 }
 
@@ -229,7 +229,7 @@ void fake_peer_connect(struct fake_peer *peer, const struct weft_address *to, co
 		       uint8_t size, uint8_t read_depth)
 {
 	FAKE_LOCKED;
-	struct fake_device *device = device_with(to);
+	struct fake_device *device = fake_device_with(to);
 	struct fake_id *listener = device ? listener_for(to) : NULL;
 	struct weft_address from = *to;
 
@@ -240,7 +240,7 @@ void fake_peer_connect(struct fake_peer *peer, const struct weft_address *to, co
 	struct fake_id *id = peer->id = make_id(listener->id.channel, listener->id.context);
 	struct fake_event *event = fake_id_report(id, RDMA_CM_EVENT_CONNECT_REQUEST);
 
-	bind_id(id, to, device);
+	fake_id_bind(id, to, device);
 	weft_address_set_port(&from, 50000);
 	memcpy(&id->id.route.addr.dst_storage, &from.ip, sizeof(from.ip));
 	id->peer = peer;

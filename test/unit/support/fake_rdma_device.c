@@ -272,6 +272,8 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int acce
 	struct fake_object *domain = &FAKE_OF(pd, pd)->object;
 	int needed_remotely = domain->device->traits.iwarp ? IBV_ACCESS_REMOTE_WRITE : 0;
 
+	if (domain->device->traits.serves_host)
+		needed_remotely = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
 	FAKE_REQUIRE(!(access & REMOTE_ACCESS & ~needed_remotely), "memory was given needless remote access");
 	if (fake_command_fails(__func__, domain->device))
 		return NULL;

@@ -20,7 +20,8 @@ enum fake_kind {
 };
 
 enum {
-	FAKE_INLINE_MAX = 64
+	FAKE_INLINE_MAX = 64,
+	FAKE_MESSAGE_MAX = 64 + 8192,
 };
 
 /* Begins each object, and outlives it, so that a late use is caught in any build. */
@@ -219,3 +220,7 @@ void fake_qp_flush(struct fake_qp *qp);
 /* ---- fake_rdma_cm.c ---- */
 
 struct fake_event *fake_id_report(struct fake_id *id, enum rdma_cm_event_type type);
+
+/* NULL if no device has that address. */
+struct fake_device *fake_device_with(const struct weft_address *address);
+void fake_id_bind(struct fake_id *id, const struct weft_address *address, struct fake_device *device);

@@ -284,7 +284,7 @@ static void add_send(struct fake_qp *qp, const struct ibv_send_wr *wr)
 	fake_totals.sends += !is_read && !is_write;
 }
 
-int fake_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **refused)
+static int add_sends(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **refused)
 {
 	FAKE_LOCKED;
 	struct fake_qp *fake = FAKE_OF(qp, qp);
@@ -301,4 +301,14 @@ int fake_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr
 	if (fake->flushed)
 		fake_qp_flush(fake);
 	return wr ? ENOMEM : 0;
+}
+
+int fake_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **refused)
+{
+	int status = add_sends(qp, wr, refused);
+	struct fake_peer *peer = weft_container_of(qp, struct fake_qp, qp)->id->peer;
+
+	if (peer->posted)
+		peer->posted(peer);
+	return status;
 }

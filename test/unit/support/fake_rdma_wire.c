@@ -127,7 +127,7 @@ static enum ibv_wc_status transfer(struct fake_peer *peer, const struct fake_wor
 
 static enum ibv_wc_status deliver(struct fake_peer *peer, const struct fake_work *work)
 {
-	uint8_t message[FAKE_INLINE_MAX];
+	uint8_t message[FAKE_MESSAGE_MAX];
 
 	FAKE_REQUIRE(work->length <= sizeof(message), "a message is longer than the peer's receives");
 	gather(work, message);

@@ -138,7 +138,7 @@ static uint64_t property(uint32_t offset)
 	       (server.cc & WEFT_NVME_CC_SHN_MASK ? WEFT_NVME_CSTS_SHUT_DOWN : 0);
 }
 
-static enum scripted_action prepare_reply(const struct weft_nvme_cmd *cmd, struct scripted_reply *reply)
+enum scripted_action scripted_prepare_reply(const struct weft_nvme_cmd *cmd, struct scripted_reply *reply)
 {
 	bool fabrics = cmd->opcode == WEFT_NVME_FABRICS, identify = cmd->opcode == WEFT_NVME_IDENTIFY;
 
@@ -203,7 +203,7 @@ static bool serve(size_t slot)
 	}
 
 	const struct weft_nvme_cmd cmd = pdu.command.cmd;
-	enum scripted_action action = prepare_reply(&cmd, &reply);
+	enum scripted_action action = scripted_prepare_reply(&cmd, &reply);
 
 	if (action != SCRIPTED_ANSWER)
 		return action == SCRIPTED_IGNORE;
@@ -249,7 +249,7 @@ static void *run(void *unused)
 	return NULL;
 }
 
-static void write_healthy_script(void)
+void scripted_reset(void)
 {
 	script = (struct script){
 		.handshake = { .header = { WEFT_TCP_IC_RESP, 0, sizeof(script.handshake), 0,
@@ -269,7 +269,7 @@ struct weft_host_trid scripted_start(void)
 	socklen_t size = sizeof(trid.address.ip.v4);
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 
-	write_healthy_script();
+	scripted_reset();
 	for (size_t slot = 0; slot <= CONNECTIONS_MAX; slot++)
 		server.fds[slot] = (struct pollfd){ .fd = slot ? -1 : listener, .events = POLLIN };
 	if (bind(listener, address, size) || listen(listener, CONNECTIONS_MAX) ||

@@ -36,7 +36,12 @@ extern struct script {
 	enum scripted_action (*meddle)(const struct weft_nvme_cmd *cmd, struct scripted_reply *reply);
 } script;
 
-/* Starts with the script of a healthy target that has one namespace. */
+/* The script alone, for other transports: that of a healthy target with one namespace, and what it answers.
+ */
+void scripted_reset(void);
+enum scripted_action scripted_prepare_reply(const struct weft_nvme_cmd *cmd, struct scripted_reply *reply);
+
+/* Resets the script, too. */
 struct weft_host_trid scripted_start(void);
 void scripted_stop(void);
 
