@@ -64,7 +64,7 @@ class Method:
     waits: bool = False  # later requests on its connection may overtake it
     lenient: bool = False  # unknown parameters are ignored
     ignored: bool = False  # it has no handler
-    # What rpc.py shows of the result: "json"; "text", a string without its quotes; or "lines" of such strings.
+    # What rpc.py shows of the result: "json"; "text", a string without its quotes; or "lines" of those.
     prints: str = ""
 
 

@@ -24,7 +24,7 @@ def pdus(source: socket.socket) -> Iterator[bytearray]:
 
 
 class Relay:
-    """Understands no digests. It answers only commands whose data, if any, is in the capsule or to be read."""
+    """Understands no digests. It can answer only commands that send no data outside their capsule."""
 
     def __init__(self, target: Address) -> None:
         self.opcodes: Counter[int] = Counter()  # of the I/O commands that came

@@ -281,4 +281,5 @@ void weft_nvme_disks_forget(const struct weft_nvme_path *path)
 {
 	weft_list_for_each_safe(disk, &path->ctrlr->disks, struct weft_nvme_disk, link)
 		withdraw(disk, path->slot);
+	ask_siblings_to_look(path);
 }
