@@ -179,7 +179,7 @@ static WEFT_COLD void give_up(struct queue *queue, const char *reason)
 
 static void poll_queue(struct queue *queue, const struct nvme_job *state)
 {
-	struct weft_host_overdue oldest;
+	struct weft_host_overdue oldest = { 0 };
 
 	weft_host_qpair_poll(queue->qpair);
 

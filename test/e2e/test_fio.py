@@ -125,7 +125,7 @@ class Disk:
             self.fio, self.name = Fio(directory, NVME), nvme_name(target)
 
 
-@pytest.fixture(params=["nvme", "bdev_aio"])
+@pytest.fixture(params=["nvme", "bdev_aio", "bdev_nvme"])
 def disk(request: pytest.FixtureRequest, target: Target, tmp_path: Path) -> Disk:
     return Disk(request.param, target, tmp_path)
 

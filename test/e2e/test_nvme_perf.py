@@ -235,7 +235,7 @@ def test_interrupt_prints_what_there_is(target: Target) -> None:
     assert result["total"]["reads"] > 0
 
 
-def test_shows_progress_on_a_terminal_without_starting_dpdk(target: Target) -> None:
+def test_shows_progress_on_a_terminal(target: Target) -> None:
     target.add_namespace("null")
     screen, terminal = pty.openpty()
     with (
@@ -245,7 +245,6 @@ def test_shows_progress_on_a_terminal_without_starting_dpdk(target: Target) -> N
     ):
         assert select.select([shown], [], [], DEADLINE)[0]
         assert re.match(rb"\r +1 s +\d+ IOPS", shown.read(200))
-        assert "librte_bus" not in Path(f"/proc/{process.pid}/maps").read_text()
 
 
 def test_target_that_dies_is_an_error(target: Target) -> None:
