@@ -4,6 +4,13 @@
 
 #include "util/common.h"
 
+/* A work request's ID. */
+enum {
+	ID_SEND_QUEUE = 1,
+	ID_READ = 2,
+	ID_NUMBER_SHIFT = 2,
+};
+
 int weft_rdma_sends_init(struct weft_rdma_sends *sends, struct ibv_qp *qp, uint32_t depth,
 			 uint32_t read_depth)
 {
@@ -33,7 +40,7 @@ struct ibv_send_wr *weft_rdma_sends_add(struct weft_rdma_sends *sends, struct we
 		(struct weft_rdma_send_slot){ WEFT_RDMA_NO_TAG, is_read };
 	sends->reads += is_read;
 	chain->awaited |= is_read;
-	wr->wr_id = (uint64_t)sends->added << 1 | 1;
+	wr->wr_id = (uint64_t)sends->added << ID_NUMBER_SHIFT | (is_read ? ID_READ : 0) | ID_SEND_QUEUE;
 	wr->next = wr + 1;
 	wr->sg_list = &chain->sges[chain->sge_count];
 	wr->num_sge = 0;
@@ -85,11 +92,16 @@ int weft_rdma_sends_post(struct weft_rdma_sends *sends, struct weft_rdma_chain *
 
 uint16_t weft_rdma_sends_retire(struct weft_rdma_sends *sends, const struct ibv_wc *wc)
 {
-	uint32_t last = (uint32_t)(wc->wr_id >> 1);
+	uint32_t number = (uint32_t)(wc->wr_id >> ID_NUMBER_SHIFT);
 
-	while ((int32_t)(last - sends->completed) > 0) {
-		struct weft_rdma_send_slot slot = sends->slots[sends->completed++ & sends->slot_mask];
+	if ((int32_t)(number - sends->reported) > 0)
+		sends->reported = number;
+	while (sends->completed != sends->reported) {
+		struct weft_rdma_send_slot slot = sends->slots[sends->completed & sends->slot_mask];
 
+		if (slot.is_read && !(wc->wr_id & ID_READ && (int32_t)(number - sends->completed) > 0))
+			break;
+		sends->completed++;
 		sends->reads -= slot.is_read;
 		if (slot.tag != WEFT_RDMA_NO_TAG)
 			return slot.tag;

@@ -1,6 +1,9 @@
 /*
  * A queue pair's send queue. Work requests are gathered in a chain and posted with one doorbell, and few are
  * signalled: a reliable queue completes in order, so one completion stands for all that came before it.
+ *
+ * Except that soft-iWARP completes a SEND while an earlier READ still awaits its data. So only a READ's
+ * completion stands for READs, and a chain that has any must end with one.
  */
 #pragma once
 
@@ -23,9 +26,9 @@ struct weft_rdma_chain {
 struct weft_rdma_sends {
 	struct ibv_qp *qp;
 	uint32_t depth, read_depth;
-	uint32_t added, signalled, completed; /* work requests, counted modulo 2^32 */
-	uint32_t reads;                       /* added and not completed */
-	int refusal;                          /* why the device would not take a work request, or 0 */
+	uint32_t added, signalled, reported, completed; /* work requests, counted modulo 2^32 */
+	uint32_t reads;                                 /* added and not completed */
+	int refusal; /* why the device would not take a work request, or 0 */
 	uint32_t slot_mask;
 	struct weft_rdma_send_slot {
 		uint16_t tag;

@@ -159,6 +159,8 @@ static int learn_limits(struct weft_rdma_adapter *adapter, struct weft_error *er
 				 adapter->device.name);
 	adapter->use_srq = has_srq && !adapter->target->transport->opts.rdma.no_srq;
 	adapter->can_invalidate = attr->device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS;
+	/* Soft-iWARP, for one, ends the connection if a send is both inline and invalidating. */
+	adapter->may_inline = adapter->context->device->transport_type != IBV_TRANSPORT_IWARP;
 	adapter->write_sges = WEFT_MIN(attr->max_sge, WEFT_RDMA_SGE_MAX);
 	adapter->read_sges = WEFT_MIN(WEFT_MAX(attr->max_sge_rd, 1), (int)adapter->write_sges);
 	return 0;

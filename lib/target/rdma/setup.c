@@ -9,6 +9,7 @@
 
 enum {
 	RETRY_FOR_EVER = 7,
+	RNR_TIMER_640_US = 12,
 	ACK_TIMEOUT_UNIT_NS = 4096, /* the timeout is this, doubled as many times as its code says */
 	ACK_TIMEOUT_CODE_MAX = 31,
 };
@@ -102,7 +103,7 @@ static int create_queue_pair(struct weft_rdma_connection *connection, uint32_t s
 			return weft_rdma_fail(device, error, -errno, "make a queue pair");
 	}
 	connection->qp = id->qp;
-	if (attr.cap.max_inline_data < sizeof(struct weft_nvme_cpl)) {
+	if (!adapter->may_inline || attr.cap.max_inline_data < sizeof(struct weft_nvme_cpl)) {
 		connection->requests_mr =
 			ibv_reg_mr(device->pd, queue->requests,
 				   weft_queue_request_capacity(queue) * sizeof(struct weft_rdma_request),
@@ -164,6 +165,17 @@ static void set_ack_timeout(struct rdma_cm_id *id, uint32_t timeout_ms)
 				 strerror(errno));
 }
 
+/* By default, a host that finds the shared queue empty is told to wait 655 ms. iWARP never retries. */
+static void shorten_retry_delay(const struct weft_rdma_connection *connection)
+{
+	const struct weft_rdma_adapter *adapter = connection->adapter;
+	struct ibv_qp_attr attr = { .min_rnr_timer = RNR_TIMER_640_US };
+
+	if (adapter->use_srq && adapter->context->device->transport_type != IBV_TRANSPORT_IWARP &&
+	    ibv_modify_qp(connection->qp, &attr, IBV_QP_MIN_RNR_TIMER))
+		weft_log_debug(WEFT_LOG_FLAG_RDMA, "%s cannot shorten its RNR timer", adapter->device.name);
+}
+
 static int accept_offer(const struct weft_rdma_connection *connection)
 {
 	uint32_t ack_timeout_ms = connection->queue.transport->opts.ack_timeout_ms;
@@ -188,6 +200,8 @@ static void answer_in_lane(struct weft_job *job)
 	if (connection->job_status)
 		weft_rdma_reject(connection->offer.id, WEFT_RDMA_NO_RESOURCES,
 				 strerror(-connection->job_status));
+	else
+		shorten_retry_delay(connection);
 }
 
 /* False if the connection is on its way out, whether through this failure or from before. */

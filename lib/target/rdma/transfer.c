@@ -114,6 +114,7 @@ static void add_completion(struct posting *posting, struct weft_rdma_request *rd
 	struct ibv_send_wr *wr = add_wr(posting, invalidate ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND);
 
 	wr->invalidate_rkey = invalidate ? weft_keyed_sgl_key(sgl) : 0;
+	wr->wr.rdma.rkey = wr->invalidate_rkey; /* where soft-iWARP's library looks for it */
 	wr->send_flags = connection->requests_mr ? 0 : IBV_SEND_INLINE;
 	rdma->completion = weft_request_completion(&rdma->request, weft_queue_sqhd(&connection->queue));
 	weft_rdma_chain_add_sge(posting->chain, &rdma->completion, sizeof(rdma->completion),

@@ -197,6 +197,10 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 	FAKE_LOCKED;
 	struct fake_qp *fake = FAKE_OF(qp, qp);
 
+	if (attr_mask == IBV_QP_MIN_RNR_TIMER) {
+		FAKE_REQUIRE(!fake->object.device->traits.iwarp, "iWARP has no RNR timer");
+		return 0;
+	}
 	FAKE_REQUIRE(attr_mask == IBV_QP_STATE && attr->qp_state == IBV_QPS_ERR, "an unexpected change");
 	if (fake_command_fails(__func__, fake->object.device))
 		return EIO;
@@ -270,6 +274,9 @@ static void add_send(struct fake_qp *qp, const struct ibv_send_wr *wr)
 	FAKE_REQUIRE(is_read || is_write || wr->opcode == IBV_WR_SEND ||
 			     (wr->opcode == IBV_WR_SEND_WITH_INV && !traits->no_invalidate),
 		     "the device has no opcode %d", wr->opcode);
+	if (traits->iwarp && wr->opcode == IBV_WR_SEND_WITH_INV)
+		FAKE_REQUIRE(!(wr->send_flags & IBV_SEND_INLINE) && wr->wr.rdma.rkey == wr->invalidate_rkey,
+			     "soft-iWARP cannot send this invalidation");
 	if (is_read)
 		check_read(qp, wr);
 	if ((wr->send_flags & IBV_SEND_INLINE) && !is_read)

@@ -146,13 +146,27 @@ static void finish_send(struct fake_qp *qp, struct fake_work *work, enum ibv_wc_
 		fake_qp_fail(qp);
 }
 
+/* As on soft-iWARP, what was posted after a READ need not wait for its data. */
+static struct fake_work *take_next_to_finish(struct fake_qp *qp)
+{
+	if (!qp->object.device->traits.iwarp)
+		return take_send(qp);
+	weft_list_for_each(work, &qp->sends, struct fake_work, link) {
+		if (work->send.opcode != IBV_WR_RDMA_READ) {
+			weft_list_remove(&work->link);
+			return work;
+		}
+	}
+	return take_send(qp);
+}
+
 static unsigned carry_out(struct fake_peer *peer, unsigned count)
 {
 	struct fake_work *work;
 	struct fake_qp *qp;
 	unsigned done = 0;
 
-	for (; done < count && (qp = live_qp_of(peer)) && (work = take_send(qp)); done++) {
+	for (; done < count && (qp = live_qp_of(peer)) && (work = take_next_to_finish(qp)); done++) {
 		bool is_rdma =
 			work->send.opcode == IBV_WR_RDMA_READ || work->send.opcode == IBV_WR_RDMA_WRITE;
 
