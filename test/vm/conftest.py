@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
@@ -13,11 +14,14 @@ import waiting
 waiting.DEADLINE = 120.0
 pytest.register_assert_rewrite("daemon", "guest")
 
+import daemon  # noqa: E402
 from guest import KernelLog, RamDisk, mounted, run  # noqa: E402
 from guest_target import Target  # noqa: E402
 
 # What the guest's kernel says of its emulated machine, whatever the target does.
 EMULATION_NOISE = [r"^hrtimer: interrupt took", r"^clocksource: ", r"^sched: .*lagged", r"^tsc: |^TSC "]
+# And of software RDMA: a dummy interface, a module of our own building, and no iWARP port mapper.
+EMULATION_NOISE += [r"^fabric\d+ speed is unknown", r"^siw: .*taint", r"^iwpm_register_pid: "]
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -62,3 +66,16 @@ def disk_file(disk_directory: Path) -> Iterator[Path]:
 def target() -> Iterator[Target]:
     with Target() as started:
         yield started
+
+
+@pytest.fixture
+def launch_through(monkeypatch: pytest.MonkeyPatch) -> Callable[[str], None]:
+    """Puts shell commands before the daemon, which is a copy that any user can reach."""
+    launcher, copy = Path("/run/launcher"), shutil.copy(daemon.BINARY, "/run/nvmf_tgt")
+
+    def use(commands: str) -> None:
+        launcher.write_text(f'#!/bin/sh\n{commands} {copy} "$@"\n')
+        launcher.chmod(0o755)
+        monkeypatch.setattr(daemon, "BINARY", launcher)
+
+    return use

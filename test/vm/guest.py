@@ -39,7 +39,7 @@ def write_direct(device: Path, offset: int, data: bytes) -> None:
     subprocess.run(command, input=data, capture_output=True, check=True, timeout=DEADLINE)
 
 
-def fio_verify(device: Path, size: int = 8 * MIB) -> None:
+def fio_verify(device: Path, size: int = 8 * MIB, **overrides: object) -> None:
     """From each CPU, and so through each queue: writes in mixed sizes, reads back and compares."""
     jobs = os.cpu_count() or 1
     options = {
@@ -60,7 +60,7 @@ def fio_verify(device: Path, size: int = 8 * MIB) -> None:
         "verify_fatal": 1,
         "verify_state_save": 0,
         "output-format": "json",
-    }
+    } | overrides
     output = run("fio", "--thread", *(f"--{key}={value}" for key, value in options.items()))
     for job in json.loads(output[output.index("{") :])["jobs"]:  # remarks may come first
         assert job["read"]["io_bytes"] == job["write"]["io_bytes"] > 0

@@ -14,19 +14,16 @@ LOOPBACK = Portal()
 class Target:
     """Set up over the socket itself, since each run of rpc.py takes seconds under emulation."""
 
-    def __init__(self, *args: str, nqn: str = NQN, portal: Portal = LOOPBACK) -> None:
+    def __init__(self, *args: str, nqn: str = NQN, portal: Portal = LOOPBACK, **transport: Any) -> None:
         self.daemon = Daemon(*args, cpu_mask=CPU_MASK)
         self.nqn = nqn
         self.portal = portal
+        self._transport = transport
 
     def __enter__(self) -> "Target":
-        transport = self.portal.transport
-        address = {"trtype": transport, "traddr": self.portal.address, "trsvcid": str(self.portal.port)}
         try:
             self.daemon.start()
-            self.daemon.rpc("nvmf_create_transport", trtype=transport)
-            self.daemon.rpc("nvmf_create_subsystem", nqn=self.nqn, allow_any_host=True)
-            self.daemon.rpc("nvmf_subsystem_add_listener", nqn=self.nqn, listen_address=address)
+            self.configure()
         except BaseException:
             self.daemon.finish()
             raise
@@ -35,6 +32,16 @@ class Target:
     def __exit__(self, *_: Any) -> None:
         """Fails unless SIGTERM gives exit status 0."""
         self.daemon.finish()
+
+    def configure(self) -> None:
+        self.daemon.rpc("nvmf_create_transport", trtype=self.portal.transport, **self._transport)
+        self.daemon.rpc("nvmf_create_subsystem", nqn=self.nqn, allow_any_host=True)
+        self.listen(self.portal)
+
+    def listen(self, portal: Portal, nqn: str | None = None) -> None:
+        address = {"trtype": portal.transport, "traddr": portal.address, "trsvcid": str(portal.port)}
+        address["adrfam"] = "IPv6" if ":" in portal.address else "IPv4"
+        self.daemon.rpc("nvmf_subsystem_add_listener", nqn=nqn or self.nqn, listen_address=address)
 
     def add_namespace(self, nsid: int, bdev: str) -> str:
         self.daemon.rpc("nvmf_subsystem_add_ns", nqn=self.nqn, namespace={"nsid": nsid, "bdev_name": bdev})

@@ -3,6 +3,9 @@
 import json
 import subprocess
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +19,7 @@ PROVIDERS = list(MODULES)
 
 
 class SoftDevice:
-    """On a dummy interface of its own, as neither provider connects over `lo`.
+    """On an interface of its own, a dummy unless one exists, as neither provider connects over `lo`.
 
     Devices that exist together need different numbers. Nothing that is sent leaves the guest.
     """
@@ -34,17 +37,19 @@ class SoftDevice:
         if subprocess.run(["modprobe", "-q", module], check=False).returncode:
             pytest.skip(f"the guest has no {module} module: run scripts/install-deps.sh --tests")
         run("modprobe", "rdma_ucm")  # there is no udev to load it
-        run("ip", "link", "add", self.interface, "type", "dummy")
+        if not (Path("/sys/class/net") / self.interface).exists():
+            run("ip", "link", "add", self.interface, "type", "dummy")
         run("ip", "address", "add", f"{self.address}/24", "dev", self.interface)
         run("ip", "address", "add", f"{self.ipv6_address}/64", "dev", self.interface, "nodad")
-        self.set_link("up")
+        run("ip", "link", "set", self.interface, "up")
         self.add()
         return self
 
     def __exit__(self, *_: Any) -> None:
         if (Path("/sys/class/infiniband") / self.name).exists():
             self.delete()
-        run("ip", "link", "delete", self.interface)
+        if (Path("/sys/class/net") / self.interface).exists():
+            run("ip", "link", "delete", self.interface)
 
     def add(self) -> None:
         run("rdma", "link", "add", self.name, "type", self.provider, "netdev", self.interface)
@@ -53,11 +58,59 @@ class SoftDevice:
         """The interface stays. The kernel finishes only when every program has let go of the device."""
         run("rdma", "link", "delete", self.name)
 
-    def set_link(self, state: str) -> None:
-        """Takes "up" or "down". Going down loses the IPv6 address."""
-        run("ip", "link", "set", self.interface, state)
-
     def resources(self) -> Counter[str]:
         """How many queue pairs, memory regions and so on exist on it, whoever made them."""
         [counts] = json.loads(run("rdma", "-j", "resource", "show", self.name))
         return Counter({kind: count for kind, count in counts.items() if kind not in ("ifindex", "ifname")})
+
+
+@dataclass(frozen=True)
+class RemotePortal(Portal):
+    """Reached from the device that has `host_address`."""
+
+    host_address: str = ""
+
+    def nvme_options(self) -> list[object]:
+        return [*super().nvme_options(), "--host-traddr", self.host_address]
+
+
+class Cable:
+    """A device for the target and another for the host, on the two ends of a veth pair.
+
+    Where the two share a device, deleting it takes the host's controllers too, and the kernel spends a minute
+    trying to shut them down through a target that has already gone.
+    """
+
+    def __init__(self, provider: str) -> None:
+        self.target, self.host = SoftDevice(provider, 0), SoftDevice(provider, 1)
+        self.host.address = "198.18.0.2"
+        self.portal = RemotePortal("rdma", self.target.address, host_address=self.host.address)
+
+    def __enter__(self) -> "Cable":
+        run("ip", "link", "add", self.target.interface, "type", "veth", "peer", "name", self.host.interface)
+        with ExitStack() as stack:
+            stack.callback(run, "tc", "qdisc", "delete", "dev", "lo", "ingress")
+            self._configure_each("qdisc", "add", "ingress")
+            for end in (self.target, self.host):
+                Path(f"/proc/sys/net/ipv4/conf/{end.interface}/accept_local").write_text("1")
+                stack.enter_context(end)
+            self._undo = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        with self._undo:
+            self.target.delete()  # before its interface, which goes with the other end
+
+    def _configure_each(self, kind: str, verb: str, *words: str) -> None:
+        """Includes `lo`, which siw's packets take since both addresses are local."""
+        for interface in (self.target.interface, self.host.interface, "lo"):
+            run("tc", kind, verb, "dev", interface, *words)
+
+    @contextmanager
+    def cut(self) -> Iterator[None]:
+        """Loses every packet as it arrives. After a failure to send one, rxe would never connect again."""
+        self._configure_each("filter", "add", "ingress", "matchall", "action", "drop")
+        try:
+            yield
+        finally:
+            self._configure_each("filter", "delete", "ingress")

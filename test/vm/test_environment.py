@@ -3,12 +3,10 @@
 import os
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 
-import daemon
 from daemon import Daemon
 from guest import MIB, attribute, fio_verify, read_direct, run, write_direct
 from guest_target import Target
@@ -50,19 +48,6 @@ def cgroup():
     yield group
     group.rmdir()
     run("umount", CGROUPS)
-
-
-@pytest.fixture
-def launch_through(monkeypatch):
-    """Puts shell commands before the daemon, which is a copy that any user can reach."""
-    launcher, copy = Path("/run/launcher"), shutil.copy(daemon.BINARY, "/run/nvmf_tgt")
-
-    def use(commands):
-        launcher.write_text(f'#!/bin/sh\n{commands} {copy} "$@"\n')
-        launcher.chmod(0o755)
-        monkeypatch.setattr(daemon, "BINARY", launcher)
-
-    return use
 
 
 @pytest.fixture
