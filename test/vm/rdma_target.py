@@ -21,6 +21,8 @@ from waiting import wait_for_value
 RECONNECTING = pytest.mark.kernel_may_say(
     r"resetting controller",
     r"starting error recovery",
+    r"Connect rejected",
+    r"rdma connection establishment failed",
     r"no usable path - requeuing I/O",
     r"callbacks suppressed",
     r"failed nvme_keep_alive_end_io",

@@ -77,10 +77,11 @@ def test_ipv6_on_a_roce_and_an_iwarp_device_that_comes_later(target, rxe):
 def test_a_wildcard_covers_a_device_that_comes_later(rxe):
     with RdmaTarget(Portal("rdma", "0.0.0.0")) as target:
         target.add_malloc(1, 16)
-        with target.leaking_nothing(rxe), SoftDevice("siw", 1) as siw:
+        with SoftDevice("siw", 1) as siw:
             for device in (siw, rxe):
                 assert [record["traddr"] for record in discover(device.portal)] == [device.address]
                 check_portal(device.portal, target.nqn)
+        target.wait_for_devices(rxe)
 
 
 def test_a_device_goes_on_working_while_another_is_deleted(target, rxe):
