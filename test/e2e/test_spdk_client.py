@@ -23,7 +23,7 @@ sock_impl_set_options -i posix -p 1 --no-zerocopy-send-server --quickack
 bdev_set_options -p 1024 --no-auto-examine
 bdev_raid_set_options -w 1024
 bdev_iscsi_set_options -t 30
-bdev_nvme_set_options -a reset -t 100 -d -l -1 --dhchap-digests sha256,sha512 --policy active_active
+bdev_nvme_set_options -a reset -t 100 -d -l -1 -o 2 --dhchap-digests sha256,sha512 --policy active_active
 framework_set_scheduler static -p 1000
 nvmf_set_config --dhchap-dhgroups null,ffdhe2048 -m 0x1
 nvmf_set_max_subsystems -x 100
@@ -53,6 +53,16 @@ log_set_print_level INFO
 log_set_flag bdev
 log_clear_flag bdev
 bdev_reset_iostat -b Null0 -m maxmin
+"""
+
+# The target attaches to its own listener.
+NVME = f"""
+nvmf_subsystem_add_listener {NQN} -t tcp -a 127.0.0.1 -s {{port}}
+bdev_nvme_attach_controller -b Own -t tcp -a 127.0.0.1 -s {{port}} -n {NQN} -q {NQN}host -e -d
+bdev_nvme_reset_controller Own
+bdev_nvme_get_controllers -n Own
+bdev_nvme_get_controller_health_info -c Own
+bdev_nvme_detach_controller Own -t tcp -a 127.0.0.1 -s {{port}}
 """
 
 STEADY_QUERIES = f"""
@@ -121,6 +131,12 @@ def test_it_builds_a_target_and_takes_it_apart(built, spdk_rpc):
     assert built.wait() == 0
 
 
+def test_it_drives_nvme_bdevs(built, spdk_rpc):
+    output = spdk_rpc(built, stdin=NVME.format(port=built.free_port()))
+    assert all(text in output for text in ("Ownn1", "Ownn3", '"enabled"', '"SPDK001"'))
+    assert built.rpc("bdev_nvme_get_controllers") == []
+
+
 def test_it_saves_and_loads(built, spdk_rpc):
     saved = spdk_rpc(built, "save_config")
     assert saved == built.rpc_py("save_config").stdout
@@ -159,7 +175,7 @@ def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon, spdk_client):
             return theirs == ours
         return set(ours) <= set(theirs) and all(agree(theirs[key], ours.get(key, False)) for key in theirs)
 
-    script = (START_UP + BUILD + STEADY_QUERIES + TAKE_APART).format(disk="disk", port=4420)
+    script = (START_UP + BUILD + NVME + STEADY_QUERIES + TAKE_APART).format(disk="disk", port=4420)
     ours = requests(sys.executable, RPC_SCRIPT)
     assert {request["method"] for request in ours} == set(daemon.rpc("rpc_get_methods"))
     for theirs, mine in zip(requests(spdk_client), ours, strict=True):
