@@ -9,13 +9,13 @@ enum {
 	DEPTH_MAX = 1024,
 };
 
-static struct rig rig;
-static struct rig_io ios[DEPTH_MAX];
+static struct soft_rig rig;
+static struct soft_rig_io ios[DEPTH_MAX];
 static unsigned long to_submit, succeeded;
 
 static void submit(struct weft_host_io *io)
 {
-	uint64_t place = --to_submit * 2654435761U % (RIG_NS_BYTES / READ_BYTES);
+	uint64_t place = --to_submit * 2654435761U % (SOFT_RIG_NS_BYTES / READ_BYTES);
 
 	weft_host_io_set_rw(io, &rig.ns, WEFT_NVME_READ, place * (READ_BYTES / 512), 0);
 	weft_host_submit(rig.qpair, io);
@@ -47,13 +47,13 @@ int main(int argc, char **argv)
 		fprintf(stderr, "usage: pcie_reads DEPTH COUNT\n");
 		return EXIT_FAILURE;
 	}
-	rig_start(&rig, &(struct rig_opts){ .drive.mdts = 5, .depth = DEPTH_MAX });
+	soft_rig_start(&rig, &(struct soft_rig_opts){ .drive.mdts = 5, .depth = DEPTH_MAX });
 	for (unsigned long i = 0; i < depth; i++) {
-		rig_add_piece(&rig, &ios[i], i * READ_BYTES, READ_BYTES);
+		soft_rig_add_piece(&rig, &ios[i], i * READ_BYTES, READ_BYTES);
 		ios[i].io.done = on_done;
 	}
 	to_submit = count;
 	counted_reads(depth);
-	rig_stop(&rig);
+	soft_rig_stop(&rig);
 	return succeeded == count ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -11,23 +11,23 @@ enum {
 	UNTOUCHED = 0xa5,
 };
 
-static struct rig rig;
-static struct rig_opts opts;
-static struct rig_io ios[IO_COUNT];
+static struct soft_rig rig;
+static struct soft_rig_opts opts;
+static struct soft_rig_io ios[IO_COUNT];
 static struct weft_error error;
 static atomic_bool cancel;
 
 static void start(void)
 {
 	cancel = false;
-	opts = (struct rig_opts){ .host = { .admin_timeout_ms = 20, .cancel = &cancel } };
-	rig_start(&rig, &opts);
+	opts = (struct soft_rig_opts){ .host = { .admin_timeout_ms = 20, .cancel = &cancel } };
+	soft_rig_start(&rig, &opts);
 }
 
 static void stop(void)
 {
 	soft_nvme_set_faults(rig.drive, 0);
-	rig_stop(&rig);
+	soft_rig_stop(&rig);
 }
 
 static struct soft_nvme_stats stats(void)
@@ -39,11 +39,11 @@ static void submit_reads(void)
 {
 	memset(rig.memory, UNTOUCHED, IO_COUNT * PAGE);
 	for (size_t i = 0; i < IO_COUNT; i++) {
-		ios[i] = (struct rig_io){ 0 };
-		rig_add_piece(&rig, &ios[i], i * PAGE, PAGE);
-		rig_submit(&rig, &ios[i], WEFT_NVME_READ, i * PAGE / 512);
+		ios[i] = (struct soft_rig_io){ 0 };
+		soft_rig_add_piece(&rig, &ios[i], i * PAGE, PAGE);
+		soft_rig_submit(&rig, &ios[i], WEFT_NVME_READ, i * PAGE / 512);
 	}
-	rig_settle(&rig);
+	soft_rig_settle(&rig);
 }
 
 static void stall_reads(unsigned further_faults)
@@ -62,7 +62,7 @@ static bool reads_succeeded(void)
 /* A drive that comes back to life must find that it can no longer do the reads. */
 static void expect_reads_back_untouched(void)
 {
-	CU_ASSERT_EQUAL(rig_destroy_qpair(&rig), IO_COUNT);
+	CU_ASSERT_EQUAL(soft_rig_destroy_qpair(&rig), IO_COUNT);
 	soft_nvme_set_faults(rig.drive, 0);
 	for (size_t i = 0; i < IO_COUNT; i++)
 		CU_ASSERT(ios[i].completions == 0 && rig.memory[i * PAGE] == UNTOUCHED);
@@ -71,7 +71,7 @@ static void expect_reads_back_untouched(void)
 static void detach(void)
 {
 	if (rig.qpair)
-		rig_destroy_qpair(&rig);
+		soft_rig_destroy_qpair(&rig);
 	weft_host_detach(rig.ctrlr);
 	rig.ctrlr = NULL;
 	CU_ASSERT(!stats().open);
@@ -80,7 +80,7 @@ static void detach(void)
 static void expect_a_reset_to_mend_it(void)
 {
 	detach();
-	rig_attach(&rig, &opts);
+	soft_rig_attach(&rig, &opts);
 	submit_reads();
 	CU_ASSERT(reads_succeeded());
 }
@@ -102,12 +102,12 @@ static void an_error_ends_only_its_own_io(void)
 
 static void an_error_in_one_part_fails_a_split_io(void)
 {
-	struct rig_io io = { 0 };
+	struct soft_rig_io io = { 0 };
 
 	soft_nvme_fail_io(rig.drive, 1, WEFT_NVME_WRITE_FAULT);
-	rig_add_piece(&rig, &io, 0, 2 * WEFT_HOST_TRANSFER_MAX);
-	rig_submit(&rig, &io, WEFT_NVME_WRITE, 0);
-	rig_settle(&rig);
+	soft_rig_add_piece(&rig, &io, 0, 2 * WEFT_HOST_TRANSFER_MAX);
+	soft_rig_submit(&rig, &io, WEFT_NVME_WRITE, 0);
+	soft_rig_settle(&rig);
 	CU_ASSERT(stats().io_commands == 2 && io.completions == 1 && io.io.status == WEFT_NVME_WRITE_FAULT);
 }
 
@@ -124,7 +124,7 @@ static void an_overdue_command_can_be_aborted(void)
 					   .cdw10 = oldest.qid | oldest.cid << 16 };
 
 	CU_ASSERT(weft_host_admin(rig.ctrlr, &cmd, NULL, 0, &result, &error) == 0 && result == 0);
-	rig_settle(&rig);
+	soft_rig_settle(&rig);
 	CU_ASSERT(ios[0].completions == 1 && ios[0].io.status == WEFT_NVME_ABORTED_BY_REQUEST);
 	CU_ASSERT_EQUAL(stats().held, IO_COUNT - 1);
 }
@@ -217,14 +217,14 @@ static void nonsense_fails_the_queue_pair(void)
 	for (size_t i = 0; i < WEFT_COUNT_OF(nonsense); i++) {
 		stall_reads(0);
 		soft_nvme_post(rig.drive, 1, nonsense[i]);
-		rig_settle(&rig);
+		soft_rig_settle(&rig);
 
 		const struct weft_error *failure = weft_host_qpair_failure(rig.qpair);
 
 		CU_ASSERT(failure && failure->code == -EPROTO);
 		expect_reads_back_untouched();
 		detach();
-		rig_attach(&rig, &opts);
+		soft_rig_attach(&rig, &opts);
 	}
 }
 

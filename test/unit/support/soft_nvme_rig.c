@@ -12,7 +12,7 @@ static void require(bool succeeded, const struct weft_error *error)
 	abort();
 }
 
-void rig_fill_with_noise(void *memory, size_t length)
+void soft_rig_fill_with_noise(void *memory, size_t length)
 {
 	static uint64_t state = 1;
 
@@ -22,7 +22,7 @@ void rig_fill_with_noise(void *memory, size_t length)
 	}
 }
 
-void rig_attach(struct rig *rig, const struct rig_opts *opts)
+void soft_rig_attach(struct soft_rig *rig, const struct soft_rig_opts *opts)
 {
 	struct weft_error error;
 
@@ -33,22 +33,22 @@ void rig_attach(struct rig *rig, const struct rig_opts *opts)
 	require(rig->qpair, &error);
 }
 
-void rig_start(struct rig *rig, const struct rig_opts *opts)
+void soft_rig_start(struct soft_rig *rig, const struct soft_rig_opts *opts)
 {
 	uint32_t block_size = opts->block_size ?: 512;
 	struct weft_error error;
 
-	rig->region = weft_region_create(RIG_REGION_BYTES, WEFT_NUMA_ANY, 0, &error);
+	rig->region = weft_region_create(SOFT_RIG_REGION_BYTES, WEFT_NUMA_ANY, 0, &error);
 	require(rig->region, &error);
 	rig->memory = rig->region->base;
 	rig->drive = soft_nvme_create(&opts->drive);
-	rig->media =
-		soft_nvme_add_ns(rig->drive, 1, RIG_NS_BYTES / block_size, block_size, opts->stripe_blocks);
-	rig_fill_with_noise(rig->media, RIG_NS_BYTES);
-	rig_attach(rig, opts);
+	rig->media = soft_nvme_add_ns(rig->drive, 1, SOFT_RIG_NS_BYTES / block_size, block_size,
+				      opts->stripe_blocks);
+	soft_rig_fill_with_noise(rig->media, SOFT_RIG_NS_BYTES);
+	soft_rig_attach(rig, opts);
 }
 
-unsigned rig_destroy_qpair(struct rig *rig)
+unsigned soft_rig_destroy_qpair(struct soft_rig *rig)
 {
 	struct weft_list unfinished = WEFT_LIST_INIT(unfinished);
 	struct weft_error error;
@@ -61,19 +61,19 @@ unsigned rig_destroy_qpair(struct rig *rig)
 	return count;
 }
 
-void rig_stop(struct rig *rig)
+void soft_rig_stop(struct soft_rig *rig)
 {
 	if (rig->qpair)
-		rig_destroy_qpair(rig);
+		soft_rig_destroy_qpair(rig);
 	if (rig->ctrlr)
 		weft_host_detach(rig->ctrlr);
 	if (rig->drive)
 		soft_nvme_destroy(rig->drive);
 	weft_region_destroy(rig->region);
-	*rig = (struct rig){ 0 };
+	*rig = (struct soft_rig){ 0 };
 }
 
-void rig_add_piece(struct rig *rig, struct rig_io *io, size_t offset, size_t length)
+void soft_rig_add_piece(struct soft_rig *rig, struct soft_rig_io *io, size_t offset, size_t length)
 {
 	io->iov[io->pieces++] = (struct iovec){ rig->memory + offset, length };
 	io->io.iov = io->iov;
@@ -83,10 +83,10 @@ void rig_add_piece(struct rig *rig, struct rig_io *io, size_t offset, size_t len
 
 static void count_completion(struct weft_host_io *io)
 {
-	weft_container_of(io, struct rig_io, io)->completions++;
+	weft_container_of(io, struct soft_rig_io, io)->completions++;
 }
 
-void rig_submit(struct rig *rig, struct rig_io *io, uint8_t opcode, uint64_t lba)
+void soft_rig_submit(struct soft_rig *rig, struct soft_rig_io *io, uint8_t opcode, uint64_t lba)
 {
 	weft_host_io_set_rw(&io->io, &rig->ns, opcode, lba, 0);
 	io->io.done = count_completion;
@@ -94,7 +94,7 @@ void rig_submit(struct rig *rig, struct rig_io *io, uint8_t opcode, uint64_t lba
 	weft_host_submit(rig->qpair, &io->io);
 }
 
-void rig_settle(struct rig *rig)
+void soft_rig_settle(struct soft_rig *rig)
 {
 	weft_host_qpair_flush(rig->qpair);
 	while (weft_host_qpair_poll(rig->qpair))

@@ -4,11 +4,11 @@
 #include "soft_nvme.h"
 
 enum {
-	RIG_NS_BYTES = 8 << 20,
-	RIG_REGION_BYTES = 8 << 20,
+	SOFT_RIG_NS_BYTES = 8 << 20,
+	SOFT_RIG_REGION_BYTES = 8 << 20,
 };
 
-struct rig {
+struct soft_rig {
 	struct soft_nvme *drive;
 	uint8_t *media;
 	struct weft_host_ctrlr *ctrlr;
@@ -18,7 +18,7 @@ struct rig {
 	uint8_t *memory; /* the region's, which starts on a 2 MiB boundary */
 };
 
-struct rig_opts {
+struct soft_rig_opts {
 	struct soft_nvme_opts drive;
 	struct weft_host_opts host;
 	uint32_t block_size; /* 0: 512 */
@@ -26,7 +26,7 @@ struct rig_opts {
 	uint32_t depth;
 };
 
-struct rig_io {
+struct soft_rig_io {
 	struct weft_host_io io;
 	struct iovec iov[WEFT_HOST_IOV_MAX];
 	unsigned pieces;
@@ -34,18 +34,18 @@ struct rig_io {
 };
 
 /* These abort if they fail. The media starts full of noise. */
-void rig_start(struct rig *rig, const struct rig_opts *opts);
-void rig_attach(struct rig *rig, const struct rig_opts *opts);
-void rig_stop(struct rig *rig);
+void soft_rig_start(struct soft_rig *rig, const struct soft_rig_opts *opts);
+void soft_rig_attach(struct soft_rig *rig, const struct soft_rig_opts *opts);
+void soft_rig_stop(struct soft_rig *rig);
 
 /* Destroys the queue pair, and returns how many I/Os came back unfinished. */
-unsigned rig_destroy_qpair(struct rig *rig);
+unsigned soft_rig_destroy_qpair(struct soft_rig *rig);
 
 /* Adds a piece of the region to an I/O that began zeroed. */
-void rig_add_piece(struct rig *rig, struct rig_io *io, size_t offset, size_t length);
-void rig_submit(struct rig *rig, struct rig_io *io, uint8_t opcode, uint64_t lba);
+void soft_rig_add_piece(struct soft_rig *rig, struct soft_rig_io *io, size_t offset, size_t length);
+void soft_rig_submit(struct soft_rig *rig, struct soft_rig_io *io, uint8_t opcode, uint64_t lba);
 
 /* Flushes, and polls until nothing more happens. */
-void rig_settle(struct rig *rig);
+void soft_rig_settle(struct soft_rig *rig);
 
-void rig_fill_with_noise(void *memory, size_t length);
+void soft_rig_fill_with_noise(void *memory, size_t length);
