@@ -57,6 +57,7 @@ def ports(request: pytest.FixtureRequest) -> Iterator[TwoPorts]:
         yield TwoPorts(undo, portal, disk.path)
 
 
+@pytest.mark.kernel_may_say("^nvmet_tcp: failed cmd")  # a write that came by an inaccessible path
 def test_io_follows_the_ana_states(ports, target):
     rpc = target.daemon.rpc
 
