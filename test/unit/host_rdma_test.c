@@ -202,7 +202,7 @@ static void states_its_queue_when_it_connects(void)
 		  request_of(peer).hrqsize == 32);
 	qpair = create_queue(7, 0);
 	CU_ASSERT(request_of(peer).qid == 1 && request_of(peer).hsqsize == 7 &&
-		  request_of(peer).hrqsize == 8);
+		  request_of(peer).hrqsize == 32);
 	CU_ASSERT(peer->fake.reply_size == 32 && peer->fake.read_depth > 0);
 	CU_ASSERT_PTR_NOT_NULL(reach(peer, &peer->capsule.cmd.sgl, false)); /* Connect's data */
 }

@@ -8,6 +8,12 @@
 enum {
 	RETRIES_MAX = 7,          /* for a receiver that is not ready, this means for ever */
 	REJECTED_NO_LISTENER = 8, /* InfiniBand's "invalid service ID" */
+	/*
+	 * Linux's target sizes its send queue by HRQSIZE, and a command that needs more work requests than
+	 * that holds waits there for ever. Overstating it is harmless, as no more responses come than
+	 * commands went.
+	 */
+	HRQSIZE_MIN = 32,
 };
 
 /* Not -ENODEV, which would say that the controller is gone for good. */
@@ -149,7 +155,7 @@ int weft_host_rdma_establish(struct weft_host_rdma *rdma, const struct weft_host
 {
 	const struct weft_rdma_connect_request request = {
 		.qid = qid,
-		.hrqsize = (uint16_t)rdma->entries,
+		.hrqsize = (uint16_t)WEFT_MAX(rdma->entries, HRQSIZE_MIN),
 		.hsqsize = (uint16_t)(rdma->entries - 1),
 		.cntlid = qid ? ctrlr->cntlid : 0,
 	};
