@@ -241,7 +241,7 @@ def test_shows_progress_on_a_terminal(target: Target) -> None:
     with (
         open(screen, "rb", buffering=0) as shown,
         open(terminal),
-        under_way(target, "-w read", terminal) as process,
+        under_way(target, "-w read", terminal),
     ):
         assert select.select([shown], [], [], DEADLINE)[0]
         assert re.match(rb"\r +1 s +\d+ IOPS", shown.read(200))
