@@ -12,7 +12,7 @@ import pytest
 
 from guest import MIB
 from guest_target import Target
-from initiator import Portal
+from initiator import Controller, Portal
 from soft_rdma import SoftDevice
 from target import GAUGES
 from waiting import wait_for_value
@@ -35,6 +35,10 @@ SRQ_DEPTH = 512
 class RdmaTarget(Target):
     def __init__(self, portal: Portal, **transport: Any) -> None:
         super().__init__(portal=portal, **{"max_io_size": MIB, "max_srq_depth": SRQ_DEPTH} | transport)
+
+    def connect(self, *options: str) -> Controller:
+        """Unless the options say otherwise, with a keep-alive timeout that a starved guest can meet."""
+        return super().connect("--keep-alive-tmo=60", *options)
 
     def gauges(self) -> Counter[str]:
         groups = self.daemon.rpc("nvmf_get_stats")["poll_groups"]

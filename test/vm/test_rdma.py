@@ -110,6 +110,7 @@ def test_a_busy_host_comes_and_goes_while_another_works(target):
 
 
 @RECONNECTING
+@pytest.mark.kernel_may_say(r"long keepalive RTT")
 def test_the_link_is_cut_under_load(target, cable):
     with target.connect("--keep-alive-tmo=4") as controller, FioLoad(controller.namespace(MALLOC)):
         with cable.cut():
