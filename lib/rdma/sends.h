@@ -15,6 +15,13 @@ enum {
 	WEFT_RDMA_NO_TAG = 0,
 };
 
+/* A work request's ID. */
+enum {
+	WEFT_RDMA_ID_SEND_QUEUE = 1,
+	WEFT_RDMA_ID_READ = 2,
+	WEFT_RDMA_ID_NUMBER_SHIFT = 2,
+};
+
 /* Holds nothing once it is posted, so a thread needs only one. Starts out zeroed. */
 struct weft_rdma_chain {
 	unsigned count, sge_count;
@@ -57,14 +64,49 @@ static inline bool weft_rdma_chain_full(const struct weft_rdma_chain *chain)
 }
 
 /* Adds a work request, with no SGEs yet. Neither the queue nor the chain is full. */
-struct ibv_send_wr *weft_rdma_sends_add(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain,
-					enum ibv_wr_opcode opcode);
+static inline struct ibv_send_wr *
+weft_rdma_sends_add(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain, enum ibv_wr_opcode opcode)
+{
+	struct ibv_send_wr *wr = &chain->wrs[chain->count++];
+	uint32_t index = sends->added++;
+	bool is_read = opcode == IBV_WR_RDMA_READ;
+
+	sends->slots[index & sends->slot_mask] = (struct weft_rdma_send_slot){ WEFT_RDMA_NO_TAG, is_read };
+	if (is_read) {
+		sends->reads++;
+		chain->awaited = true;
+	}
+	wr->wr_id = (uint64_t)(index + 1) << WEFT_RDMA_ID_NUMBER_SHIFT | (is_read ? WEFT_RDMA_ID_READ : 0) |
+		    WEFT_RDMA_ID_SEND_QUEUE;
+	wr->next = wr + 1;
+	wr->sg_list = &chain->sges[chain->sge_count];
+	wr->num_sge = 0;
+	wr->opcode = opcode;
+	wr->send_flags = 0;
+	return wr;
+}
 
 /* These three apply to the work request that was added last. A tag comes back when it has completed. */
-void weft_rdma_chain_add_sge(struct weft_rdma_chain *chain, const void *address, uint32_t length,
-			     uint32_t lkey);
-void weft_rdma_sends_tag(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain, uint16_t tag);
-void weft_rdma_sends_signal(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain);
+static inline void weft_rdma_chain_add_sge(struct weft_rdma_chain *chain, const void *address,
+					   uint32_t length, uint32_t lkey)
+{
+	chain->wrs[chain->count - 1].num_sge++;
+	chain->sges[chain->sge_count++] = (struct ibv_sge){ (uintptr_t)address, length, lkey };
+}
+
+static inline void weft_rdma_sends_tag(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain,
+				       uint16_t tag)
+{
+	sends->slots[(sends->added - 1) & sends->slot_mask].tag = tag;
+	chain->awaited = true;
+}
+
+static inline void weft_rdma_sends_signal(struct weft_rdma_sends *sends, struct weft_rdma_chain *chain)
+{
+	chain->wrs[chain->count - 1].send_flags |= IBV_SEND_SIGNALED;
+	chain->awaited = false;
+	sends->signalled = sends->added;
+}
 
 /*
  * Empties the chain. After a negative errno the queue pair is of no further use, and later calls post nothing
@@ -76,8 +118,26 @@ int weft_rdma_sends_post(struct weft_rdma_sends *sends, struct weft_rdma_chain *
 /* Only a completion's ID is sure to be valid, so it tells: receives have even ones. */
 static inline bool weft_rdma_is_send(const struct ibv_wc *wc)
 {
-	return wc->wr_id & 1;
+	return wc->wr_id & WEFT_RDMA_ID_SEND_QUEUE;
 }
 
 /* The next tag among the work requests that `wc` completes; WEFT_RDMA_NO_TAG when there are no more. */
-uint16_t weft_rdma_sends_retire(struct weft_rdma_sends *sends, const struct ibv_wc *wc);
+static inline uint16_t weft_rdma_sends_retire(struct weft_rdma_sends *sends, const struct ibv_wc *wc)
+{
+	uint32_t number = (uint32_t)(wc->wr_id >> WEFT_RDMA_ID_NUMBER_SHIFT);
+
+	if ((int32_t)(number - sends->reported) > 0)
+		sends->reported = number;
+	while (sends->completed != sends->reported) {
+		struct weft_rdma_send_slot slot = sends->slots[sends->completed & sends->slot_mask];
+
+		if (slot.is_read &&
+		    !(wc->wr_id & WEFT_RDMA_ID_READ && (int32_t)(number - sends->completed) > 0))
+			break;
+		sends->completed++;
+		sends->reads -= slot.is_read;
+		if (slot.tag != WEFT_RDMA_NO_TAG)
+			return slot.tag;
+	}
+	return WEFT_RDMA_NO_TAG;
+}

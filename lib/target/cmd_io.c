@@ -169,7 +169,7 @@ static void deallocate_next(struct weft_bdev_io *io)
 	finish(request, io->status);
 }
 
-static void manage_dataset(struct weft_request *request, const struct weft_ns *ns)
+static WEFT_COLD void manage_dataset(struct weft_request *request, const struct weft_ns *ns)
 {
 	struct weft_bdev_io *io = &request->io.bdev;
 	const struct weft_bdev_info *info = weft_bdev_get_info(ns->opts.bdev);

@@ -48,6 +48,12 @@ uint16_t weft_rdma_parse_sgl(struct weft_request *request, const struct weft_cap
 	return WEFT_NVME_SUCCESS;
 }
 
+static void repost(struct weft_rdma_connection *connection, struct weft_rdma_receive *receive)
+{
+	weft_rdma_receives_put(connection->receives, receive);
+	weft_reactor_flush_later(connection->queue.reactor, &connection->flush);
+}
+
 void weft_rdma_release_capsule(struct weft_request *request)
 {
 	struct weft_rdma_connection *connection = weft_rdma_connection_of(request->queue);
@@ -55,10 +61,9 @@ void weft_rdma_release_capsule(struct weft_request *request)
 
 	if (!rdma->capsule)
 		return;
-	weft_rdma_receives_put(connection->receives, rdma->capsule);
+	repost(connection, rdma->capsule);
 	rdma->capsule = NULL;
 	connection->station->capsules_held--;
-	weft_reactor_flush_later(request->queue->reactor, &connection->flush);
 }
 
 /* A stuck disk must not drain the shared queue, so once half of it is held, data is copied out instead. */
@@ -70,10 +75,25 @@ static struct weft_region *region_to_lend(const struct weft_rdma_connection *con
 											 : receives->region;
 }
 
+static void start_with_data(struct weft_rdma_request *rdma, struct weft_rdma_receive *receive,
+			    uint32_t length)
+{
+	struct weft_request *request = &rdma->request;
+	struct weft_rdma_connection *connection = weft_rdma_connection_of(request->queue);
+
+	rdma->capsule = receive;
+	connection->station->capsules_held++;
+	weft_request_start(request, &(struct weft_capsule){ weft_rdma_sge_bytes(&receive->data), length,
+							    region_to_lend(connection) });
+	if (request->memory != WEFT_MEMORY_CAPSULE)
+		weft_rdma_release_capsule(request);
+}
+
 /* Returns false if the command was not taken, and its buffer is still the caller's. */
 static bool start_command(struct weft_rdma_connection *connection, struct weft_rdma_receive *receive,
 			  uint32_t bytes)
 {
+	static const struct weft_capsule no_data;
 	struct weft_queue *queue = &connection->queue;
 	struct weft_request *request = bytes >= sizeof(request->cmd) ? weft_queue_take_request(queue) : NULL;
 
@@ -87,14 +107,13 @@ static bool start_command(struct weft_rdma_connection *connection, struct weft_r
 	struct weft_rdma_request *rdma = weft_rdma_request_of(request);
 
 	memcpy(&request->cmd, weft_rdma_sge_bytes(&receive->head), sizeof(request->cmd));
-	rdma->capsule = receive;
 	rdma->arrived_ns = weft_reactor_now_ns(queue->reactor);
-	connection->station->capsules_held++;
-	weft_request_start(request, &(struct weft_capsule){ weft_rdma_sge_bytes(&receive->data),
-							    bytes - sizeof(request->cmd),
-							    region_to_lend(connection) });
-	if (request->memory != WEFT_MEMORY_CAPSULE)
-		weft_rdma_release_capsule(request);
+	if (bytes > sizeof(request->cmd)) {
+		start_with_data(rdma, receive, bytes - sizeof(request->cmd));
+	} else {
+		repost(connection, receive);
+		weft_request_start(request, &no_data);
+	}
 	return true;
 }
 

@@ -10,12 +10,10 @@ enum {
 	LONG_READ = 32 << 10
 };
 
-/* One flush of one connection. */
-struct posting {
-	struct weft_rdma_connection *connection;
-	struct weft_rdma_chain *chain;
-	struct weft_list finished; /* sent inline, and so done with once the chain is posted */
-};
+static struct weft_rdma_chain *chain_of(const struct weft_rdma_connection *connection)
+{
+	return &connection->station->chain;
+}
 
 static uint16_t tag_of(const struct weft_rdma_request *rdma)
 {
@@ -34,51 +32,49 @@ void weft_rdma_release(struct weft_rdma_connection *connection, struct weft_rdma
 	weft_request_release(&rdma->request);
 }
 
-static void post_chain(struct posting *posting)
+static void post_chain(struct weft_rdma_connection *connection)
 {
-	struct weft_rdma_connection *connection = posting->connection;
-
-	weft_rdma_sends_post(&connection->sends, posting->chain, &connection->station->counters.sends);
+	weft_rdma_sends_post(&connection->sends, chain_of(connection), &connection->station->counters.sends);
 }
 
-static struct ibv_send_wr *add_wr(struct posting *posting, enum ibv_wr_opcode opcode)
+static inline struct ibv_send_wr *add_wr(struct weft_rdma_connection *connection, enum ibv_wr_opcode opcode)
 {
-	if (weft_unlikely(weft_rdma_chain_full(posting->chain)))
-		post_chain(posting);
-	return weft_rdma_sends_add(&posting->connection->sends, posting->chain, opcode);
+	if (weft_unlikely(weft_rdma_chain_full(chain_of(connection))))
+		post_chain(connection);
+	return weft_rdma_sends_add(&connection->sends, chain_of(connection), opcode);
 }
 
-/* One work request: as much of one descriptor as the device's SGEs can cover. */
-static void add_transfer(struct posting *posting, struct weft_rdma_request *rdma, enum ibv_wr_opcode opcode)
+/* One work request: as much of one descriptor as that many SGEs can cover. */
+static inline __attribute__((always_inline)) void add_transfer(struct weft_rdma_connection *connection,
+							       struct weft_rdma_request *rdma,
+							       enum ibv_wr_opcode opcode, uint32_t sges)
 {
-	const struct weft_rdma_adapter *adapter = posting->connection->adapter;
-	const struct weft_request *request = &rdma->request;
-	uint32_t sges = opcode == IBV_WR_RDMA_READ ? adapter->read_sges : adapter->write_sges;
-	uint32_t lkey = weft_rdma_lkey(&adapter->device, request->region);
-
-	while (rdma->descriptor_offset == weft_keyed_sgl_length(rdma->descriptor)) {
+	while (weft_unlikely(rdma->descriptor_offset == weft_keyed_sgl_length(rdma->descriptor))) {
 		rdma->descriptor++;
 		rdma->descriptor_offset = 0;
 	}
 
-	struct weft_iov_cursor cursor = { request->iov, rdma->posted_bytes,
-					  weft_keyed_sgl_length(rdma->descriptor) - rdma->descriptor_offset };
-	struct ibv_send_wr *wr = add_wr(posting, opcode);
+	uint32_t wanted = weft_keyed_sgl_length(rdma->descriptor) - rdma->descriptor_offset;
+	uint32_t lkey = weft_rdma_lkey(&connection->adapter->device, rdma->request.region);
+	struct weft_iov_cursor cursor = { rdma->request.iov, rdma->posted_bytes, wanted };
+	struct ibv_send_wr *wr = add_wr(connection, opcode);
 	struct iovec piece;
 
 	wr->wr.rdma.remote_addr = rdma->descriptor->address + rdma->descriptor_offset;
 	wr->wr.rdma.rkey = weft_keyed_sgl_key(rdma->descriptor);
-	while (sges-- && weft_iov_next(&cursor, &piece)) {
-		weft_rdma_chain_add_sge(posting->chain, piece.iov_base, (uint32_t)piece.iov_len, lkey);
-		rdma->descriptor_offset += piece.iov_len;
-		rdma->posted_bytes += piece.iov_len;
+	while (weft_iov_next(&cursor, &piece)) {
+		weft_rdma_chain_add_sge(chain_of(connection), piece.iov_base, (uint32_t)piece.iov_len, lkey);
+		if (!cursor.left || !--sges)
+			break;
 	}
+	rdma->descriptor_offset += wanted - cursor.left;
+	rdma->posted_bytes += wanted - cursor.left;
 }
 
-static void await_completion(struct posting *posting, struct weft_rdma_request *rdma)
+static void await_completion(struct weft_rdma_connection *connection, struct weft_rdma_request *rdma)
 {
-	weft_rdma_sends_tag(&posting->connection->sends, posting->chain, tag_of(rdma));
-	posting->connection->awaited++;
+	weft_rdma_sends_tag(&connection->sends, chain_of(connection), tag_of(rdma));
+	connection->awaited++;
 }
 
 static bool delay(struct weft_rdma_request *rdma, struct weft_counter *delays)
@@ -89,41 +85,37 @@ static bool delay(struct weft_rdma_request *rdma, struct weft_counter *delays)
 }
 
 /* These two return false if the request must wait for the send queue to move. */
-static bool add_fetch(struct posting *posting, struct weft_rdma_request *rdma)
+static bool add_fetch(struct weft_rdma_connection *connection, struct weft_rdma_request *rdma)
 {
-	struct weft_rdma_connection *connection = posting->connection;
-
-	while (rdma->posted_bytes < rdma->request.length) {
+	do {
 		if (!weft_rdma_sends_may_read(&connection->sends))
 			return delay(rdma, &connection->station->counters.delayed_reads);
-		add_transfer(posting, rdma, IBV_WR_RDMA_READ);
-	}
+		add_transfer(connection, rdma, IBV_WR_RDMA_READ, connection->adapter->read_sges);
+	} while (rdma->posted_bytes < rdma->request.length);
 	weft_list_remove(&rdma->request.link);
-	await_completion(posting, rdma);
+	await_completion(connection, rdma);
 	if (rdma->request.length >= LONG_READ)
-		weft_rdma_sends_signal(&connection->sends, posting->chain);
+		weft_rdma_sends_signal(&connection->sends, chain_of(connection));
 	return true;
 }
 
-static void add_completion(struct posting *posting, struct weft_rdma_request *rdma)
+static void add_completion(struct weft_rdma_connection *connection, struct weft_rdma_request *rdma)
 {
-	struct weft_rdma_connection *connection = posting->connection;
 	const struct weft_nvme_sgl *sgl = &rdma->request.cmd.sgl;
 	bool invalidate = sgl->id == WEFT_NVME_SGL_KEYED_INVALIDATE && weft_keyed_sgl_length(sgl) &&
 			  connection->adapter->can_invalidate;
-	struct ibv_send_wr *wr = add_wr(posting, invalidate ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND);
+	struct ibv_send_wr *wr = add_wr(connection, invalidate ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND);
 
 	wr->invalidate_rkey = invalidate ? weft_keyed_sgl_key(sgl) : 0;
 	wr->wr.rdma.rkey = wr->invalidate_rkey; /* where soft-iWARP's library looks for it */
 	wr->send_flags = connection->requests_mr ? 0 : IBV_SEND_INLINE;
 	rdma->completion = weft_request_completion(&rdma->request, weft_queue_sqhd(&connection->queue));
-	weft_rdma_chain_add_sge(posting->chain, &rdma->completion, sizeof(rdma->completion),
+	weft_rdma_chain_add_sge(chain_of(connection), &rdma->completion, sizeof(rdma->completion),
 				connection->requests_mr ? connection->requests_mr->lkey : 0);
 }
 
-static bool add_response(struct posting *posting, struct weft_rdma_request *rdma)
+static bool add_response(struct weft_rdma_connection *connection, struct weft_rdma_request *rdma)
 {
-	struct weft_rdma_connection *connection = posting->connection;
 	struct weft_rdma_counters *counters = &connection->station->counters;
 	struct weft_queue *queue = &connection->queue;
 	bool has_data = weft_request_returns_data(&rdma->request);
@@ -131,19 +123,20 @@ static bool add_response(struct posting *posting, struct weft_rdma_request *rdma
 	while (has_data && rdma->posted_bytes < rdma->request.length) {
 		if (weft_rdma_sends_full(&connection->sends))
 			return delay(rdma, &counters->delayed_writes);
-		add_transfer(posting, rdma, IBV_WR_RDMA_WRITE);
+		add_transfer(connection, rdma, IBV_WR_RDMA_WRITE, connection->adapter->write_sges);
 	}
 	if (weft_rdma_sends_full(&connection->sends) || queue->answered == queue->answered_max)
 		return delay(rdma, &counters->delayed_sends);
-	add_completion(posting, rdma);
+	add_completion(connection, rdma);
 	weft_list_remove(&rdma->request.link);
 	/* A closing queue waits to see its last responses sent. */
 	if (has_data || connection->requests_mr || queue->state == WEFT_QUEUE_CLOSING) {
 		rdma->answered = true;
 		queue->answered++;
-		await_completion(posting, rdma);
+		await_completion(connection, rdma);
 	} else {
-		weft_list_append(&posting->finished, &rdma->request.link);
+		/* Nothing reuses the request, or the completion in it, before the chain is posted. */
+		weft_rdma_release(connection, rdma);
 	}
 	return true;
 }
@@ -184,7 +177,6 @@ static struct weft_rdma_request *first_of(const struct weft_list *list)
 void weft_rdma_flush(struct weft_rdma_connection *connection)
 {
 	struct weft_rdma_station *station = connection->station;
-	struct posting posting = { connection, &station->chain, WEFT_LIST_INIT(posting.finished) };
 	struct weft_rdma_request *rdma;
 
 	/* Receives go first: a host that sees a response may send its next command at once. */
@@ -193,17 +185,13 @@ void weft_rdma_flush(struct weft_rdma_connection *connection)
 	if (connection->queue.disconnected)
 		return;
 	/* READs go next, or responses could keep them out for ever. Their completion waits for no WRITE. */
-	while ((rdma = first_of(&connection->fetches)) && add_fetch(&posting, rdma))
+	while ((rdma = first_of(&connection->fetches)) && add_fetch(connection, rdma))
 		;
-	if (posting.chain->awaited)
-		weft_rdma_sends_signal(&connection->sends, posting.chain);
-	while ((rdma = first_of(&connection->responses)) && add_response(&posting, rdma))
+	if (station->chain.awaited)
+		weft_rdma_sends_signal(&connection->sends, &station->chain);
+	while ((rdma = first_of(&connection->responses)) && add_response(connection, rdma))
 		;
-	post_chain(&posting);
-	while ((rdma = first_of(&posting.finished))) {
-		weft_list_remove(&rdma->request.link);
-		weft_rdma_release(connection, rdma);
-	}
+	post_chain(connection);
 	watch_for_stall(connection);
 	if (weft_unlikely(status || connection->sends.refusal))
 		weft_queue_break(&connection->queue, "its device refused a work request");
