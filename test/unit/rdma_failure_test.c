@@ -161,6 +161,26 @@ static void a_host_that_overruns_its_queue_does_not_starve_a_bystander(void)
 	CU_ASSERT_EQUAL(rdma_disk_kept(), 4);
 }
 
+/* The target cannot tell a host that has its responses, with their acknowledgements late, from this one. */
+static void a_host_may_be_one_queue_ahead_of_its_acknowledgements_and_no_more(void)
+{
+	rig_start(roce);
+	for (int one_more = 0; one_more <= 1; one_more++) {
+		struct host_queue *queue = host_open(4);
+		const struct weft_nvme_cmd extra = read_of(queue, HOST_KEYED)->cmd;
+
+		queue->peer.frozen = true;
+		while (queue->outstanding < 8)
+			host_run(read_of(queue, HOST_KEYED));
+		if (one_more)
+			fake_peer_send(&queue->peer, &extra, sizeof(extra));
+		CU_ASSERT_EQUAL(gets_dropped(queue), one_more);
+		queue->peer.frozen = false;
+		rig_settle();
+		CU_ASSERT_EQUAL(queue->outstanding, one_more ? 8 : 0);
+	}
+}
+
 /* Leaves commands in the disk, being answered, being fetched, waiting for a buffer, and half received. */
 static struct host_queue *load_a_queue(void)
 {
@@ -264,6 +284,30 @@ static void a_queue_pair_lives_until_it_has_let_go_of_its_shared_receive(void)
 	queue->peer.slow_flush = false;
 	rig_settle();
 	CU_ASSERT_EQUAL(fake_rdma_census().qps, 1);
+	CU_ASSERT_EQUAL(fake_rdma_census().shared_receives_missing, 0);
+}
+
+static void its_last_receive_is_found_behind_the_commands_of_others(void)
+{
+	rig_start(roce);
+
+	struct host_queue *admin = host_open_admin(RIG_IP, 0), *queue = host_open_io(admin, 1, 4), *others[4];
+
+	for (size_t i = 0; i < WEFT_COUNT_OF(others); i++)
+		others[i] = host_open_io(admin, 2 + i, 128);
+	queue->peer.slow_flush = true;
+	fake_peer_send_part(&queue->peer);
+	fake_peer_disconnect(&queue->peer);
+	rig_settle();
+	for (size_t i = 0; i < WEFT_COUNT_OF(others); i++) {
+		while (others[i]->outstanding < 128)
+			host_send(read_of(others[i], HOST_KEYED));
+	}
+	queue->peer.slow_flush = false;
+	fake_rdma_progress();
+	while (rig_turn())
+		rig_wait_for_worker();
+	CU_ASSERT(gets_dropped(queue));
 	CU_ASSERT_EQUAL(fake_rdma_census().shared_receives_missing, 0);
 }
 
@@ -451,9 +495,11 @@ UNIT_MAIN_WITH(NULL, rig_stop, UNIT_TEST(a_bad_descriptor_fails_only_its_command
 	       UNIT_TEST(a_wrong_key_address_or_size_ends_only_that_connection),
 	       UNIT_TEST(a_capsule_without_a_whole_command_ends_its_connection),
 	       UNIT_TEST(a_host_that_overruns_its_queue_does_not_starve_a_bystander),
+	       UNIT_TEST(a_host_may_be_one_queue_ahead_of_its_acknowledgements_and_no_more),
 	       UNIT_TEST(a_queue_killed_with_commands_in_every_state_outlives_only_the_disk),
 	       UNIT_TEST(buffers_are_kept_until_the_device_has_stopped),
 	       UNIT_TEST(a_queue_pair_lives_until_it_has_let_go_of_its_shared_receive),
+	       UNIT_TEST(its_last_receive_is_found_behind_the_commands_of_others),
 	       UNIT_TEST(a_fatal_event_ends_an_idle_connection),
 	       UNIT_TEST(nothing_follows_a_send_that_the_device_refused),
 	       UNIT_TEST(a_refused_receive_ends_the_connection_and_is_not_lost),

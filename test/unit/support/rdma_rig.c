@@ -174,6 +174,11 @@ static bool wait_for_lane(bool heed_pause)
 	return true;
 }
 
+void rig_wait_for_worker(void)
+{
+	wait_for_lane(false);
+}
+
 static bool step(void)
 {
 	bool moved = fake_rdma_progress();

@@ -47,6 +47,9 @@ struct weft_subsystem *rig_subsystem(void);
 /* One turn of each reactor, with nothing on the wire. Says whether any found work. */
 bool rig_turn(void);
 
+/* Waits for the jobs that the transport has given its worker so far. */
+void rig_wait_for_worker(void);
+
 /* Runs reactors, the wire and the transport's worker until nothing more can happen without time passing. */
 void rig_settle(void);
 
