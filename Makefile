@@ -109,6 +109,7 @@ clean:
 
 include app/tools.mk
 include test/bench/pcie.mk
+include test/bench/rdma.mk
 include test/checks.mk
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))
