@@ -125,6 +125,17 @@ why_process_uses() {
 	done < <(find "$root"/proc/[0-9]*/fd /dev/null -maxdepth 1 \( "${tests[@]}" \) -printf '%p %l\n' 2>/dev/null)
 }
 
+# A container may know the disk under any name, but not under another number.
+why_process_uses_number() {
+	local volume open
+	open=$(find "$root"/proc/[0-9]*/fd /dev/null -maxdepth 1 -lname '/dev/*' \
+		-exec stat -Lc '%F %Hr:%Lr %n' {} + 2>/dev/null) || :
+	for volume in $(volumes_of "$1"); do
+		[[ -e $volume/dev && $open =~ block\ special\ file\ "$(<"$volume/dev") $root/proc/"([0-9]+) ]] || continue
+		echo "/dev/${volume##*/} is open in process ${BASH_REMATCH[1]}"
+	done
+}
+
 # Finds what the lists above miss, such as a mount in a container or a member of a ZFS pool.
 why_claimed() {
 	local disk problem
@@ -143,6 +154,7 @@ why_in_use() {
 	local volume
 	for volume in $(volumes_of "$1"); do why_kernel_uses_volume "$volume"; done
 	why_process_uses "$1"
+	why_process_uses_number "$1"
 	why_claimed "$1"
 }
 
@@ -153,7 +165,8 @@ why_disk_may_hold_data() {
 		echo "/dev/$1 holds ${BASH_REMATCH[1]}"
 	elif [[ $found =~ PTTYPE=([^[:space:]]+) ]]; then
 		echo "/dev/$1 has a ${BASH_REMATCH[1]} partition table"
-	elif ((status != 2)) || ! head -c 4096 "$root/dev/$1" &>/dev/null; then # 2: nothing found, or nothing read
+	elif ((status != 2)) || (($(head -c 4096 "$root/dev/$1" 2>/dev/null | wc -c) != 4096)); then
+		# blkid's 2 means that it found nothing, or could read nothing.
 		echo "cannot tell what /dev/$1 holds"
 	fi
 }
@@ -247,6 +260,8 @@ configure_drive() {
 	local reason group
 	if [[ $(driver_of "$1") == "$driver" && ! $(why_excluded "$1") ]]; then
 		echo "$1: already with $driver"
+		# It may be a virtual machine's, and so not ours to hand to anyone.
+		[[ ! $(why_process_uses "$1") ]] || return 0
 	else
 		reason=$(why_not_take "$1")
 		if [[ $reason ]]; then leave "$1" "$reason" && return; fi
@@ -274,7 +289,9 @@ reserve() {
 	echo "$1" >/proc/sys/vm/nr_hugepages
 	got=$(</proc/sys/vm/nr_hugepages)
 	echo "hugepages: $got of $2 KiB"
-	((got >= $1)) || echo "hugepages: $1 were wanted, but memory is short or fragmented: reserve them at boot" >&2
+	((got < $1)) || return 0
+	echo "hugepages: $1 were wanted, but memory is short or fragmented: reserve them at boot" >&2
+	[[ ! ${NRHUGE-}${HUGEMEM-} ]] || exit_status=1
 }
 
 configure_hugepages() {

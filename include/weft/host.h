@@ -155,7 +155,7 @@ int weft_host_list_ana_groups(struct weft_host_ctrlr *ctrlr, struct weft_host_an
 int weft_host_discover(struct weft_host_ctrlr *ctrlr, struct weft_nvmf_discovery_entry **entries,
 		       struct weft_error *error);
 
-/* -ENOENT if the namespace is not active. */
+/* -ENOENT if the namespace is not active; -EAGAIN if the controller works, but would not describe it. */
 int weft_host_identify_ns(struct weft_host_ctrlr *ctrlr, uint32_t nsid, struct weft_host_ns *ns,
 			  struct weft_error *error);
 

@@ -118,16 +118,19 @@ struct weft_host_qpair *weft_host_connect(struct weft_host_ctrlr *ctrlr, uint16_
 	return join_controller(ctrlr, qpair, error) ? NULL : qpair;
 }
 
+/* In rotation, as a target may refuse an ID whose old queue it is still taking down. */
 static uint16_t take_qid(struct weft_host_ctrlr *ctrlr)
 {
+	uint16_t qid = 0;
+
 	pthread_mutex_lock(&ctrlr->mutex);
-
-	uint8_t *free_one = memchr(ctrlr->qid_taken + 1, false, ctrlr->info.io_queues);
-
-	if (free_one)
-		*free_one = true;
+	for (uint32_t tried = 0; tried < ctrlr->info.io_queues && !qid; tried++) {
+		ctrlr->last_qid = ctrlr->last_qid % ctrlr->info.io_queues + 1;
+		qid = ctrlr->qid_taken[ctrlr->last_qid] ? 0 : ctrlr->last_qid;
+	}
+	ctrlr->qid_taken[qid] = true;
 	pthread_mutex_unlock(&ctrlr->mutex);
-	return free_one ? (uint16_t)(free_one - ctrlr->qid_taken) : 0;
+	return qid;
 }
 
 static void return_qid(struct weft_host_ctrlr *ctrlr, uint16_t qid)

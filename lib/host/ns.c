@@ -106,6 +106,21 @@ static void parse_format(struct weft_host_ns *ns, uint32_t transfer_max_bytes)
 		ns->unusable = "claims more than 2^64 bytes";
 }
 
+static bool is_unsupported(int status)
+{
+	int code = status & WEFT_NVME_STATUS_MASK;
+
+	return status > 0 && ((status & WEFT_NVME_DNR) || code == WEFT_NVME_INVALID_OPCODE ||
+			      code == WEFT_NVME_INVALID_FIELD);
+}
+
+static int identify_failure(int status, struct weft_error *error)
+{
+	if (status > 0)
+		error->code = -EAGAIN;
+	return error->code;
+}
+
 int weft_host_identify_ns(struct weft_host_ctrlr *ctrlr, uint32_t nsid, struct weft_host_ns *ns,
 			  struct weft_error *error)
 {
@@ -116,18 +131,19 @@ int weft_host_identify_ns(struct weft_host_ctrlr *ctrlr, uint32_t nsid, struct w
 	int status = weft_host_identify(ctrlr, WEFT_NVME_CNS_NS, nsid, &ns->id, error);
 
 	if (status && (status < 0 || (status & WEFT_NVME_STATUS_MASK) != WEFT_NVME_INVALID_NAMESPACE))
-		return error->code;
+		return identify_failure(status, error);
 	if (!ns->id.nsze)
 		return weft_fail(error, -ENOENT, "%s has no namespace %" PRIu32,
 				 weft_host_trid_format(&ctrlr->info.trid).full, nsid);
 	parse_format(ns, ctrlr->info.transfer_max_bytes);
 	if (ctrlr->info.version < WEFT_NVME_VERSION_1_3)
 		return 0;
-	/* Some drives claim the version and still lack the list. */
 	status = weft_host_identify(ctrlr, WEFT_NVME_CNS_NS_DESCRIPTORS, nsid, descriptors, error);
 	if (status == 0)
 		parse_descriptors(ns, descriptors);
-	return WEFT_MIN(status, 0);
+	/* Some drives claim the version and still lack the list. A passing failure must not change the
+	 * identity. */
+	return status == 0 || is_unsupported(status) ? 0 : identify_failure(status, error);
 }
 
 static int parse_ana_log(const uint8_t *log, size_t size, struct weft_host_ana_group *groups,

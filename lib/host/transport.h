@@ -107,6 +107,7 @@ struct weft_host_ctrlr {
 	pthread_mutex_t mutex; /* what follows; never held while waiting */
 	struct weft_error failure;
 	uint8_t *qid_taken;
+	uint16_t last_qid;
 };
 
 /* As weft_host_attach(), with `state` preset: the seam through which tests supply a software controller. */

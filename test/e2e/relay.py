@@ -29,6 +29,7 @@ class Relay:
     def __init__(self, target: Address) -> None:
         self.opcodes: Counter[int] = Counter()  # of the I/O commands that came
         self.answers: deque[int] = deque()  # for the next I/O commands, in the target's place
+        self.identify_answers: dict[int, int] = {}  # by CNS, in the target's place
         self.hidden_oncs = 0
         self.heeds_abort = True
         self.aborts = 0
@@ -132,6 +133,9 @@ class Leg:
                 else:
                     self.answer(cid, status)
                 return True
+        elif opcode == Admin.IDENTIFY and low in relay.identify_answers:
+            self.answer(cid, relay.identify_answers[low])
+            return True
         elif opcode == Admin.IDENTIFY and low == Cns.CONTROLLER:
             self._identify_cid = cid
         elif opcode == Admin.ABORT:

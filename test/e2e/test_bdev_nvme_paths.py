@@ -7,7 +7,7 @@ import pytest
 
 from chain import KEEP_TRYING
 from jsonrpc import RpcError
-from nvme import DNR, Io, Status
+from nvme import DNR, Cns, Io, Status
 from relay import SWALLOW
 from target import NQN, OTHER_NQN, listen_address
 from waiting import wait_for_value, wait_until
@@ -137,6 +137,36 @@ def test_a_write_that_timed_out_is_not_repeated_until_its_controller_must_be_dea
     began = time.monotonic()
     queue.run(namespace.write(0, bytes(512)))
     assert time.monotonic() - began >= 1.5
+
+
+def test_a_write_is_held_back_too_when_its_target_talks_nonsense(chain):
+    chain.front.rpc("bdev_nvme_set_options", keep_alive_timeout_ms=1500)
+    first, _ = two_paths(chain)
+    queue, namespace = chain.export()
+    first.answers.append(SWALLOW)
+    write = queue.submit(namespace.write(0, bytes(512)))
+    queue.send()
+    wait_until(lambda: first.swallowed, "the write to be swallowed")
+    (_, cid), leg = first.swallowed.popitem()
+    began = time.monotonic()
+    leg.answer(cid ^ 0x8000, Status.SUCCESS)
+    assert write.wait().status == Status.SUCCESS
+    assert time.monotonic() - began >= 1.5
+
+
+@pytest.mark.parametrize("cns", [Cns.NAMESPACE, Cns.DESCRIPTORS])
+def test_a_failed_identify_delays_a_new_namespace_and_harms_no_other(chain, cns):
+    relay = chain.relay()
+    chain.attach(relay.address)
+    queue, namespace = chain.export()
+    connections = relay.connections
+    relay.identify_answers[cns] = Status.INTERNAL_ERROR
+    chain.back.add_namespace()
+    chain.front.daemon.wait_for_log("namespace 2 .* could not be identified")
+    queue.run(namespace.read(0, 1))
+    relay.identify_answers.clear()
+    wait_for_value(lambda: set(chain.sizes()), {"Nvme0n1", "Nvme0n2"})
+    assert relay.connections == connections
 
 
 def test_keep_alive_finds_a_stopped_target(chain):

@@ -120,11 +120,32 @@ def test_a_drive_that_a_process_has_open_is_left(machine, node):
     assert f"{node} is open in process 4242" in output
 
 
+def test_a_drive_that_is_open_under_another_name_is_left(machine):
+    # Any block device will do: it is only looked at, never opened.
+    node = next((path for path in Path("/dev").iterdir() if path.is_block_device()), None)
+    if not node:
+        pytest.skip("this machine has no block device")
+    number = node.stat().st_rdev
+    machine.write("sys/block/nvme0n1/dev", f"{os.major(number)}:{os.minor(number)}")
+    machine.write("sys/block/nvme1n1/dev", "4000:1")
+    machine.link("proc/4242/fd/3", node)
+    output = machine.setup()
+    assert would_take(output) == [SECOND]
+    assert "/dev/nvme0n1 is open in process 4242" in output
+
+
 def test_a_mount_is_found_behind_multipath(machine):
     controller = machine.root / machine.device(FIRST) / "nvme/nvme0"
     (controller / "nvme0n1").rename(controller / "nvme0c5n1")
     machine.write("proc/self/mountinfo", "30 1 259:0 / /data rw - xfs /dev/nvme0n1 rw")
     assert "/dev/nvme0n1 is mounted on /data" in machine.setup()
+
+
+def test_a_drive_that_cannot_be_read_is_not_taken_for_blank(machine):
+    (machine.root / "dev/nvme0n1").write_bytes(b"")
+    output = machine.setup()
+    assert would_take(output) == [SECOND]
+    assert "cannot tell what /dev/nvme0n1 holds" in output
 
 
 def put_file_system(machine: Machine) -> None:

@@ -336,7 +336,7 @@ static void fails_the_queue_over_nonsense(void)
 		int code;
 		const char *words;
 	} cases[] = {
-		{ 0, 14, -EPROTO, "not 16 bytes" },       { 0, 32, -ECONNRESET, "receive failed" },
+		{ 0, 14, -EPROTO, "not 16 bytes" },       { 0, 32, -EIO, "receive failed" },
 		{ 1, 16, -EPROTO, "not in flight" },      { 0x800, 16, -EPROTO, "not in flight" },
 		{ 0x1000, 16, -EPROTO, "not in flight" },
 	};
@@ -366,7 +366,7 @@ static void notices_the_end_of_the_connection_while_spinning(void)
 	submit(&io, WEFT_NVME_READ, 1);
 	weft_host_qpair_flush(qpair);
 	fake_peer_fail(&peer->fake, IBV_WC_RETRY_EXC_ERR);
-	CU_ASSERT(fails_with(-ECONNRESET, "send failed") && close_queue() == 1);
+	CU_ASSERT(fails_with(-EIO, "send failed") && close_queue() == 1);
 	qpair = create_queue(8, 0);
 	submit(&io, WEFT_NVME_READ, 1);
 	take_command();

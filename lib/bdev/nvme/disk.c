@@ -233,7 +233,9 @@ static void withdraw_unseen(const struct weft_nvme_path *path, const struct weft
 		const struct weft_nvme_sighting *sighting = &survey->sightings[i];
 		struct weft_nvme_disk *disk = find_disk(path->ctrlr, sighting->ns.nsid);
 
-		if (disk && is_same(disk, sighting))
+		if (disk && sighting->unanswered)
+			disk->seen = true;
+		else if (disk && is_same(disk, sighting))
 			confirm(disk, path->slot, sighting);
 	}
 	weft_list_for_each_safe(disk, &path->ctrlr->disks, struct weft_nvme_disk, link) {
@@ -266,7 +268,7 @@ void weft_nvme_disks_update(const struct weft_nvme_path *path, const struct weft
 		const struct weft_nvme_disk *disk = find_disk(path->ctrlr, sighting->ns.nsid);
 		struct weft_error error = { 0 };
 
-		if (disk && !is_same(disk, sighting))
+		if (disk && !sighting->unanswered && !is_same(disk, sighting))
 			weft_fail(&error, -EINVAL, "it is not the one that the other paths lead to");
 		else if (!disk && create_disk(path, sighting, &error) == 0)
 			ask_siblings_to_look(path);

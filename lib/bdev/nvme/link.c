@@ -176,13 +176,24 @@ static void destroy_qpair(struct weft_nvme_queue *queue)
 	}
 }
 
+/* A cancelled wait only follows from some other trouble. */
+static bool may_leave_target_running(int code)
+{
+	return code && code != -ECONNRESET && code != -ECANCELED;
+}
+
 /*
- * A target that fell silent may still carry out a write after we have sent it elsewhere, and newer ones too.
- * If it runs at all, it ends the controller's commands once it has missed the keep-alives.
+ * Unless it was the target that hung up, it may still carry out a write after we have sent that elsewhere,
+ * and newer ones too. If it runs at all, it ends the controller's commands once it has missed the
+ * keep-alives.
  */
 static uint64_t fence_for(const struct weft_nvme_link *link, const struct weft_error *reason)
 {
-	if (link->path->info.opts.trid.is_pcie || reason->code != -ETIMEDOUT)
+	bool needed = may_leave_target_running(reason->code);
+
+	for (unsigned i = 0; i < weft_reactor_count() && link->queues[i]; i++)
+		needed |= may_leave_target_running(link->queues[i]->trouble.code);
+	if (link->path->info.opts.trid.is_pcie || !needed)
 		return 0;
 	return weft_nvme_get_options()->keep_alive_timeout_ms * WEFT_NS_PER_MS;
 }
@@ -192,6 +203,7 @@ void weft_nvme_link_close(struct weft_nvme_link *link, struct weft_error *reason
 	unsigned count = weft_reactor_count();
 
 	weft_reactors_call(retract, link);
+	link->fence_ns = fence_for(link, reason);
 	for (unsigned i = 0; i < count && link->queues[i]; i++) {
 		if (link->queues[i]->trouble.code && reason->code != -ENODEV)
 			*reason = link->queues[i]->trouble;
@@ -202,7 +214,6 @@ void weft_nvme_link_close(struct weft_nvme_link *link, struct weft_error *reason
 	}
 	for (unsigned i = 0; i < count && link->queues[i] && link->queues[i]->qpair; i++)
 		destroy_qpair(link->queues[i]);
-	link->fence_ns = fence_for(link, reason);
 	weft_reactors_call(hand_back, link);
 	weft_host_detach(link->host);
 	for (unsigned i = 0; i < count; i++)

@@ -9,6 +9,7 @@
 
 #define TEND_PERIOD_NS (200 * WEFT_NS_PER_MS)
 #define RETRY_DELAY_NS WEFT_NS_PER_SEC /* with no reconnect_delay_sec */
+#define SURVEY_RETRY_NS (2 * WEFT_NS_PER_SEC)
 #define ANA_PATIENCE_MIN_SEC 10
 #define NEVER UINT64_MAX
 
@@ -19,6 +20,7 @@ struct minder {
 	struct weft_host_trid_text where;
 	struct weft_nvme_link *link; /* NULL while it is down */
 	uint64_t connected_ns;
+	uint64_t survey_due_ns;
 };
 
 static bool is_asked(const struct minder *minder, unsigned requests)
@@ -97,11 +99,19 @@ static void disconnect(struct minder *minder, struct weft_error *reason)
 	minder->link = NULL;
 }
 
+static int take_survey(struct minder *minder, struct weft_nvme_survey *survey, struct weft_error *error)
+{
+	int status = weft_nvme_survey(minder->link->host, survey, error);
+
+	minder->survey_due_ns = survey->incomplete ? weft_clock_ns() + SURVEY_RETRY_NS : NEVER;
+	return status;
+}
+
 static int put_to_use(struct minder *minder, struct weft_error *error)
 {
 	struct weft_error no_reason = { 0 };
 	struct weft_nvme_survey survey;
-	int status = weft_nvme_survey(minder->link->host, &survey, error);
+	int status = take_survey(minder, &survey, error);
 
 	if (status == 0) {
 		weft_admin_lock();
@@ -147,7 +157,7 @@ static void report_attempt(struct minder *minder, const struct weft_error *error
 static int refresh_disks(struct minder *minder, struct weft_error *error)
 {
 	struct weft_nvme_survey survey;
-	int status = weft_nvme_survey(minder->link->host, &survey, error);
+	int status = take_survey(minder, &survey, error);
 
 	if (status == 0) {
 		weft_admin_lock();
@@ -204,7 +214,7 @@ static int tend(struct minder *minder, struct weft_error *error)
 		abort_command(minder);
 	if (take(minder, WEFT_NVME_ASK_HEALTH))
 		read_health(minder);
-	if (take(minder, WEFT_NVME_ASK_SURVEY) ||
+	if (take(minder, WEFT_NVME_ASK_SURVEY) || weft_clock_ns() >= minder->survey_due_ns ||
 	    (events & (WEFT_HOST_NAMESPACES_CHANGED | WEFT_HOST_ANA_CHANGED)))
 		return refresh_disks(minder, error);
 	return 0;

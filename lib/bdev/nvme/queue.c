@@ -9,6 +9,7 @@
 #define WATCHDOG_MIN_NS (10 * WEFT_NS_PER_MS)
 #define WATCHDOG_MAX_NS (250 * WEFT_NS_PER_MS)
 #define STOPPING_TIMEOUT_NS (3 * WEFT_NS_PER_SEC)
+#define LAST_RESORT_TIMEOUT_NS (60 * WEFT_NS_PER_SEC)
 
 static inline bool is_polling(const struct weft_nvme_queue *queue)
 {
@@ -58,7 +59,8 @@ static void act_on_timeout(struct weft_nvme_queue *queue, const struct weft_host
 	bool abort_has_failed = action == WEFT_NVME_ON_TIMEOUT_ABORT && victim == queue->last_aborted &&
 				oldest->age_ns >= 2 * io_timeout_ns();
 
-	if (action == WEFT_NVME_ON_TIMEOUT_RESET || abort_has_failed || weft_nvme_is_stopping()) {
+	if (action == WEFT_NVME_ON_TIMEOUT_RESET || abort_has_failed || !io_timeout_ns() ||
+	    weft_nvme_is_stopping()) {
 		weft_fail(&queue->trouble, -ETIMEDOUT, "a command has had no answer for %" PRIu64 " ms",
 			  age_ms);
 		give_up(queue);
@@ -86,18 +88,17 @@ static void start_watchdog(struct weft_nvme_queue *queue)
 			 check_for_timeout);
 }
 
-/* It runs even with no timeout set, as a target that is stopping has one. */
+/* It runs even with no timeout set: a lost command must not hang for ever. */
 static void check_for_timeout(struct weft_timer *timer)
 {
 	struct weft_nvme_queue *queue = weft_container_of(timer, struct weft_nvme_queue, watchdog);
-	uint64_t timeout_ns = weft_nvme_is_stopping() ? STOPPING_TIMEOUT_NS : io_timeout_ns();
+	uint64_t timeout_ns = weft_nvme_is_stopping() ? STOPPING_TIMEOUT_NS : io_timeout_ns() ?: LAST_RESORT_TIMEOUT_NS;
 	struct weft_host_overdue oldest;
 
 	if (!queue->load)
 		return;
 	start_watchdog(queue);
-	if (timeout_ns &&
-	    weft_host_qpair_overdue(queue->qpair, weft_reactor_now_ns(queue->reactor), timeout_ns, &oldest))
+	if (weft_host_qpair_overdue(queue->qpair, weft_reactor_now_ns(queue->reactor), timeout_ns, &oldest))
 		act_on_timeout(queue, &oldest);
 }
 

@@ -39,8 +39,13 @@ static int identify_each(struct weft_host_ctrlr *host, const uint32_t *nsids, in
 
 		if (status == -ENOENT)
 			continue;
-		if (status)
+		sighting->unanswered = status == -EAGAIN;
+		if (sighting->unanswered) {
+			sighting->ns.unusable = "could not be identified";
+			survey->incomplete = true;
+		} else if (status) {
 			return status;
+		}
 		sighting->identity = weft_nvme_identity(&weft_host_get_info(host)->id, &sighting->ns);
 		sighting->access = WEFT_NVME_ANA_OPTIMIZED;
 		survey->count++;

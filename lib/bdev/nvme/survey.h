@@ -7,10 +7,12 @@ struct weft_nvme_sighting {
 	struct weft_host_ns ns;
 	struct weft_uuid identity; /* the same on every path, and after every restart */
 	enum weft_nvme_ana_state access;
+	bool unanswered; /* only its NSID is known */
 };
 
 struct weft_nvme_survey {
 	unsigned count;
+	bool incomplete;                      /* some are unanswered */
 	struct weft_nvme_sighting *sightings; /* the caller's to free(), whatever the outcome */
 };
 

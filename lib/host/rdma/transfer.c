@@ -125,8 +125,8 @@ static WEFT_COLD void on_error(struct weft_host_rdma *rdma, const struct ibv_wc 
 		weft_host_rdma_check_cm(rdma);
 		weft_host_qpair_fail(&rdma->qpair, -ECONNRESET, "the connection was closed or broken");
 	} else {
-		weft_host_qpair_fail(&rdma->qpair, -ECONNRESET, "an RDMA %s failed: %s",
-				     weft_rdma_is_send(wc) ? "send" : "receive",
+		weft_host_qpair_fail(&rdma->qpair, wc->status == IBV_WC_RETRY_EXC_ERR ? -ETIMEDOUT : -EIO,
+				     "an RDMA %s failed: %s", weft_rdma_is_send(wc) ? "send" : "receive",
 				     ibv_wc_status_str(wc->status));
 	}
 }
