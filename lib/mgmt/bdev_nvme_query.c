@@ -206,7 +206,7 @@ static void write_balance(struct weft_buffer *out, const struct weft_nvme_balanc
 
 static void describe(struct weft_buffer *out, const struct weft_bdev *bdev)
 {
-	struct weft_nvme_disk_info disk;
+	struct weft_nvme_disk_info disk = { 0 };
 
 	weft_nvme_get_disk(bdev, &disk);
 	weft_json_begin_array(out, "nvme");
@@ -220,7 +220,7 @@ static void describe(struct weft_buffer *out, const struct weft_bdev *bdev)
 
 static bool owns(const struct weft_bdev *bdev)
 {
-	struct weft_nvme_disk_info disk;
+	struct weft_nvme_disk_info disk = { 0 };
 
 	return weft_nvme_get_disk(bdev, &disk);
 }

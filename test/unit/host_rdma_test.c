@@ -366,7 +366,7 @@ static void notices_the_end_of_the_connection_while_spinning(void)
 	submit(&io, WEFT_NVME_READ, 1);
 	weft_host_qpair_flush(qpair);
 	fake_peer_fail(&peer->fake, IBV_WC_RETRY_EXC_ERR);
-	CU_ASSERT(fails_with(-EIO, "send failed") && close_queue() == 1);
+	CU_ASSERT(fails_with(-ETIMEDOUT, "send failed") && close_queue() == 1);
 	qpair = create_queue(8, 0);
 	submit(&io, WEFT_NVME_READ, 1);
 	take_command();

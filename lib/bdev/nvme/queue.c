@@ -93,7 +93,7 @@ static void check_for_timeout(struct weft_timer *timer)
 {
 	struct weft_nvme_queue *queue = weft_container_of(timer, struct weft_nvme_queue, watchdog);
 	uint64_t timeout_ns = weft_nvme_is_stopping() ? STOPPING_TIMEOUT_NS : io_timeout_ns() ?: LAST_RESORT_TIMEOUT_NS;
-	struct weft_host_overdue oldest;
+	struct weft_host_overdue oldest = { 0 };
 
 	if (!queue->load)
 		return;
