@@ -111,5 +111,6 @@ include app/tools.mk
 include test/bench/pcie.mk
 include test/bench/rdma.mk
 include test/checks.mk
+include test/vm/pcie.mk
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))

@@ -1,0 +1,165 @@
+"""The guest's emulated NVMe drives, and the programs that use them. See pcie.mk for the machines."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from daemon import BINARY, ROOT
+from guest import KIB, MIB, attribute, fio_verify, read_direct, run, write_direct
+from guest_target import Target
+from waiting import DEADLINE, wait_until
+
+PCI = Path("/sys/bus/pci")
+HUGEPAGES = Path("/proc/sys/vm/nr_hugepages")
+SETUP = ROOT / "scripts/setup.sh"
+PERF, IDENTIFY = BINARY.with_name("nvme_perf"), BINARY.with_name("nvme_identify")
+
+PCIE_CAPABILITY, SLOT_CONTROL, SLOT_AND_LIGHT_OFF = 0x10, 0x18, 0x0700
+
+
+@cache
+def monitor() -> BinaryIO:
+    [name] = [path for path in Path("/sys/class/virtio-ports").glob("*/name") if attribute(path) == "qmp"]
+    port = Path("/dev", name.parent.name).open("r+b", buffering=0)  # noqa: SIM115
+    assert "QMP" in json.loads(port.readline())
+    converse(port, "qmp_capabilities")
+    return port
+
+
+def converse(port: BinaryIO, command: str, **arguments: Any) -> bool:
+    port.write(json.dumps({"execute": command, "arguments": arguments}).encode())
+    while "event" in (reply := json.loads(port.readline())):
+        pass
+    return "return" in reply
+
+
+@dataclass(frozen=True)
+class Drive:
+    number: int
+    function: int = 0
+
+    @property
+    def address(self) -> str:
+        return f"0000:{self.number + 1:02x}:00.{self.function}"
+
+    @property
+    def sysfs(self) -> Path:
+        return PCI / "devices" / self.address
+
+    @property
+    def trid(self) -> str:
+        return f"trtype:PCIe traddr:{self.address}"
+
+    @property
+    def driver(self) -> str | None:
+        link = self.sysfs / "driver"
+        return link.resolve().name if link.exists() else None
+
+    def unbind(self) -> None:
+        if self.driver:
+            (self.sysfs / "driver/unbind").write_text(self.address)
+
+    def bind(self, driver: str) -> None:
+        """Directly, as setup.sh takes seconds under emulation."""
+        if self.driver != driver:
+            self.unbind()
+            (self.sysfs / "driver_override").write_text(driver)
+            if not (PCI / "drivers" / driver).exists():
+                run("modprobe", driver)
+            (PCI / "drivers_probe").write_text(self.address)
+        assert self.driver == driver
+
+    def disk(self) -> Path:
+        """Once the kernel's driver has it."""
+        [found] = wait_until(lambda: list(self.sysfs.glob("nvme/nvme*/nvme*n1")), "the drive's disk")
+        disk = Path("/dev") / found.name
+        wait_until(disk.is_block_device, f"{disk}")
+        return disk
+
+    def read_image(self, offset: int, length: int) -> bytes:
+        """From the file outside the guest."""
+        with Path(os.environ["VM_OUT"], f"nvme{self.number}.img").open("rb") as image:
+            image.seek(offset)
+            return image.read(length)
+
+    def unplug_politely(self) -> None:
+        """Presses the slot's button. The kernel then waits for whoever has the drive."""
+        assert converse(monitor(), "device_del", id=f"nvme{self.number}")
+
+    def unplug_abruptly(self) -> None:
+        """Cuts the slot's power behind the kernel's back, at which QEMU takes the drive away."""
+        with (self.sysfs.resolve().parent / "config").open("r+b", buffering=0) as port:
+            config = port.read(256)
+            at = config[0x34]
+            while config[at] != PCIE_CAPABILITY:
+                at = config[at + 1]
+            at += SLOT_CONTROL
+            control = int.from_bytes(config[at : at + 2], "little") | SLOT_AND_LIGHT_OFF
+            os.pwrite(port.fileno(), control.to_bytes(2, "little"), at)
+
+    def wait_until_gone(self) -> None:
+        wait_until(lambda: not self.sysfs.exists(), "the kernel to remove the drive")
+
+    def plug(self) -> None:
+        name, number = f"nvme{self.number}", self.number
+        device = {
+            "driver": "nvme",
+            "id": name,
+            "serial": name,
+            "drive": f"disk{number}",
+            "bus": f"port{number}",
+        }
+        wait_until(lambda: converse(monitor(), "device_add", **device), "the slot to be free")
+        wait_until((self.sysfs / "iommu_group").exists, "the kernel to find the drive")
+
+
+@contextmanager
+def hugepages(mib: int = 384) -> Iterator[None]:
+    """Also hides DPDK's plug-ins, which weft does not use and which take seconds to load under emulation."""
+    plugins = list(Path("/usr/lib/x86_64-linux-gnu/dpdk").glob("pmds-*"))
+    HUGEPAGES.write_text(str(mib // 2))
+    for directory in plugins:
+        run("mount", "-t", "tmpfs", "-o", "mode=755", "none", directory)
+    try:
+        yield
+    finally:
+        HUGEPAGES.write_text("0")
+        for directory in plugins:
+            run("umount", directory)
+
+
+def refusal(*command: object) -> str:
+    """The output of a command that must fail."""
+    words = [str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, text=True, timeout=DEADLINE, check=False)
+    assert result.returncode > 0, result.stdout + result.stderr
+    return result.stdout + result.stderr
+
+
+def perf_verify(drives: list[Drive], *flags: object) -> None:
+    """Larger than one command can be, and in pieces, from both cores."""
+    trids = [word for drive in drives for word in ("-r", drive.trid)]
+    shape = ["-q", 4, "-o", "640K", "-O", "64K", "-w", "randrw", "-M", 50, "-t", 60, "-d", 12]
+    run(PERF, *trids, *shape, "-c", "0x3", "--verify", *flags)
+
+
+def export(target: Target, drive: Drive, nsid: int) -> None:
+    name = f"Nvme{drive.number}"
+    bdevs = target.daemon.rpc("bdev_nvme_attach_controller", name=name, trtype="PCIe", traddr=drive.address)
+    assert bdevs == [f"{name}n1"]
+    target.add_namespace(nsid, bdevs[0])
+
+
+def check_whole_chain(device: Path, drive: Drive) -> None:
+    """What fio wrote from each CPU, and a write of our own, must be in the drive's image."""
+    size, offset, data = 4 * MIB, 20 * MIB + 4 * KIB, os.urandom(MIB + 12 * KIB)
+    fio_verify(device, size)
+    write_direct(device, offset, data)
+    assert drive.read_image(offset, len(data)) == data
+    assert drive.read_image(0, size) == read_direct(device, 0, size) != bytes(size)
