@@ -56,6 +56,7 @@ test:
 	@$(MAKE) test-e2e
 	@$(MAKE) test-asan
 	@$(MAKE) test-vm
+	@$(MAKE) test-vm-pcie
 
 test-e2e: all $(PYTEST)
 	WEFT_TGT=$(BUILD)/bin/nvmf_tgt $(PYTEST) test/e2e $(PYTEST_ARGS)
@@ -67,7 +68,7 @@ test-asan:
 test-vm: all $(PYTEST)
 	test/vm/vm-run --out $(BUILD)/vm --timeout 1200 \
 		env PATH=/usr/sbin:/usr/bin:/sbin:/bin WEFT_TGT=$(BUILD)/bin/nvmf_tgt \
-		$(PYTEST) --verbose --tb=short test/vm $(PYTEST_ARGS)
+		$(PYTEST) --verbose --tb=short test/vm '--ignore-glob=*/test_pcie_*' $(PYTEST_ARGS)
 
 $(PYTEST):
 	$(error $@ is missing: run scripts/install-deps.sh --tests)
