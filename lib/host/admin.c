@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "host/core.h"
+#include "weft/spec/pcie.h"
 
 enum {
 	PAUSE_MIN_US = 10,
@@ -18,16 +19,22 @@ uint64_t weft_host_deadline_ns(uint32_t timeout_ms)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec + (uint64_t)timeout_ms * 1000000;
 }
 
+static int check_deadline(const struct weft_host_ctrlr *ctrlr, uint64_t deadline_ns, const char *what,
+			  struct weft_error *error)
+{
+	if (weft_host_deadline_ns(0) >= deadline_ns)
+		return weft_fail(error, -ETIMEDOUT, "%s: timed out waiting for %s",
+				 weft_host_trid_format(&ctrlr->info.trid).full, what);
+	return 0;
+}
+
 int weft_host_keep_waiting(const struct weft_host_ctrlr *ctrlr, uint64_t deadline_ns, const char *what,
 			   struct weft_error *error)
 {
 	if (ctrlr->opts.cancel && atomic_load(ctrlr->opts.cancel))
 		return weft_fail(error, -ECANCELED, "%s: cancelled while waiting for %s",
 				 weft_host_trid_format(&ctrlr->info.trid).full, what);
-	if (weft_host_deadline_ns(0) >= deadline_ns)
-		return weft_fail(error, -ETIMEDOUT, "%s: timed out waiting for %s",
-				 weft_host_trid_format(&ctrlr->info.trid).full, what);
-	return 0;
+	return check_deadline(ctrlr, deadline_ns, what, error);
 }
 
 void weft_host_pause(unsigned *pause_us)
@@ -80,6 +87,16 @@ static const char *command_name(const struct weft_nvme_cmd *cmd)
 						: "the answer to a property command";
 }
 
+/* Cancelling the deletion of a drive's queue would fail the drive, and so cost it its orderly shutdown. */
+static int keep_waiting_for(const struct weft_host_ctrlr *ctrlr, const struct weft_nvme_cmd *cmd,
+			    uint64_t deadline_ns, struct weft_error *error)
+{
+	if (ctrlr->info.trid.is_pcie &&
+	    (cmd->opcode == WEFT_NVME_DELETE_SQ || cmd->opcode == WEFT_NVME_DELETE_CQ))
+		return check_deadline(ctrlr, deadline_ns, command_name(cmd), error);
+	return weft_host_keep_waiting(ctrlr, deadline_ns, command_name(cmd), error);
+}
+
 int weft_host_execute(struct weft_host_ctrlr *ctrlr, struct weft_host_qpair *qpair, struct weft_host_io *io,
 		      uint32_t timeout_ms, struct weft_error *error)
 {
@@ -101,7 +118,7 @@ int weft_host_execute(struct weft_host_ctrlr *ctrlr, struct weft_host_qpair *qpa
 		if (qpair->failed)
 			return weft_host_blame(ctrlr, &qpair->failure, error);
 		if (weft_host_check_failed(ctrlr, error) ||
-		    weft_host_keep_waiting(ctrlr, deadline_ns, command_name(&io->cmd), error))
+		    keep_waiting_for(ctrlr, &io->cmd, deadline_ns, error))
 			return error->code;
 		weft_host_pause(&pause_us);
 	}

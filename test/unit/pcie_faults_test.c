@@ -146,6 +146,14 @@ static void a_deletion_that_times_out_disables_the_controller(void)
 	expect_a_reset_to_mend_it();
 }
 
+static void cancelling_does_not_cut_a_deletion_short(void)
+{
+	stall_reads(SOFT_NVME_HOLD_ADMIN);
+	cancel = true;
+	expect_reads_back_untouched();
+	CU_ASSERT_EQUAL(weft_host_tend(rig.ctrlr, &error), -ETIMEDOUT);
+}
+
 static void a_controller_that_stays_enabled_is_cut_off_from_memory(void)
 {
 	stall_reads(SOFT_NVME_HOLD_ADMIN | SOFT_NVME_IGNORES_DISABLE);
@@ -295,6 +303,7 @@ UNIT_MAIN_WITH(start, stop, UNIT_TEST(detaching_shuts_the_drive_down_and_leaves_
 	       UNIT_TEST(an_overdue_command_can_be_aborted),
 	       UNIT_TEST(deleting_the_queues_spares_the_controller),
 	       UNIT_TEST(a_deletion_that_times_out_disables_the_controller),
+	       UNIT_TEST(cancelling_does_not_cut_a_deletion_short),
 	       UNIT_TEST(a_controller_that_stays_enabled_is_cut_off_from_memory),
 	       UNIT_TEST(a_function_reset_is_the_last_resort), UNIT_TEST(a_fatal_status_fails_the_controller),
 	       UNIT_TEST(a_drive_that_vanishes_gives_its_io_back), UNIT_TEST(a_polite_removal_lets_io_go_on),
