@@ -296,6 +296,9 @@ static bool renew(struct minder *minder, struct weft_error *reason)
 		WEFT_MIN(deadline_after(lost_ns, recovery->fast_io_fail_timeout_sec),
 			 deadline_after(lost_ns, recovery->ctrlr_loss_timeout_sec));
 	announce_down(minder, WEFT_NVME_PATH_CLOSING);
+	/* Closing a dead drive can keep the kernel busy for a minute, and its I/O must not wait for that. */
+	if (is_gone(minder, reason))
+		dismiss(minder);
 	disconnect(minder, reason);
 	if (reason->code)
 		weft_log(WEFT_LOG_WARNING, "%s: lost %s: %s", minder->name, minder->where.full, reason->text);
