@@ -20,7 +20,7 @@ HUGEPAGES = Path("/proc/sys/vm/nr_hugepages")
 SETUP = ROOT / "scripts/setup.sh"
 PERF, IDENTIFY = BINARY.with_name("nvme_perf"), BINARY.with_name("nvme_identify")
 
-PCIE_CAPABILITY, SLOT_CONTROL, SLOT_AND_LIGHT_OFF = 0x10, 0x18, 0x0700
+FIRST_CAPABILITY, PCIE_CAPABILITY, SLOT_CONTROL, POWER_OFF = 0x34, 0x10, 0x18, 0x0400
 
 
 @cache
@@ -88,35 +88,39 @@ class Drive:
             image.seek(offset)
             return image.read(length)
 
-    def unplug_politely(self) -> None:
-        """Presses the slot's button. The kernel then waits for whoever has the drive."""
-        assert converse(monitor(), "device_del", id=f"nvme{self.number}")
-
-    def unplug_abruptly(self) -> None:
-        """Cuts the slot's power behind the kernel's back, at which QEMU takes the drive away."""
-        with (self.sysfs.resolve().parent / "config").open("r+b", buffering=0) as port:
-            config = port.read(256)
-            at = config[0x34]
-            while config[at] != PCIE_CAPABILITY:
-                at = config[at + 1]
-            at += SLOT_CONTROL
-            control = int.from_bytes(config[at : at + 2], "little") | SLOT_AND_LIGHT_OFF
-            os.pwrite(port.fileno(), control.to_bytes(2, "little"), at)
-
-    def wait_until_gone(self) -> None:
-        wait_until(lambda: not self.sysfs.exists(), "the kernel to remove the drive")
-
-    def plug(self) -> None:
+    @contextmanager
+    def unplugged(self) -> Iterator[None]:
+        """Presses the slot's button, at which the kernel asks for the drive and waits. Then plugs one in."""
         name, number = f"nvme{self.number}", self.number
-        device = {
-            "driver": "nvme",
-            "id": name,
-            "serial": name,
-            "drive": f"disk{number}",
-            "bus": f"port{number}",
-        }
-        wait_until(lambda: converse(monitor(), "device_add", **device), "the slot to be free")
+        assert converse(monitor(), "device_del", id=name)
+        yield
+        wait_until(lambda: not self.sysfs.exists(), "the kernel to remove the drive")
+        device = {"driver": "nvme", "id": name, "serial": name, "drive": f"disk{number}"}
+        wait_until(lambda: converse(monitor(), "device_add", bus=f"port{number}", **device), "a free slot")
         wait_until((self.sysfs / "iommu_group").exists, "the kernel to find the drive")
+
+    @contextmanager
+    def powerless(self) -> Iterator[None]:
+        """The drive falls silent with no warning to anyone. Afterwards the kernel finds it afresh."""
+        port = self.sysfs.resolve().parent
+        set_slot_power(port, False)
+        try:
+            yield
+        finally:
+            set_slot_power(port, True)
+        (self.sysfs / "remove").write_text("1")
+        (port / "rescan").write_text("1")
+
+
+def set_slot_power(port: Path, on: bool) -> None:
+    with (port / "config").open("r+b", buffering=0) as file:
+        config = file.read(256)
+        at = config[FIRST_CAPABILITY]
+        while config[at] != PCIE_CAPABILITY:
+            at = config[at + 1]
+        at += SLOT_CONTROL
+        control = int.from_bytes(config[at : at + 2], "little") & ~POWER_OFF | (0 if on else POWER_OFF)
+        os.pwrite(file.fileno(), control.to_bytes(2, "little"), at)
 
 
 @contextmanager

@@ -81,13 +81,14 @@ def read_until_it_fails(device):
 
 @pytest.mark.kernel_may_say(
     r"I/O [Ee]rror",
+    r" error, dev nvme",
     r"callbacks suppressed",
     r"no (usable|available) path",
     r"^nvme\d+c\d+n\d+: ",
-    r"^vfio-pci .*(No device request channel|Unable to change power state|can't change power state)",
+    r"^vfio-pci .*(after FLR|inaccessible)",
 )
-@pytest.mark.parametrize("unplug", [Drive.unplug_politely, Drive.unplug_abruptly])
-def test_unplug_and_replug_under_load(bound, target, unplug):
+@pytest.mark.parametrize("absent", [Drive.unplugged, Drive.powerless])
+def test_unplug_and_replug_under_load(bound, target, absent):
     data = os.urandom(64 * KIB)
     export(target, FIRST, 1)
     export(target, SECOND, 2)
@@ -95,16 +96,14 @@ def test_unplug_and_replug_under_load(bound, target, unplug):
         write_direct(controller.namespace(1), 0, data)
         victim = read_until_it_fails(controller.namespace(1))
         try:
-            unplug(FIRST)
-            assert victim.wait(DEADLINE) != 0
+            with absent(FIRST):
+                assert victim.wait(DEADLINE) != 0
+                controller.wait_for_namespaces(2)
         finally:
             victim.kill()
-        controller.wait_for_namespaces(2)
-        FIRST.wait_until_gone()
 
-        target.daemon.rpc("bdev_nvme_set_hotplug", enable=True)
-        FIRST.plug()
         FIRST.bind("vfio-pci")
+        target.daemon.rpc("bdev_nvme_set_hotplug", enable=True)
         wait_until(lambda: "HotInNvme0n1" in str(target.daemon.rpc("bdev_get_bdevs")), "the drive's bdev")
         target.add_namespace(1, "HotInNvme0n1")
         assert read_direct(controller.namespace(1), 0, len(data)) == data
