@@ -85,7 +85,7 @@ def read_until_it_fails(device):
     r"callbacks suppressed",
     r"no (usable|available) path",
     r"^nvme\d+c\d+n\d+: ",
-    r"^vfio-pci .*(after FLR|inaccessible)",
+    r"^vfio-pci .*(after FLR|pending transaction|inaccessible)",
 )
 @pytest.mark.parametrize("absent", [Drive.unplugged, Drive.powerless])
 def test_unplug_and_replug_under_load(bound, target, absent):
@@ -132,6 +132,7 @@ def test_setup_takes_only_what_it_may():
     assert "ext4" in run("blkid", "--probe", FIRST.disk())
 
 
+@pytest.mark.kernel_may_say(r"RLIMIT_MEMLOCK .* exceeded")
 def test_an_ordinary_user_needs_permission_and_locked_memory(bound):
     identify = [*AS_NOBODY, shutil.copy(IDENTIFY, "/run"), "-r", FIRST.trid]
     assert "sudo TARGET_USER=$USER" in refusal(*identify)
