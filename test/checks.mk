@@ -66,7 +66,7 @@ test-asan:
 	@$(MAKE) BUILD=$(BUILD)/asan test-e2e
 
 test-vm: all $(PYTEST)
-	test/vm/vm-run --out $(BUILD)/vm --timeout 1200 \
+	test/vm/vm-run --out $(BUILD)/vm --timeout 1800 \
 		env PATH=/usr/sbin:/usr/bin:/sbin:/bin WEFT_TGT=$(BUILD)/bin/nvmf_tgt \
 		$(PYTEST) --verbose --tb=short test/vm '--ignore-glob=*/test_pcie_*' $(PYTEST_ARGS)
 

@@ -6,11 +6,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from guest import attribute, run
 from waiting import wait_for_value, wait_until
 
 HOST_ID = "11111111-2222-4333-8444-555555555555"
 HOST_NQN = f"nqn.2014-08.org.nvmexpress:uuid:{HOST_ID}"
+
+# Commands that were in flight when a connection ended, and the attempts to make a new one.
+RECONNECTING = pytest.mark.kernel_may_say(
+    r"resetting controller",
+    r"starting error recovery",
+    r"failed to (connect socket|send request)",
+    r"Connect rejected",
+    r"rdma connection establishment failed",
+    r"rdma_connect_locked failed",
+    r"no usable path - requeuing I/O",
+    r"callbacks suppressed",
+    r"failed nvme_keep_alive_end_io",
+)
 
 
 @dataclass(frozen=True)

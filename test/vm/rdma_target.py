@@ -8,25 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import pytest
-
 from guest import MIB
 from guest_target import Target
 from initiator import Controller, Portal
 from soft_rdma import SoftDevice
 from target import GAUGES
 from waiting import wait_for_value
-
-# Commands that were in flight when a connection ended, and the attempts to make a new one.
-RECONNECTING = pytest.mark.kernel_may_say(
-    r"resetting controller",
-    r"starting error recovery",
-    r"Connect rejected",
-    r"rdma connection establishment failed",
-    r"no usable path - requeuing I/O",
-    r"callbacks suppressed",
-    r"failed nvme_keep_alive_end_io",
-)
 
 # Quick to register, yet more than the hosts here have entries on one reactor, as iWARP needs.
 SRQ_DEPTH = 512

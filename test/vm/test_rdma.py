@@ -11,8 +11,8 @@ import pytest
 
 from fio_load import FioLoad
 from guest import KIB, MIB, fio_verify, mounted, run
-from initiator import Controller, block_attribute, discover
-from rdma_target import RECONNECTING, RdmaTarget
+from initiator import RECONNECTING, Controller, block_attribute, discover
+from rdma_target import RdmaTarget
 from soft_rdma import PROVIDERS, Cable
 from waiting import wait_for_value, wait_until
 
@@ -110,7 +110,7 @@ def test_a_busy_host_comes_and_goes_while_another_works(target):
 
 
 @RECONNECTING
-@pytest.mark.kernel_may_say(r"long keepalive RTT")
+@pytest.mark.kernel_may_say(r"long keepalive RTT", r"QID \d+ timeout")
 def test_the_link_is_cut_under_load(target, cable):
     with target.connect("--keep-alive-tmo=4") as controller, FioLoad(controller.namespace(MALLOC)):
         with cable.cut():

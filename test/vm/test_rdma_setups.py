@@ -8,9 +8,9 @@ import pytest
 
 from fio_load import FioLoad
 from guest import MIB, fio_verify, read_direct, run, write_direct
-from initiator import Controller, Portal, discover
+from initiator import RECONNECTING, Controller, Portal, discover
 from jsonrpc import RpcError
-from rdma_target import RECONNECTING, RdmaTarget
+from rdma_target import RdmaTarget
 from soft_rdma import PROVIDERS, Cable, SoftDevice
 from waiting import wait_for_value
 

@@ -9,18 +9,8 @@ from contextlib import contextmanager
 import pytest
 
 from guest import KIB, MIB, RamDisk, mounted, read_direct, run, write_direct
-from initiator import block_attribute, size_of
+from initiator import RECONNECTING, block_attribute, size_of
 from waiting import wait_for_value
-
-# Commands that were in flight when a connection ended, and the attempts to make a new one.
-RECONNECTING = pytest.mark.kernel_may_say(
-    r"resetting controller",
-    r"starting error recovery",
-    r"failed to (connect socket|send request)",
-    r"no usable path - requeuing I/O",
-    r"nvme_ns_head_submit_bio: \d+ callbacks suppressed",
-    r"failed nvme_keep_alive_end_io",
-)
 
 
 @contextmanager
