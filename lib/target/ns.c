@@ -111,7 +111,7 @@ void weft_ns_unpin(struct weft_ns_slot *slot)
 		weft_reactor_post(weft_admin_reactor(), &slot->fence, fence_passed);
 }
 
-/* A loan lasts until the host has sent or taken the data, and no host may hold up a removal. */
+/* A loan lasts until the host has taken the data, and no host may hold up a removal. */
 static void recall_loans(struct weft_ns_slot *slot, struct weft_queue *queue)
 {
 	weft_queue_for_each_request(request, queue) {

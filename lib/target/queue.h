@@ -46,7 +46,8 @@ struct weft_queue {
 
 	/* The reactor's. */
 	uint8_t state;
-	bool may_borrow; /* the transport's to set: data may change while it is being sent */
+	uint8_t may_borrow; /* the transport's to set: 1 << op, for reads and writes that can use a bdev's
+			       memory */
 	bool disconnected;
 	uint16_t sqhd;
 	struct weft_queue_binding binding;

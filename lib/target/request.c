@@ -119,23 +119,18 @@ void weft_request_data_arrived(struct weft_request *request)
 {
 	if (request->memory == WEFT_MEMORY_LOAN)
 		finish_loan(request);
-	else if (request->memory == WEFT_MEMORY_HEAP && request->is_io)
-		weft_request_complete(request,
-				      WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE)); /* a recalled loan */
 	else
 		execute(request);
 }
 
 bool weft_request_recall_loan(struct weft_request *request)
 {
-	bool is_read = weft_request_returns_data(request);
-
-	if (is_read && !request->partly_sent) {
+	if (!request->partly_sent) {
 		request->status = WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
 		weft_request_release_memory(request);
 		return true;
 	}
-	if (!use_heap(request, is_read ? request->one_piece.iov_base : NULL))
+	if (!use_heap(request, request->one_piece.iov_base))
 		return false;
 	weft_ns_unpin(request->io.slot);
 	return true;
@@ -204,7 +199,7 @@ static bool proceed_on_loan(struct weft_request *request, struct weft_ns *ns, co
 	struct weft_queue *queue = request->queue;
 	struct weft_ns_slot *slot = weft_ns_slot(ns, queue->reactor);
 
-	if (request->io.bdev.op > WEFT_BDEV_WRITE || !(data || queue->may_borrow))
+	if (request->io.bdev.op > WEFT_BDEV_WRITE || !(data || queue->may_borrow & 1U << request->io.bdev.op))
 		return false;
 
 	void *memory = weft_bdev_borrow(slot->channel, &request->io.bdev, &request->region);

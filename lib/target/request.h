@@ -113,6 +113,7 @@ void weft_request_release_memory(struct weft_request *request);
 /* Takes a request that needs a buffer out of the line. */
 void weft_request_cancel_wait(struct weft_request *request);
 
-/* Ends a loan, so that its namespace need not wait for the host. The command fails, unless it is partly sent.
+/* Ends a read's loan, so that its namespace need not wait for the host. The command fails, unless it is
+ * partly sent.
  */
 bool weft_request_recall_loan(struct weft_request *request);

@@ -11,6 +11,7 @@ from nvme import Status
 from pdu import DIGESTS, PLAIN, Framing, digest
 from queue_pair import R2t, drive
 from target import KIB, MIB, NQN, OTHER_NQN, MakeTarget, Target, require_ipv6
+from waiting import wait_for_value
 from workload import Workload
 
 storing_kinds = pytest.mark.parametrize("kind", ["malloc", "aio"])
@@ -182,3 +183,18 @@ def test_the_wildcards_of_both_families_can_share_a_port(target: Target) -> None
     target.host.attach(("::1", port), NQN)
     target.host.attach(("127.0.0.1", port), OTHER_NQN)
     assert target.host.try_connect(("127.0.0.1", port), NQN).status == Status.CONNECT_INVALID_HOST
+
+
+@storing_kinds
+def test_a_write_that_is_cut_off_changes_nothing(target: Target, kind: str) -> None:
+    namespace = target.add_namespace(kind)
+    controller = target.attach()
+    reader, writer = controller.io_queue(), controller.io_queue()
+    old = os.urandom(64 * KIB)
+    reader.run(namespace.write(0, old))
+    write = writer.submit(namespace.write(0, bytes(64 * KIB)), withhold=True)
+    write.wait_for_r2t()
+    writer.send(write.data_pdus()[: 5 * KIB])
+    writer.close()
+    wait_for_value(lambda: target.gauges()["current_io_qpairs"], 1)
+    assert reader.run(namespace.read(0, 128)).data == old

@@ -59,7 +59,7 @@ int weft_rdma_admit(const struct weft_port *port, struct weft_rdma_adapter *adap
 	queue->listen_address = port->address;
 	weft_address_set(&queue->local_address, WEFT_TRTYPE_RDMA, rdma_get_local_addr(offer.id));
 	weft_address_set(&queue->peer_address, WEFT_TRTYPE_RDMA, rdma_get_peer_addr(offer.id));
-	queue->may_borrow = true;
+	queue->may_borrow = 1 << WEFT_BDEV_READ | 1 << WEFT_BDEV_WRITE;
 	queue->dma = &adapter->device.domain;
 	queue->entries_max = offer.entries;
 	/* A host reuses an entry as soon as it sees the response, which may be before we see it sent. */
