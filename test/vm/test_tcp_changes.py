@@ -85,6 +85,8 @@ def test_a_mounted_file_system_outlives_a_restart(target, disk_file, ending):
     config = target.daemon.directory / "config.json"
     config.write_text(target.daemon.rpc_py("save_config").stdout)
     early, late = os.urandom(MIB), os.urandom(MIB)
+    source = target.daemon.directory / "late"
+    source.write_bytes(late)
     with target.connect() as controller:
         device = controller.namespace(1)
         before = identity()
@@ -95,11 +97,13 @@ def test_a_mounted_file_system_outlives_a_restart(target, disk_file, ending):
             getattr(target.daemon, ending)()
             try:
                 controller.wait_for_state("connecting")
-                (directory / "late").write_bytes(late)
-                sync = subprocess.Popen(["sync", directory / "late"])
+                # Even making the file can need the disk, so none of this may be waited for yet.
+                writer = subprocess.Popen(
+                    ["dd", f"if={source}", f"of={directory}/late", "bs=1M", "conv=fsync"]
+                )
             finally:
                 target.daemon.restart("--json", config)
-            assert sync.wait() == 0
+            assert writer.wait() == 0
         assert controller.namespaces() == {1: device}
         assert identity() == before
         run("e2fsck", "-fn", device)
