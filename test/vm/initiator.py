@@ -22,6 +22,7 @@ RECONNECTING = pytest.mark.kernel_may_say(
     r"Connect rejected",
     r"rdma connection establishment failed",
     r"rdma_connect_locked failed",
+    r"nvme_rdma_post_(recv|send) failed",
     r"no usable path - requeuing I/O",
     r"callbacks suppressed",
     r"failed nvme_keep_alive_end_io",
