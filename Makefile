@@ -108,9 +108,7 @@ clean:
 	rm -rf $(addprefix $(BUILD)/,obj lib bin examples test sources compile_commands.json)
 
 include app/tools.mk
-include test/bench/pcie.mk
-include test/bench/rdma.mk
 include test/checks.mk
-include test/vm/pcie.mk
+include $(sort $(wildcard test/*/*.mk))
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))

@@ -56,7 +56,7 @@ case $* in
 '') install_packages "${packages[@]}" ;;
 --tests)
 	install_packages "${packages[@]}" "${test_packages[@]}"
-	make_venv build/venv pytest==9.2.0 ruff==0.17.8 mypy==2.5.0 spdk==26.9
+	make_venv build/venv pytest==9.2.0 ruff==0.17.8 mypy==2.5.0 spdk==26.9 matplotlib==3.11.2 pytest-xdist==3.9.0
 	make_venv build/venv-spdk-26.5 spdk==26.5
 	scripts/fetch-fio-source.sh build/fio
 	fetch_guest_kernel
