@@ -62,7 +62,7 @@ all: $(PROGRAMS) $(BUILD)/compile_commands.json
 $(BUILD)/config.mk: configure
 	@bash $(BUILD)/reconfigure && touch $@
 
-objects: $(call objects,$(SOURCES))
+objects: $$(call objects,$$(SOURCES))
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk Makefile
 	$(call say,CC) $(CC) $(call compile_flags,$<) -MMD -MP -c $< -o $@

@@ -6,7 +6,12 @@ PYTEST := $(VENV)/bin/pytest
 
 C_FILES = $(call find,app examples include lib test,*.[ch])
 SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh' configure .ci scripts test)
-TIDY_STAMPS := $(SOURCES:%.c=$(BUILD)/obj/%.tidy)
+TIDY_STAMPS = $(SOURCES:%.c=$(BUILD)/obj/%.tidy)
+
+# Any test/*/*.mk may add its C files to SOURCES, and its targets to these.
+TESTS := unit test-e2e
+ASAN_TESTS := unit test-e2e
+COVERAGE_TESTS := unit test-e2e
 
 # $(call variant,NAME,CONFIGURE OPTIONS,GOALS): makes the goals in a configuration of their own.
 variant = ./configure --build-dir=$(BUILD)/$1 $(FIO_DIR:%=--with-fio=%) $2 && $(MAKE) BUILD=$(BUILD)/$1 $3
@@ -33,7 +38,7 @@ lint-python: $(PYTEST)
 lint-shell:
 	shellcheck $(SHELL_FILES)
 
-lint-tidy: $(TIDY_STAMPS)
+lint-tidy: $$(TIDY_STAMPS)
 
 # Depends on the object, which is remade whenever one of the file's headers changes.
 $(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
@@ -52,8 +57,7 @@ format: $(PYTEST)
 
 # One after another, so that their output does not mix and they do not compete for CPUs.
 test:
-	@$(MAKE) unit
-	@$(MAKE) test-e2e
+	@$(MAKE) $(TESTS)
 	@$(MAKE) test-asan
 	@$(MAKE) test-vm
 	@$(MAKE) test-vm-pcie
@@ -62,8 +66,7 @@ test-e2e: all $(PYTEST)
 	WEFT_TGT=$(BUILD)/bin/nvmf_tgt $(PYTEST) test/e2e $(PYTEST_ARGS)
 
 test-asan:
-	+@$(call variant,asan,--enable-asan,all unit)
-	@$(MAKE) BUILD=$(BUILD)/asan test-e2e
+	+@$(call variant,asan,CC=clang --enable-asan CFLAGS=-fsanitize=fuzzer-no-link,$(ASAN_TESTS))
 
 test-vm: all $(PYTEST)
 	test/vm/vm-run --out $(BUILD)/vm --timeout 1800 \

@@ -4,7 +4,6 @@ ifeq ($(WITH_RDMA)$(WITH_CUNIT),yesyes)
 SOURCES += test/bench/rdma_costs.c
 
 .PHONY: rdma-costs
-objects: $(call objects,test/bench/rdma_costs.c)
 
 $(BUILD)/test/rdma_costs: $(call objects,test/bench/rdma_costs.c) $(SUPPORT) $(LIBRARY)
 	$(call say,LINK) $(CC) $(LINK_FLAGS) $^ $(LIBS) -o $@
