@@ -10,7 +10,7 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
 ENGINES := $(if $(FIO_DIR),$(BUILD)/lib/weft_nvme.so $(BUILD)/lib/weft_bdev.so)
 
 # Coming before the library, huge_none.c keeps DPDK out of fio.
-ENGINE_SOURCES := $(wildcard app/fio/engine*.c) app/fio/options.c $(NO_DPDK_SOURCE)
+ENGINE_SOURCES := $(wildcard app/fio/engine*.c) app/fio/options.c app/common/say.c $(NO_DPDK_SOURCE)
 $(BUILD)/lib/weft_nvme.so: $(call objects,app/common/attachment.c app/common/discover.c)
 
 # nodelete: fio unloads an engine after each job, and our threads outlive it.

@@ -26,7 +26,7 @@ BELOW = {
 
 # Headers in include/weft that do not begin with their layer's name.
 PUBLIC_HEADERS = {
-    "util": ["address", "counter", "error", "list", "uuid", "version"],
+    "util": ["address", "clock", "counter", "error", "list", "uuid", "version"],
     "env": ["memory", "waitset"],
     "reactor": ["worker"],
 }

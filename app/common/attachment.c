@@ -3,16 +3,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#include "weft/reactor.h"
+#include "weft/clock.h"
 
 #define TEND_PERIOD_NS (100 * WEFT_NS_PER_MS)
 
 static bool wait_for_close(struct attachment *attachment)
 {
-	uint64_t due_ns = weft_clock_ns() + TEND_PERIOD_NS;
-	struct timespec due = { (time_t)(due_ns / WEFT_NS_PER_SEC), (long)(due_ns % WEFT_NS_PER_SEC) };
+	const struct timespec due = weft_timespec_of(weft_system_clock_ns() + TEND_PERIOD_NS);
 
 	return sem_clockwait(&attachment->closing, CLOCK_MONOTONIC, &due) == 0;
 }

@@ -1,10 +1,7 @@
 #include "say.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "util/escape.h"
 
@@ -17,13 +14,5 @@ void say(const char *format, ...)
 	vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
 	weft_escape(escaped, line);
-	fprintf(stderr, "%s: %s\n", program_invocation_short_name, escaped);
-}
-
-int finish_output(int status)
-{
-	if (fflush(stdout) == 0 && !ferror(stdout))
-		return status;
-	say("cannot write to standard output: %s", strerror(errno));
-	return EXIT_FAILURE;
+	say_escaped(escaped);
 }

@@ -135,7 +135,7 @@ void driver_stop(void)
 	weft_admin_unlock();
 	/* fio has chosen its exit status, but data that was not flushed is a failure. */
 	if (weft_mgmt_stop(&error)) {
-		engine_complain("%s", error.text);
+		say("%s", error.text);
 		fflush(NULL);
 		_exit(EXIT_FAILURE);
 	}

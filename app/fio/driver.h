@@ -1,6 +1,7 @@
 /* What an engine does for engine.c, and what engine.c does for it. */
 #pragma once
 
+#include "../common/say.h"
 #include "engine.h"
 #include "weft/bdev.h"
 #include "weft/host.h"
@@ -65,6 +66,3 @@ void driver_poll(struct job *job);
 
 void request_done(struct request *request, uint16_t nvme_status);
 void request_failed(struct request *request, int code, const char *reason);
-
-/* Escapes the line, and sends it where fio's own errors go. */
-void engine_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,10 +1,7 @@
 /* The beginning and end of a job, and of the process. */
 #include "driver.h"
 
-#include <stdarg.h>
-
 #include "util/common.h"
-#include "util/escape.h"
 #include "util/log.h"
 
 enum {
@@ -16,21 +13,14 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t process_once = PTHREAD_ONCE_INIT;
 static atomic_uint running_jobs;
 
-void engine_complain(const char *format, ...)
+void say_escaped(const char *line)
 {
-	char line[1536], escaped[WEFT_ESCAPED_SIZE(sizeof(line))];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
-	weft_escape(escaped, line);
-	log_err("%s: %s\n", ioengine.name, escaped);
+	log_err("%s: %s\n", ioengine.name, line);
 }
 
 static int fail_job(struct thread_data *td, const struct weft_error *error)
 {
-	engine_complain("%s", error->text);
+	say("%s", error->text);
 	td_verror(td, -error->code, ioengine.name);
 	return 1;
 }

@@ -17,7 +17,7 @@ WEFT_COLD void request_failed(struct request *request, int code, const char *rea
 {
 	/* fio names the file and the offset of each, but has only an errno for the cause. */
 	if (!request->job->complained)
-		engine_complain("an I/O failed: %s", reason);
+		say("an I/O failed: %s", reason);
 	request->job->complained = true;
 	finish(request, code);
 }

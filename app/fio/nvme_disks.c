@@ -111,8 +111,8 @@ static int choose_trid(struct weft_host_trid *trid, const char *filename, const 
 			"filename '%s': %s (fio splits a filename at each colon that is not written \\:)",
 			filename, cause.text);
 	if (given->hostnqn && !trid->hostnqn[0] &&
-	    snprintf(trid->hostnqn, sizeof(trid->hostnqn), "%s", given->hostnqn) >= WEFT_HOST_NQN_SIZE)
-		return weft_fail(error, -EINVAL, "hostnqn is longer than %d bytes", WEFT_HOST_NQN_SIZE - 1);
+	    snprintf(trid->hostnqn, sizeof(trid->hostnqn), "%s", given->hostnqn) > WEFT_NQN_MAX)
+		return weft_fail(error, -EINVAL, "hostnqn is longer than %d bytes", WEFT_NQN_MAX);
 	return 0;
 }
 

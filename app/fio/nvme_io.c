@@ -84,8 +84,7 @@ static void destroy_qpair(struct queue *queue)
 	struct weft_error error;
 
 	if (weft_host_qpair_destroy(queue->qpair, &unfinished, &error)) {
-		engine_complain("%s; exiting, because the device may still write to this job's memory",
-				error.text);
+		say("%s; exiting, because the device may still write to this job's memory", error.text);
 		_exit(EXIT_FAILURE);
 	}
 	queue->qpair = NULL;

@@ -8,6 +8,6 @@ int refuse_unless_default(const struct fio_option *option, void *values)
 	bool harmless = option->def ? options->number == strtoul(option->def, NULL, 0) : !options->pi_checks;
 
 	if (!harmless)
-		engine_complain("remove %s: %s", option->name, option->help);
+		say("remove %s: %s", option->name, option->help);
 	return !harmless;
 }

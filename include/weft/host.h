@@ -21,7 +21,6 @@
 #include "weft/waitset.h"
 
 enum {
-	WEFT_HOST_NQN_SIZE = 224,
 	WEFT_HOST_QUEUE_DEPTH_MAX = 4095,
 	WEFT_HOST_IOV_MAX = 16,
 	WEFT_HOST_TRANSFER_MAX = 2 << 20, /* in one command; longer reads and writes are split */
@@ -33,12 +32,12 @@ enum {
 
 struct weft_host_trid {
 	bool is_pcie;
-	char pci_address[16];             /* "0000:01:00.0" */
-	struct weft_address address;      /* this and the next three are for fabrics */
-	struct weft_address source;       /* zeroed: any */
-	char subnqn[WEFT_HOST_NQN_SIZE];  /* empty: the discovery service */
-	char hostnqn[WEFT_HOST_NQN_SIZE]; /* empty: one derived from the host ID */
-	uint32_t nsid;                    /* for tools; 0 if none was named */
+	char pci_address[16];           /* "0000:01:00.0" */
+	struct weft_address address;    /* this and the next three are for fabrics */
+	struct weft_address source;     /* zeroed: any */
+	char subnqn[WEFT_NQN_MAX + 1];  /* empty: the discovery service */
+	char hostnqn[WEFT_NQN_MAX + 1]; /* empty: one derived from the host ID */
+	uint32_t nsid;                  /* for tools; 0 if none was named */
 };
 
 /* Any of these may be NULL, but for the first two. */
@@ -121,9 +120,9 @@ void weft_host_fail(struct weft_host_ctrlr *ctrlr, const struct weft_error *reas
 int weft_host_admin(struct weft_host_ctrlr *ctrlr, const struct weft_nvme_cmd *cmd, void *data,
 		    uint32_t length, uint64_t *result, struct weft_error *error);
 
-/* Likewise, for a log of any length that is a multiple of four. */
-int weft_host_get_log(struct weft_host_ctrlr *ctrlr, uint8_t log_id, uint32_t nsid, void *data,
-		      uint32_t length, struct weft_error *error);
+/* Likewise, for a log of any length that is a multiple of four. `log` is the ID, under any LSP bits. */
+int weft_host_get_log(struct weft_host_ctrlr *ctrlr, uint16_t log, uint32_t nsid, void *data, uint32_t length,
+		      struct weft_error *error);
 
 /* "invalid field in command"; "unknown status" if it has no name here. */
 const char *weft_nvme_status_name(uint16_t status);

@@ -10,12 +10,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "weft/clock.h"
 #include "weft/list.h"
 #include "weft/waitset.h"
-
-#define WEFT_NS_PER_US UINT64_C(1000)
-#define WEFT_NS_PER_MS UINT64_C(1000000)
-#define WEFT_NS_PER_SEC UINT64_C(1000000000)
 
 struct weft_reactor;
 

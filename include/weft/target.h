@@ -17,7 +17,6 @@
 #include "weft/uuid.h"
 
 enum {
-	WEFT_NQN_MAX = 223,
 	WEFT_SERIAL_NUMBER_MAX = 20,
 	WEFT_MODEL_NUMBER_MAX = 40,
 	WEFT_CNTLID_MAX = 0xffef,

@@ -1,6 +1,5 @@
 /* Admin commands, which callers wait for, and a controller's failure. */
 #include <errno.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "host/core.h"
@@ -13,16 +12,13 @@ enum {
 
 uint64_t weft_host_deadline_ns(uint32_t timeout_ms)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec + (uint64_t)timeout_ms * 1000000;
+	return weft_system_clock_ns() + timeout_ms * WEFT_NS_PER_MS;
 }
 
 static int check_deadline(const struct weft_host_ctrlr *ctrlr, uint64_t deadline_ns, const char *what,
 			  struct weft_error *error)
 {
-	if (weft_host_deadline_ns(0) >= deadline_ns)
+	if (weft_system_clock_ns() >= deadline_ns)
 		return weft_fail(error, -ETIMEDOUT, "%s: timed out waiting for %s",
 				 weft_host_trid_format(&ctrlr->info.trid).full, what);
 	return 0;
@@ -188,8 +184,8 @@ int weft_host_identify(struct weft_host_ctrlr *ctrlr, enum weft_nvme_cns cns, ui
 	return weft_host_admin(ctrlr, &cmd, data, WEFT_NVME_IDENTIFY_SIZE, NULL, error);
 }
 
-int weft_host_read_log(struct weft_host_ctrlr *ctrlr, uint32_t cdw10, uint32_t nsid, void *data,
-		       uint32_t length, struct weft_error *error)
+int weft_host_get_log(struct weft_host_ctrlr *ctrlr, uint16_t log, uint32_t nsid, void *data, uint32_t length,
+		      struct weft_error *error)
 {
 	int status = 0;
 
@@ -201,7 +197,7 @@ int weft_host_read_log(struct weft_host_ctrlr *ctrlr, uint32_t cdw10, uint32_t n
 		const struct weft_nvme_cmd cmd = {
 			.opcode = WEFT_NVME_GET_LOG_PAGE,
 			.nsid = nsid,
-			.cdw10 = cdw10 | (piece / 4 - 1) << 16 |
+			.cdw10 = log | (piece / 4 - 1) << 16 |
 				 (offset + piece < length ? WEFT_NVME_LOG_RETAIN_EVENT : 0),
 			.cdw12 = offset,
 		};
@@ -209,10 +205,4 @@ int weft_host_read_log(struct weft_host_ctrlr *ctrlr, uint32_t cdw10, uint32_t n
 		status = weft_host_admin(ctrlr, &cmd, (char *)data + offset, piece, NULL, error);
 	}
 	return status;
-}
-
-int weft_host_get_log(struct weft_host_ctrlr *ctrlr, uint8_t log_id, uint32_t nsid, void *data,
-		      uint32_t length, struct weft_error *error)
-{
-	return weft_host_read_log(ctrlr, log_id, nsid, data, length, error);
 }

@@ -3,6 +3,7 @@
 
 #include "host/transport.h"
 #include "util/common.h"
+#include "weft/clock.h"
 
 enum {
 	WEFT_HOST_ADMIN_DATA_MAX = 128 << 10
@@ -44,10 +45,6 @@ int weft_host_check_failed(struct weft_host_ctrlr *ctrlr, struct weft_error *err
 
 int weft_host_identify(struct weft_host_ctrlr *ctrlr, enum weft_nvme_cns cns, uint32_t nsid, void *data,
 		       struct weft_error *error);
-
-/* As weft_host_get_log(), with the low half of dword 10. */
-int weft_host_read_log(struct weft_host_ctrlr *ctrlr, uint32_t cdw10, uint32_t nsid, void *data,
-		       uint32_t length, struct weft_error *error);
 
 /* Sleeps a little, and a little longer each time. `*pause_us` starts at 0. */
 void weft_host_pause(unsigned *pause_us);

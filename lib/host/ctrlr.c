@@ -79,7 +79,7 @@ static int bring_up(struct weft_host_ctrlr *ctrlr, struct weft_error *error)
 
 	status = status ?: weft_host_enable(ctrlr, error);
 	ctrlr->enabled = status == 0;
-	ctrlr->keep_alive_sent_ns = weft_host_deadline_ns(0);
+	ctrlr->keep_alive_sent_ns = weft_system_clock_ns();
 	return status;
 }
 

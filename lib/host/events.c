@@ -38,7 +38,7 @@ static void keep_alive_answered(struct weft_host_io *io)
 
 static void keep_alive(struct weft_host_ctrlr *ctrlr)
 {
-	uint64_t now_ns = weft_host_deadline_ns(0), kato_ns = (uint64_t)ctrlr->opts.kato_ms * 1000000;
+	uint64_t now_ns = weft_system_clock_ns(), kato_ns = ctrlr->opts.kato_ms * WEFT_NS_PER_MS;
 	uint64_t waited_ns = now_ns - ctrlr->keep_alive_sent_ns;
 
 	if (ctrlr->keep_alive_busy && waited_ns >= kato_ns) {

@@ -176,8 +176,7 @@ int weft_host_list_ana_groups(struct weft_host_ctrlr *ctrlr, struct weft_host_an
 	if (!log || !*groups)
 		count = weft_fail(error, -ENOMEM, "no memory for the ANA log");
 	else if (ctrlr->info.has_ana &&
-		 weft_host_read_log(ctrlr, WEFT_NVME_LOG_ANA | WEFT_NVME_ANA_GROUPS_ONLY, 0, log, size,
-				    error))
+		 weft_host_get_log(ctrlr, WEFT_NVME_LOG_ANA | WEFT_NVME_ANA_GROUPS_ONLY, 0, log, size, error))
 		count = error->code;
 	else if ((count = parse_ana_log(log, size, *groups, group_max)) < 0)
 		fail_nonsense(ctrlr, error, "an ANA log that is longer than it said it could be");

@@ -42,11 +42,10 @@ static int parse_pci_address(char address[16], const char *text, struct weft_err
 	return 0;
 }
 
-static int copy_nqn(char nqn[WEFT_HOST_NQN_SIZE], const char *field, const char *text,
-		    struct weft_error *error)
+static int copy_nqn(char nqn[WEFT_NQN_MAX + 1], const char *field, const char *text, struct weft_error *error)
 {
-	if (text && snprintf(nqn, WEFT_HOST_NQN_SIZE, "%s", text) >= WEFT_HOST_NQN_SIZE)
-		return weft_fail(error, -EINVAL, "%s is longer than %d bytes", field, WEFT_HOST_NQN_SIZE - 1);
+	if (text && snprintf(nqn, WEFT_NQN_MAX + 1, "%s", text) > WEFT_NQN_MAX)
+		return weft_fail(error, -EINVAL, "%s is longer than %d bytes", field, WEFT_NQN_MAX);
 	return 0;
 }
 

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "env/cpu.h"
@@ -37,17 +36,9 @@ static struct {
 static pthread_mutex_t admin_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t admin_changed = PTHREAD_COND_INITIALIZER;
 
-static uint64_t system_clock_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * WEFT_NS_PER_SEC + (uint64_t)now.tv_nsec;
-}
-
 uint64_t weft_clock_ns(void)
 {
-	return runtime.opts.clock_ns ? runtime.opts.clock_ns() : system_clock_ns();
+	return runtime.opts.clock_ns ? runtime.opts.clock_ns() : weft_system_clock_ns();
 }
 
 unsigned weft_reactor_count(void)
@@ -87,7 +78,7 @@ void weft_admin_unlock(void)
 static bool step_until(bool (*done)(void *arg), void *arg, uint64_t deadline_ns)
 {
 	while (!done(arg)) {
-		if (system_clock_ns() >= deadline_ns)
+		if (weft_system_clock_ns() >= deadline_ns)
 			return false;
 		pthread_mutex_unlock(&admin_mutex);
 		weft_runtime_step();
@@ -98,9 +89,8 @@ static bool step_until(bool (*done)(void *arg), void *arg, uint64_t deadline_ns)
 
 bool weft_admin_wait(bool (*done)(void *arg), void *arg, uint64_t timeout_ms)
 {
-	uint64_t deadline_ns = system_clock_ns() + WEFT_MIN(timeout_ms, UINT32_MAX) * WEFT_NS_PER_MS;
-	struct timespec deadline = { (time_t)(deadline_ns / WEFT_NS_PER_SEC),
-				     (long)(deadline_ns % WEFT_NS_PER_SEC) };
+	uint64_t deadline_ns = weft_system_clock_ns() + WEFT_MIN(timeout_ms, UINT32_MAX) * WEFT_NS_PER_MS;
+	struct timespec deadline = weft_timespec_of(deadline_ns);
 	int status = 0;
 
 	if (runtime.opts.stepped)

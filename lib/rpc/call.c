@@ -3,18 +3,15 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "rpc/write.h"
 #include "util/common.h"
 #include "util/log.h"
+#include "weft/clock.h"
 
 static uint64_t clock_ms(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return weft_system_clock_ns() / WEFT_NS_PER_MS;
 }
 
 void weft_rpc_call_refuse(struct weft_rpc_call *call, int code, const char *message)

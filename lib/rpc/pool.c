@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "util/common.h"
+#include "weft/clock.h"
 
 enum {
 	SPARE_THREADS_MAX = 4,
@@ -105,15 +107,9 @@ void weft_rpc_pool_collect(struct weft_rpc_pool *pool, struct weft_list *finishe
 
 bool weft_rpc_pool_drain(struct weft_rpc_pool *pool, uint64_t timeout_ms)
 {
-	struct timespec deadline;
+	uint64_t timeout_ns = WEFT_MIN(timeout_ms, UINT32_MAX) * WEFT_NS_PER_MS;
+	const struct timespec deadline = weft_timespec_of(weft_system_clock_ns() + timeout_ns);
 	int rc = 0;
-
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-
-	uint64_t ms = timeout_ms + deadline.tv_nsec / 1000000;
-
-	deadline.tv_sec += (time_t)(ms / 1000);
-	deadline.tv_nsec = (long)(ms % 1000) * 1000000;
 
 	pthread_mutex_lock(&pool->lock);
 	pool->stopping = true;

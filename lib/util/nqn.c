@@ -20,7 +20,7 @@ const char *weft_nqn_fault(const char *nqn)
 {
 	struct weft_uuid uuid;
 
-	if (strlen(nqn) > WEFT_NQN_LENGTH_MAX)
+	if (strlen(nqn) > WEFT_NQN_MAX)
 		return "is longer than 223 bytes";
 	if (strncmp(nqn, "nqn.", 4) != 0 || !has_date(nqn + 4) || !nqn[12] || nqn[12] == ':')
 		return "must look like nqn.2016-06.com.example:name";

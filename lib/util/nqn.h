@@ -1,8 +1,4 @@
 #pragma once
 
-enum {
-	WEFT_NQN_LENGTH_MAX = 223
-};
-
 /* NULL if `nqn` is a well-formed NVMe Qualified Name; otherwise what is wrong, to follow "it". */
 const char *weft_nqn_fault(const char *nqn);

@@ -13,6 +13,7 @@ enum weft_nvmf_command_type {
 };
 
 enum {
+	WEFT_NQN_MAX = 223, /* bytes, without the NUL */
 	WEFT_NVMF_NQN_FIELD_SIZE = 256,
 	WEFT_NVMF_ADMIN_QUEUE_MIN = 32,
 	WEFT_NVMF_CNTLID_DYNAMIC = 0xffff,

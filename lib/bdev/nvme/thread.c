@@ -2,9 +2,8 @@
 
 #include <pthread.h>
 #include <string.h>
-#include <time.h>
 
-#include "weft/reactor.h"
+#include "weft/clock.h"
 
 int weft_nvme_start_thread(void *(*run)(void *arg), void *arg, struct weft_error *error)
 {
@@ -19,8 +18,7 @@ int weft_nvme_start_thread(void *(*run)(void *arg), void *arg, struct weft_error
 
 void weft_nvme_doze(sem_t *wakeup, uint64_t until_ns)
 {
-	const struct timespec until = { (time_t)(until_ns / WEFT_NS_PER_SEC),
-					(long)(until_ns % WEFT_NS_PER_SEC) };
+	const struct timespec until = weft_timespec_of(until_ns);
 
 	sem_clockwait(wakeup, CLOCK_MONOTONIC, &until);
 }
