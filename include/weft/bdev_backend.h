@@ -31,6 +31,12 @@ struct weft_bdev_backend {
 	 */
 	void (*submit)(void *channel, struct weft_bdev_io *io);
 
+	/* Optional; admin context. Its removal has begun, and waits for any I/O that it is holding back. */
+	void (*removed)(void *disk);
+
+	/* Optional; admin context. It has been removed and its user has let go, or registration failed. */
+	void (*unused)(void *disk);
+
 	/* Optional. On the channel's reactor, after its last I/O. */
 	void (*close_channel)(void *channel);
 

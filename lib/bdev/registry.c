@@ -221,6 +221,8 @@ struct weft_bdev *weft_bdev_register(const struct weft_bdev_backend *backend, vo
 	if (!bdev) {
 		struct weft_error harmless; /* nothing has been written yet */
 
+		if (backend->unused)
+			backend->unused(disk);
 		weft_admin_unlock();
 		backend->close(disk, &harmless);
 		weft_admin_lock();

@@ -85,6 +85,8 @@ void weft_bdev_release(struct weft_bdev *bdev)
 {
 	if (--bdev->holds)
 		return;
+	if (bdev->backend->unused)
+		bdev->backend->unused(bdev->disk);
 	bdev->open_channels = weft_reactor_count();
 	for (unsigned i = 0; i < weft_reactor_count(); i++)
 		weft_reactor_post(weft_reactor_at(i), &bdev->channels[i]->teardown, close_channel);
@@ -97,6 +99,8 @@ void weft_bdev_remove(struct weft_bdev *bdev)
 	leaving_count++;
 	if (bdev->user)
 		bdev->user->removed(bdev->user);
+	if (bdev->backend->removed)
+		bdev->backend->removed(bdev->disk);
 	weft_bdev_release(bdev);
 }
 

@@ -9,8 +9,8 @@
 #include "rpc/write.h"
 #include "util/common.h"
 
-static const struct weft_bdev_kind *const kinds[] = { &weft_malloc_kind, &weft_null_kind, &weft_aio_kind,
-						      &weft_nvme_kind };
+static const struct weft_bdev_kind *const kinds[] = { &weft_malloc_kind, &weft_null_kind,  &weft_aio_kind,
+						      &weft_nvme_kind,   &weft_delay_kind, &weft_error_kind };
 
 /* Every name that SPDK reports, since clients index by them. Those without ops are never supported. */
 static const struct {
@@ -84,15 +84,22 @@ int weft_bdev_answer_delete(struct weft_rpc_call *call, const char *name)
 	return weft_bdev_delete(bdev, WEFT_REMOVAL_TIMEOUT_MS, &call->error);
 }
 
-void weft_bdevs_save(struct weft_buffer *out)
+static void save_each(struct weft_buffer *out, bool stacked)
 {
 	for (const struct weft_bdev *bdev = NULL; (bdev = weft_bdev_next(bdev));) {
 		const struct weft_bdev_kind *kind = kind_of(bdev);
 
-		if (kind && kind->save)
+		if (kind && kind->save && (weft_bdev_get_info(bdev)->depth > 0) == stacked)
 			kind->save(out, bdev);
 	}
+}
+
+void weft_bdevs_save(struct weft_buffer *out)
+{
+	save_each(out, false);
 	weft_nvme_save(out);
+	/* They are in order of creation, so each comes after any that it stands on. */
+	save_each(out, true);
 	/* Besides being how SPDK ends this section, it keeps a file from having no calls, which its client
 	 * cannot load. */
 	weft_save_call(out, &weft_method_bdev_wait_for_examine, NULL, NULL);

@@ -14,6 +14,7 @@ struct weft_bdev_kind {
 };
 
 extern const struct weft_bdev_kind weft_malloc_kind, weft_null_kind, weft_aio_kind, weft_nvme_kind;
+extern const struct weft_bdev_kind weft_delay_kind, weft_error_kind;
 
 /* NULL, with -ENODEV, if there is none. */
 struct weft_bdev *weft_bdev_lookup(const char *name, struct weft_error *error);

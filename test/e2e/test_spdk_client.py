@@ -65,6 +65,17 @@ bdev_nvme_get_controller_health_info -c Own
 bdev_nvme_detach_controller Own -t tcp -a 127.0.0.1 -s {{port}}
 """
 
+FAULTS = f"""
+bdev_delay_create -b Null0 -d Slow0 -r 1 -t 2 -w 3 -n 4
+bdev_delay_update_latency Slow0 p99_write 5
+bdev_error_create Slow0 --uuid {UUID[:-4]}abcd
+bdev_error_inject_error EE_Slow0 read corrupt_data -n 2 -q 3 -o 4 -v 5
+bdev_error_inject_error EE_Slow0 all nvme_failure --nvme-sct 2 --nvme-sc 129
+bdev_error_resume_pending EE_Slow0
+bdev_error_delete EE_Slow0
+bdev_delay_delete Slow0
+"""
+
 STEADY_QUERIES = f"""
 spdk_get_version
 rpc_get_methods -c -i
@@ -137,6 +148,10 @@ def test_it_drives_nvme_bdevs(built, spdk_rpc):
     assert built.rpc("bdev_nvme_get_controllers") == []
 
 
+def test_it_injects_faults(built, spdk_rpc):
+    assert spdk_rpc(built, stdin=FAULTS).split() == ['"Slow0"', "true", "true"]
+
+
 def test_it_saves_and_loads(built, spdk_rpc):
     saved = spdk_rpc(built, "save_config")
     assert saved == built.rpc_py("save_config").stdout
@@ -175,7 +190,7 @@ def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon, spdk_client):
             return theirs == ours
         return set(ours) <= set(theirs) and all(agree(theirs[key], ours.get(key, False)) for key in theirs)
 
-    script = (START_UP + BUILD + NVME + STEADY_QUERIES + TAKE_APART).format(disk="disk", port=4420)
+    script = (START_UP + BUILD + NVME + FAULTS + STEADY_QUERIES + TAKE_APART).format(disk="disk", port=4420)
     ours = requests(sys.executable, RPC_SCRIPT)
     assert {request["method"] for request in ours} == set(daemon.rpc("rpc_get_methods"))
     for theirs, mine in zip(requests(spdk_client), ours, strict=True):

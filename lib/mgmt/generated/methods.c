@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <signal.h>
+#include "bdev/delay/delay.h"
+#include "bdev/error/error.h"
 #include "bdev/nvme/nvme.h"
 #include "mgmt/dispatch.h"
 #include "util/log.h"
@@ -515,6 +517,161 @@ const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug = {
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_delay_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_create, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_create, base_bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_create, uuid, WEFT_RPC_UUID) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_create, avg_read_latency, WEFT_RPC_UINT), .max = 86400000000, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_create, p99_read_latency, WEFT_RPC_UINT), .max = 86400000000, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_create, avg_write_latency, WEFT_RPC_UINT), .max = 86400000000, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_create, p99_write_latency, WEFT_RPC_UINT), .max = 86400000000, .required = true },
+};
+static const struct weft_rpc_shape bdev_delay_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_delay_create, bdev_delay_create_fields) };
+
+static int handle_bdev_delay_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_delay_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_delay_create = {
+	.name = "bdev_delay_create",
+	.params = &bdev_delay_create_shape,
+	.handle = handle_bdev_delay_create,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_delay_update_latency_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_update_latency, delay_bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_update_latency, latency_type, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "avg_read", WEFT_DELAY_AVG_READ }, { "p99_read", WEFT_DELAY_P99_READ }, { "avg_write", WEFT_DELAY_AVG_WRITE }, { "p99_write", WEFT_DELAY_P99_WRITE }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_update_latency, latency_us, WEFT_RPC_UINT), .max = 86400000000, .required = true },
+};
+static const struct weft_rpc_shape bdev_delay_update_latency_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_delay_update_latency, bdev_delay_update_latency_fields) };
+
+static int handle_bdev_delay_update_latency(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_delay_update_latency(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_delay_update_latency = {
+	.name = "bdev_delay_update_latency",
+	.params = &bdev_delay_update_latency_shape,
+	.handle = handle_bdev_delay_update_latency,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, -32602, "The requested bdev does not exist." }, { -EINVAL, -32600, "The requested bdev is not a delay bdev." }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_delay_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_delay_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_delay_delete, bdev_delay_delete_fields) };
+
+static int handle_bdev_delay_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_delay_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_delay_delete = {
+	.name = "bdev_delay_delete",
+	.params = &bdev_delay_delete_shape,
+	.handle = handle_bdev_delay_delete,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_error_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_create, base_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_create, uuid, WEFT_RPC_UUID) },
+};
+static const struct weft_rpc_shape bdev_error_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_error_create, bdev_error_create_fields) };
+
+static int handle_bdev_error_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_error_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_error_create = {
+	.name = "bdev_error_create",
+	.aliases = (const char *const[]){ "construct_error_bdev", NULL },
+	.params = &bdev_error_create_shape,
+	.handle = handle_bdev_error_create,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_error_inject_error_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_inject_error, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_inject_error, io_type, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "clear", 0 }, { "read", 1 << WEFT_BDEV_READ }, { "write", 1 << WEFT_BDEV_WRITE }, { "unmap", 1 << WEFT_BDEV_UNMAP }, { "flush", 1 << WEFT_BDEV_FLUSH }, { "all", WEFT_FAULT_OPS }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_inject_error, error_type, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "failure", WEFT_FAULT_FAILURE }, { "nvme_failure", WEFT_FAULT_NVME_FAILURE }, { "pending", WEFT_FAULT_PENDING }, { "corrupt_data", WEFT_FAULT_CORRUPT_DATA }, { "nomem", WEFT_FAULT_NOMEM }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_inject_error, nvme_sct, WEFT_RPC_UINT), .max = 7 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_inject_error, nvme_sc, WEFT_RPC_UINT), .max = 255 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_inject_error, num, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 1, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_inject_error, queue_depth, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_inject_error, corrupt_offset, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_inject_error, corrupt_value, WEFT_RPC_UINT), .max = UINT8_MAX },
+};
+static const struct weft_rpc_shape bdev_error_inject_error_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_error_inject_error, bdev_error_inject_error_fields) };
+
+static int handle_bdev_error_inject_error(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_error_inject_error(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_error_inject_error = {
+	.name = "bdev_error_inject_error",
+	.aliases = (const char *const[]){ "bdev_inject_error", NULL },
+	.params = &bdev_error_inject_error_shape,
+	.handle = handle_bdev_error_inject_error,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_error_resume_pending_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_resume_pending, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_error_resume_pending_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_error_resume_pending, bdev_error_resume_pending_fields) };
+
+static int handle_bdev_error_resume_pending(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_error_resume_pending(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_error_resume_pending = {
+	.name = "bdev_error_resume_pending",
+	.params = &bdev_error_resume_pending_shape,
+	.handle = handle_bdev_error_resume_pending,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_error_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_error_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_error_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_error_delete, bdev_error_delete_fields) };
+
+static int handle_bdev_error_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_error_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_error_delete = {
+	.name = "bdev_error_delete",
+	.aliases = (const char *const[]){ "delete_error_bdev", NULL },
+	.params = &bdev_error_delete_shape,
+	.handle = handle_bdev_error_delete,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
 };
 
 static const struct weft_rpc_field nvmf_create_transport_fields[] = {
@@ -1399,6 +1556,13 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_nvme_get_controller_health_info,
 	&weft_method_bdev_nvme_set_options,
 	&weft_method_bdev_nvme_set_hotplug,
+	&weft_method_bdev_delay_create,
+	&weft_method_bdev_delay_update_latency,
+	&weft_method_bdev_delay_delete,
+	&weft_method_bdev_error_create,
+	&weft_method_bdev_error_inject_error,
+	&weft_method_bdev_error_resume_pending,
+	&weft_method_bdev_error_delete,
 	&weft_method_nvmf_create_transport,
 	&weft_method_nvmf_get_transports,
 	&weft_method_nvmf_create_subsystem,

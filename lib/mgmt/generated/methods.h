@@ -216,6 +216,51 @@ struct weft_params_bdev_nvme_set_hotplug {
 	uint64_t period_us;
 };
 
+struct weft_params_bdev_delay_create {
+	const char *name;
+	const char *base_bdev_name;
+	struct weft_uuid uuid;
+	uint64_t avg_read_latency;
+	uint64_t p99_read_latency;
+	uint64_t avg_write_latency;
+	uint64_t p99_write_latency;
+};
+
+struct weft_params_bdev_delay_update_latency {
+	const char *delay_bdev_name;
+	uint32_t latency_type;
+	uint64_t latency_us;
+};
+
+struct weft_params_bdev_delay_delete {
+	const char *name;
+};
+
+struct weft_params_bdev_error_create {
+	const char *base_name;
+	struct weft_uuid uuid;
+};
+
+struct weft_params_bdev_error_inject_error {
+	const char *name;
+	uint32_t io_type;
+	uint32_t error_type;
+	uint32_t nvme_sct;
+	uint32_t nvme_sc;
+	uint32_t num;
+	uint64_t queue_depth;
+	uint64_t corrupt_offset;
+	uint8_t corrupt_value;
+};
+
+struct weft_params_bdev_error_resume_pending {
+	const char *name;
+};
+
+struct weft_params_bdev_error_delete {
+	const char *name;
+};
+
 struct weft_params_nvmf_create_transport {
 	const char *trtype;
 	uint16_t max_queue_depth;
@@ -482,6 +527,13 @@ int weft_handle_bdev_nvme_reset_controller(struct weft_rpc_call *call, const str
 int weft_handle_bdev_nvme_get_controller_health_info(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_get_controller_health_info *params);
 int weft_handle_bdev_nvme_set_options(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_options *params);
 int weft_handle_bdev_nvme_set_hotplug(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_hotplug *params);
+int weft_handle_bdev_delay_create(struct weft_rpc_call *call, const struct weft_params_bdev_delay_create *params);
+int weft_handle_bdev_delay_update_latency(struct weft_rpc_call *call, const struct weft_params_bdev_delay_update_latency *params);
+int weft_handle_bdev_delay_delete(struct weft_rpc_call *call, const struct weft_params_bdev_delay_delete *params);
+int weft_handle_bdev_error_create(struct weft_rpc_call *call, const struct weft_params_bdev_error_create *params);
+int weft_handle_bdev_error_inject_error(struct weft_rpc_call *call, const struct weft_params_bdev_error_inject_error *params);
+int weft_handle_bdev_error_resume_pending(struct weft_rpc_call *call, const struct weft_params_bdev_error_resume_pending *params);
+int weft_handle_bdev_error_delete(struct weft_rpc_call *call, const struct weft_params_bdev_error_delete *params);
 int weft_handle_nvmf_create_transport(struct weft_rpc_call *call, const struct weft_params_nvmf_create_transport *params);
 int weft_handle_nvmf_get_transports(struct weft_rpc_call *call, const struct weft_params_nvmf_get_transports *params);
 int weft_handle_nvmf_create_subsystem(struct weft_rpc_call *call, const struct weft_params_nvmf_create_subsystem *params);
@@ -536,6 +588,13 @@ extern const struct weft_rpc_method weft_method_bdev_nvme_reset_controller;
 extern const struct weft_rpc_method weft_method_bdev_nvme_get_controller_health_info;
 extern const struct weft_rpc_method weft_method_bdev_nvme_set_options;
 extern const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug;
+extern const struct weft_rpc_method weft_method_bdev_delay_create;
+extern const struct weft_rpc_method weft_method_bdev_delay_update_latency;
+extern const struct weft_rpc_method weft_method_bdev_delay_delete;
+extern const struct weft_rpc_method weft_method_bdev_error_create;
+extern const struct weft_rpc_method weft_method_bdev_error_inject_error;
+extern const struct weft_rpc_method weft_method_bdev_error_resume_pending;
+extern const struct weft_rpc_method weft_method_bdev_error_delete;
 extern const struct weft_rpc_method weft_method_nvmf_create_transport;
 extern const struct weft_rpc_method weft_method_nvmf_get_transports;
 extern const struct weft_rpc_method weft_method_nvmf_create_subsystem;

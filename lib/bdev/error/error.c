@@ -1,0 +1,264 @@
+#include "bdev/error/error.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "bdev/stack.h"
+#include "util/common.h"
+#include "util/iov.h"
+#include "weft/spec/nvme.h"
+
+enum { /* an I/O's scratch */
+	CORRUPT_OFFSET,
+	CORRUPT_VALUE, /* 0 if it is not to be corrupted */
+};
+
+struct error_disk {
+	struct weft_stack stack;
+	struct weft_fault faults[WEFT_BDEV_OP_COUNT]; /* admin context; the channels have copies */
+	_Atomic uint32_t left[WEFT_BDEV_OP_COUNT];    /* reactors write it only while a fault is armed */
+};
+
+struct error_channel {
+	struct weft_stack_channel stack;
+	struct error_disk *disk;
+	struct weft_fault faults[WEFT_BDEV_OP_COUNT];
+	uint32_t block_size;
+	struct weft_list pending, put_off;
+	struct weft_timer retry;
+};
+
+static struct error_channel *channel_of(struct weft_stack_channel *stack)
+{
+	return weft_container_of(stack, struct error_channel, stack);
+}
+
+static void flip_byte(const struct weft_bdev_io *io)
+{
+	uint8_t byte;
+
+	weft_iov_read(io->iov, io->scratch[CORRUPT_OFFSET], &byte, 1);
+	byte ^= (uint8_t)io->scratch[CORRUPT_VALUE];
+	weft_iov_write(io->iov, io->scratch[CORRUPT_OFFSET], &byte, 1);
+}
+
+/* The flip spoils what a read has fetched, and gives a writer its buffer back as it was. */
+static void returned(struct weft_stack_channel *stack, struct weft_bdev_io *io, uint16_t status)
+{
+	if (io->scratch[CORRUPT_VALUE])
+		flip_byte(io);
+	weft_bdev_complete(io, status);
+}
+
+static void forward_corrupted(struct error_channel *channel, struct weft_bdev_io *io,
+			      const struct weft_fault *fault)
+{
+	bool has_data = io->op == WEFT_BDEV_READ || io->op == WEFT_BDEV_WRITE;
+
+	if (has_data && fault->corrupt_offset < io->blocks * channel->block_size) {
+		io->scratch[CORRUPT_OFFSET] = fault->corrupt_offset;
+		io->scratch[CORRUPT_VALUE] = fault->corrupt_value;
+		if (io->op == WEFT_BDEV_WRITE)
+			flip_byte(io);
+	}
+	weft_stack_forward(&channel->stack, io);
+}
+
+static void submit(void *state, struct weft_bdev_io *io);
+
+static void submit_again(struct error_channel *channel, struct weft_list *ios)
+{
+	struct weft_list batch = WEFT_LIST_INIT(batch);
+
+	weft_list_splice(&batch, ios);
+	weft_list_for_each_safe(io, &batch, struct weft_bdev_io, link) {
+		weft_list_remove(&io->link);
+		submit(channel, io);
+	}
+}
+
+static void retry(struct weft_timer *timer)
+{
+	struct error_channel *channel = weft_container_of(timer, struct error_channel, retry);
+
+	submit_again(channel, &channel->put_off);
+}
+
+static void fail_all(struct weft_list *ios)
+{
+	weft_list_for_each_safe(io, ios, struct weft_bdev_io, link) {
+		weft_list_remove(&io->link);
+		weft_bdev_complete(io, WEFT_NVME_NAMESPACE_NOT_READY);
+	}
+}
+
+/* What was held never reaches the base, where it could land on top of something newer. */
+static void let_go(struct weft_stack_channel *stack)
+{
+	struct error_channel *channel = channel_of(stack);
+
+	weft_timer_stop(stack->reactor, &channel->retry);
+	fail_all(&channel->pending);
+	fail_all(&channel->put_off);
+}
+
+static WEFT_COLD void spoil(struct error_channel *channel, struct weft_bdev_io *io)
+{
+	const struct weft_fault *fault = &channel->faults[io->op];
+
+	switch (fault->kind) {
+	case WEFT_FAULT_FAILURE:
+		weft_bdev_complete(io, WEFT_NVME_INTERNAL_ERROR);
+		break;
+	case WEFT_FAULT_NVME_FAILURE:
+		weft_bdev_complete(io, fault->status);
+		break;
+	case WEFT_FAULT_PENDING:
+		weft_list_append(&channel->pending, &io->link);
+		break;
+	case WEFT_FAULT_CORRUPT_DATA:
+		forward_corrupted(channel, io, fault);
+		break;
+	case WEFT_FAULT_NOMEM:
+		weft_list_append(&channel->put_off, &io->link);
+		if (!weft_timer_running(&channel->retry))
+			weft_timer_start(channel->stack.reactor, &channel->retry, WEFT_NS_PER_MS, retry);
+		break;
+	}
+	if (channel->stack.leaving)
+		let_go(&channel->stack);
+}
+
+static bool take_fault(struct error_channel *channel, unsigned op)
+{
+	_Atomic uint32_t *left = &channel->disk->left[op];
+	uint32_t count = atomic_load_explicit(left, memory_order_relaxed);
+
+	while (count && channel->stack.forwarded >= channel->faults[op].queue_depth) {
+		if (atomic_compare_exchange_weak(left, &count, count - 1))
+			return true;
+	}
+	return false;
+}
+
+static void submit(void *state, struct weft_bdev_io *io)
+{
+	struct error_channel *channel = state;
+
+	io->scratch[CORRUPT_VALUE] = 0;
+	if (take_fault(channel, io->op))
+		spoil(channel, io);
+	else
+		weft_stack_forward(&channel->stack, io);
+}
+
+static void init_channel(void *state, void *disk, struct weft_reactor *reactor,
+			 struct weft_bdev_loan loans[2])
+{
+	static const struct weft_stack_ops ops = { .returned = returned, .let_go = let_go };
+	struct error_channel *channel = state;
+
+	weft_stack_init_channel(&channel->stack, disk, reactor, &ops);
+	channel->disk = disk;
+	channel->block_size = weft_bdev_get_info(channel->disk->stack.base)->block_size;
+	weft_list_init(&channel->pending);
+	weft_list_init(&channel->put_off);
+}
+
+static const struct weft_bdev_backend error_backend = {
+	.channel_size = sizeof(struct error_channel),
+	.init_channel = init_channel,
+	.submit = submit,
+	.removed = weft_stack_removed,
+	.unused = weft_stack_unused,
+	.close_channel = weft_stack_close_channel,
+	.close = weft_stack_close,
+};
+
+struct weft_bdev *weft_error_disk_create(struct weft_bdev *base, const struct weft_uuid *uuid,
+					 struct weft_error *error)
+{
+	struct error_disk *disk = calloc(1, sizeof(*disk));
+	char name[sizeof("EE_") + WEFT_BDEV_NAME_MAX];
+
+	if (!disk) {
+		weft_fail(error, -ENOMEM, "no memory for another bdev");
+		return NULL;
+	}
+	snprintf(name, sizeof(name), "EE_%s", weft_bdev_get_info(base)->name);
+	return weft_stack_create(&error_backend, &disk->stack, base, name, "Error Injection Disk", uuid,
+				 error);
+}
+
+static struct error_disk *disk_of(const struct weft_bdev *bdev, struct weft_error *error)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(bdev);
+	struct error_disk *disk = weft_bdev_disk(bdev, &error_backend);
+
+	if (!disk)
+		weft_fail(error, -ENODEV,
+			  "bdev %s is not an error bdev (its product name is \"%s\"): bdev_error_create "
+			  "makes one",
+			  info->name, info->product_name);
+	return disk;
+}
+
+static void copy_faults(struct weft_stack_channel *stack, void *arg)
+{
+	struct error_channel *channel = channel_of(stack);
+
+	memcpy(channel->faults, channel->disk->faults, sizeof(channel->faults));
+}
+
+static void set_counts(struct error_disk *disk, unsigned ops, uint32_t count)
+{
+	for (unsigned op = 0; op < WEFT_BDEV_OP_COUNT; op++) {
+		if (ops & 1U << op)
+			atomic_store(&disk->left[op], count);
+	}
+}
+
+int weft_error_disk_inject(struct weft_bdev *bdev, unsigned ops, const struct weft_fault *fault,
+			   struct weft_error *error)
+{
+	struct error_disk *disk = disk_of(bdev, error);
+
+	if (!disk)
+		return error->code;
+	for (unsigned op = 0; op < WEFT_BDEV_OP_COUNT; op++) {
+		if (ops & 1U << op)
+			disk->faults[op] = *fault;
+	}
+	/* Disarmed meanwhile, so that no reactor spends the new count on the old fault. */
+	set_counts(disk, ops, 0);
+	weft_stack_call(&disk->stack, copy_faults, NULL);
+	set_counts(disk, ops, fault->count);
+	return 0;
+}
+
+static void resume(struct weft_stack_channel *stack, void *arg)
+{
+	submit_again(channel_of(stack), &channel_of(stack)->pending);
+}
+
+int weft_error_disk_resume(struct weft_bdev *bdev, struct weft_error *error)
+{
+	struct error_disk *disk = disk_of(bdev, error);
+
+	if (!disk)
+		return error->code;
+	for (unsigned op = 0; op < WEFT_BDEV_OP_COUNT; op++) {
+		if (disk->faults[op].kind == WEFT_FAULT_PENDING)
+			atomic_store(&disk->left[op], 0);
+	}
+	weft_stack_call(&disk->stack, resume, NULL);
+	return 0;
+}
+
+const struct weft_bdev *weft_error_disk_base(const struct weft_bdev *bdev)
+{
+	const struct error_disk *disk = weft_bdev_disk(bdev, &error_backend);
+
+	return disk ? disk->stack.base : NULL;
+}
