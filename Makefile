@@ -2,7 +2,7 @@
 #
 #   make                      the programs, in build/bin
 #   make unit                 build and run the unit tests; `make unit-log` runs test/unit/log_test.c alone
-#   make lint | format | test see doc/contributing.md
+#   make check | format       see doc/contributing.md
 #   make install | clean
 #   make BUILD=build/asan     any of these, for the configuration made by ./configure --build-dir=build/asan
 #   make V=1                  show the commands
@@ -80,12 +80,12 @@ $(PROGRAMS): $(BUILD)/bin/%: $$(call objects,$$(wildcard app/$$*/*.c)) $(LIBRARY
 	$(call say,LINK) $(CC) $(LINK_FLAGS) $(filter %.o,$^) $(LIBRARY) $(LIBS) -o $@
 
 $(UNIT_PROGRAMS): $(BUILD)/test/%: $(BUILD)/obj/test/unit/%.o $(SUPPORT) $(LIBRARY)
-	$(call say,LINK) $(CC) $(LINK_FLAGS) $^ $(LIBS) $(CUNIT_LIBS) -o $@
+	$(call say,LINK) $(CC) $(LINK_FLAGS) $(TEST_LDFLAGS) $^ $(LIBS) $(CUNIT_LIBS) -o $@
 
 unit: $(UNIT_RUNS)
 
 $(UNIT_RUNS): unit-%: $(BUILD)/test/%_test
-	@$<
+	@timeout --foreground --verbose 300 $<
 
 json_string = "$(subst ",\",$(subst \,\\,$(strip $1)))"
 json_command = {"directory": $(call json_string,$(CURDIR)), "file": "$1", \
@@ -108,6 +108,7 @@ clean:
 	rm -rf $(addprefix $(BUILD)/,obj lib bin examples test sources compile_commands.json)
 
 include app/tools.mk
+$(ENGINES): private LINK_FLAGS += $(ENGINE_LDFLAGS)
 include test/checks.mk
 include $(sort $(wildcard test/*/*.mk))
 

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 packages=(build-essential pkg-config python3 nvme-cli kmod
 	libaio-dev libcjson-dev libcunit1-dev libdpdk-dev libisal-dev liburing-dev uuid-dev
 	libibverbs-dev librdmacm-dev ibverbs-providers)
-test_packages=(python3-venv clang clang-format clang-tidy libclang-rt-dev llvm shellcheck
+test_packages=(python3-venv clang clang-format clang-tidy libclang-rt-dev llvm shellcheck valgrind
 	qemu-system-x86 busybox-static cpio xz-utils iproute2 e2fsprogs xfsprogs fio)
 
 die() {
@@ -42,25 +42,43 @@ make_venv() {
 	[[ ! -f $venv/installed || $(<"$venv/installed") != "$wanted" ]] || return 0
 	echo "Installing $wanted in $venv"
 	/usr/bin/python3 -m venv --clear "$venv"
-	"$venv/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+	"$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check "${@:2}"
 	echo "$wanted" >"$venv/installed"
 }
 
-fetch_guest_kernel() {
-	test/vm/vm-run --prepare >/dev/null 2>&1 && return
-	apt_get update # the package lists may be absent, or name a kernel that the mirror has dropped
-	test/vm/vm-run --prepare >/dev/null
+install_python_tools() {
+	make_venv build/venv pytest==9.2.0 ruff==0.17.8 mypy==2.5.0 spdk==26.9 matplotlib==3.11.2 pytest-xdist==3.9.0
+	make_venv build/venv-spdk-26.5 spdk==26.5
+	# Modules are compiled when first used, and the guest could not keep the result.
+	build/venv/bin/pytest --help >/dev/null
+}
+
+prepare_guest() {
+	if ! test/vm/vm-run --prepare >/dev/null 2>&1; then
+		apt_get update # the package lists may be absent, or name a kernel that the mirror has dropped
+		test/vm/vm-run --prepare >/dev/null
+	fi
+	test/vm/build-siw
+}
+
+# Runs each argument as a command, and fails if any did once all have ended.
+at_once() {
+	local command pid pids=() status=0
+	for command; do
+		$command &
+		pids+=($!)
+	done
+	for pid in "${pids[@]}"; do
+		wait "$pid" || status=$?
+	done
+	return "$status"
 }
 
 case $* in
 '') install_packages "${packages[@]}" ;;
 --tests)
 	install_packages "${packages[@]}" "${test_packages[@]}"
-	make_venv build/venv pytest==9.2.0 ruff==0.17.8 mypy==2.5.0 spdk==26.9 matplotlib==3.11.2 pytest-xdist==3.9.0
-	make_venv build/venv-spdk-26.5 spdk==26.5
-	scripts/fetch-fio-source.sh build/fio
-	fetch_guest_kernel
-	test/vm/build-siw
+	at_once install_python_tools prepare_guest 'scripts/fetch-fio-source.sh build/fio'
 	;;
 *) die "usage: install-deps.sh [--tests]" ;;
 esac

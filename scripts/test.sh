@@ -3,7 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/install-deps.sh --tests
-[[ -f build/config.mk ]] || ./configure --with-fio=build/fio/source
-make lint
-make test
+timeout --foreground --verbose 15m scripts/install-deps.sh --tests
+[[ -f build/config.mk ]] || ./configure --enable-werror --with-fio=build/fio/source
+exec make check

@@ -2,24 +2,59 @@
 
 VENV ?= $(CURDIR)/build/venv
 export WEFT_SPDK_RPC ?= $(VENV)/bin/spdk-rpc:$(CURDIR)/build/venv-spdk-26.5/bin/spdk-rpc
+export TSAN_OPTIONS ?= suppressions=$(CURDIR)/test/tsan.supp
+export UBSAN_OPTIONS ?= print_stacktrace=1
 PYTEST := $(VENV)/bin/pytest
+
+# What runs in each build. Any test/*/*.mk may add its targets to these, and its C files to SOURCES.
+TESTS := test-e2e unit
+ASAN_TESTS := test-e2e unit
+TSAN_TESTS := test-e2e unit
+COVERAGE_TESTS := test-e2e unit
+GUEST_TESTS := test-vm test-vm-pcie
+
+# $(call in_variant,NAME,GOALS): makes the goals in a configuration of their own.
+in_variant = ./configure --build-dir=$(BUILD)/$1 $(VARIANT_$1) && $(MAKE) BUILD=$(BUILD)/$1 $2
+WITH_FIO := $(FIO_DIR:%=--with-fio=%)
+VARIANT_gcc := CC=gcc --enable-werror $(WITH_FIO)
+VARIANT_minimal := CC=clang --enable-werror --enable-debug --without-dpdk --without-rdma --without-cunit
+# The fuzzers share it.
+VARIANT_asan := CC=clang --enable-asan CFLAGS=-fsanitize=fuzzer-no-link $(WITH_FIO)
+VARIANT_tsan := CC=clang --enable-tsan
+VARIANT_coverage := CC=gcc --enable-debug 'CFLAGS=--coverage -fprofile-update=atomic' $(WITH_FIO)
+
+# Everything ------------------------------------------------------------------------------------------------
+
+# GOAL:MINUTES, the second being a deadline that only a hang should meet. Stages with + get just the CPU time that
+# the others leave, which is mostly while the guests run; so they must not be tests that watch a clock.
+TEST_STAGES = build-tests:15 test-plain:15 $(GUEST_TESTS:%=%:25) \
+	wait:build-asan test-asan:15 wait:build-tsan test-tsan:15 \
+	+wait:build-tests +build-asan:30 +build-tsan:30
+run_stages = BUILD=$(BUILD) scripts/run_stages.py $(BUILD)/logs
+
+.PHONY: check test
+check: $(PYTEST)
+	@$(run_stages) lint-quick:5 $(TEST_STAGES) +lint-slow:30
+
+test: $(PYTEST)
+	@$(run_stages) $(TEST_STAGES)
+
+$(PYTEST):
+	$(error $@ is missing: run scripts/install-deps.sh --tests)
+
+# Linters ---------------------------------------------------------------------------------------------------
 
 C_FILES = $(call find,app examples include lib test,*.[ch])
 SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh' configure .ci scripts test)
 TIDY_STAMPS = $(SOURCES:%.c=$(BUILD)/obj/%.tidy)
 
-# Any test/*/*.mk may add its C files to SOURCES, and its targets to these.
-TESTS := unit test-e2e
-ASAN_TESTS := unit test-e2e
-COVERAGE_TESTS := unit test-e2e
+QUICK_LINTERS := lint-python lint-format lint-layers lint-schema lint-shell
+SLOW_LINTERS := lint-gcc lint-minimal lint-tidy
+.PHONY: lint lint-quick lint-slow $(QUICK_LINTERS) $(SLOW_LINTERS) format
 
-# $(call variant,NAME,CONFIGURE OPTIONS,GOALS): makes the goals in a configuration of their own.
-variant = ./configure --build-dir=$(BUILD)/$1 $(FIO_DIR:%=--with-fio=%) $2 && $(MAKE) BUILD=$(BUILD)/$1 $3
-
-LINTERS := lint-format lint-layers lint-schema lint-python lint-shell lint-tidy lint-gcc lint-clang
-.PHONY: lint $(LINTERS) format test test-e2e test-asan test-vm
-
-lint: $(LINTERS)
+lint: lint-quick lint-slow
+lint-quick: $(QUICK_LINTERS)
+lint-slow: $(SLOW_LINTERS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -33,45 +68,65 @@ lint-schema:
 lint-python: $(PYTEST)
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --diff
-	$(VENV)/bin/mypy
+	$(VENV)/bin/mypy $(call find,scripts test/bench,*.py)
 
 lint-shell:
 	shellcheck $(SHELL_FILES)
 
+# This reports clang's own warnings too.
 lint-tidy: $$(TIDY_STAMPS)
 
 # Depends on the object, which is remade whenever one of the file's headers changes.
-$(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
+$(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy test/.clang-tidy
 	$(call say,TIDY) clang-tidy --quiet $< -- $(call compile_flags,$<) -fno-caret-diagnostics && touch $@
 
+ifeq ($(COMPILER) $(filter -O2 -Werror,$(MODE_FLAGS)),gcc -O2 -Werror)
+lint-gcc: all objects
+else
 lint-gcc:
-	+@$(call variant,gcc,CC=gcc --enable-werror,-s all objects)
+	+@$(call in_variant,gcc,-s all objects)
+endif
 
-# Also shows that the build works without its optional parts, whose files clang sees in lint-tidy.
-lint-clang:
-	+@$(call variant,clang,CC=clang --enable-werror --without-dpdk --without-rdma,-s all objects)
+lint-minimal:
+	+@$(call in_variant,minimal,-s all)
 
 format: $(PYTEST)
 	@clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format --quiet
 
-# One after another, so that their output does not mix and they do not compete for CPUs.
-test:
-	@$(MAKE) $(TESTS)
-	@$(MAKE) test-asan
-	@$(MAKE) test-vm
-	@$(MAKE) test-vm-pcie
+# Tests -----------------------------------------------------------------------------------------------------
 
-test-e2e: all $(PYTEST)
-	WEFT_TGT=$(BUILD)/bin/nvmf_tgt $(PYTEST) test/e2e $(PYTEST_ARGS)
+.PHONY: build-tests build-asan build-tsan test-plain test-asan test-tsan test-e2e test-vm coverage
+
+build-tests: all objects $(UNIT_PROGRAMS)
+
+build-asan build-tsan: build-%:
+	+@$(call in_variant,$*,-s build-tests)
+
+test-plain: $$(TESTS)
 
 test-asan:
-	+@$(call variant,asan,CC=clang --enable-asan CFLAGS=-fsanitize=fuzzer-no-link,$(ASAN_TESTS))
+	+@$(call in_variant,asan,$(ASAN_TESTS))
+
+test-tsan:
+	+@$(call in_variant,tsan,$(TSAN_TESTS))
+
+# The tests mostly wait, but every daemon runs on the same two CPUs, so more would not help.
+E2E_JOBS ?= 4
+E2E_SELECTION_asan := -m 'not once'
+E2E_SELECTION_tsan := -m 'not once and not no_tsan'
+
+test-e2e: all $(PYTEST)
+	WEFT_TGT=$(BUILD)/bin/nvmf_tgt $(PYTEST) test/e2e -n $(E2E_JOBS) --dist=worksteal --maxfail=10 \
+		-o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true \
+		$(E2E_SELECTION_$(SANITIZER)) $(PYTEST_ARGS)
 
 test-vm: all $(PYTEST)
 	test/vm/vm-run --out $(BUILD)/vm --timeout 1800 \
 		env PATH=/usr/sbin:/usr/bin:/sbin:/bin WEFT_TGT=$(BUILD)/bin/nvmf_tgt \
 		$(PYTEST) --verbose --tb=short test/vm '--ignore-glob=*/test_pcie_*' $(PYTEST_ARGS)
 
-$(PYTEST):
-	$(error $@ is missing: run scripts/install-deps.sh --tests)
+coverage:
+	@[ ! -d $(BUILD)/coverage ] || find $(BUILD)/coverage -name '*.gcda' -delete
+	+@$(call in_variant,coverage,--keep-going $(COVERAGE_TESTS)); status=$$?; \
+		scripts/report_coverage.py $(BUILD)/coverage/obj && exit $$status

@@ -21,7 +21,10 @@ from waiting import DEADLINE, wait_until
 NVME = BUILD / "lib/weft_nvme.so"
 BDEV = BUILD / "lib/weft_bdev.so"
 
-pytestmark = pytest.mark.skipif(not NVME.exists(), reason="the engines need ./configure --with-fio=DIR")
+pytestmark = [
+    pytest.mark.skipif(not NVME.exists(), reason="the engines need ./configure --with-fio=DIR"),
+    pytest.mark.no_tsan("it cannot see how fio's own threads synchronise"),
+]
 
 VERIFY = "rw=randwrite iodepth=16 verify=crc32c verify_fatal=1"
 ENDLESS = "rw=randread iodepth=4 time_based=1 runtime=3600"
@@ -30,7 +33,7 @@ ENDLESS = "rw=randread iodepth=4 time_based=1 runtime=3600"
 def environment() -> dict[str, str]:
     """A sanitizer's runtime must be the first library in fio, whose own leaks are not our business."""
     libraries = subprocess.run(["ldd", NVME], capture_output=True, text=True, check=True).stdout
-    runtimes = re.findall(r"/\S*/lib[at]san\.so\S*", libraries)
+    runtimes = re.findall(r"/\S*/lib(?:clang_rt\.)?[at]san\S*\.so\S*", libraries)
     return os.environ | {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
 
 

@@ -9,6 +9,8 @@ import pytest
 
 from daemon import ROOT
 
+pytestmark = pytest.mark.once
+
 FIRST, SECOND = "0000:01:00.0", "0000:02:00.0"
 TOOLS = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
 

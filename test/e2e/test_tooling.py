@@ -1,11 +1,15 @@
-"""The configure script and the layer check."""
+"""The configure script, the layer check and the runner of stages."""
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from daemon import ROOT
+from waiting import wait_until
+
+pytestmark = pytest.mark.once
 
 
 def run(*command, **environment):
@@ -60,3 +64,45 @@ def test_the_layer_check(tmp_path, source, include, problem):
     result = run(ROOT / "scripts/check_layers.py", tmp_path)
     assert result.returncode == bool(problem)
     assert (problem or "") in result.stderr
+
+
+STAGES = """
+first:; @echo '3 passed, 1 skipped'; touch first
+second:; @test -e first; echo 'x_test.c: 2 passed, 0 failed'; chrt -p $$$$
+broken:; @until test -s pid; do sleep 0.01; done; echo 'what went wrong'; false
+endless:; @echo 'last words'; echo $$$$ >pid; exec sleep 1000
+"""
+
+
+def run_stages(directory, *steps):
+    (directory / "Makefile").write_text(STAGES)
+    command = [ROOT / "scripts/run_stages.py", "logs", *steps]
+    return subprocess.run(command, cwd=directory, capture_output=True, text=True, check=False)
+
+
+def test_stages_wait_for_each_other_and_their_tests_are_counted(tmp_path):
+    result = run_stages(tmp_path, "+wait:first", "+second:5", "first:5")
+    assert result.returncode == 0
+    assert result.stdout.endswith("\n5 passed, 0 failed, 1 skipped\n")
+    assert "SCHED_IDLE" in (tmp_path / "logs/second.log").read_text()
+
+
+def test_a_failing_stage_stops_the_others_and_has_the_last_word(tmp_path):
+    result = run_stages(tmp_path, "endless:5", "+broken:5", "+first:5")
+    assert result.returncode == 1
+    assert "what went wrong" in result.stdout
+    assert "`make broken` failed" in result.stdout.splitlines()[-1]
+    assert not (tmp_path / "first").exists()
+    wait_until(lambda: not Path("/proc", (tmp_path / "pid").read_text().strip()).exists(), "the other stage")
+
+
+def test_a_stage_that_hangs_is_named(tmp_path):
+    result = run_stages(tmp_path, "endless:0.005")
+    assert result.returncode == 1
+    assert "`make endless` did not finish" in result.stdout.splitlines()[-1]
+
+
+def test_waiting_for_no_stage_is_refused(tmp_path):
+    result = run_stages(tmp_path, "wait:second", "first:5")
+    assert result.returncode == 2
+    assert "called second" in result.stderr
