@@ -55,7 +55,7 @@ class Target:
         # One connection throughout, so that RPCs do not disturb the count of descriptors.
         self._control = daemon.connect_rpc()
         self._files = files
-        self._hosts: list[Host] = []
+        self.hosts: list[Host] = []
         self._serial = itertools.count()
         self.host = self.new_host("host")
         self.address = self.new_address()
@@ -66,8 +66,8 @@ class Target:
         return self._control.call(method, **params)
 
     def new_host(self, name: str) -> Host:
-        self._hosts.append(Host(name))
-        return self._hosts[-1]
+        self.hosts.append(Host(name))
+        return self.hosts[-1]
 
     def new_address(self, ip: str = "127.0.0.1") -> Address:
         return ip, self.daemon.free_port()
@@ -88,7 +88,7 @@ class Target:
 
     def add_bdev(self, kind: str, size: int = 8 * MIB, block_size: int = 512, **options: Any) -> str:
         name = f"{kind}{next(self._serial)}"
-        if kind == "aio":
+        if kind in ("aio", "uring"):
             self.file_of(name).touch()
             os.truncate(self.file_of(name), size)
             options["filename"] = str(self.file_of(name))
@@ -126,7 +126,7 @@ class Target:
 
     def finish(self) -> None:
         """Whatever a test did, the target must let go of everything once the hosts have left."""
-        for host in self._hosts:
+        for host in self.hosts:
             host.close()
         with self._control:
             if self.daemon.started:

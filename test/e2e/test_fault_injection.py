@@ -200,7 +200,10 @@ def test_a_stacked_bdev_claims_its_base_and_derives_its_identity(target):
     slow = describe(target, add_delay(target, base, avg_read=7))
     assert slow["driver_specific"]["delay"] == {
         **{f"{kind}_latency": 0 for kind in LATENCIES},
-        **{"name": "slow", "base_bdev_name": base, "uuid": slow["uuid"], "avg_read_latency": 7},
+        "name": "slow",
+        "base_bdev_name": base,
+        "uuid": slow["uuid"],
+        "avg_read_latency": 7,
     }
     assert describe(target, base)["claimed"] and describe(target, base)["uuid"] != slow["uuid"]
     with pytest.raises(RpcError, match="in use by bdev slow"):
