@@ -49,7 +49,11 @@ static int close_disk(void *context, struct weft_error *failure)
 }
 
 static const struct weft_bdev_backend fake_backend = {
-	sizeof(struct fake_disk *), init_channel, submit, close_channel, close_disk,
+	.channel_size = sizeof(struct fake_disk *),
+	.init_channel = init_channel,
+	.submit = submit,
+	.close_channel = close_channel,
+	.close = close_disk,
 };
 
 static uint64_t fake_clock_ns(void)
