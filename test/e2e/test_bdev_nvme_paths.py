@@ -10,10 +10,11 @@ from jsonrpc import RpcError
 from nvme import DNR, Cns, Io, Status
 from relay import SWALLOW
 from target import NQN, OTHER_NQN, listen_address
-from waiting import wait_for_value, wait_until
+from waiting import PATIENT_SECONDS, wait_for_value, wait_until
 from workload import Background
 
 PATH_ERROR = Status.INTERNAL_PATH_ERROR
+PATIENT_KATO_MS = PATIENT_SECONDS * 1000
 
 
 def two_paths(chain, **options):
@@ -90,14 +91,17 @@ def test_by_default_io_fails_while_the_path_is_down_and_the_path_comes_back(chai
 
 def test_fast_failure_and_then_the_loss_of_the_controller(chain):
     relay = chain.relay()
-    chain.attach(relay.address, reconnect_delay_sec=1, fast_io_fail_timeout_sec=1, ctrlr_loss_timeout_sec=2)
+    loss = 1 + PATIENT_SECONDS
+    chain.attach(
+        relay.address, reconnect_delay_sec=1, fast_io_fail_timeout_sec=1, ctrlr_loss_timeout_sec=loss
+    )
     queue, namespace = chain.export()
     began = time.monotonic()
     relay.cut()
     assert queue.status(namespace.read(0, 1)) == PATH_ERROR
     assert time.monotonic() - began >= 1
     wait_for_value(chain.sizes, {})
-    assert time.monotonic() - began >= 2
+    assert time.monotonic() - began >= loss
     chain.wait_for_states()
 
 
@@ -110,6 +114,7 @@ def test_a_timeout_with_no_action_is_only_logged(chain):
     flush = queue.submit(namespace.flush())
     queue.send()
     chain.front.daemon.wait_for_log("no answer")
+    wait_until(lambda: relay.swallowed, "the flush to be swallowed")
     (_, cid), leg = relay.swallowed.popitem()
     leg.answer(cid, Status.SUCCESS)
     assert (flush.wait().status, relay.aborts, relay.opcodes[Io.FLUSH]) == (Status.SUCCESS, 0, 1)
@@ -117,7 +122,7 @@ def test_a_timeout_with_no_action_is_only_logged(chain):
 
 @pytest.mark.parametrize("heeded", [True, False])
 def test_a_timeout_leads_to_an_abort_and_failing_that_to_a_reset(chain, heeded):
-    chain.front.rpc("bdev_nvme_set_options", timeout_us=500000, action_on_timeout="abort")
+    chain.front.rpc("bdev_nvme_set_options", timeout_us=PATIENT_SECONDS * 10**6, action_on_timeout="abort")
     relay = chain.relay()
     relay.heeds_abort = heeded
     chain.attach(relay.address)
@@ -129,18 +134,18 @@ def test_a_timeout_leads_to_an_abort_and_failing_that_to_a_reset(chain, heeded):
 
 
 def test_a_write_that_timed_out_is_not_repeated_until_its_controller_must_be_dead(chain):
-    options = {"timeout_us": 200000, "action_on_timeout": "reset", "keep_alive_timeout_ms": 1500}
+    options = {"timeout_us": 10**6, "action_on_timeout": "reset", "keep_alive_timeout_ms": PATIENT_KATO_MS}
     chain.front.rpc("bdev_nvme_set_options", **options)
     first, _ = two_paths(chain)
     queue, namespace = chain.export()
     first.answers.append(SWALLOW)
     began = time.monotonic()
     queue.run(namespace.write(0, bytes(512)))
-    assert time.monotonic() - began >= 1.5
+    assert time.monotonic() - began >= PATIENT_SECONDS
 
 
 def test_a_write_is_held_back_too_when_its_target_talks_nonsense(chain):
-    chain.front.rpc("bdev_nvme_set_options", keep_alive_timeout_ms=1500)
+    chain.front.rpc("bdev_nvme_set_options", keep_alive_timeout_ms=PATIENT_KATO_MS)
     first, _ = two_paths(chain)
     queue, namespace = chain.export()
     first.answers.append(SWALLOW)
@@ -151,7 +156,7 @@ def test_a_write_is_held_back_too_when_its_target_talks_nonsense(chain):
     began = time.monotonic()
     leg.answer(cid ^ 0x8000, Status.SUCCESS)
     assert write.wait().status == Status.SUCCESS
-    assert time.monotonic() - began >= 1.5
+    assert time.monotonic() - began >= PATIENT_SECONDS
 
 
 @pytest.mark.parametrize("cns", [Cns.NAMESPACE, Cns.DESCRIPTORS])

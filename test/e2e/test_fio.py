@@ -16,7 +16,7 @@ from daemon import SANITIZER_REPORT
 from jsonrpc import RpcConnection
 from target import MIB, NQN, OTHER_NQN, Target, listen_address
 from tools import BUILD
-from waiting import DEADLINE, wait_until
+from waiting import DEADLINE, PATIENT_SECONDS, wait_until
 
 NVME = BUILD / "lib/weft_nvme.so"
 BDEV = BUILD / "lib/weft_bdev.so"
@@ -184,7 +184,7 @@ def test_nvme_verify_fails_when_writes_are_dropped(target: Target, tmp_path: Pat
 )
 def test_nvme_fails_when_the_target_does(target: Target, tmp_path: Path, mishap: str, complaint: str) -> None:
     namespace = target.add_namespace()
-    fio = Fio(tmp_path, NVME, "command_timeout=2")
+    fio = Fio(tmp_path, NVME, f"command_timeout={PATIENT_SECONDS}" if mishap == "freeze" else "")
     with fio.start(f"{ENDLESS} filename={nvme_name(target)}") as process:
         wait_until(lambda: served(target, "num_read_ops"), "the first read")
         if mishap == "removal":

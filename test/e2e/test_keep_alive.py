@@ -8,10 +8,9 @@ import pytest
 import nvme
 from nvme import Feature
 from target import MakeTarget, Target
-from waiting import wait_for_value
+from waiting import PATIENT_SECONDS, wait_for_value
 
-# For controllers that must survive: long enough that a test which loses the CPU for a while is not cut off.
-PATIENT_KATO_MS = 1000
+PATIENT_KATO_MS = PATIENT_SECONDS * 1000
 
 
 @pytest.fixture

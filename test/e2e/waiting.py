@@ -9,6 +9,8 @@ T = TypeVar("T")
 # Only a failing test waits this long, so it can suit a sanitizer build on a crowded machine.
 DEADLINE = 30.0
 POLL_INTERVAL = 0.005
+# For a timeout that a test sees expire, but that must not expire just because somebody lost the CPU for a while.
+PATIENT_SECONDS = 4
 
 
 def wait_until(condition: Callable[[], T], what: str) -> T:

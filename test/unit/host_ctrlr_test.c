@@ -127,7 +127,7 @@ static enum scripted_action count_keep_alives(const struct weft_nvme_cmd *cmd, s
 
 static void sends_keep_alives_until_one_goes_unanswered(void)
 {
-	opts.kato_ms = 1000;
+	opts.kato_ms = 3000; /* long enough for an answer on a busy machine */
 	fault_at = 3;
 	script.meddle = count_keep_alives;
 	attach();
