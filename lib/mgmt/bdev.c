@@ -9,8 +9,9 @@
 #include "rpc/write.h"
 #include "util/common.h"
 
-static const struct weft_bdev_kind *const kinds[] = { &weft_malloc_kind, &weft_null_kind,  &weft_aio_kind,
-						      &weft_nvme_kind,   &weft_delay_kind, &weft_error_kind };
+static const struct weft_bdev_kind *const kinds[] = { &weft_malloc_kind, &weft_null_kind, &weft_aio_kind,
+						      &weft_uring_kind,  &weft_nvme_kind, &weft_delay_kind,
+						      &weft_error_kind };
 
 /* Every name that SPDK reports, since clients index by them. Those without ops are never supported. */
 static const struct {

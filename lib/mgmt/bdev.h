@@ -13,7 +13,8 @@ struct weft_bdev_kind {
 	void (*describe)(struct weft_buffer *out, const struct weft_bdev *bdev);
 };
 
-extern const struct weft_bdev_kind weft_malloc_kind, weft_null_kind, weft_aio_kind, weft_nvme_kind;
+extern const struct weft_bdev_kind weft_malloc_kind, weft_null_kind, weft_aio_kind, weft_uring_kind,
+	weft_nvme_kind;
 extern const struct weft_bdev_kind weft_delay_kind, weft_error_kind;
 
 /* NULL, with -ENODEV, if there is none. */

@@ -19,7 +19,7 @@ def noise(size: int) -> bytes:
     return random.Random(size).randbytes(size)
 
 
-@storing_kinds
+@pytest.mark.parametrize("kind", ["malloc", "aio", "uring"])
 @pytest.mark.parametrize("block_size", [512, 4096])
 def test_what_one_controller_writes_another_reads(target: Target, kind: str, block_size: int) -> None:
     namespace = target.add_namespace(kind, MIB, block_size)

@@ -14,7 +14,7 @@ from workload import Background, Workload
 
 GONE = DNR | Status.INVALID_NAMESPACE
 
-storing_kinds = pytest.mark.parametrize("kind", ["malloc", "aio"])
+storing_kinds = pytest.mark.parametrize("kind", ["malloc", "aio", "uring"])
 both_removals = pytest.mark.parametrize("how", ["remove namespace", "delete bdev"])
 
 
@@ -54,7 +54,7 @@ def bystander(target: Target) -> Iterator[Background]:
 
 
 @pytest.mark.usefixtures("bystander")
-@pytest.mark.parametrize("kind", ["null", "aio"])
+@pytest.mark.parametrize("kind", ["null", "aio", "uring"])
 def test_a_namespace_is_added_grown_and_removed_on_open_queues(target: Target, kind: str) -> None:
     controller = target.attach()
     controller.enable_events()
@@ -65,9 +65,9 @@ def test_a_namespace_is_added_grown_and_removed_on_open_queues(target: Target, k
         return {queue.status(namespace.write(lba, bytes(512))) for queue in queues}
 
     def grow() -> None:
-        if kind == "aio":
+        if kind != "null":
             os.truncate(target.file_of(bdev), 2 * MIB)
-            target.rpc("bdev_aio_rescan", name=bdev)
+            target.rpc(f"bdev_{kind}_rescan", name=bdev)
         else:
             target.rpc("bdev_null_resize", name=bdev, new_size=2)
 

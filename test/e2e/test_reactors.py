@@ -44,7 +44,7 @@ def test_io_queues_are_spread_evenly(target: Target) -> None:
     assert [group["current_io_qpairs"] for group in target.rpc("nvmf_get_stats")["poll_groups"]] == [3, 3]
 
 
-@pytest.mark.parametrize("kind", ["malloc", "aio"])
+@pytest.mark.parametrize("kind", ["malloc", "aio", "uring"])
 def test_reactors_sleep_while_hosts_are_quiet_and_wake_for_io(target: Target, kind: str) -> None:
     namespace = target.add_namespace(kind)
     controller = target.attach(kato_ms=60_000)

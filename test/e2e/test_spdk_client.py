@@ -40,6 +40,8 @@ bdev_null_create Null0 102400 4096 -a 8
 bdev_null_resize Null0 204800
 bdev_aio_create {{disk}} Aio0 512 --fallocate
 bdev_aio_rescan Aio0
+bdev_uring_create {{disk}} Uring0 4096
+bdev_uring_rescan Uring0
 bdev_wait_for_examine
 nvmf_create_subsystem {NQN} -s SPDK001 -d Model -m 8 -i 2 -I 99 -a
 nvmf_subsystem_allow_any_host {NQN} --no-allow-any-host
@@ -104,6 +106,7 @@ nvmf_delete_subsystem {NQN}
 bdev_malloc_delete Malloc0
 bdev_null_delete Null0
 bdev_aio_delete Aio0
+bdev_uring_delete Uring0
 spdk_kill_instance SIGTERM
 """
 

@@ -5,11 +5,11 @@
 #include <ftw.h>
 #include <limits.h>
 
-#include "bdev/aio/identity.h"
+#include "bdev/file/identity.h"
 #include "unit.h"
 
 static char root[32];
-static struct weft_aio_origin origin;
+static struct weft_file_origin origin;
 static bool steady;
 
 static void put(const char *name, const char *line)
@@ -35,7 +35,7 @@ static void set_up(void)
 	if (!mkdtemp(root))
 		abort();
 	put("etc/machine-id", "0123456789abcdef0123456789abcdef");
-	origin = (struct weft_aio_origin){
+	origin = (struct weft_file_origin){
 		.root = root,
 		.host_name = "alpha",
 		.given_path = "disk.img",
@@ -69,7 +69,7 @@ static bool derives(const char *expected)
 {
 	struct weft_uuid uuid;
 
-	steady = weft_aio_derive_uuid(&uuid, &origin);
+	steady = weft_file_derive_uuid(&uuid, &origin);
 	return equals(&uuid, expected);
 }
 
@@ -116,8 +116,8 @@ static void a_second_bdev_on_a_file_adds_its_name(void)
 {
 	struct weft_uuid uuid;
 
-	weft_aio_derive_uuid(&uuid, &origin);
-	weft_aio_vary_uuid(&uuid, "second");
+	weft_file_derive_uuid(&uuid, &origin);
+	weft_file_vary_uuid(&uuid, "second");
 	CU_ASSERT(equals(&uuid, "b7259aa3-32a7-5dca-b481-076ac36e3303"));
 }
 

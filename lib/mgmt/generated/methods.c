@@ -246,6 +246,67 @@ const struct weft_rpc_method weft_method_bdev_aio_delete = {
 	.waits = true,
 };
 
+static const struct weft_rpc_field bdev_uring_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_uring_create, filename, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_uring_create, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_uring_create, block_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_uring_create, uuid, WEFT_RPC_UUID) },
+};
+static const struct weft_rpc_shape bdev_uring_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_uring_create, bdev_uring_create_fields) };
+
+static int handle_bdev_uring_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_uring_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_uring_create = {
+	.name = "bdev_uring_create",
+	.params = &bdev_uring_create_shape,
+	.handle = handle_bdev_uring_create,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, -32603, "Unable to create URING bdev." } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_uring_rescan_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_uring_rescan, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_uring_rescan_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_uring_rescan, bdev_uring_rescan_fields) };
+
+static int handle_bdev_uring_rescan(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_uring_rescan(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_uring_rescan = {
+	.name = "bdev_uring_rescan",
+	.params = &bdev_uring_rescan_shape,
+	.handle = handle_bdev_uring_rescan,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_uring_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_uring_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_uring_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_uring_delete, bdev_uring_delete_fields) };
+
+static int handle_bdev_uring_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_uring_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_uring_delete = {
+	.name = "bdev_uring_delete",
+	.params = &bdev_uring_delete_shape,
+	.handle = handle_bdev_uring_delete,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
 static const struct weft_rpc_field bdev_get_bdevs_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_get_bdevs, name, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_get_bdevs, timeout, WEFT_RPC_UINT), .max = UINT64_MAX },
@@ -1546,6 +1607,9 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_aio_create,
 	&weft_method_bdev_aio_rescan,
 	&weft_method_bdev_aio_delete,
+	&weft_method_bdev_uring_create,
+	&weft_method_bdev_uring_rescan,
+	&weft_method_bdev_uring_delete,
 	&weft_method_bdev_get_bdevs,
 	&weft_method_bdev_get_iostat,
 	&weft_method_bdev_reset_iostat,

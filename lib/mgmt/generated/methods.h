@@ -105,6 +105,21 @@ struct weft_params_bdev_aio_delete {
 	const char *name;
 };
 
+struct weft_params_bdev_uring_create {
+	const char *filename;
+	const char *name;
+	uint32_t block_size;
+	struct weft_uuid uuid;
+};
+
+struct weft_params_bdev_uring_rescan {
+	const char *name;
+};
+
+struct weft_params_bdev_uring_delete {
+	const char *name;
+};
+
 struct weft_params_bdev_get_bdevs {
 	const char *name;
 	uint64_t timeout;
@@ -517,6 +532,9 @@ int weft_handle_bdev_null_delete(struct weft_rpc_call *call, const struct weft_p
 int weft_handle_bdev_aio_create(struct weft_rpc_call *call, const struct weft_params_bdev_aio_create *params);
 int weft_handle_bdev_aio_rescan(struct weft_rpc_call *call, const struct weft_params_bdev_aio_rescan *params);
 int weft_handle_bdev_aio_delete(struct weft_rpc_call *call, const struct weft_params_bdev_aio_delete *params);
+int weft_handle_bdev_uring_create(struct weft_rpc_call *call, const struct weft_params_bdev_uring_create *params);
+int weft_handle_bdev_uring_rescan(struct weft_rpc_call *call, const struct weft_params_bdev_uring_rescan *params);
+int weft_handle_bdev_uring_delete(struct weft_rpc_call *call, const struct weft_params_bdev_uring_delete *params);
 int weft_handle_bdev_get_bdevs(struct weft_rpc_call *call, const struct weft_params_bdev_get_bdevs *params);
 int weft_handle_bdev_get_iostat(struct weft_rpc_call *call, const struct weft_params_bdev_get_iostat *params);
 int weft_handle_bdev_reset_iostat(struct weft_rpc_call *call, const struct weft_params_bdev_reset_iostat *params);
@@ -578,6 +596,9 @@ extern const struct weft_rpc_method weft_method_bdev_null_delete;
 extern const struct weft_rpc_method weft_method_bdev_aio_create;
 extern const struct weft_rpc_method weft_method_bdev_aio_rescan;
 extern const struct weft_rpc_method weft_method_bdev_aio_delete;
+extern const struct weft_rpc_method weft_method_bdev_uring_create;
+extern const struct weft_rpc_method weft_method_bdev_uring_rescan;
+extern const struct weft_rpc_method weft_method_bdev_uring_delete;
 extern const struct weft_rpc_method weft_method_bdev_get_bdevs;
 extern const struct weft_rpc_method weft_method_bdev_get_iostat;
 extern const struct weft_rpc_method weft_method_bdev_reset_iostat;

@@ -1,16 +1,19 @@
-/* The aio bdev on real files. This program defines a few system calls' wrappers, to make the kernel
- * misbehave. */
+/* File bdevs on real files. This program defines a few library calls, to make the kernel misbehave. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libaio.h>
+#include <liburing.h>
+#include <poll.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "bdev/aio/aio.h"
+#include "bdev/file/disk.h"
 #include "reactor/runtime.h"
 #include "support/storage.h"
 #include "unit.h"
@@ -29,7 +32,7 @@ static struct kernel {
 	atomic_int alignment; /* for direct I/O; 0 for none */
 	atomic_int submit_errno, write_errno, sync_errno, fallocate_errno;
 	atomic_bool never_waits; /* drops RWF_NOWAIT, so that any file system does all I/O in the ring */
-	atomic_bool short_writes, gated_syncs;
+	atomic_bool short_writes, gated_syncs, gated_writes;
 	atomic_uint submits, submitted, writes, syncs;
 	atomic_uint could_block_reactor;
 	/* While this is set, I/O to block 0 gets stuck. */
@@ -37,9 +40,11 @@ static struct kernel {
 	atomic_uint held_count;
 	struct iocb held[HELD_MAX];
 	io_context_t held_context;
+	int release_fd;
 } kernel;
 
-static sem_t sync_gate;
+static enum weft_file_engine engine;
+static sem_t sync_gate, write_gate;
 static struct weft_error error;
 static char path[32];
 static int fd;
@@ -86,12 +91,71 @@ int io_submit(io_context_t ctx, long nr, struct iocb *ios[])
 	return (int)nr;
 }
 
+static bool is_for_a_file(const struct io_uring_sqe *sqe)
+{
+	struct stat status;
+
+	return fstat(sqe->fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static void tamper_with(struct io_uring_sqe *sqe)
+{
+	uint64_t io = sqe->user_data;
+
+	if (!(sqe->rw_flags & RWF_NOWAIT))
+		kernel.could_block_reactor++;
+	if (kernel.never_waits)
+		sqe->rw_flags &= ~RWF_NOWAIT;
+	if (kernel.submit_errno) {
+		io_uring_prep_nop(sqe);
+	} else {
+		kernel.submitted++;
+		if (kernel.holding && sqe->off == 0) {
+			/* It ends as a short transfer, which a worker finishes. */
+			io_uring_prep_poll_add(sqe, kernel.release_fd, POLLIN);
+			kernel.held_count++;
+		}
+	}
+	sqe->user_data = io;
+}
+
+int io_uring_submit(struct io_uring *ring)
+{
+	__typeof__(io_uring_submit) *real = dlsym(RTLD_NEXT, __func__);
+	struct io_uring_sq *sq = &ring->sq;
+
+	if (sq->sqe_head == sq->sqe_tail || !is_for_a_file(&sq->sqes[sq->sqe_head & sq->ring_mask]))
+		return real(ring);
+	kernel.submits++;
+	/* Every other time, a kernel that would wait takes nothing at all. */
+	if (kernel.submit_errno == EAGAIN && kernel.submits % 2) {
+		*sq->ktail = sq->sqe_head = sq->sqe_tail;
+		return -EAGAIN;
+	}
+	for (unsigned i = sq->sqe_head; i != sq->sqe_tail; i++)
+		tamper_with(&sq->sqes[i & sq->ring_mask]);
+	return real(ring);
+}
+
+unsigned io_uring_peek_batch_cqe(struct io_uring *ring, struct io_uring_cqe **cqes, unsigned count)
+{
+	__typeof__(io_uring_peek_batch_cqe) *real = dlsym(RTLD_NEXT, __func__);
+	unsigned found = real(ring, cqes, count);
+
+	for (unsigned i = 0; i < found; i++) {
+		if (kernel.submit_errno)
+			cqes[i]->res = -kernel.submit_errno;
+	}
+	return found;
+}
+
 static void release_held(void)
 {
 	unsigned count = kernel.held_count;
 
 	kernel.holding = false;
-	for (unsigned i = 0; i < count; i++) {
+	eventfd_write(kernel.release_fd, 1);
+	for (unsigned i = 0; i < count && engine == WEFT_FILE_AIO; i++) {
 		struct iocb *iocb = &kernel.held[i];
 
 		CU_ASSERT_EQUAL(syscall(SYS_io_submit, kernel.held_context, 1L, &iocb), 1);
@@ -103,6 +167,8 @@ ssize_t pwritev(int file, const struct iovec *iov, int count, off_t offset)
 {
 	note_blocking_call();
 	kernel.writes++;
+	if (kernel.gated_writes && offset == 0)
+		sem_wait(&write_gate);
 	if (kernel.write_errno)
 		return fail_with(kernel.write_errno);
 	if (kernel.short_writes)
@@ -146,7 +212,10 @@ static void set_up(void)
 {
 	memset(&kernel, 0, sizeof(kernel));
 	kernel.alignment = AS_IT_IS;
+	kernel.release_fd = eventfd(0, EFD_NONBLOCK);
+	engine = WEFT_FILE_AIO;
 	sem_init(&sync_gate, 0, 0);
+	sem_init(&write_gate, 0, 0);
 	fd = storage_file(path, FILE_BYTES);
 	buffer = storage_buffer(FILE_BYTES, 0x5a);
 	storage_start(NULL);
@@ -158,11 +227,14 @@ static void tear_down(void)
 	CU_ASSERT_EQUAL(kernel.could_block_reactor, 0);
 	free(buffer);
 	close(fd);
+	close(kernel.release_fd);
 }
 
 static struct weft_bdev *try_create(const char *name, const char *filename, uint32_t block_size)
 {
-	return weft_aio_create(&(struct weft_aio_opts){ name, filename, .block_size = block_size }, &error);
+	return weft_file_create(
+		&(struct weft_file_opts){ name, filename, .block_size = block_size, .engine = engine },
+		&error);
 }
 
 static struct weft_bdev *create(const char *name)
@@ -170,6 +242,7 @@ static struct weft_bdev *create(const char *name)
 	struct weft_bdev *bdev = try_create(name, path, BLOCK);
 
 	UNIT_REQUIRE(bdev);
+	CU_ASSERT_EQUAL(weft_file_get_engine(bdev), engine);
 	return bdev;
 }
 
@@ -214,7 +287,7 @@ static void behaves_like_the_model_in_the_ring_alone(void)
 	CU_ASSERT(kernel.submitted > 100);
 }
 
-static void behaves_like_the_model_when_the_kernel_would_always_wait(void)
+static void f21_behaves_like_the_model_when_writes_would_wait_and_come_short(void)
 {
 	NEED_THE_RING();
 	kernel.submit_errno = EAGAIN;
@@ -260,7 +333,7 @@ static void one_system_call_serves_a_turn_of_two_disks(void)
 	CU_ASSERT(kernel.submits == 1 && kernel.submitted == 8 && kernel.writes == 0);
 }
 
-static void stuck_disks_never_stop_another(void)
+static void f12_stuck_disks_never_stop_another(void)
 {
 	NEED_THE_RING();
 
@@ -288,6 +361,30 @@ static void stuck_disks_never_stop_another(void)
 		for (unsigned i = 0; i < (unsigned)DEPTH >> disk / 2; i++)
 			CU_ASSERT_EQUAL(storage_wait(&ios[disk][i]), WEFT_NVME_SUCCESS);
 	}
+}
+
+static void f12_a_disk_whose_workers_are_stuck_stalls_only_itself(void)
+{
+	struct storage_io writes[2 * WEFT_FILE_WORKERS_PER_DISK], flush;
+	struct weft_bdev *stuck = create("stuck"), *healthy = create("healthy");
+
+	kernel.submit_errno = EAGAIN;
+	kernel.gated_writes = kernel.gated_syncs = true;
+	for (unsigned i = 0; i < WEFT_COUNT_OF(writes); i++)
+		begin(&writes[i], stuck, 0, WEFT_BDEV_WRITE, 0);
+	begin(&flush, stuck, 0, WEFT_BDEV_FLUSH, 0);
+	STORAGE_STEP_UNTIL(kernel.writes >= WEFT_FILE_WORKERS_PER_DISK && kernel.syncs == 1);
+	kernel.gated_syncs = false;
+	CU_ASSERT_EQUAL(storage_run(healthy, WEFT_BDEV_WRITE, 1, 1, buffer), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(storage_run(healthy, WEFT_BDEV_FLUSH, 0, 0, NULL), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(weft_bdev_delete(healthy, STORAGE_PATIENCE_MS, &error), 0);
+	CU_ASSERT(kernel.writes == WEFT_FILE_WORKERS_PER_DISK + 1 && !flush.completions);
+	sem_post(&sync_gate);
+	for (unsigned i = 0; i < WEFT_COUNT_OF(writes); i++)
+		sem_post(&write_gate);
+	for (unsigned i = 0; i < WEFT_COUNT_OF(writes); i++)
+		CU_ASSERT_EQUAL(storage_wait(&writes[i]), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(storage_wait(&flush), WEFT_NVME_SUCCESS);
 }
 
 struct threaded_io {
@@ -326,6 +423,7 @@ static void a_completion_wakes_a_sleeping_reactor(void)
 
 	for (unsigned round = 0; round < 6; round++) {
 		/* Every other I/O finds the reactor awake, which makes it stop watching. */
+		eventfd_read(kernel.release_fd, &(eventfd_t){ 0 });
 		kernel.holding = round % 2;
 		kernel.held_count = 0;
 		io.done = false;
@@ -419,7 +517,7 @@ static void after_a_failed_sync_nothing_is_called_durable(void)
 		  refused(-EIO, "could not be flushed"));
 }
 
-static void failures_get_their_own_status(void)
+static void f21_failures_get_their_own_status(void)
 {
 	struct weft_bdev *bdev = create("a");
 
@@ -485,15 +583,15 @@ static void rescan_follows_the_file(void)
 
 	storage_open(bdev, &user);
 	UNIT_REQUIRE(ftruncate(fd, FILE_BYTES + BLOCK + 1) == 0);
-	CU_ASSERT(weft_aio_rescan(bdev, &error) == 0 && user.resizes == 1);
+	CU_ASSERT(weft_file_rescan(bdev, &error) == 0 && user.resizes == 1);
 	CU_ASSERT_EQUAL(weft_bdev_num_blocks(bdev), BLOCKS + 1);
 	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, BLOCKS, 1, buffer), WEFT_NVME_SUCCESS);
 	UNIT_REQUIRE(ftruncate(fd, BLOCK) == 0);
-	CU_ASSERT_EQUAL(weft_aio_rescan(bdev, &error), -EBUSY);
+	CU_ASSERT_EQUAL(weft_file_rescan(bdev, &error), -EBUSY);
 	weft_bdev_close(bdev);
-	CU_ASSERT(weft_aio_rescan(bdev, &error) == 0 && weft_bdev_num_blocks(bdev) == 1);
+	CU_ASSERT(weft_file_rescan(bdev, &error) == 0 && weft_bdev_num_blocks(bdev) == 1);
 	UNIT_REQUIRE(ftruncate(fd, 0) == 0);
-	CU_ASSERT(weft_aio_rescan(bdev, &error) == 0 && !weft_bdev_find("a"));
+	CU_ASSERT(weft_file_rescan(bdev, &error) == 0 && !weft_bdev_find("a"));
 }
 
 static void refuses_what_cannot_be_a_disk(void)
@@ -510,7 +608,7 @@ static void refuses_what_cannot_be_a_disk(void)
 	CU_ASSERT_PTR_NULL(weft_bdev_next(NULL));
 }
 
-static void detects_the_block_size_and_refuses_a_smaller_one(void)
+static void f21_detects_the_block_size_and_refuses_a_smaller_one(void)
 {
 	NEED_THE_RING();
 	CU_ASSERT(!try_create("a", path, 512) && refused(-EINVAL, "blocks of 4096 bytes"));
@@ -518,13 +616,13 @@ static void detects_the_block_size_and_refuses_a_smaller_one(void)
 	struct weft_bdev *bdev = try_create("a", path, 0);
 
 	UNIT_REQUIRE(bdev);
-	CU_ASSERT(weft_bdev_get_info(bdev)->block_size == BLOCK && weft_aio_get_opts(bdev)->block_size == 0);
+	CU_ASSERT(weft_bdev_get_info(bdev)->block_size == BLOCK && weft_file_get_opts(bdev)->block_size == 0);
 }
 
 static void a_read_only_disk_has_no_cache_to_flush(void)
 {
 	struct weft_bdev *bdev =
-		weft_aio_create(&(struct weft_aio_opts){ "a", path, .read_only = true }, &error);
+		weft_file_create(&(struct weft_file_opts){ "a", path, .read_only = true }, &error);
 
 	UNIT_REQUIRE(bdev);
 	CU_ASSERT(weft_bdev_get_info(bdev)->read_only && !weft_bdev_get_info(bdev)->volatile_cache);
@@ -540,8 +638,8 @@ static bool has_uuid(const struct weft_bdev *bdev, const struct weft_uuid *uuid)
 
 static void uuids_come_back_the_same_and_never_collide(void)
 {
-	struct weft_uuid first = weft_aio_get_opts(create("a"))->uuid;
-	struct weft_uuid second = weft_aio_get_opts(create("b"))->uuid;
+	struct weft_uuid first = weft_file_get_opts(create("a"))->uuid;
+	struct weft_uuid second = weft_file_get_opts(create("b"))->uuid;
 
 	CU_ASSERT_FALSE(has_uuid(weft_bdev_find("a"), &second));
 	CU_ASSERT_EQUAL(weft_bdevs_stop(STORAGE_PATIENCE_MS, &error), 0);
@@ -549,21 +647,54 @@ static void uuids_come_back_the_same_and_never_collide(void)
 	CU_ASSERT(has_uuid(create("b"), &second));
 }
 
-UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(behaves_like_the_model),
-	       UNIT_TEST(behaves_like_the_model_in_the_ring_alone),
-	       UNIT_TEST(behaves_like_the_model_when_the_kernel_would_always_wait),
+static bool choose_uring(void)
+{
+	struct io_uring ring;
+
+	if (io_uring_queue_init(1, &ring, 0))
+		return false;
+	io_uring_queue_exit(&ring);
+	engine = WEFT_FILE_URING;
+	return true;
+}
+
+#define FOR_URING_TOO(test)                                                                                  \
+	static void test##_on_uring(void)                                                                    \
+	{                                                                                                    \
+		if (!choose_uring())                                                                         \
+			UNIT_SKIP("io_uring is forbidden here");                                             \
+		test();                                                                                      \
+	}
+#define ON_BOTH_ENGINES(test) UNIT_TEST(test), UNIT_TEST(test##_on_uring)
+
+FOR_URING_TOO(behaves_like_the_model)
+FOR_URING_TOO(behaves_like_the_model_in_the_ring_alone)
+FOR_URING_TOO(f21_behaves_like_the_model_when_writes_would_wait_and_come_short)
+FOR_URING_TOO(stops_using_a_ring_that_cannot_promise_not_to_block)
+FOR_URING_TOO(one_system_call_serves_a_turn_of_two_disks)
+FOR_URING_TOO(f12_stuck_disks_never_stop_another)
+FOR_URING_TOO(a_completion_wakes_a_sleeping_reactor)
+FOR_URING_TOO(fua_waits_for_a_sync_that_follows_the_data)
+FOR_URING_TOO(f21_failures_get_their_own_status)
+FOR_URING_TOO(a_short_read_fails_and_an_emptied_file_removes_the_bdev)
+
+UNIT_MAIN_WITH(set_up, tear_down, ON_BOTH_ENGINES(behaves_like_the_model),
+	       ON_BOTH_ENGINES(behaves_like_the_model_in_the_ring_alone),
+	       ON_BOTH_ENGINES(f21_behaves_like_the_model_when_writes_would_wait_and_come_short),
 	       UNIT_TEST(behaves_like_the_model_without_direct_io_or_fallocate),
-	       UNIT_TEST(stops_using_a_ring_that_cannot_promise_not_to_block),
-	       UNIT_TEST(one_system_call_serves_a_turn_of_two_disks),
-	       UNIT_TEST(stuck_disks_never_stop_another), UNIT_TEST(a_completion_wakes_a_sleeping_reactor),
+	       ON_BOTH_ENGINES(stops_using_a_ring_that_cannot_promise_not_to_block),
+	       ON_BOTH_ENGINES(one_system_call_serves_a_turn_of_two_disks),
+	       ON_BOTH_ENGINES(f12_stuck_disks_never_stop_another),
+	       ON_BOTH_ENGINES(a_completion_wakes_a_sleeping_reactor),
+	       UNIT_TEST(f12_a_disk_whose_workers_are_stuck_stalls_only_itself),
 	       UNIT_TEST(flushes_share_a_sync_only_if_it_begins_after_them),
 	       UNIT_TEST(a_flush_never_counts_on_another_reactors_earlier_sync),
-	       UNIT_TEST(fua_waits_for_a_sync_that_follows_the_data),
+	       ON_BOTH_ENGINES(fua_waits_for_a_sync_that_follows_the_data),
 	       UNIT_TEST(after_a_failed_sync_nothing_is_called_durable),
-	       UNIT_TEST(failures_get_their_own_status),
-	       UNIT_TEST(a_short_read_fails_and_an_emptied_file_removes_the_bdev),
+	       ON_BOTH_ENGINES(f21_failures_get_their_own_status),
+	       ON_BOTH_ENGINES(a_short_read_fails_and_an_emptied_file_removes_the_bdev),
 	       UNIT_TEST(unmap_gives_the_space_back), UNIT_TEST(reaches_past_two_to_the_32_blocks),
 	       UNIT_TEST(rescan_follows_the_file), UNIT_TEST(refuses_what_cannot_be_a_disk),
-	       UNIT_TEST(detects_the_block_size_and_refuses_a_smaller_one),
+	       UNIT_TEST(f21_detects_the_block_size_and_refuses_a_smaller_one),
 	       UNIT_TEST(a_read_only_disk_has_no_cache_to_flush),
 	       UNIT_TEST(uuids_come_back_the_same_and_never_collide))

@@ -1,13 +1,19 @@
-/* Disks on files and block devices, through Linux's asynchronous I/O. */
+/* Disks on files and block devices, through libaio or io_uring. */
 #pragma once
 
 #include "weft/bdev.h"
 
-struct weft_aio_opts {
+enum weft_file_engine {
+	WEFT_FILE_AIO,
+	WEFT_FILE_URING, /* where it cannot be had, libaio stands in and the log says so */
+};
+
+struct weft_file_opts {
 	const char *name;
 	const char *filename;
 	struct weft_uuid uuid; /* zero: derived from the file or device */
 	uint32_t block_size;   /* 0: detected */
+	enum weft_file_engine engine;
 	bool read_only;
 	/* Only remembered. What these two turn on in SPDK is always on here. */
 	bool fallocate;
@@ -18,16 +24,19 @@ struct weft_aio_opts {
  * For a control thread that holds the admin lock, which this lets go of while it opens the file. NULL on
  * failure: -EINVAL, -EEXIST (the name or the UUID), -ENOSPC (too many bdevs), -ENOMEM, or what open() gave.
  */
-struct weft_bdev *weft_aio_create(const struct weft_aio_opts *opts, struct weft_error *error);
+struct weft_bdev *weft_file_create(const struct weft_file_opts *opts, struct weft_error *error);
 
 /*
  * Takes on the file's present size, and removes the bdev if that is 0. Lets go of the admin lock likewise,
- * so `bdev` may be gone afterwards. -ENODEV if it is of another kind; -EBUSY if it would shrink while in use.
+ * so `bdev`, a file bdev, may be gone afterwards. -EBUSY if it would shrink while in use.
  */
-int weft_aio_rescan(struct weft_bdev *bdev, struct weft_error *error);
+int weft_file_rescan(struct weft_bdev *bdev, struct weft_error *error);
 
 /*
  * Options that would make the same bdev again, or NULL if it is of another kind. Admin context.
  * The UUID is filled in; `block_size` stays 0 if it was detected.
  */
-const struct weft_aio_opts *weft_aio_get_opts(const struct weft_bdev *bdev);
+const struct weft_file_opts *weft_file_get_opts(const struct weft_bdev *bdev);
+
+/* The engine that a file bdev really has. Admin context. */
+enum weft_file_engine weft_file_get_engine(const struct weft_bdev *bdev);

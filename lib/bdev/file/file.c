@@ -1,49 +1,49 @@
-/* Creating, resizing and closing aio bdevs. */
+/* Creating, resizing and closing file bdevs. */
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "bdev/aio/disk.h"
-#include "bdev/aio/identity.h"
+#include "bdev/file/disk.h"
+#include "bdev/file/identity.h"
 #include "util/common.h"
 #include "util/log.h"
 
 static int close_disk(void *context, struct weft_error *error)
 {
-	struct weft_aio_disk *disk = context;
-	int status = weft_aio_disk_sync(disk);
+	struct weft_file_disk *disk = context;
+	int status = weft_file_disk_sync(disk);
 
 	if (close(disk->file.fd) && status == 0)
 		status = -errno;
 	if (status)
 		weft_fail(error, status, "%.300s could not be flushed (%s): recent writes may be lost",
 			  disk->filename, strerror(-status));
-	weft_aio_rings_put();
+	weft_file_rings_put(disk->engine);
 	free(disk);
 	return status;
 }
 
-static const struct weft_bdev_backend aio_backend = {
-	.channel_size = sizeof(struct weft_aio_channel),
-	.init_channel = weft_aio_channel_init,
-	.submit = weft_aio_channel_submit,
-	.close_channel = weft_aio_channel_close,
+static const struct weft_bdev_backend file_backend = {
+	.channel_size = sizeof(struct weft_file_channel),
+	.init_channel = weft_file_channel_init,
+	.submit = weft_file_channel_submit,
+	.close_channel = weft_file_channel_close,
 	.close = close_disk,
 };
 
-static int size_unknown(const struct weft_aio_disk *disk, int status, struct weft_error *error)
+static int size_unknown(const struct weft_file_disk *disk, int status, struct weft_error *error)
 {
 	return weft_fail(error, status, "cannot find the size of %.300s: %s", disk->filename,
 			 strerror(-status));
 }
 
-static int find_geometry(struct weft_aio_disk *disk, uint64_t *num_blocks, struct weft_error *error)
+static int find_geometry(struct weft_file_disk *disk, uint64_t *num_blocks, struct weft_error *error)
 {
 	uint32_t least = disk->file.least_block_size;
 	uint64_t size_bytes;
-	int status = weft_aio_file_get_size(&disk->file, &size_bytes);
+	int status = weft_backing_get_size(&disk->file, &size_bytes);
 
 	if (status)
 		return size_unknown(disk, status, error);
@@ -67,25 +67,40 @@ static int find_geometry(struct weft_aio_disk *disk, uint64_t *num_blocks, struc
 	return 0;
 }
 
-static int open_file(struct weft_aio_disk *disk, uint64_t *num_blocks, struct weft_error *error)
+/* The engines differ only in speed, and a saved configuration should load wherever its files are. */
+static int get_rings(struct weft_file_disk *disk, struct weft_error *error)
 {
-	if (weft_aio_file_open(&disk->file, disk->filename, disk->opts.read_only, error))
+	struct weft_error cause;
+
+	disk->engine = disk->opts.engine;
+	if (disk->engine == WEFT_FILE_URING) {
+		if (weft_file_rings_get(disk->engine, &cause) == 0)
+			return 0;
+		weft_log(WEFT_LOG_WARNING, "bdev %s uses libaio instead: %s", disk->opts.name, cause.text);
+		disk->engine = WEFT_FILE_AIO;
+	}
+	return weft_file_rings_get(disk->engine, error);
+}
+
+static int open_file(struct weft_file_disk *disk, uint64_t *num_blocks, struct weft_error *error)
+{
+	if (weft_backing_open(&disk->file, disk->filename, disk->opts.read_only, error))
 		return error->code;
-	if (find_geometry(disk, num_blocks, error) || weft_aio_rings_get(error)) {
+	if (find_geometry(disk, num_blocks, error) || get_rings(disk, error)) {
 		close(disk->file.fd);
 		return error->code;
 	}
 	return 0;
 }
 
-static struct weft_aio_disk *open_disk(const struct weft_aio_opts *opts, uint64_t *num_blocks,
-				       struct weft_error *error)
+static struct weft_file_disk *open_disk(const struct weft_file_opts *opts, uint64_t *num_blocks,
+					struct weft_error *error)
 {
 	/* A relative path would name another file when the saved configuration is loaded from elsewhere. */
 	char buffer[PATH_MAX];
 	const char *directory = opts->filename[0] == '/' ? NULL : getcwd(buffer, sizeof(buffer));
 	size_t filename_size = (directory ? strlen(directory) + 1 : 0) + strlen(opts->filename) + 1;
-	struct weft_aio_disk *disk = calloc(1, sizeof(*disk) + filename_size);
+	struct weft_file_disk *disk = calloc(1, sizeof(*disk) + filename_size);
 
 	if (!disk) {
 		weft_fail(error, -ENOMEM, "no memory for another bdev");
@@ -95,7 +110,7 @@ static struct weft_aio_disk *open_disk(const struct weft_aio_opts *opts, uint64_
 	snprintf(disk->filename, filename_size, "%s%s%s", directory ?: "",
 		 directory && directory[1] ? "/" : "", opts->filename);
 	disk->opts.filename = disk->filename;
-	weft_lane_init(&disk->io_lane, WEFT_AIO_WORKERS_PER_DISK);
+	weft_lane_init(&disk->io_lane, WEFT_FILE_WORKERS_PER_DISK);
 	weft_lane_init(&disk->sync_lane, 1);
 	if (open_file(disk, num_blocks, error)) {
 		free(disk);
@@ -104,7 +119,7 @@ static struct weft_aio_disk *open_disk(const struct weft_aio_opts *opts, uint64_
 	return disk;
 }
 
-static void choose_uuid(struct weft_bdev_info *info, const struct weft_aio_disk *disk)
+static void choose_uuid(struct weft_bdev_info *info, const struct weft_file_disk *disk)
 {
 	char text[WEFT_UUID_TEXT_SIZE];
 
@@ -114,7 +129,7 @@ static void choose_uuid(struct weft_bdev_info *info, const struct weft_aio_disk 
 	const struct weft_bdev *twin = weft_bdev_find(text);
 
 	if (twin) {
-		weft_aio_vary_uuid(&info->uuid, info->name);
+		weft_file_vary_uuid(&info->uuid, info->name);
 		weft_log(WEFT_LOG_WARNING,
 			 "bdev %s: %s seems to be under bdev %s too, so its UUID is derived from its name as "
 			 "well",
@@ -127,7 +142,7 @@ static void choose_uuid(struct weft_bdev_info *info, const struct weft_aio_disk 
 			 info->name, disk->filename);
 }
 
-static void describe(struct weft_bdev_info *info, const struct weft_aio_disk *disk)
+static void describe(struct weft_bdev_info *info, const struct weft_file_disk *disk)
 {
 	info->block_size = disk->block_size;
 	info->physical_block_size = disk->file.physical_block_size;
@@ -137,7 +152,8 @@ static void describe(struct weft_bdev_info *info, const struct weft_aio_disk *di
 		choose_uuid(info, disk);
 }
 
-static int check_opts(struct weft_bdev_info *info, const struct weft_aio_opts *opts, struct weft_error *error)
+static int check_opts(struct weft_bdev_info *info, const struct weft_file_opts *opts,
+		      struct weft_error *error)
 {
 	if (!opts->filename || !opts->filename[0])
 		return weft_fail(error, -EINVAL,
@@ -147,11 +163,11 @@ static int check_opts(struct weft_bdev_info *info, const struct weft_aio_opts *o
 	return weft_bdev_check(info, 1, error);
 }
 
-struct weft_bdev *weft_aio_create(const struct weft_aio_opts *opts, struct weft_error *error)
+struct weft_bdev *weft_file_create(const struct weft_file_opts *opts, struct weft_error *error)
 {
 	uint64_t num_blocks = 0;
 	struct weft_bdev_info info = {
-		.product_name = "AIO disk",
+		.product_name = opts->engine == WEFT_FILE_URING ? "URING bdev" : "AIO disk",
 		.uuid = opts->uuid,
 		.block_size = opts->block_size ? opts->block_size : WEFT_BDEV_BLOCK_SIZE_MIN,
 		.numa_node = WEFT_NUMA_ANY,
@@ -163,13 +179,13 @@ struct weft_bdev *weft_aio_create(const struct weft_aio_opts *opts, struct weft_
 		return NULL;
 
 	weft_admin_unlock();
-	struct weft_aio_disk *disk = open_disk(opts, &num_blocks, error);
+	struct weft_file_disk *disk = open_disk(opts, &num_blocks, error);
 	weft_admin_lock();
 	if (!disk)
 		return NULL;
 	describe(&info, disk);
 
-	struct weft_bdev *bdev = weft_bdev_register(&aio_backend, disk, &info, num_blocks, error);
+	struct weft_bdev *bdev = weft_bdev_register(&file_backend, disk, &info, num_blocks, error);
 
 	if (!bdev)
 		return NULL;
@@ -183,7 +199,7 @@ struct weft_bdev *weft_aio_create(const struct weft_aio_opts *opts, struct weft_
 	return bdev;
 }
 
-static int apply_size(struct weft_bdev *bdev, const struct weft_aio_disk *disk, uint64_t size_bytes,
+static int apply_size(struct weft_bdev *bdev, const struct weft_file_disk *disk, uint64_t size_bytes,
 		      struct weft_error *error)
 {
 	if (size_bytes)
@@ -194,27 +210,30 @@ static int apply_size(struct weft_bdev *bdev, const struct weft_aio_disk *disk, 
 	return 0;
 }
 
-int weft_aio_rescan(struct weft_bdev *bdev, struct weft_error *error)
+int weft_file_rescan(struct weft_bdev *bdev, struct weft_error *error)
 {
-	const struct weft_bdev_info *info = weft_bdev_get_info(bdev);
-	const struct weft_aio_disk *disk = weft_bdev_disk(bdev, &aio_backend);
+	const struct weft_file_disk *disk = weft_bdev_disk(bdev, &file_backend);
 	uint64_t size_bytes;
 
-	if (!disk)
-		return weft_fail(error, -ENODEV, "bdev %s is not an aio bdev (its product name is \"%s\")",
-				 info->name, info->product_name);
 	weft_bdev_hold(bdev);
 	weft_admin_unlock();
-	int status = weft_aio_file_get_size(&disk->file, &size_bytes);
+	int status = weft_backing_get_size(&disk->file, &size_bytes);
 	weft_admin_lock();
 	status = status ? size_unknown(disk, status, error) : apply_size(bdev, disk, size_bytes, error);
 	weft_bdev_release(bdev);
 	return status;
 }
 
-const struct weft_aio_opts *weft_aio_get_opts(const struct weft_bdev *bdev)
+const struct weft_file_opts *weft_file_get_opts(const struct weft_bdev *bdev)
 {
-	const struct weft_aio_disk *disk = weft_bdev_disk(bdev, &aio_backend);
+	const struct weft_file_disk *disk = weft_bdev_disk(bdev, &file_backend);
 
 	return disk ? &disk->opts : NULL;
+}
+
+enum weft_file_engine weft_file_get_engine(const struct weft_bdev *bdev)
+{
+	const struct weft_file_disk *disk = weft_bdev_disk(bdev, &file_backend);
+
+	return disk->engine;
 }

@@ -1,5 +1,5 @@
 /*
- * An I/O's way through an aio bdev. Reads and writes go to the ring, and on to a worker if the kernel would
+ * An I/O's way through a file bdev. Reads and writes go to the ring, and on to a worker if the kernel would
  * have had to wait; all else goes straight to a worker. FUA is a sync before a read, or after a write.
  */
 #include <assert.h>
@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "bdev/aio/disk.h"
+#include "bdev/file/disk.h"
 #include "util/common.h"
 #include "util/log.h"
 #include "weft/spec/nvme.h"
@@ -25,7 +25,7 @@ static const char *const op_names[WEFT_BDEV_OP_COUNT] = {
 	[WEFT_BDEV_FLUSH] = "flush", [WEFT_BDEV_UNMAP] = "unmap", [WEFT_BDEV_WRITE_ZEROES] = "write zeroes",
 };
 
-static void start(struct weft_aio_channel *channel, struct weft_bdev_io *io);
+static void start(struct weft_file_channel *channel, struct weft_bdev_io *io);
 
 static struct request *request_of(struct weft_bdev_io *io)
 {
@@ -72,13 +72,13 @@ static WEFT_COLD void fail(struct weft_bdev_io *io, int failure, uint16_t flags)
 	weft_bdev_complete(io, status_of(io, failure) | flags);
 }
 
-static int diagnose(const struct weft_aio_disk *disk, int result)
+static int diagnose(const struct weft_file_disk *disk, int result)
 {
-	return result < 0 && weft_aio_file_is_gone(&disk->file, result) ? -ENODEV : result;
+	return result < 0 && weft_backing_is_gone(&disk->file, result) ? -ENODEV : result;
 }
 
 /* The kernel reports lost writes once and then forgets them, so that a second try would seem to succeed. */
-int weft_aio_disk_sync(struct weft_aio_disk *disk)
+int weft_file_disk_sync(struct weft_file_disk *disk)
 {
 	if (disk->sync_failure || disk->opts.read_only)
 		return disk->sync_failure;
@@ -95,15 +95,15 @@ int weft_aio_disk_sync(struct weft_aio_disk *disk)
 
 static void sync_on_worker(struct weft_job *job)
 {
-	struct weft_aio_channel *channel = weft_container_of(job, struct weft_aio_channel, sync_job);
-	struct weft_aio_disk *disk = channel->disk;
+	struct weft_file_channel *channel = weft_container_of(job, struct weft_file_channel, sync_job);
+	struct weft_file_disk *disk = channel->disk;
 	/* Another channel's sync that began after we asked is over by now, and served us too. */
 	bool served = atomic_load(&disk->syncs_begun) != channel->syncs_begun_before;
 
-	channel->sync_result = diagnose(disk, served ? disk->sync_failure : weft_aio_disk_sync(disk));
+	channel->sync_result = diagnose(disk, served ? disk->sync_failure : weft_file_disk_sync(disk));
 }
 
-static void begin_sync(struct weft_aio_channel *channel)
+static void begin_sync(struct weft_file_channel *channel)
 {
 	if (!weft_list_empty(&channel->syncing) || weft_list_empty(&channel->awaiting_sync))
 		return;
@@ -114,7 +114,7 @@ static void begin_sync(struct weft_aio_channel *channel)
 
 static void synced(struct weft_job *job)
 {
-	struct weft_aio_channel *channel = weft_container_of(job, struct weft_aio_channel, sync_job);
+	struct weft_file_channel *channel = weft_container_of(job, struct weft_file_channel, sync_job);
 
 	weft_list_for_each_safe(io, &channel->syncing, struct weft_bdev_io, link) {
 		weft_list_remove(&io->link);
@@ -128,13 +128,13 @@ static void synced(struct weft_job *job)
 	begin_sync(channel);
 }
 
-static void await_sync(struct weft_aio_channel *channel, struct weft_bdev_io *io)
+static void await_sync(struct weft_file_channel *channel, struct weft_bdev_io *io)
 {
 	weft_list_append(&channel->awaiting_sync, &io->link);
 	begin_sync(channel);
 }
 
-static void succeed(struct weft_aio_channel *channel, struct weft_bdev_io *io)
+static void succeed(struct weft_file_channel *channel, struct weft_bdev_io *io)
 {
 	if ((io->flags & WEFT_BDEV_FUA) && !is_reading(io))
 		await_sync(channel, io);
@@ -142,7 +142,7 @@ static void succeed(struct weft_aio_channel *channel, struct weft_bdev_io *io)
 		weft_bdev_complete(io, WEFT_NVME_SUCCESS);
 }
 
-static WEFT_COLD void log_failure(const struct weft_aio_disk *disk, const struct weft_bdev_io *io,
+static WEFT_COLD void log_failure(const struct weft_file_disk *disk, const struct weft_bdev_io *io,
 				  int failure)
 {
 	weft_log_limited(WEFT_LOG_ERROR, "bdev %s: %s of %" PRIu64 " blocks at %" PRIu64 " failed on %s: %s",
@@ -153,12 +153,12 @@ static WEFT_COLD void log_failure(const struct weft_aio_disk *disk, const struct
 static void worker_done(struct weft_job *job)
 {
 	struct weft_bdev_io *io = io_of(job);
-	struct weft_aio_channel *channel = weft_bdev_io_channel(io);
+	struct weft_file_channel *channel = weft_bdev_io_channel(io);
 	int result = request_of(io)->result;
 
 	if (result == 0) {
 		succeed(channel, io);
-	} else if (result == WEFT_AIO_DIFFERS) {
+	} else if (result == WEFT_BACKING_DIFFERS) {
 		weft_bdev_complete(io, WEFT_NVME_COMPARE_FAILURE | WEFT_NVME_DNR);
 	} else {
 		log_failure(channel->disk, io, result);
@@ -170,16 +170,16 @@ static void worker_done(struct weft_job *job)
 static void work(struct weft_job *job)
 {
 	struct weft_bdev_io *io = io_of(job);
-	const struct weft_aio_channel *channel = weft_bdev_io_channel(io);
-	const struct weft_aio_disk *disk = channel->disk;
+	const struct weft_file_channel *channel = weft_bdev_io_channel(io);
+	const struct weft_file_disk *disk = channel->disk;
 	struct request *request = request_of(io);
 
 	if (request->result == 0)
-		request->result = weft_aio_file_execute(&disk->file, io, disk->block_size);
+		request->result = weft_backing_execute(&disk->file, io, disk->block_size);
 	request->result = diagnose(disk, request->result);
 }
 
-static void send_to_worker(struct weft_aio_channel *channel, struct weft_bdev_io *io, int failure)
+static void send_to_worker(struct weft_file_channel *channel, struct weft_bdev_io *io, int failure)
 {
 	struct request *request = request_of(io);
 
@@ -193,7 +193,7 @@ static void send_to_worker(struct weft_aio_channel *channel, struct weft_bdev_io
 	weft_job_submit(&request->job);
 }
 
-static WEFT_COLD void give_up_ring(struct weft_aio_channel *channel)
+static WEFT_COLD void give_up_ring(struct weft_file_channel *channel)
 {
 	if (channel->use_ring)
 		weft_log_limited(WEFT_LOG_NOTICE,
@@ -205,7 +205,7 @@ static WEFT_COLD void give_up_ring(struct weft_aio_channel *channel)
 
 static void ring_done(struct weft_bdev_io *io, long result)
 {
-	struct weft_aio_channel *channel = weft_bdev_io_channel(io);
+	struct weft_file_channel *channel = weft_bdev_io_channel(io);
 
 	if (weft_likely(result == (long)(io->blocks * channel->queue.block_size))) {
 		if (channel->queue.native_fua)
@@ -225,15 +225,15 @@ static void ring_done(struct weft_bdev_io *io, long result)
 	send_to_worker(channel, io, again ? 0 : (int)result);
 }
 
-static void start(struct weft_aio_channel *channel, struct weft_bdev_io *io)
+static void start(struct weft_file_channel *channel, struct weft_bdev_io *io)
 {
 	if (channel->use_ring && (io->op == WEFT_BDEV_READ || io->op == WEFT_BDEV_WRITE))
-		weft_aio_queue_submit(&channel->queue, io);
+		weft_file_queue_submit(&channel->queue, io);
 	else
 		send_to_worker(channel, io, 0);
 }
 
-void weft_aio_channel_submit(void *state, struct weft_bdev_io *io)
+void weft_file_channel_submit(void *state, struct weft_bdev_io *io)
 {
 	if (io->op == WEFT_BDEV_FLUSH || ((io->flags & WEFT_BDEV_FUA) && is_reading(io)))
 		await_sync(state, io);
@@ -241,23 +241,23 @@ void weft_aio_channel_submit(void *state, struct weft_bdev_io *io)
 		start(state, io);
 }
 
-void weft_aio_channel_init(void *state, void *context, struct weft_reactor *reactor,
-			   struct weft_bdev_loan loans[2])
+void weft_file_channel_init(void *state, void *context, struct weft_reactor *reactor,
+			    struct weft_bdev_loan loans[2])
 {
-	struct weft_aio_channel *channel = state;
-	struct weft_aio_disk *disk = context;
+	struct weft_file_channel *channel = state;
+	struct weft_file_disk *disk = context;
 
 	channel->disk = disk;
 	channel->reactor = reactor;
 	channel->use_ring = disk->file.direct;
-	channel->queue = (struct weft_aio_queue){
+	channel->queue = (struct weft_file_queue){
 		.fd = disk->file.fd,
 		.block_size = disk->block_size,
-		/* A file system may sync inside io_submit(), whatever RWF_NOWAIT says. */
+		/* A file system may sync inside the submission, whatever RWF_NOWAIT says. */
 		.native_fua = disk->file.is_device,
 		.done = ring_done,
 	};
-	weft_aio_queue_init(&channel->queue, reactor);
+	weft_file_queue_init(&channel->queue, disk->engine, reactor);
 	weft_list_init(&channel->syncing);
 	weft_list_init(&channel->awaiting_sync);
 	channel->sync_job = (struct weft_job){
@@ -268,9 +268,9 @@ void weft_aio_channel_init(void *state, void *context, struct weft_reactor *reac
 	};
 }
 
-void weft_aio_channel_close(void *state)
+void weft_file_channel_close(void *state)
 {
-	struct weft_aio_channel *channel = state;
+	struct weft_file_channel *channel = state;
 
-	weft_aio_queue_close(&channel->queue);
+	weft_file_queue_close(&channel->queue);
 }

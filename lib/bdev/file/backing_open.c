@@ -9,8 +9,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "bdev/aio/file.h"
-#include "bdev/aio/identity.h"
+#include "bdev/file/backing.h"
+#include "bdev/file/identity.h"
 #include "util/common.h"
 
 enum {
@@ -67,7 +67,7 @@ static int refuse(const char *path, int code, struct weft_error *error)
 	return weft_fail(error, -code, "cannot open %.300s (%s): %s", path, strerror(code), cure_for(code));
 }
 
-static int probe_device(struct weft_aio_file *file, bool read_only)
+static int probe_device(struct weft_backing *file, bool read_only)
 {
 	uint64_t nothing[2] = { 0, 0 };
 	int logical, protected;
@@ -106,7 +106,7 @@ static uint32_t find_alignment(int fd, const struct statx *status)
 	return find_alignment_by_reading(fd);
 }
 
-static int probe_regular_file(struct weft_aio_file *file, const struct statx *status, bool read_only)
+static int probe_regular_file(struct weft_backing *file, const struct statx *status, bool read_only)
 {
 	uint32_t alignment = file->direct ? find_alignment(file->fd, status) : 0;
 
@@ -119,14 +119,14 @@ static int probe_regular_file(struct weft_aio_file *file, const struct statx *st
 	return !file->direct && fcntl(file->fd, F_SETFL, 0) ? -errno : 0;
 }
 
-static void identify(struct weft_aio_file *file, const char *path, const struct statx *status)
+static void identify(struct weft_backing *file, const char *path, const struct statx *status)
 {
 	char real_path[PATH_MAX];
 	struct utsname system;
 
 	uname(&system);
 
-	struct weft_aio_origin origin = {
+	struct weft_file_origin origin = {
 		.root = "",
 		.host_name = system.nodename,
 		.given_path = path,
@@ -134,10 +134,10 @@ static void identify(struct weft_aio_file *file, const char *path, const struct 
 		.status = *status,
 	};
 
-	file->uuid_is_steady = weft_aio_derive_uuid(&file->uuid, &origin);
+	file->uuid_is_steady = weft_file_derive_uuid(&file->uuid, &origin);
 }
 
-static int probe(struct weft_aio_file *file, const char *path, bool read_only, struct weft_error *error)
+static int probe(struct weft_backing *file, const char *path, bool read_only, struct weft_error *error)
 {
 	unsigned wanted = STATX_BASIC_STATS | STATX_BTIME;
 	struct statx status;
@@ -166,13 +166,13 @@ static int probe(struct weft_aio_file *file, const char *path, bool read_only, s
 	return 0;
 }
 
-int weft_aio_file_open(struct weft_aio_file *file, const char *path, bool read_only, struct weft_error *error)
+int weft_backing_open(struct weft_backing *file, const char *path, bool read_only, struct weft_error *error)
 {
 	/* O_EXCL claims a block device and means nothing to a file. O_NONBLOCK keeps a FIFO from hanging us.
 	 */
 	int flags = (read_only ? O_RDONLY : O_RDWR) | O_EXCL | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
 
-	*file = (struct weft_aio_file){ .fd = open(path, flags) };
+	*file = (struct weft_backing){ .fd = open(path, flags) };
 	if (file->fd < 0)
 		return refuse(path, errno, error);
 
@@ -183,7 +183,7 @@ int weft_aio_file_open(struct weft_aio_file *file, const char *path, bool read_o
 	return status;
 }
 
-int weft_aio_file_get_size(const struct weft_aio_file *file, uint64_t *size_bytes)
+int weft_backing_get_size(const struct weft_backing *file, uint64_t *size_bytes)
 {
 	off_t end = lseek(file->fd, 0, SEEK_END);
 
@@ -192,11 +192,11 @@ int weft_aio_file_get_size(const struct weft_aio_file *file, uint64_t *size_byte
 }
 
 /* I/O to an unplugged disk fails in many ways, but its size always drops to 0. */
-bool weft_aio_file_is_gone(const struct weft_aio_file *file, int status)
+bool weft_backing_is_gone(const struct weft_backing *file, int status)
 {
 	uint64_t size_bytes;
 
 	if (status == -ENODEV || status == -ENXIO || status == -ESTALE)
 		return true;
-	return weft_aio_file_get_size(file, &size_bytes) == 0 && size_bytes == 0;
+	return weft_backing_get_size(file, &size_bytes) == 0 && size_bytes == 0;
 }

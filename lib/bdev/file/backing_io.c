@@ -4,7 +4,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 
-#include "bdev/aio/file.h"
+#include "bdev/file/backing.h"
 #include "util/common.h"
 #include "util/iov.h"
 #include "weft/bdev_backend.h"
@@ -43,7 +43,7 @@ static int compare(int fd, const struct weft_bdev_io *io, uint64_t offset, size_
 		if (status)
 			return status;
 		if (!weft_bdev_io_matches(io, done, buffer, step.iov_len))
-			return WEFT_AIO_DIFFERS;
+			return WEFT_BACKING_DIFFERS;
 	}
 	return 0;
 }
@@ -53,7 +53,7 @@ static int change_range(int fd, int mode, uint64_t offset, uint64_t length)
 	return fallocate(fd, mode | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)length) ? -errno : 0;
 }
 
-static int unmap(const struct weft_aio_file *file, uint64_t offset, uint64_t length)
+static int unmap(const struct weft_backing *file, uint64_t offset, uint64_t length)
 {
 	uint64_t range[2] = { offset, length };
 
@@ -88,8 +88,7 @@ static int write_zeroes(int fd, bool may_unmap, uint64_t offset, uint64_t length
 	return status;
 }
 
-int weft_aio_file_execute(const struct weft_aio_file *file, const struct weft_bdev_io *io,
-			  uint32_t block_size)
+int weft_backing_execute(const struct weft_backing *file, const struct weft_bdev_io *io, uint32_t block_size)
 {
 	uint64_t offset = io->lba * block_size, length = io->blocks * block_size;
 

@@ -6,7 +6,7 @@
 
 #include "weft/uuid.h"
 
-struct weft_aio_origin {
+struct weft_file_origin {
 	const char *root; /* where /etc and /sys are: "" */
 	const char *host_name;
 	const char *given_path;
@@ -15,7 +15,7 @@ struct weft_aio_origin {
 };
 
 /* Reads a few small files. False for a device that is known only by a name, which a reboot may change. */
-bool weft_aio_derive_uuid(struct weft_uuid *uuid, const struct weft_aio_origin *origin);
+bool weft_file_derive_uuid(struct weft_uuid *uuid, const struct weft_file_origin *origin);
 
 /* Makes it that of a further bdev on the same file. */
-void weft_aio_vary_uuid(struct weft_uuid *uuid, const char *bdev_name);
+void weft_file_vary_uuid(struct weft_uuid *uuid, const char *bdev_name);

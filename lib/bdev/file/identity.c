@@ -1,4 +1,4 @@
-#include "bdev/aio/identity.h"
+#include "bdev/file/identity.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -35,7 +35,7 @@ static bool read_machine_id(char id[VALUE_SIZE], const char *root)
 	return read_value(id, root, "etc/machine-id") && strlen(id) == MACHINE_ID_DIGITS;
 }
 
-static void name_file(char name[NAME_SIZE], const struct weft_aio_origin *origin, const char *machine_id)
+static void name_file(char name[NAME_SIZE], const struct weft_file_origin *origin, const char *machine_id)
 {
 	const struct statx *status = &origin->status;
 
@@ -53,7 +53,7 @@ static void name_file(char name[NAME_SIZE], const struct weft_aio_origin *origin
 }
 
 /* Even a WWID needs the machine beside it, as every virtual machine's disk may have the same one. */
-static bool name_device(char name[NAME_SIZE], const struct weft_aio_origin *origin, const char *machine)
+static bool name_device(char name[NAME_SIZE], const struct weft_file_origin *origin, const char *machine)
 {
 	static const char *const identifiers[] = {
 		"dm/uuid",     "dm/name", "md/uuid",       "wwid",
@@ -81,7 +81,7 @@ static bool name_device(char name[NAME_SIZE], const struct weft_aio_origin *orig
 	return false;
 }
 
-bool weft_aio_derive_uuid(struct weft_uuid *uuid, const struct weft_aio_origin *origin)
+bool weft_file_derive_uuid(struct weft_uuid *uuid, const struct weft_file_origin *origin)
 {
 	char name[NAME_SIZE], machine_id[VALUE_SIZE];
 	bool has_machine_id = read_machine_id(machine_id, origin->root);
@@ -95,7 +95,7 @@ bool weft_aio_derive_uuid(struct weft_uuid *uuid, const struct weft_aio_origin *
 	return steady;
 }
 
-void weft_aio_vary_uuid(struct weft_uuid *uuid, const char *bdev_name)
+void weft_file_vary_uuid(struct weft_uuid *uuid, const char *bdev_name)
 {
 	char text[WEFT_UUID_TEXT_SIZE], name[WEFT_UUID_TEXT_SIZE + WEFT_BDEV_NAME_MAX + 1];
 
