@@ -13,43 +13,57 @@
 #endif
 
 enum {
-	SHARES = 4
-}; /* an account may hold one of these, or one request if that is more */
+	RESERVE_FRACTION = 4,
+	/* From the reserve, an account may have this fraction of what is free, or one request. */
+	RESERVE_SHARES = 16,
+};
 
 static const uint32_t class_bytes[WEFT_BUF_CLASSES] = { WEFT_BUF_SMALL, WEFT_BUF_MEDIUM, WEFT_BUF_LARGE };
 
 struct size_class {
 	struct weft_buffers *free; /* last freed first, as it is likeliest to be in the cache */
 	uint32_t free_count;
-	uint32_t share;
+	uint32_t reserve;
 	struct weft_list turns; /* accounts, within their share, whose oldest wait is for this class */
 };
 
 struct weft_bufpool {
 	struct size_class classes[WEFT_BUF_CLASSES];
-	struct weft_counter in_use, waiting;
+	struct weft_counter in_use;
+	uint32_t waiting;
 	struct weft_reactor *reactor;
 	struct weft_task serve;
 	struct weft_region *region;
 	struct weft_buffers descriptors[];
 };
 
-static unsigned class_for(uint32_t length)
-{
-	return (length > WEFT_BUF_SMALL) + (length > WEFT_BUF_MEDIUM);
-}
-
 static uint32_t count_for(uint32_t length)
 {
 	return (length + WEFT_BUF_LARGE - 1) / WEFT_BUF_LARGE;
 }
 
+static bool fits_above_reserve(const struct weft_buf_account *account, uint32_t length, uint32_t spare)
+{
+	unsigned index = weft_buf_class_for(length);
+	const struct size_class *class = &account->pool->classes[index];
+
+	return class->free_count >= class->reserve + account->held[index] + spare + count_for(length);
+}
+
 static bool within_share(const struct weft_buf_account *account, uint32_t length)
 {
-	unsigned index = class_for(length);
-	uint32_t held = account->held[index];
+	unsigned index = weft_buf_class_for(length);
+	uint32_t reserved = account->reserved[index];
 
-	return !held || held + count_for(length) <= account->pool->classes[index].share;
+	return !reserved || fits_above_reserve(account, length, 0) ||
+	       reserved + count_for(length) <= account->pool->classes[index].free_count / RESERVE_SHARES;
+}
+
+static void discharge(struct weft_buf_account *account, const struct weft_buffers *buffers)
+{
+	account->held[buffers->size_class] -= buffers->count;
+	if (weft_unlikely(buffers->reserved))
+		account->reserved[buffers->size_class] -= buffers->count;
 }
 
 static void put(struct size_class *class, struct weft_buffers *buffer)
@@ -62,11 +76,12 @@ static void put(struct size_class *class, struct weft_buffers *buffer)
 
 static struct weft_buffers *take(struct weft_buf_account *account, uint32_t length)
 {
-	unsigned index = class_for(length);
+	unsigned index = weft_buf_class_for(length);
 	struct size_class *class = &account->pool->classes[index];
 	struct weft_buffers *first = class->free;
 
 	first->count = (uint8_t)count_for(length);
+	first->reserved = false;
 	for (unsigned i = 0; i < first->count; i++) {
 		struct iovec piece = { class->free->iov[0].iov_base, WEFT_MIN(length, WEFT_BUF_LARGE) };
 
@@ -94,7 +109,7 @@ static void claim_turn(struct weft_buf_account *account)
 	uint32_t length = oldest_wait(account)->length;
 
 	if (within_share(account, length)) {
-		weft_list_append(&account->pool->classes[class_for(length)].turns, &account->turn);
+		weft_list_append(&account->pool->classes[weft_buf_class_for(length)].turns, &account->turn);
 		weft_reactor_defer(account->pool->reactor, &account->pool->serve);
 	}
 }
@@ -110,8 +125,11 @@ static void serve_class(struct size_class *class)
 		if (class->free_count < count_for(wait->length))
 			return;
 
+		bool reserved = !fits_above_reserve(account, wait->length, 0);
 		struct weft_buffers *buffers = take(account, wait->length);
 
+		buffers->reserved = reserved;
+		account->reserved[buffers->size_class] += reserved ? buffers->count : 0;
 		weft_buffers_cancel(account, wait);
 		account->granted(wait, buffers);
 	}
@@ -125,12 +143,15 @@ static void serve(struct weft_task *task)
 		serve_class(&pool->classes[i]);
 }
 
-struct weft_buffers *weft_buffers_try(struct weft_buf_account *account, uint32_t length)
+struct weft_buffers *weft_buffers_try(struct weft_buf_account *account, uint32_t length, uint32_t spare)
 {
-	const struct size_class *class = &account->pool->classes[class_for(length)];
+	const struct weft_bufpool *pool = account->pool;
 
-	if (class->free_count < count_for(length) || !weft_list_empty(&class->turns) ||
-	    !weft_list_empty(&account->waits) || !within_share(account, length))
+	if (!fits_above_reserve(account, length, spare))
+		return NULL;
+	if (weft_unlikely(pool->waiting) &&
+	    !(weft_list_empty(&account->waits) &&
+	      weft_list_empty(&pool->classes[weft_buf_class_for(length)].turns)))
 		return NULL;
 	return take(account, length);
 }
@@ -139,7 +160,7 @@ void weft_buffers_wait(struct weft_buf_account *account, struct weft_buf_wait *w
 {
 	wait->length = length;
 	weft_list_append(&account->waits, &wait->link);
-	weft_counter_add(&account->pool->waiting, 1);
+	account->pool->waiting++;
 	claim_turn(account);
 }
 
@@ -150,7 +171,7 @@ void weft_buffers_cancel(struct weft_buf_account *account, struct weft_buf_wait 
 		weft_reactor_defer(account->pool->reactor, &account->pool->serve);
 	}
 	weft_list_remove(&wait->link);
-	weft_counter_sub(&account->pool->waiting, 1);
+	account->pool->waiting--;
 	claim_turn(account);
 }
 
@@ -160,7 +181,7 @@ void weft_buffers_release(struct weft_buf_account *account, struct weft_buffers 
 	struct size_class *class = &pool->classes[buffers->size_class];
 	unsigned count = buffers->count;
 
-	account->held[buffers->size_class] -= count;
+	discharge(account, buffers);
 	weft_counter_sub(&pool->in_use, count);
 	while (count--) {
 		struct weft_buffers *next = buffers->next;
@@ -168,10 +189,24 @@ void weft_buffers_release(struct weft_buf_account *account, struct weft_buffers 
 		put(class, buffers);
 		buffers = next;
 	}
-	if (weft_unlikely(weft_counter_get(&pool->waiting))) {
+	if (weft_unlikely(pool->waiting)) {
 		claim_turn(account);
 		weft_reactor_defer(pool->reactor, &pool->serve);
 	}
+}
+
+void weft_buffers_transfer(struct weft_buf_account *from, struct weft_buf_account *to,
+			   const struct weft_buffers *buffers)
+{
+	discharge(from, buffers);
+	to->held[buffers->size_class] += buffers->count;
+	to->reserved[buffers->size_class] += buffers->reserved ? buffers->count : 0;
+}
+
+bool weft_buffers_are_wanted(const struct weft_buf_account *account, const struct weft_buffers *buffers)
+{
+	return !weft_list_empty(&account->waits) ||
+	       !weft_list_empty(&account->pool->classes[buffers->size_class].turns);
 }
 
 void weft_buf_account_init(struct weft_buf_account *account, struct weft_bufpool *pool,
@@ -190,7 +225,7 @@ static void cut_buffers(struct weft_bufpool *pool, const uint32_t counts[WEFT_BU
 	for (unsigned index = 0; index < WEFT_BUF_CLASSES; index++) {
 		struct size_class *class = &pool->classes[index];
 
-		class->share = counts[index] / SHARES;
+		class->reserve = counts[index] / RESERVE_FRACTION;
 		weft_list_init(&class->turns);
 		end += (size_t)counts[index] * class_bytes[index];
 		for (size_t i = 1; i <= counts[index]; i++, buffer++) {
@@ -245,9 +280,4 @@ struct weft_region *weft_bufpool_region(const struct weft_bufpool *pool)
 uint64_t weft_bufpool_in_use(const struct weft_bufpool *pool)
 {
 	return weft_counter_get(&pool->in_use);
-}
-
-uint64_t weft_bufpool_waiting(const struct weft_bufpool *pool)
-{
-	return weft_counter_get(&pool->waiting);
 }

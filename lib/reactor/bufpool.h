@@ -1,7 +1,11 @@
 /*
  * A fixed set of I/O buffers that belongs to one reactor. Apart from create and destroy, no call blocks or
- * allocates. Buffers are drawn through accounts, which take turns when the pool runs short, and none of which
- * may hold more than a share of it.
+ * allocates. A request gets all of its buffers or none, because one that waits while it holds some can
+ * deadlock the pool.
+ *
+ * Buffers are charged to accounts. An account may take more only while it holds fewer than it leaves free, so
+ * those that never give theirs back get less and less. The last quarter of each size class is a reserve,
+ * which only those who wait in line can draw on, a little each.
  */
 #pragma once
 
@@ -26,6 +30,7 @@ struct weft_buffers {
 	struct weft_buffers *next;
 	uint8_t size_class;
 	uint8_t count;
+	bool reserved; /* drawn from the reserve */
 	struct iovec iov[WEFT_BUF_PIECES_MAX];
 };
 
@@ -38,7 +43,7 @@ struct weft_buf_account {
 	struct weft_bufpool *pool;
 	void (*granted)(struct weft_buf_wait *wait, struct weft_buffers *buffers);
 	struct weft_list waits, turn;
-	uint32_t held[WEFT_BUF_CLASSES];
+	uint32_t held[WEFT_BUF_CLASSES], reserved[WEFT_BUF_CLASSES]; /* the second is part of the first */
 };
 
 /* Any thread but a reactor. `counts` is by class, smallest first, and must cover the largest request. */
@@ -50,19 +55,27 @@ struct weft_region *weft_bufpool_region(const struct weft_bufpool *pool);
 
 /* Any thread. */
 uint64_t weft_bufpool_in_use(const struct weft_bufpool *pool);
-uint64_t weft_bufpool_waiting(const struct weft_bufpool *pool);
 
 void weft_buf_account_init(struct weft_buf_account *account, struct weft_bufpool *pool,
 			   void (*granted)(struct weft_buf_wait *, struct weft_buffers *));
 
-/*
- * All of `length` bytes, or NULL if they are not to be had or others are waiting. All or nothing, because a
- * request that waits while it holds buffers can deadlock the pool.
- */
-struct weft_buffers *weft_buffers_try(struct weft_buf_account *account, uint32_t length);
+static inline unsigned weft_buf_class_for(uint32_t length)
+{
+	return (length > WEFT_BUF_SMALL) + (length > WEFT_BUF_MEDIUM);
+}
 
-/* Joins the queue. The account's `granted` runs later, unless the wait is cancelled first. */
+/* NULL unless nobody is in line ahead, and `spare` more buffers of that class than usual would stay free. */
+struct weft_buffers *weft_buffers_try(struct weft_buf_account *account, uint32_t length, uint32_t spare);
+
+/* Joins the line, in which accounts take turns. `granted` runs later, unless the wait is cancelled first. */
 void weft_buffers_wait(struct weft_buf_account *account, struct weft_buf_wait *wait, uint32_t length);
 void weft_buffers_cancel(struct weft_buf_account *account, struct weft_buf_wait *wait);
 
 void weft_buffers_release(struct weft_buf_account *account, struct weft_buffers *buffers);
+
+/* For an account that is about to go away. */
+void weft_buffers_transfer(struct weft_buf_account *from, struct weft_buf_account *to,
+			   const struct weft_buffers *buffers);
+
+/* Whether releasing these would help someone who is in line. */
+bool weft_buffers_are_wanted(const struct weft_buf_account *account, const struct weft_buffers *buffers);

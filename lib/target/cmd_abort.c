@@ -1,5 +1,6 @@
 /* Abort. Only a command that has not begun can be withdrawn: an event request, or I/O waiting for a buffer.
  */
+#include "target/backlog.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
 
@@ -14,7 +15,7 @@ static void abort_on_io_reactor(struct weft_msg *msg)
 
 	weft_queue_for_each_request(request, abort->admin.abort_queue) {
 		if (request->state == WEFT_REQUEST_NEEDS_BUFFER && request->cmd.cid == cid_to_abort(abort)) {
-			weft_request_cancel_wait(request);
+			weft_backlog_withdraw(request);
 			weft_request_complete(request, WEFT_NVME_ABORTED_BY_REQUEST);
 			abort->result = 0;
 			break;

@@ -70,8 +70,6 @@ static void bind_on_reactor(struct weft_request *request)
 {
 	struct weft_queue *queue = request->queue;
 
-	/* The buffer goes back to the admin pool before an I/O queue's account moves to the other. */
-	weft_request_release_memory(request);
 	weft_queue_bind(queue, &queue->admin.binding);
 	if (queue->binding.qid == 0)
 		weft_queue_watch_keep_alive(queue, request->admin.kato_ms);

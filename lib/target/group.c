@@ -6,7 +6,7 @@
 #include "reactor/runtime.h"
 #include "util/common.h"
 
-/* 56 MiB. A queue may hold a quarter of each class, and a request that finds none waits its turn. */
+/* 56 MiB. */
 static const uint32_t io_buffer_counts[WEFT_BUF_CLASSES] = { 2048, 256, 256 };
 /* 4 MiB. */
 static const uint32_t admin_buffer_counts[WEFT_BUF_CLASSES] = { 192, 16, 16 };
@@ -27,7 +27,10 @@ static int create_group(unsigned index, struct weft_error *error)
 	group->io_pool = weft_bufpool_create(group->reactor, io_buffer_counts, error);
 	if (group->io_pool)
 		group->admin_pool = weft_bufpool_create(group->reactor, admin_buffer_counts, error);
-	return group->admin_pool ? 0 : error->code;
+	if (!group->admin_pool)
+		return error->code;
+	weft_backlog_init(group);
+	return 0;
 }
 
 int weft_poll_groups_create(struct weft_error *error)
@@ -83,8 +86,7 @@ struct weft_poll_group_stats weft_poll_group_get_stats(unsigned reactor_index)
 		.current_unconnected_queues = group->admin.current_unconnected_queues,
 		.completed_io = weft_counter_get(&group->completed_io),
 		.pending_bdev_io = weft_counter_get(&group->pending_bdev_io),
-		.waiting_for_buffer =
-			weft_bufpool_waiting(group->io_pool) + weft_bufpool_waiting(group->admin_pool),
+		.waiting_for_buffer = weft_counter_get(&group->backlog.waiting),
 		.requests_in_use = weft_counter_get(&group->requests_in_use),
 		.buffers_in_use =
 			weft_bufpool_in_use(group->io_pool) + weft_bufpool_in_use(group->admin_pool),

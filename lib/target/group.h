@@ -1,7 +1,7 @@
 /* A poll group: what the target keeps on one I/O reactor, for all of its transports. */
 #pragma once
 
-#include "reactor/bufpool.h"
+#include "target/backlog.h"
 #include "weft/counter.h"
 #include "weft/target.h"
 
@@ -13,6 +13,7 @@ struct weft_poll_group {
 	struct weft_reactor *reactor;
 	struct weft_bufpool *io_pool;
 	struct weft_bufpool *admin_pool; /* apart, so that Connect never waits behind I/O */
+	struct weft_backlog backlog;
 
 	/* The admin reactor's. */
 	struct {

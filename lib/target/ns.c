@@ -6,6 +6,7 @@
 
 #include "target/events.h"
 #include "target/group.h"
+#include "target/stall.h"
 #include "util/log.h"
 
 static uint64_t last_serial;
@@ -127,12 +128,14 @@ static void fence_slot(struct weft_msg *msg)
 	struct weft_ns_slot *slot = weft_container_of(msg, struct weft_ns_slot, fence);
 
 	weft_ns_pin(slot)->fenced = true;
+	weft_consumer_retire(&slot->consumer, slot->group);
 	weft_list_for_each(queue, &slot->group->queues, struct weft_queue, group_link) {
 		if (slot->pins == 1)
 			break;
-		/* A device that has been given an address cannot be given another, but needs no host to
-		 * finish. */
-		if (!queue->dma)
+		/* A device that has been given an address cannot be given another. */
+		if (queue->dma)
+			weft_stall_watch_start(slot->group);
+		else
 			recall_loans(slot, queue);
 	}
 	weft_ns_unpin(slot);
@@ -220,6 +223,7 @@ static void describe(struct weft_ns *ns, struct weft_subsystem *subsystem, const
 		ns->slots[i].channel = weft_bdev_channel(opts->bdev, weft_reactor_at(i));
 		ns->slots[i].ns = ns;
 		ns->slots[i].group = weft_poll_group_at(i);
+		weft_consumer_init(&ns->slots[i].consumer, ns->slots[i].group->io_pool);
 	}
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "target/backlog.h"
 #include "target/subsystem.h"
 
 enum {
@@ -15,6 +16,7 @@ struct weft_ns_slot {
 	_Alignas(WEFT_CACHE_LINE) struct weft_bdev_channel *channel;
 	uint32_t pins;
 	bool fenced;
+	struct weft_consumer consumer;
 	struct weft_ns *ns;
 	struct weft_poll_group *group;
 	struct weft_msg fence;

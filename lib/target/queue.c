@@ -3,6 +3,7 @@
 
 #include "target/ctrlr.h"
 #include "target/group.h"
+#include "target/stall.h"
 #include "util/log.h"
 
 /* Linux opens all of its connections before it sends Connect on any. */
@@ -57,7 +58,7 @@ struct weft_request *weft_queue_take_request(struct weft_queue *queue)
 	request->state = WEFT_REQUEST_PARSING;
 	request->direction = WEFT_NVME_NO_DATA;
 	request->iov_count = 0;
-	request->in_capsule = request->is_io = false;
+	request->in_capsule = request->is_io = request->detoured = request->seen_on_wire = false;
 	request->length = 0;
 	request->result = 0;
 	queue->in_use++;
@@ -111,6 +112,8 @@ static void settle(struct weft_task *task)
 	if (queue->holds || !weft_list_linked(&queue->group_link))
 		return;
 	weft_list_remove(&queue->group_link);
+	if (weft_list_empty(&queue->group->queues))
+		weft_stall_watch_stop(queue->group);
 	weft_reactor_post(weft_admin_reactor(), &queue->drained_msg, weft_queue_on_drained);
 }
 
@@ -144,7 +147,7 @@ void weft_queue_close(struct weft_queue *queue, const char *reason)
 	weft_reactor_post(weft_admin_reactor(), &queue->closing_msg, weft_queue_on_closing);
 	weft_queue_for_each_request(request, queue) {
 		if (request->state == WEFT_REQUEST_NEEDS_BUFFER) {
-			weft_request_cancel_wait(request);
+			weft_backlog_withdraw(request);
 			weft_request_release(request);
 		}
 	}
@@ -171,7 +174,7 @@ void weft_queue_adopt(struct weft_queue *queue)
 	};
 	weft_list_init(&queue->free_requests);
 	weft_task_init(&queue->settle, settle);
-	weft_buf_account_init(&queue->account, queue->group->admin_pool, weft_request_buffers_granted);
+	weft_backlog_adopt(queue);
 	weft_list_append(&queue->group->queues, &queue->group_link);
 	weft_timer_start(queue->reactor, &queue->timer, CONNECT_DEADLINE_NS, connect_overdue);
 	queue->transport->ops.adopt(queue);
@@ -183,8 +186,6 @@ void weft_queue_bind(struct weft_queue *queue, const struct weft_queue_binding *
 	queue->sqhd %= binding->entries;
 	queue->state = binding->qid ? WEFT_QUEUE_IO : WEFT_QUEUE_ADMIN;
 	weft_timer_stop(queue->reactor, &queue->timer);
-	if (binding->qid)
-		weft_buf_account_init(&queue->account, queue->group->io_pool, weft_request_buffers_granted);
 }
 
 static void check_keep_alive(struct weft_timer *timer)
@@ -217,6 +218,7 @@ void weft_queue_watch_keep_alive(struct weft_queue *queue, uint32_t kato_ms)
 void weft_queue_free(struct weft_queue *queue)
 {
 	weft_task_cancel(&queue->settle);
+	weft_task_cancel(&queue->backlog.retry);
 	free(queue->requests);
 	queue->transport->ops.free(queue);
 }

@@ -56,12 +56,21 @@ struct weft_queue {
 	uint32_t holds;    /* whatever else must end before the queue is freed */
 	struct weft_list free_requests;
 	uint64_t heard_ns; /* when the controller was last told of a command */
-	struct weft_buf_account account;
+	uint32_t buffers_held[WEFT_BUF_CLASSES];
+	struct {
+		uint32_t count;
+		struct weft_list requests; /* that need a buffer and are not in the pool's line */
+		struct weft_task retry;
+	} backlog;
 	uint8_t *
 		requests; /* touched only as far as `requests_made`, so that depth costs nothing until used */
 	uint32_t requests_made;
 	uint32_t kato_ms;
 	bool overdue;
+	struct {
+		uint32_t requests; /* that were on the wire at the last look */
+		uint32_t looks;    /* in a row, since which none of them had moved */
+	} stall;
 	struct weft_timer timer; /* for Connect, then for keep-alive, then for the last responses */
 	struct weft_task settle;
 	struct weft_list group_link;

@@ -1,6 +1,7 @@
 #include "target/request.h"
 
 #include "env/dma.h"
+#include "target/backlog.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
 #include "target/group.h"
@@ -21,7 +22,14 @@ static void use_buffers(struct weft_request *request, struct weft_buffers *buffe
 	request->buffers = buffers;
 	request->iov = buffers->iov;
 	request->iov_count = buffers->count;
-	request->region = weft_bufpool_region(request->queue->account.pool);
+	request->region = weft_bufpool_region(request->consumer->account.pool);
+	request->queue->buffers_held[buffers->size_class] += buffers->count;
+}
+
+static void give_back_buffers(struct weft_request *request)
+{
+	request->queue->buffers_held[request->buffers->size_class] -= request->buffers->count;
+	weft_buffers_release(&request->consumer->account, request->buffers);
 }
 
 /* `data` may be NULL, for memory that is yet to be filled. */
@@ -42,12 +50,14 @@ void weft_request_release_memory(struct weft_request *request)
 	if (request->memory == WEFT_MEMORY_LOAN)
 		weft_ns_unpin(request->io.slot);
 	else if (request->memory == WEFT_MEMORY_POOL)
-		weft_buffers_release(&request->queue->account, request->buffers);
+		give_back_buffers(request);
 	else if (request->memory == WEFT_MEMORY_CAPSULE)
 		request->queue->transport->ops.release_capsule(request);
 	else if (request->memory == WEFT_MEMORY_HEAP)
 		free(request->one_piece.iov_base);
 	request->memory = WEFT_MEMORY_NONE;
+	if (request->consumer)
+		weft_consumer_leave(request);
 }
 
 void weft_request_release(struct weft_request *request)
@@ -68,6 +78,18 @@ static WEFT_COLD uint16_t note_failure(struct weft_request *request, uint16_t st
 	return status;
 }
 
+/* The reserve must not wait for a host. Without memory it does, until the host reads or is dropped. */
+static WEFT_COLD void leave_reserve(struct weft_request *request)
+{
+	const struct iovec *iov = request->iov;
+
+	if (request->memory != WEFT_MEMORY_POOL || !request->buffers->reserved || request->queue->dma ||
+	    !use_heap(request, NULL))
+		return;
+	weft_iov_read(iov, 0, request->one_piece.iov_base, request->length);
+	give_back_buffers(request);
+}
+
 void weft_request_complete(struct weft_request *request, uint16_t status)
 {
 	struct weft_queue *queue = request->queue;
@@ -76,9 +98,11 @@ void weft_request_complete(struct weft_request *request, uint16_t status)
 		status = note_failure(request, status);
 	request->status = status;
 	request->state = WEFT_REQUEST_RESPONDING;
-	request->partly_sent = false;
+	request->partly_sent = request->seen_on_wire = false;
 	if (!weft_request_returns_data(request))
 		weft_request_release_memory(request);
+	else if (weft_unlikely(request->detoured))
+		leave_reserve(request);
 	weft_counter_add(&queue->group->completed_io, request->is_io);
 	queue->transport->ops.respond(request);
 }
@@ -119,6 +143,8 @@ void weft_request_data_arrived(struct weft_request *request)
 {
 	if (request->memory == WEFT_MEMORY_LOAN)
 		finish_loan(request);
+	else if (weft_unlikely(request->memory == WEFT_MEMORY_HEAP))
+		weft_backlog_join_line(request);
 	else
 		execute(request);
 }
@@ -147,9 +173,8 @@ static void proceed(struct weft_request *request, const void *data)
 		execute(request);
 }
 
-void weft_request_buffers_granted(struct weft_buf_wait *wait, struct weft_buffers *buffers)
+void weft_request_take_buffers(struct weft_request *request, struct weft_buffers *buffers)
 {
-	struct weft_request *request = weft_container_of(wait, struct weft_request, wait);
 	void *spilled = request->memory == WEFT_MEMORY_HEAP ? request->one_piece.iov_base : NULL;
 
 	use_buffers(request, buffers);
@@ -157,39 +182,36 @@ void weft_request_buffers_granted(struct weft_buf_wait *wait, struct weft_buffer
 	free(spilled);
 }
 
-void weft_request_cancel_wait(struct weft_request *request)
+bool weft_request_fetch_to_heap(struct weft_request *request)
 {
-	weft_buffers_cancel(&request->queue->account, &request->wait);
-}
-
-/* So that no host can keep another from Connect and Identify by sitting on the pool. */
-static bool may_run_on_heap(const struct weft_request *request)
-{
-	return !request->is_io && request->length <= WEFT_BUF_SMALL &&
-	       (request->in_capsule || !request->queue->dma);
+	if (request->direction != WEFT_NVME_HOST_TO_CTRLR || request->in_capsule || request->queue->dma ||
+	    !use_heap(request, NULL))
+		return false;
+	fetch_data(request);
+	return true;
 }
 
 /*
  * Input never pauses for a buffer, since the data that would free one may be further along the same stream.
- * So capsule data that finds the pool empty spills to the heap: at most a capsule for each queue entry.
+ * So capsule data that must wait spills to the heap: at most a capsule for each queue entry.
  */
-static void proceed_through_pool(struct weft_request *request, const void *data)
+static void proceed_through_pool(struct weft_request *request, struct weft_ns *ns, const void *data)
 {
 	struct weft_queue *queue = request->queue;
-	struct weft_buf_account *account = &queue->account;
-	struct weft_buffers *buffers = weft_buffers_try(account, request->length);
+
+	weft_consumer_enter(request,
+			    ns ? &weft_ns_slot(ns, queue->reactor)->consumer : &queue->group->backlog.admin);
+
+	struct weft_buffers *buffers =
+		weft_unlikely(queue->backlog.count) ? NULL : weft_consumer_try(request);
 
 	if (weft_likely(buffers)) {
 		use_buffers(request, buffers);
 		proceed(request, data);
-	} else if (may_run_on_heap(request) && use_heap(request, NULL)) {
-		proceed(request, data);
 	} else if (data && !use_heap(request, data)) {
 		weft_request_complete(request, WEFT_NVME_INTERNAL_ERROR);
 	} else {
-		request->state = WEFT_REQUEST_NEEDS_BUFFER;
-		weft_counter_add(&queue->group->buffer_waits[queue->transport->opts.trtype], 1);
-		weft_buffers_wait(account, &request->wait, request->length);
+		weft_backlog_add(request);
 	}
 }
 
@@ -291,5 +313,5 @@ void weft_request_start(struct weft_request *request, const struct weft_capsule 
 	if (request->length == 0)
 		execute(request);
 	else if (!ns || !(proceed_on_loan(request, ns, data) || proceed_in_capsule(request, capsule, data)))
-		proceed_through_pool(request, data);
+		proceed_through_pool(request, ns, data);
 }

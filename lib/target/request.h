@@ -9,6 +9,7 @@
 #include "weft/bdev.h"
 #include "weft/spec/nvme.h"
 
+struct weft_consumer;
 struct weft_ns_slot;
 struct weft_queue;
 
@@ -45,7 +46,9 @@ struct weft_request {
 	uint8_t iov_count;
 	bool in_capsule;
 	bool is_io;
-	bool partly_sent; /* the transport's to set: its response can no longer change */
+	bool detoured;     /* see target/backlog.h */
+	bool seen_on_wire; /* by the last look for stalled queues */
+	bool partly_sent;  /* the transport's to set: its response can no longer change */
 	uint16_t status;
 	uint16_t index; /* within the queue */
 	uint32_t length;
@@ -54,6 +57,7 @@ struct weft_request {
 	const struct iovec *iov;
 	struct iovec one_piece; /* the vector, unless it is the pool's */
 	struct weft_region *region;
+	struct weft_consumer *consumer; /* from asking for buffers until it has no more use for memory */
 	struct weft_buffers *buffers;
 	struct weft_buf_wait wait;
 
@@ -106,12 +110,11 @@ static inline bool weft_request_returns_data(const struct weft_request *request)
 
 /* ---- For the core ---- */
 
-void weft_request_buffers_granted(struct weft_buf_wait *wait, struct weft_buffers *buffers);
+/* Each of these two takes a request that needs a buffer a step further. The second says whether it could. */
+void weft_request_take_buffers(struct weft_request *request, struct weft_buffers *buffers);
+bool weft_request_fetch_to_heap(struct weft_request *request);
 
 void weft_request_release_memory(struct weft_request *request);
-
-/* Takes a request that needs a buffer out of the line. */
-void weft_request_cancel_wait(struct weft_request *request);
 
 /* Ends a read's loan, so that its namespace need not wait for the host. The command fails, unless it is
  * partly sent.

@@ -5,6 +5,10 @@
 #include "weft/spec/fabrics.h"
 #include "weft/target.h"
 
+/* A transport drops a host that owes it data, or has not taken its own, and does not move for a whole period.
+ */
+#define WEFT_STALL_PERIOD_NS (15 * WEFT_NS_PER_SEC)
+
 /* An address that we listen on. Subsystems share it. */
 struct weft_port {
 	struct weft_address address;

@@ -41,7 +41,7 @@ static void granted(struct weft_buf_wait *wait, struct weft_buffers *buffers)
 
 static void acquire(struct claim *claim, unsigned account, uint32_t length)
 {
-	struct weft_buffers *buffers = weft_buffers_try(&accounts[account], length);
+	struct weft_buffers *buffers = weft_buffers_try(&accounts[account], length, 0);
 
 	*claim = (struct claim){ .account = &accounts[account], .length = length, .waiting = !buffers };
 	if (buffers)
@@ -56,6 +56,15 @@ static void release(struct claim *claim)
 		CU_ASSERT_EQUAL(*(uint8_t *)claim->buffers->iov[i].iov_base, mark_of(claim));
 	weft_buffers_release(claim->account, claim->buffers);
 	claim->buffers = NULL;
+}
+
+static bool anyone_waits(void)
+{
+	for (const struct claim *claim = claims; claim < claims + CLAIMS; claim++) {
+		if (claim->waiting)
+			return true;
+	}
+	return false;
 }
 
 /* Only just enough for the largest request. */
@@ -83,7 +92,7 @@ static void tear_down(void)
 		}
 		weft_runtime_step();
 	}
-	CU_ASSERT_EQUAL(weft_bufpool_waiting(pool), 0);
+	CU_ASSERT_FALSE(anyone_waits());
 	CU_ASSERT_EQUAL(weft_bufpool_in_use(pool), 0);
 	weft_bufpool_destroy(pool);
 	weft_runtime_stop();
@@ -91,14 +100,16 @@ static void tear_down(void)
 
 static void an_account_past_its_share_waits_and_others_do_not(void)
 {
-	for (unsigned i = 0; i < 3; i++)
+	for (unsigned i = 0; i < 5; i++)
 		acquire(&claims[i], 0, 4096);
-	acquire(&claims[3], 1, 4096);
+	acquire(&claims[5], 1, 4096);
 	weft_runtime_step();
-	CU_ASSERT(claims[1].buffers && claims[2].waiting && claims[3].buffers);
-	release(&claims[0]);
+	/* Of 8 buffers, 2 are the reserve. It holds half of the rest, and one request's worth of that. */
+	CU_ASSERT(!claims[2].buffers->reserved && claims[3].buffers->reserved && claims[4].waiting);
+	CU_ASSERT_PTR_NOT_NULL(claims[5].buffers);
+	release(&claims[3]);
 	weft_runtime_step();
-	CU_ASSERT_PTR_NOT_NULL(claims[2].buffers);
+	CU_ASSERT_PTR_NOT_NULL(claims[4].buffers);
 }
 
 static void later_small_requests_do_not_starve_a_large_one(void)
@@ -118,6 +129,7 @@ static void cancelling_the_first_in_line_lets_the_next_one_go(void)
 	acquire(&claims[2], 2, WEFT_BUF_LARGE);
 	weft_runtime_step();
 	weft_buffers_cancel(claims[1].account, &claims[1].wait);
+	claims[1].waiting = false;
 	weft_runtime_step();
 	CU_ASSERT(!claims[1].buffers && claims[2].buffers);
 }
@@ -139,7 +151,7 @@ static void random_use_shares_no_buffer_and_strands_no_waiter(void)
 			claim->waiting = false;
 		}
 		weft_runtime_step();
-		UNIT_REQUIRE(weft_bufpool_in_use(pool) || !weft_bufpool_waiting(pool));
+		UNIT_REQUIRE(weft_bufpool_in_use(pool) || !anyone_waits());
 	}
 }
 

@@ -1,10 +1,9 @@
 /* What a host cannot see from outside: which operations reach a disk, stuck disks, and the long deadlines. */
-#include <arpa/inet.h>
 #include <errno.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "support/storage.h"
+#include "support/tcp_host.h"
 #include "unit.h"
 #include "util/common.h"
 #include "weft/bdev_backend.h"
@@ -13,14 +12,12 @@
 #include "weft/spec/tcp.h"
 #include "weft/target.h"
 
-#define NQN "nqn.2026-01.org.example:target"
-
 enum {
-	BLOCK = 512
+	BLOCK = 512,
+	ENTRIES = 32,
 };
 
 static uint64_t fake_now_ns = 1;
-static struct weft_address address;
 static struct weft_subsystem *subsystem;
 static struct weft_bdev_io *held; /* the one I/O that the disk has, and completes only when told */
 static struct weft_error error;
@@ -64,119 +61,35 @@ static void complete_io(uint16_t status)
 	held = NULL;
 }
 
-/* Loopback delivers within the send, so a few turns bring everything that is coming. */
-static ssize_t peek(int fd)
-{
-	char byte;
-
-	for (int i = 0; i < 20; i++)
-		storage_step();
-	return recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
-}
-
-static void receive(int fd, void *pdu, size_t size)
-{
-	STORAGE_STEP_UNTIL(recv(fd, pdu, size, MSG_PEEK | MSG_DONTWAIT) == (ssize_t)size);
-	UNIT_REQUIRE(recv(fd, pdu, size, 0) == (ssize_t)size);
-}
-
-static void submit(int fd, struct weft_nvme_cmd cmd, const void *data, uint32_t length)
-{
-	struct weft_tcp_command pdu = { { WEFT_TCP_COMMAND, 0, sizeof(pdu), data ? sizeof(pdu) : 0,
-					  sizeof(pdu) + (data ? length : 0) },
-					cmd };
-	const struct iovec iov[] = { { &pdu, sizeof(pdu) }, { (void *)data, data ? length : 0 } };
-
-	pdu.cmd.sgl.length = length;
-	pdu.cmd.sgl.id = data ? WEFT_NVME_SGL_DATA_OFFSET : WEFT_NVME_SGL_TRANSPORT;
-	UNIT_REQUIRE(writev(fd, iov, 2) == pdu.header.plen);
-}
-
-static struct weft_nvme_cpl completion(int fd)
-{
-	struct weft_tcp_response pdu;
-
-	receive(fd, &pdu, sizeof(pdu));
-	UNIT_REQUIRE(pdu.header.type == WEFT_TCP_RESPONSE);
-	return pdu.cpl;
-}
-
-static uint64_t run(int fd, struct weft_nvme_cmd cmd)
-{
-	submit(fd, cmd, NULL, 0);
-
-	struct weft_nvme_cpl cpl = completion(fd);
-
-	CU_ASSERT_EQUAL(cpl.status, 0);
-	return cpl.result;
-}
-
 static void set_cc(uint32_t value)
 {
-	run(admin, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS,
-					   .fctype = WEFT_NVMF_PROPERTY_SET,
-					   .cdw11 = WEFT_NVME_REG_CC,
-					   .cdw12 = value });
+	tcp_host_run(admin, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS,
+						    .fctype = WEFT_NVMF_PROPERTY_SET,
+						    .cdw11 = WEFT_NVME_REG_CC,
+						    .cdw12 = value });
 }
 
 static uint64_t get_csts(void)
 {
-	return run(admin, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS,
-						  .fctype = WEFT_NVMF_PROPERTY_GET,
-						  .cdw11 = WEFT_NVME_REG_CSTS });
+	return tcp_host_run(admin, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS,
+							   .fctype = WEFT_NVMF_PROPERTY_GET,
+							   .cdw11 = WEFT_NVME_REG_CSTS });
 }
 
 static void write_block(uint32_t flags)
 {
 	static const uint8_t block[BLOCK];
 
-	submit(io, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_WRITE, .nsid = 1, .cdw12 = flags }, block,
-	       BLOCK);
-}
-
-static int greet(void)
-{
-	struct weft_tcp_handshake pdu = { .header = { WEFT_TCP_IC_REQ, 0, sizeof(pdu), 0, sizeof(pdu) } };
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
-
-	UNIT_REQUIRE(fd >= 0 && connect(fd, &address.ip.any, sizeof(address.ip.v4)) == 0);
-	UNIT_REQUIRE(write(fd, &pdu, sizeof(pdu)) == sizeof(pdu));
-	receive(fd, &pdu, sizeof(pdu));
-	return fd;
-}
-
-static int send_connect(uint16_t cntlid, uint16_t qid)
-{
-	const struct weft_nvmf_connect_data data = { .cntlid = cntlid, .subnqn = NQN, .hostnqn = NQN };
-	int fd = greet();
-
-	submit(fd,
-	       (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS,
-				       .fctype = WEFT_NVMF_CONNECT,
-				       .cdw10 = qid << 16,
-				       .cdw11 = 31 },
-	       &data, sizeof(data));
-	return fd;
+	tcp_host_submit(io, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_WRITE, .nsid = 1, .cdw12 = flags },
+			block, BLOCK);
 }
 
 static int connect_queue(uint16_t qid)
 {
-	int fd = send_connect(qid ? 1 : WEFT_NVMF_CNTLID_DYNAMIC, qid);
+	int fd = tcp_host_send_connect(qid ? 1 : WEFT_NVMF_CNTLID_DYNAMIC, qid, ENTRIES);
 
-	UNIT_REQUIRE(completion(fd).status == 0);
+	UNIT_REQUIRE(tcp_host_completion(fd).status == 0);
 	return fd;
-}
-
-static void choose_free_port(void)
-{
-	socklen_t size = sizeof(address.ip.v4);
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
-
-	address.ip.v4 =
-		(struct sockaddr_in){ .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	UNIT_REQUIRE(fd >= 0 && bind(fd, &address.ip.any, size) == 0 &&
-		     getsockname(fd, &address.ip.any, &size) == 0);
-	close(fd);
 }
 
 static void set_up(void)
@@ -186,18 +99,18 @@ static void set_up(void)
 					     .block_size = BLOCK,
 					     .ops = WEFT_BDEV_ALL_OPS,
 					     .volatile_cache = true };
-	const struct weft_transport_opts transport = { .max_queue_depth = 32,
+	const struct weft_transport_opts transport = { .max_queue_depth = ENTRIES,
 						       .max_io_qpairs_per_ctrlr = 1,
 						       .in_capsule_data_size = BLOCK,
 						       .max_io_size = WEFT_IO_SIZE_MIN,
 						       .kas = 1,
 						       .min_kato_ms = 1 };
 	const struct weft_subsystem_opts opts = {
-		NQN, "", "", .allow_any_host = true, .min_cntlid = 1, .max_cntlid = 2
+		TCP_HOST_NQN, "", "", .allow_any_host = true, .min_cntlid = 1, .max_cntlid = 2
 	};
 
 	storage_start(fake_clock);
-	choose_free_port();
+	tcp_host_choose_free_port();
 
 	const struct weft_ns_opts ns = { .bdev = weft_bdev_register(&holding_backend, &held, &info, 64,
 								    &error) };
@@ -205,9 +118,9 @@ static void set_up(void)
 	UNIT_REQUIRE(ns.bdev && weft_target_start(&(struct weft_target_opts){ 0 }, &error) == 0);
 	UNIT_REQUIRE(weft_transport_create(&transport, &error) == 0 &&
 		     weft_subsystem_create(&opts, &error) == 0);
-	subsystem = weft_subsystem_find(NQN);
+	subsystem = weft_subsystem_find(TCP_HOST_NQN);
 	UNIT_REQUIRE(weft_subsystem_add_ns(subsystem, &ns, &error) == 1 &&
-		     weft_subsystem_add_listener(subsystem, &address, &error) == 0);
+		     weft_subsystem_add_listener(subsystem, &tcp_host_address, &error) == 0);
 	admin = connect_queue(0);
 	set_cc(WEFT_NVME_CC_EN);
 	io = connect_queue(1);
@@ -225,27 +138,27 @@ static void flush_and_fua_are_answered_only_by_the_disk(void)
 {
 	write_block(WEFT_NVME_RW_FUA);
 	expect_io(WEFT_BDEV_WRITE, WEFT_BDEV_FUA);
-	CU_ASSERT_EQUAL(peek(io), -1);
+	CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
 	complete_io(WEFT_NVME_SUCCESS);
-	CU_ASSERT_EQUAL(completion(io).status, 0);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status, 0);
 
-	submit(io, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FLUSH, .nsid = 1 }, NULL, 0);
+	tcp_host_submit(io, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FLUSH, .nsid = 1 }, NULL, 0);
 	expect_io(WEFT_BDEV_FLUSH, 0);
-	CU_ASSERT_EQUAL(peek(io), -1);
+	CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
 	complete_io(WEFT_NVME_WRITE_FAULT);
-	CU_ASSERT_EQUAL(completion(io).status >> 1, WEFT_NVME_WRITE_FAULT);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status >> 1, WEFT_NVME_WRITE_FAULT);
 }
 
 static void with_the_write_cache_off_every_write_is_durable(void)
 {
 	for (uint32_t enabled = 0; enabled <= 1; enabled++) {
-		run(admin, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_SET_FEATURES,
-						   .cdw10 = WEFT_NVME_FEATURE_WRITE_CACHE,
-						   .cdw11 = enabled });
+		tcp_host_run(admin, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_SET_FEATURES,
+							    .cdw10 = WEFT_NVME_FEATURE_WRITE_CACHE,
+							    .cdw11 = enabled });
 		write_block(0);
 		expect_io(WEFT_BDEV_WRITE, enabled ? 0 : WEFT_BDEV_FUA);
 		complete_io(WEFT_NVME_SUCCESS);
-		CU_ASSERT_EQUAL(completion(io).status, 0);
+		CU_ASSERT_EQUAL(tcp_host_completion(io).status, 0);
 	}
 }
 
@@ -255,7 +168,7 @@ static uint64_t shut_down(uint16_t flush_status)
 	expect_io(WEFT_BDEV_FLUSH, 0);
 	CU_ASSERT_EQUAL(get_csts(), WEFT_NVME_CSTS_RDY | WEFT_NVME_CSTS_SHUTTING_DOWN);
 	complete_io(flush_status);
-	CU_ASSERT_EQUAL(peek(io), 0);
+	CU_ASSERT_EQUAL(tcp_host_peek(io), 0);
 	return get_csts();
 }
 
@@ -288,9 +201,9 @@ static void a_stuck_disk_times_its_removal_out_and_stalls_nothing_else(void)
 	CU_ASSERT(weft_bdev_is_open(weft_bdev_find("Held")));
 	CU_ASSERT_EQUAL(get_csts(), WEFT_NVME_CSTS_RDY);
 	write_block(0);
-	CU_ASSERT_EQUAL(completion(io).status >> 1, WEFT_NVME_INVALID_NAMESPACE | WEFT_NVME_DNR);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status >> 1, WEFT_NVME_INVALID_NAMESPACE | WEFT_NVME_DNR);
 	complete_io(WEFT_NVME_SUCCESS);
-	CU_ASSERT_EQUAL(completion(io).status, 0);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status, 0);
 	STORAGE_STEP_UNTIL(!weft_bdev_is_open(weft_bdev_find("Held")));
 }
 
@@ -302,32 +215,32 @@ static void a_host_that_reconnects_waits_for_its_old_writes(void)
 	close(admin);
 	admin = connect_queue(0);
 	set_cc(WEFT_NVME_CC_EN);
-	io = send_connect(2, 1);
-	CU_ASSERT_EQUAL(peek(io), -1);
+	io = tcp_host_send_connect(2, 1, ENTRIES);
+	CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
 	fake_now_ns += 11 * WEFT_NS_PER_SEC;
-	CU_ASSERT_EQUAL(completion(io).status >> 1, WEFT_NVME_CONNECT_BUSY);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status >> 1, WEFT_NVME_CONNECT_BUSY);
 	close(io);
-	io = send_connect(2, 1);
-	CU_ASSERT_EQUAL(peek(io), -1);
+	io = tcp_host_send_connect(2, 1, ENTRIES);
+	CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
 	complete_io(WEFT_NVME_SUCCESS);
-	CU_ASSERT_EQUAL(completion(io).status, 0);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status, 0);
 }
 
 static void deallocation_stops_when_its_queue_closes(void)
 {
 	const struct weft_nvme_dsm_range ranges[] = { { .blocks = 1 }, { .lba = 8, .blocks = 1 } };
 
-	submit(io,
-	       (struct weft_nvme_cmd){ .opcode = WEFT_NVME_DATASET_MANAGEMENT,
-				       .nsid = 1,
-				       .cdw10 = 1,
-				       .cdw11 = WEFT_NVME_DSM_DEALLOCATE },
-	       ranges, sizeof(ranges));
+	tcp_host_submit(io,
+			(struct weft_nvme_cmd){ .opcode = WEFT_NVME_DATASET_MANAGEMENT,
+						.nsid = 1,
+						.cdw10 = 1,
+						.cdw11 = WEFT_NVME_DSM_DEALLOCATE },
+			ranges, sizeof(ranges));
 	expect_io(WEFT_BDEV_UNMAP, 0);
 	set_cc(0);
-	CU_ASSERT_EQUAL(peek(io), -1);
+	CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
 	complete_io(WEFT_NVME_SUCCESS);
-	CU_ASSERT_EQUAL(completion(io).status >> 1, WEFT_NVME_ABORTED_QUEUE_DELETED);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status >> 1, WEFT_NVME_ABORTED_QUEUE_DELETED);
 	CU_ASSERT_PTR_NULL(held);
 }
 
@@ -337,15 +250,17 @@ static void strangers_holding_every_admin_buffer_do_not_delay_a_host(void)
 	struct weft_tcp_transfer r2t;
 
 	for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++) {
-		strangers[i] = greet();
-		submit(strangers[i],
-		       (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS, .fctype = WEFT_NVMF_CONNECT },
-		       NULL, sizeof(struct weft_nvmf_connect_data));
-		receive(strangers[i], &r2t, sizeof(r2t));
+		strangers[i] = tcp_host_greet();
+		tcp_host_submit(
+			strangers[i],
+			(struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS, .fctype = WEFT_NVMF_CONNECT },
+			NULL, sizeof(struct weft_nvmf_connect_data));
+		tcp_host_receive(strangers[i], &r2t, sizeof(r2t));
 	}
-	submit(admin, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_IDENTIFY, .cdw10 = WEFT_NVME_CNS_CTRLR },
-	       NULL, WEFT_NVME_IDENTIFY_SIZE);
-	receive(admin, &r2t, sizeof(r2t));
+	tcp_host_submit(admin,
+			(struct weft_nvme_cmd){ .opcode = WEFT_NVME_IDENTIFY, .cdw10 = WEFT_NVME_CNS_CTRLR },
+			NULL, WEFT_NVME_IDENTIFY_SIZE);
+	tcp_host_receive(admin, &r2t, sizeof(r2t));
 	CU_ASSERT_EQUAL(r2t.header.type, WEFT_TCP_C2H_DATA);
 	for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++)
 		close(strangers[i]);
@@ -353,13 +268,13 @@ static void strangers_holding_every_admin_buffer_do_not_delay_a_host(void)
 
 static void a_connection_that_never_connects_expires(void)
 {
-	int silent = greet();
+	int silent = tcp_host_greet();
 
 	fake_now_ns += 29 * WEFT_NS_PER_SEC;
-	CU_ASSERT_EQUAL(peek(silent), -1);
+	CU_ASSERT_EQUAL(tcp_host_peek(silent), -1);
 	fake_now_ns += 2 * WEFT_NS_PER_SEC;
-	CU_ASSERT_EQUAL(peek(silent), 0);
-	CU_ASSERT_EQUAL(peek(io), -1);
+	CU_ASSERT_EQUAL(tcp_host_peek(silent), 0);
+	CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
 	close(silent);
 }
 
@@ -367,17 +282,17 @@ static void other_commands_do_not_excuse_withheld_data(void)
 {
 	struct weft_tcp_transfer r2t;
 
-	submit(io, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_WRITE, .nsid = 1 }, NULL, BLOCK);
-	receive(io, &r2t, sizeof(r2t));
+	tcp_host_submit(io, (struct weft_nvme_cmd){ .opcode = WEFT_NVME_WRITE, .nsid = 1 }, NULL, BLOCK);
+	tcp_host_receive(io, &r2t, sizeof(r2t));
 	CU_ASSERT_EQUAL(r2t.header.type, WEFT_TCP_R2T);
 	fake_now_ns += 14 * WEFT_NS_PER_SEC;
 	write_block(0);
 	expect_io(WEFT_BDEV_WRITE, 0);
 	complete_io(WEFT_NVME_SUCCESS);
-	CU_ASSERT_EQUAL(completion(io).status, 0);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status, 0);
 	fake_now_ns += 2 * WEFT_NS_PER_SEC;
-	CU_ASSERT_EQUAL(peek(io), 0);
-	CU_ASSERT_EQUAL(peek(admin), -1);
+	CU_ASSERT_EQUAL(tcp_host_peek(io), 0);
+	CU_ASSERT_EQUAL(tcp_host_peek(admin), -1);
 }
 
 UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(flush_and_fua_are_answered_only_by_the_disk),

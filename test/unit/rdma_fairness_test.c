@@ -1,0 +1,140 @@
+/* Stuck disks and stalled hosts over RDMA, where buffers come back only when a connection ends. */
+#include <errno.h>
+
+#include "support/rdma_host.h"
+#include "unit.h"
+#include "util/common.h"
+#include "weft/spec/admin.h"
+
+enum {
+	LARGE = 128 * KIB,
+	PROMISED_MS = 2000,
+	STALLED_QUEUES = 250, /* the stated limit */
+	CROWD = 120,          /* more than a namespace has large buffers for */
+};
+
+static const struct fake_traits roce;
+
+static struct host_command *large_write(struct host_queue *queue, uint32_t nsid)
+{
+	return host_send(host_prepare_write(queue, nsid, 0, rig_pattern(1), LARGE, HOST_KEYED));
+}
+
+static void open_frozen(struct host_queue **queues, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++) {
+		queues[i] = host_open(8);
+		queues[i]->peer.frozen = true;
+	}
+}
+
+static unsigned count_connected(struct host_queue **queues, unsigned count)
+{
+	unsigned connected = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		connected += host_is_connected(queues[i]);
+	return connected;
+}
+
+static void stalled_hosts_delay_another_by_less_than_two_seconds(void)
+{
+	struct host_queue *stalled[STALLED_QUEUES];
+
+	rig_start(roce);
+	open_frozen(stalled, STALLED_QUEUES);
+	for (unsigned i = 0; i < STALLED_QUEUES; i++) {
+		for (int j = 0; j < 4; j++)
+			large_write(stalled[i], RIG_DISK_NSID);
+		rig_settle();
+	}
+
+	struct host_command *write = large_write(host_open(8), RIG_DISK_NSID);
+
+	rig_settle();
+	CU_ASSERT(write->outstanding);
+	rig_pass_ms(PROMISED_MS - 100);
+	CU_ASSERT(!write->outstanding && write->status == WEFT_NVME_SUCCESS);
+}
+
+static void stalled_strangers_delay_a_connect_by_less_than_two_seconds(void)
+{
+	struct host_command *connect = NULL;
+
+	rig_start(roce);
+	for (unsigned i = 0; i <= STALLED_QUEUES / 2; i++) {
+		struct host_queue *queue = host_queue_create(RIG_IP, 0, 32);
+
+		host_knock(queue, HOST_READ_DEPTH);
+		rig_settle();
+		queue->peer.frozen = i < STALLED_QUEUES / 2;
+		connect = host_send(host_prepare_connect(queue, NULL, 0, HOST_KEYED));
+		rig_settle();
+	}
+	CU_ASSERT(connect->outstanding);
+	rig_pass_ms(PROMISED_MS - 100);
+	CU_ASSERT(!connect->outstanding && connect->status == WEFT_NVME_SUCCESS);
+}
+
+static void a_slow_host_is_kept_while_others_wait(void)
+{
+	struct host_queue *slow, *stalled[CROWD];
+
+	rig_start(roce);
+	open_frozen(&slow, 1);
+	open_frozen(stalled, CROWD);
+	for (int i = 0; i < 7; i++)
+		large_write(slow, RIG_DISK_NSID);
+	for (unsigned i = 0; i < CROWD; i++)
+		large_write(stalled[i], RIG_DISK_NSID);
+	rig_settle();
+	for (int i = 0; i < 3; i++) {
+		rig_pass_ms(400);
+		CU_ASSERT_EQUAL(fake_peer_take(&slow->peer, 1), 1);
+	}
+	CU_ASSERT(host_is_connected(slow) && count_connected(stalled, CROWD) < CROWD);
+}
+
+static void a_stuck_disk_gets_no_host_dropped_and_stalls_nothing_else(void)
+{
+	struct host_queue *waiting[CROWD], *paused;
+
+	rig_start(roce);
+	rdma_disk_set_stuck(true);
+	for (unsigned i = 0; i < CROWD; i++)
+		large_write(waiting[i] = host_open(8), RIG_DISK_NSID);
+	open_frozen(&paused, 1);
+	large_write(paused, RIG_RAM_NSID);
+	rig_pass_ms(10000);
+	CU_ASSERT(rig_group_stats().waiting_for_buffer > 0);
+	CU_ASSERT(host_round_trip(waiting[CROWD - 1], RIG_RAM_NSID, LARGE, HOST_KEYED));
+	CU_ASSERT(host_is_connected(paused) && count_connected(waiting, CROWD) == CROWD);
+	rdma_disk_set_stuck(false);
+	rig_settle();
+	CU_ASSERT_EQUAL(waiting[CROWD - 1]->outstanding, 0);
+}
+
+static void a_stalled_host_holds_up_the_removal_of_a_ram_disk_for_three_seconds(void)
+{
+	struct host_queue *stalled;
+	struct weft_error error;
+
+	rig_start(roce);
+	open_frozen(&stalled, 1);
+	large_write(stalled, RIG_RAM_NSID);
+	rig_settle();
+
+	struct weft_bdev *bdev = weft_subsystem_next_ns(rig_subsystem(), 0)->bdev;
+
+	CU_ASSERT_EQUAL(weft_subsystem_remove_ns(rig_subsystem(), RIG_RAM_NSID, 0, &error), -ETIMEDOUT);
+	rig_pass_ms(2900);
+	CU_ASSERT(host_is_connected(stalled) && weft_bdev_is_open(bdev));
+	rig_pass_ms(500);
+	CU_ASSERT(!host_is_connected(stalled) && !weft_bdev_is_open(bdev));
+}
+
+UNIT_MAIN_WITH(NULL, rig_stop, UNIT_TEST(stalled_hosts_delay_another_by_less_than_two_seconds),
+	       UNIT_TEST(stalled_strangers_delay_a_connect_by_less_than_two_seconds),
+	       UNIT_TEST(a_slow_host_is_kept_while_others_wait),
+	       UNIT_TEST(a_stuck_disk_gets_no_host_dropped_and_stalls_nothing_else),
+	       UNIT_TEST(a_stalled_host_holds_up_the_removal_of_a_ram_disk_for_three_seconds))
