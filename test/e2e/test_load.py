@@ -111,18 +111,24 @@ def test_buffers_of_hosts_that_vanish_go_to_those_that_wait(make_target: MakeTar
     namespace = target.add_namespace("aio")
     command = namespace.write(0, bytes(2 * MIB))
     hog = target.attach()
-    for _ in range(12):
+    for _ in range(16):
         queue = hog.io_queue()
         for _ in range(16):
             queue.submit(command, withhold=True)
         queue.submit(namespace.write(0, bytes(512)))
         queue.run(namespace.flush())
 
-    waiting = target.attach().io_queue().submit(command)
-    waiting.queue.run(namespace.flush())
-    assert not waiting.r2ts
+    queue = target.attach().io_queue()
+    first, second = (queue.submit(command, withhold=True) for _ in range(2))
+    first.wait_for_r2t()
     hog.admin.reset()
-    assert waiting.wait().status == Status.SUCCESS
+    wait_for_value(lambda: target.gauges()["current_io_qpairs"], 1)
+    first.release()
+    second.release()
+    assert first.wait().status == second.wait().status == Status.SUCCESS
+    writes = [queue.submit(command, withhold=True) for _ in range(3)]
+    for write in writes:
+        write.wait_for_r2t()
 
 
 @pytest.mark.parametrize("kind", ["malloc", "null", "aio"])
