@@ -14,7 +14,8 @@
 #include "weft/version.h"
 
 enum {
-	EXIT_USAGE = 2
+	EXIT_USAGE = 2,
+	DESCRIPTORS_WANTED = 8192, /* for 4,096 queues, with their admin queues, disks and listeners */
 };
 
 static sigset_t stop_signals;
@@ -36,10 +37,16 @@ static void raise_descriptor_limit(void)
 {
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
 		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
+	if (limit.rlim_cur < DESCRIPTORS_WANTED)
+		weft_log(WEFT_LOG_WARNING,
+			 "cannot raise the limit on open files above %ju, and each TCP queue needs one; for "
+			 "many "
+			 "hosts, raise `ulimit -Hn` or LimitNOFILE to %d or more",
+			 (uintmax_t)limit.rlim_cur, DESCRIPTORS_WANTED);
 }
 
 /* Before any thread is made, so that all of them inherit the mask. */
