@@ -284,8 +284,8 @@ int weft_bdev_resize(struct weft_bdev *bdev, uint64_t num_blocks, struct weft_er
 	for (unsigned i = 0; i < weft_reactor_count(); i++)
 		weft_counter_set(&bdev->channels[i]->num_blocks, num_blocks);
 	weft_counter_set(&bdev->num_blocks, num_blocks);
-	weft_log(WEFT_LOG_NOTICE, "bdev %s: resized from %" PRIu64 " to %" PRIu64 " blocks", bdev->info.name,
-		 before, num_blocks);
+	weft_log_limited(WEFT_LOG_NOTICE, "bdev %s: resized from %" PRIu64 " to %" PRIu64 " blocks",
+			 bdev->info.name, before, num_blocks);
 	if (bdev->user)
 		bdev->user->resized(bdev->user);
 	return 0;

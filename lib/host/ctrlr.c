@@ -194,7 +194,7 @@ void weft_host_detach(struct weft_host_ctrlr *ctrlr)
 	if (ctrlr->info.trid.is_pcie)
 		ctrlr->opts.cancel = NULL;
 	if (!ctrlr->failed && weft_host_shut_down(ctrlr, &error) && error.code != -ECANCELED)
-		weft_log(WEFT_LOG_WARNING, "%s", error.text);
+		weft_log_limited(WEFT_LOG_WARNING, "%s", error.text);
 	if (ctrlr->admin && weft_host_qpair_destroy(ctrlr->admin, &dropped, &error)) {
 		weft_log(WEFT_LOG_ERROR, "%s; its memory will never be freed", error.text);
 		return;

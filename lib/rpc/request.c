@@ -127,8 +127,9 @@ void weft_rpc_request_finish(struct weft_rpc_request *request, struct weft_buffe
 	struct weft_rpc_message *message = request->message;
 	struct weft_rpc_call *call = &request->call;
 
-	weft_log_debug(WEFT_LOG_FLAG_RPC, "RPC %s: %s", call->method ? call->method->name : "request",
-		       call->code ? call->error.text : "done");
+	if (weft_log_flag_is_set(WEFT_LOG_FLAG_RPC)) /* a trace, of which no line may be missing */
+		weft_log(WEFT_LOG_DEBUG, "RPC %s: %s", call->method ? call->method->name : "request",
+			 call->code ? call->error.text : "done");
 	if (request->id || call->code) {
 		if (message->batch && message->replies.size == 0)
 			weft_json_begin_array(&message->replies, NULL);

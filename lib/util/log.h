@@ -41,10 +41,11 @@ void weft_log(enum weft_log_level level, const char *format, ...) __attribute__(
 void weft_log_limited(enum weft_log_level level, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* Limited as well, as peers can cause most of these lines. */
 #define weft_log_debug(flag, ...)                                                                            \
 	do {                                                                                                 \
 		if (weft_log_flag_is_set(flag))                                                              \
-			weft_log(WEFT_LOG_DEBUG, __VA_ARGS__);                                               \
+			weft_log_limited(WEFT_LOG_DEBUG, __VA_ARGS__);                                       \
 	} while (0)
 
 void weft_log_set_level(enum weft_log_sink sink, enum weft_log_level level);

@@ -209,8 +209,8 @@ static void withdraw(struct weft_nvme_disk *disk, unsigned slot)
 			return;
 	}
 	if (!weft_nvme_is_stopping())
-		weft_log(WEFT_LOG_NOTICE, "bdev %s: removed, as no path leads to its namespace",
-			 weft_bdev_get_info(disk->bdev)->name);
+		weft_log_limited(WEFT_LOG_NOTICE, "bdev %s: removed, as no path leads to its namespace",
+				 weft_bdev_get_info(disk->bdev)->name);
 	weft_list_remove(&disk->link);
 	weft_bdev_remove(disk->bdev);
 }

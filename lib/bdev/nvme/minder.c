@@ -301,9 +301,10 @@ static bool renew(struct minder *minder, struct weft_error *reason)
 		dismiss(minder);
 	disconnect(minder, reason);
 	if (reason->code)
-		weft_log(WEFT_LOG_WARNING, "%s: lost %s: %s", minder->name, minder->where.full, reason->text);
+		weft_log_limited(WEFT_LOG_WARNING, "%s: lost %s: %s", minder->name, minder->where.full,
+				 reason->text);
 	if (!is_gone(minder, reason) && reconnect(minder, lost_ns, reason)) {
-		weft_log(WEFT_LOG_NOTICE, "%s: reconnected to %s", minder->name, minder->where.full);
+		weft_log_limited(WEFT_LOG_NOTICE, "%s: reconnected to %s", minder->name, minder->where.full);
 		return true;
 	}
 	if (!is_asked(minder, WEFT_NVME_ASK_LEAVE))
