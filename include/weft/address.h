@@ -48,3 +48,6 @@ void weft_address_set_port(struct weft_address *address, uint16_t port);
 bool weft_address_is_wildcard(const struct weft_address *address);
 bool weft_address_same_ip(const struct weft_address *a, const struct weft_address *b);
 bool weft_address_equal(const struct weft_address *a, const struct weft_address *b);
+
+/* Like strcmp(), in an order that means nothing. */
+int weft_address_compare(const struct weft_address *a, const struct weft_address *b);

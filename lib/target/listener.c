@@ -1,31 +1,51 @@
 /* The addresses at which subsystems can be reached, and the ports that they share. */
 #include <errno.h>
+#include <search.h>
 
 #include "target/ctrlr.h"
 #include "target/discovery.h"
 #include "util/log.h"
 
-static struct weft_list ports = WEFT_LIST_INIT(ports); /* by ID */
+enum {
+	PORTS_MAX = UINT16_MAX + 1
+}; /* discovery tells them apart by a 16-bit ID */
+
+static void *port_addresses; /* a search tree */
+static bool port_id_taken[PORTS_MAX];
+static uint32_t lowest_free_port_id; /* or lower */
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return weft_address_compare(a, b);
+}
 
 static struct weft_port *find_port(const struct weft_address *address)
 {
-	weft_list_for_each(port, &ports, struct weft_port, link) {
-		if (weft_address_equal(&port->address, address))
-			return port;
-	}
-	return NULL;
+	struct weft_address **node = tfind(address, &port_addresses, compare_addresses);
+
+	return node ? weft_container_of(*node, struct weft_port, address) : NULL;
 }
 
-/* The lowest free ID, so that the same configuration gives the same IDs after a restart. */
-static void number_port(struct weft_port *port)
+/* It gets the lowest free ID, so that the same configuration gives the same IDs after a restart. */
+static int enter_port(struct weft_port *port, struct weft_error *error)
 {
-	struct weft_list *next = ports.next;
+	while (lowest_free_port_id < PORTS_MAX && port_id_taken[lowest_free_port_id])
+		lowest_free_port_id++;
+	if (lowest_free_port_id == PORTS_MAX)
+		return weft_fail(error, -ENOSPC, "the target can listen on at most %d addresses", PORTS_MAX);
+	if (!tsearch(&port->address, &port_addresses, compare_addresses))
+		return weft_fail(error, -ENOMEM, "no memory for a port");
+	port->id = (uint16_t)lowest_free_port_id;
+	port_id_taken[port->id] = true;
+	return 0;
+}
 
-	while (next != &ports && weft_container_of(next, struct weft_port, link)->id == port->id) {
-		port->id++;
-		next = next->next;
-	}
-	weft_list_append(next, &port->link);
+static void close_port(struct weft_port *port)
+{
+	tdelete(&port->address, &port_addresses, compare_addresses);
+	port_id_taken[port->id] = false;
+	lowest_free_port_id = WEFT_MIN(lowest_free_port_id, port->id);
+	port->transport->ops.stop_listening(port);
 }
 
 static struct weft_port *open_port(const struct weft_address *address, struct weft_error *error)
@@ -41,12 +61,15 @@ static struct weft_port *open_port(const struct weft_address *address, struct we
 
 	struct weft_port *port = transport->ops.listen(transport, address, error);
 
-	if (port) {
-		port->address = *address;
-		port->transport = transport;
-		number_port(port);
-		weft_log(WEFT_LOG_NOTICE, "listening on %s", weft_address_format(address).full);
+	if (!port)
+		return NULL;
+	port->address = *address;
+	port->transport = transport;
+	if (enter_port(port, error)) {
+		transport->ops.stop_listening(port);
+		return NULL;
 	}
+	weft_log(WEFT_LOG_NOTICE, "listening on %s", weft_address_format(address).full);
 	return port;
 }
 
@@ -132,10 +155,8 @@ static struct removal drop_listener(struct weft_subsystem *subsystem, struct wef
 	weft_list_remove(&listener->link);
 	subsystem->listener_count--;
 	free(listener);
-	if (removal.port_closed) {
-		weft_list_remove(&port->link);
-		port->transport->ops.stop_listening(port);
-	}
+	if (removal.port_closed)
+		close_port(port);
 	weft_queues_evict(came_through_listener, &removal);
 	return removal;
 }

@@ -15,7 +15,6 @@ struct weft_port {
 	const struct weft_transport *transport;
 	uint16_t id;
 	unsigned users;
-	struct weft_list link;
 };
 
 struct weft_transport_ops {

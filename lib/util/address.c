@@ -146,8 +146,27 @@ bool weft_address_same_ip(const struct weft_address *a, const struct weft_addres
 	return a->ip.v4.sin_addr.s_addr == b->ip.v4.sin_addr.s_addr;
 }
 
+static int compare_numbers(uint32_t a, uint32_t b)
+{
+	return (a > b) - (a < b);
+}
+
+int weft_address_compare(const struct weft_address *a, const struct weft_address *b)
+{
+	if (a->trtype != b->trtype)
+		return compare_numbers(a->trtype, b->trtype);
+	if (is_v6(a) != is_v6(b))
+		return compare_numbers(is_v6(a), is_v6(b));
+	if (weft_address_port(a) != weft_address_port(b))
+		return compare_numbers(weft_address_port(a), weft_address_port(b));
+	if (!is_v6(a))
+		return compare_numbers(a->ip.v4.sin_addr.s_addr, b->ip.v4.sin_addr.s_addr);
+	if (a->ip.v6.sin6_scope_id != b->ip.v6.sin6_scope_id)
+		return compare_numbers(a->ip.v6.sin6_scope_id, b->ip.v6.sin6_scope_id);
+	return memcmp(&a->ip.v6.sin6_addr, &b->ip.v6.sin6_addr, sizeof(struct in6_addr));
+}
+
 bool weft_address_equal(const struct weft_address *a, const struct weft_address *b)
 {
-	return a->trtype == b->trtype && weft_address_same_ip(a, b) &&
-	       weft_address_port(a) == weft_address_port(b);
+	return weft_address_compare(a, b) == 0;
 }
