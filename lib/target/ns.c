@@ -16,7 +16,7 @@ struct weft_ns *weft_ns_after(const struct weft_subsystem *subsystem, uint32_t n
 {
 	struct weft_ns *ns = NULL;
 
-	while (!ns && nsid < subsystem->opts.max_namespaces)
+	while (!ns && nsid < subsystem->highest_nsid)
 		ns = weft_ns_find(subsystem, ++nsid);
 	return ns;
 }
@@ -254,6 +254,8 @@ int weft_subsystem_add_ns(struct weft_subsystem *subsystem, const struct weft_ns
 	}
 	weft_subsystem_hold(subsystem);
 	atomic_store(&subsystem->namespaces[nsid - 1], ns);
+	if (ns->opts.nsid > subsystem->highest_nsid)
+		subsystem->highest_nsid = ns->opts.nsid;
 	weft_events_ns_changed(subsystem, ns->opts.nsid);
 	return nsid;
 }

@@ -22,6 +22,7 @@ struct weft_usage {
 struct weft_subsystem {
 	/* Read by I/O reactors. */
 	_Atomic(struct weft_ns *) *namespaces; /* by NSID - 1 */
+	_Atomic uint32_t highest_nsid;         /* that has ever been in use */
 	struct weft_subsystem_opts opts;
 
 	char nqn[WEFT_NQN_MAX + 1];
