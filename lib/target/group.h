@@ -16,7 +16,7 @@ struct weft_poll_group {
 	struct weft_backlog backlog;
 
 	/* The admin reactor's. */
-	struct {
+	_Alignas(WEFT_CACHE_LINE) struct {
 		uint64_t admin_queues, io_queues;
 		uint64_t current_admin_queues, current_io_queues, current_unconnected_queues;
 	} admin;
