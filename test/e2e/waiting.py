@@ -9,7 +9,7 @@ T = TypeVar("T")
 # Only a failing test waits this long, so it can suit a sanitizer build on a crowded machine.
 DEADLINE = 30.0
 POLL_INTERVAL = 0.005
-# For a timeout that a test sees expire, but that must not expire just because somebody lost the CPU for a while.
+# For a timeout that a test sees expire, but that a healthy peer must meet even on a crowded machine.
 PATIENT_SECONDS = 4
 
 
