@@ -10,7 +10,7 @@
 #include "util/nqn.h"
 
 enum {
-	DEFAULT_MAX_NAMESPACES = 32
+	DEFAULT_MAX_NAMESPACES = 1024
 };
 
 static struct weft_list subsystems = WEFT_LIST_INIT(subsystems);

@@ -20,7 +20,7 @@ def test_an_io_controller_meets_the_requirements_of_both_hosts(target: Target) -
     assert (data.ioccsz, data.iorcsz, data.icdoff) == ((64 + 4096) // 16, 1, 0)
     assert (data.sqes, data.cqes) == (0x66, 0x44)
     assert data.sgls & 0b11 == 0b01 and data.sgls & 1 << 20
-    assert (data.maxcmd, 4 * KIB << data.mdts, data.nn) == (128, 128 * KIB, 32)
+    assert (data.maxcmd, 4 * KIB << data.mdts, data.nn) == (128, 128 * KIB, 1024)
     assert data.oaes & nvme.NAMESPACE_NOTICES
     assert data.aerl == 3
     assert data.vwc & 1
@@ -104,15 +104,15 @@ def test_the_active_list_is_ascending_and_comes_in_pages(target: Target) -> None
 def test_an_unused_nsid_identifies_as_zeroes_even_in_a_used_buffer(target: Target) -> None:
     controller = target.attach()
     controller.identify()
-    assert controller.identify_namespace(32).raw == bytes(4096)
+    assert controller.identify_namespace(1024).raw == bytes(4096)
 
 
 def test_wrong_identify_commands_get_a_status(target: Target) -> None:
     admin = target.attach().admin
     for cns, nsid, status in [
         (Cns.NAMESPACE, 0, Status.INVALID_NAMESPACE),
-        (Cns.NAMESPACE, 33, Status.INVALID_NAMESPACE),
-        (Cns.DESCRIPTORS, 33, Status.INVALID_NAMESPACE),
+        (Cns.NAMESPACE, 1025, Status.INVALID_NAMESPACE),
+        (Cns.DESCRIPTORS, 1025, Status.INVALID_NAMESPACE),
         (Cns.ACTIVE_NAMESPACES, 0xFFFFFFFE, Status.INVALID_NAMESPACE),
         (0xEE, 0, Status.INVALID_FIELD),
     ]:

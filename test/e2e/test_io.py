@@ -178,7 +178,7 @@ def test_nothing_reaches_past_the_last_block(target: Target, kind: str) -> None:
     assert queue.run(namespace.read(2047, 1)).data == before
 
 
-@pytest.mark.parametrize("nsid", [0, 2, 33, 0x80000001, nvme.ALL_NAMESPACES], ids=hex)
+@pytest.mark.parametrize("nsid", [0, 2, 1025, 0x80000001, nvme.ALL_NAMESPACES], ids=hex)
 def test_io_needs_one_active_namespace(target: Target, nsid: int) -> None:
     target.add_namespace()
     queue = target.attach().io_queue()

@@ -93,7 +93,7 @@ def test_wrong_log_commands_get_a_status(target: Target) -> None:
         (nvme.get_log(Log.SMART, 512, offset=2), {Status.INVALID_FIELD}),
         (nvme.get_log(Log.SMART, 512, offset=1024), {Status.INVALID_FIELD}),
         (nvme.get_log(Log.SMART, 512, offset=(1 << 64) - 4), {Status.INVALID_FIELD}),
-        (nvme.get_log(Log.SMART, 512, nsid=33), {Status.INVALID_NAMESPACE}),
+        (nvme.get_log(Log.SMART, 512, nsid=1025), {Status.INVALID_NAMESPACE}),
         (nvme.get_log(Log.SMART, 128 * KIB + 4), too_long),
         (replace(nvme.get_log(Log.SMART, 1 << 34), reply_length=0), too_long),
         (replace(nvme.get_log(Log.SMART, 512), reply_length=256), {Status.SGL_LENGTH_INVALID}),

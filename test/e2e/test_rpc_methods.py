@@ -194,7 +194,7 @@ def test_a_subsystem_is_built_described_and_taken_apart(configured):
         "hosts": [{"nqn": HOST}],
         "serial_number": "0" * 20,
         "model_number": "SPDK bdev Controller",
-        "max_namespaces": 32,
+        "max_namespaces": 1024,
         "passthrough": False,
         "min_cntlid": 1,
         "max_cntlid": 65519,
@@ -225,7 +225,7 @@ def test_older_names_and_units_work(daemon):
         max_write_zeroes_size_kib=64,
     )
     [subsystem] = daemon.rpc("get_nvmf_subsystems", nqn=NQN)
-    assert (subsystem["max_namespaces"], subsystem["dmrsl"], subsystem["wzsl"]) == (32, 1024, 4)
+    assert (subsystem["max_namespaces"], subsystem["dmrsl"], subsystem["wzsl"]) == (1024, 1024, 4)
     assert "get_bdevs" not in daemon.rpc("rpc_get_methods")
     assert "get_bdevs" in daemon.rpc("rpc_get_methods", include_aliases=True)
 

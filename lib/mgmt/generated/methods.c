@@ -812,7 +812,7 @@ static const struct weft_rpc_field nvmf_create_subsystem_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, serial_number, WEFT_RPC_STRING), .max = 4095, .default_text = "00000000000000000000" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, model_number, WEFT_RPC_STRING), .max = 4095, .default_text = "SPDK bdev Controller" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, allow_any_host, WEFT_RPC_BOOL), .default_number = 0, .has_default = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_namespaces, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 32, .has_default = true, .zero_is_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_namespaces, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 1024, .has_default = true, .zero_is_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, min_cntlid, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 1, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_cntlid, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 65519, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, dmrsl, WEFT_RPC_UINT), .max = UINT32_MAX },
