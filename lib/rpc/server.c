@@ -27,8 +27,9 @@ struct weft_rpc_server {
 	pthread_t thread;
 	bool started;
 	atomic_bool stopping;
-	bool accept_failed; /* for want of descriptors or memory; the listener stays ready, so poll would spin
-			     */
+	/* For want of descriptors or memory. The listener stays ready, so poll would spin. */
+	bool accept_failed;
+	int spare_fd; /* held for a client that comes when disks and listeners have all the others */
 	struct weft_list connections;
 	unsigned connection_count;
 };
@@ -60,9 +61,32 @@ static int admit(struct weft_rpc_server *server, int fd, struct weft_error *erro
 	return 0;
 }
 
-static void accept_client(struct weft_rpc_server *server)
+static void hold_spare(struct weft_rpc_server *server)
+{
+	if (server->spare_fd < 0)
+		server->spare_fd = eventfd(0, EFD_CLOEXEC);
+}
+
+static void release_spare(struct weft_rpc_server *server)
+{
+	if (server->spare_fd >= 0)
+		close(server->spare_fd);
+	server->spare_fd = -1;
+}
+
+static int accept_descriptor(struct weft_rpc_server *server)
 {
 	int fd = accept4(server->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd >= 0 || errno != EMFILE)
+		return fd;
+	release_spare(server);
+	return accept4(server->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
+static void accept_client(struct weft_rpc_server *server)
+{
+	int fd = accept_descriptor(server);
 	struct weft_error error;
 
 	server->accept_failed = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
@@ -119,6 +143,7 @@ static void turn(struct weft_rpc_server *server)
 	}
 	if (watches[WATCH_LISTENER].revents || server->accept_failed)
 		accept_client(server);
+	hold_spare(server);
 }
 
 static void *serve(void *arg)
@@ -158,6 +183,8 @@ struct weft_rpc_server *weft_rpc_server_create(const char *path, const struct we
 		free(server);
 		return NULL;
 	}
+	server->spare_fd = -1;
+	hold_spare(server);
 	return server;
 }
 
@@ -187,6 +214,7 @@ int weft_rpc_server_destroy(struct weft_rpc_server *server, uint64_t timeout_ms,
 	weft_list_for_each_safe(connection, &server->connections, struct weft_rpc_connection, link)
 		close_connection(server, connection);
 	weft_rpc_pool_destroy(&server->pool);
+	release_spare(server);
 	free(server);
 	return 0;
 }
