@@ -1,0 +1,6 @@
+# `make bench-scale` prints the figures of doc/limits.md. Part of the Makefile.
+
+.PHONY: bench-scale
+
+bench-scale: $(BUILD)/bin/nvmf_tgt
+	@WEFT_TGT=$< PYTHONPATH=test/e2e python3 test/bench/scale.py $(BENCH_ARGS)
