@@ -32,3 +32,18 @@ bool weft_waitset_poll(struct weft_waitset *set);
 
 /* Blocks until a watch is ready or the time is up (never, for UINT64_MAX). Runs nothing. */
 void weft_waitset_sleep(const struct weft_waitset *set, uint64_t timeout_ns);
+
+/*
+ * A driver takes over polling and sleeping, for events that do not come through descriptors. It looks after
+ * the watches too: it calls weft_waitset_poll_watches() whenever weft_waitset_fd() is readable.
+ */
+struct weft_waitset_driver {
+	bool (*poll)(struct weft_waitset_driver *driver);
+	void (*sleep)(struct weft_waitset_driver *driver, uint64_t timeout_ns);
+	void (*destroy)(struct weft_waitset_driver *driver); /* with the set, on any thread */
+};
+
+void weft_waitset_set_driver(struct weft_waitset *set, struct weft_waitset_driver *driver); /* once */
+struct weft_waitset_driver *weft_waitset_get_driver(const struct weft_waitset *set);
+int weft_waitset_fd(const struct weft_waitset *set);
+bool weft_waitset_poll_watches(struct weft_waitset *set);

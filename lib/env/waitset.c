@@ -12,6 +12,7 @@ enum {
 
 struct weft_waitset {
 	int fd;
+	struct weft_waitset_driver *driver;
 	int next, count; /* the events not yet delivered */
 	struct epoll_event events[EVENTS_PER_POLL];
 };
@@ -32,6 +33,8 @@ struct weft_waitset *weft_waitset_create(void)
 
 void weft_waitset_destroy(struct weft_waitset *set)
 {
+	if (set->driver)
+		set->driver->destroy(set->driver);
 	close(set->fd);
 	free(set);
 }
@@ -66,7 +69,7 @@ void weft_waitset_remove(struct weft_waitset *set, struct weft_watch *watch)
 	}
 }
 
-bool weft_waitset_poll(struct weft_waitset *set)
+bool weft_waitset_poll_watches(struct weft_waitset *set)
 {
 	set->count = epoll_wait(set->fd, set->events, EVENTS_PER_POLL, 0);
 	for (set->next = 0; set->next < set->count;) {
@@ -82,11 +85,34 @@ bool weft_waitset_poll(struct weft_waitset *set)
 	return set->count > 0;
 }
 
+bool weft_waitset_poll(struct weft_waitset *set)
+{
+	return set->driver ? set->driver->poll(set->driver) : weft_waitset_poll_watches(set);
+}
+
 void weft_waitset_sleep(const struct weft_waitset *set, uint64_t timeout_ns)
 {
 	const uint64_t ns_per_sec = 1000000000;
 	struct timespec timeout = { (time_t)(timeout_ns / ns_per_sec), (long)(timeout_ns % ns_per_sec) };
 	struct pollfd ready = { .fd = set->fd, .events = POLLIN };
 
-	ppoll(&ready, 1, timeout_ns == UINT64_MAX ? NULL : &timeout, NULL);
+	if (set->driver)
+		set->driver->sleep(set->driver, timeout_ns);
+	else
+		ppoll(&ready, 1, timeout_ns == UINT64_MAX ? NULL : &timeout, NULL);
+}
+
+void weft_waitset_set_driver(struct weft_waitset *set, struct weft_waitset_driver *driver)
+{
+	set->driver = driver;
+}
+
+struct weft_waitset_driver *weft_waitset_get_driver(const struct weft_waitset *set)
+{
+	return set->driver;
+}
+
+int weft_waitset_fd(const struct weft_waitset *set)
+{
+	return set->fd;
 }

@@ -184,24 +184,12 @@ int weft_handle_bdev_nvme_reset_controller(struct weft_rpc_call *call,
 	return weft_nvme_reset(ctrlr, slots, &call->error);
 }
 
-static void overlay_given(struct weft_params_bdev_nvme_set_options *merged, const struct weft_rpc_call *call)
-{
-	for (const cJSON *value = call->json_params ? call->json_params->child : NULL; value;
-	     value = value->next) {
-		const struct weft_rpc_field *field = weft_rpc_find_field(call->method->params, value->string);
-
-		if (!cJSON_IsNull(value))
-			memcpy((char *)merged + field->offset, (const char *)call->params + field->offset,
-			       field->size);
-	}
-}
-
 int weft_handle_bdev_nvme_set_options(struct weft_rpc_call *call,
 				      const struct weft_params_bdev_nvme_set_options *params)
 {
 	struct weft_params_bdev_nvme_set_options merged = options_were_set ? options : *params;
 
-	overlay_given(&merged, call);
+	weft_rpc_call_overlay_given(call, &merged);
 
 	const struct weft_nvme_options wanted = {
 		.action_on_timeout = merged.action_on_timeout,

@@ -4,6 +4,7 @@
 
 #include "mgmt/bdev.h"
 #include "mgmt/nvmf.h"
+#include "mgmt/sock.h"
 #include "rpc/encode.h"
 #include "rpc/write.h"
 #include "util/common.h"
@@ -13,6 +14,7 @@ static const struct section {
 	const char *name;
 	void (*save)(struct weft_buffer *out);
 } sections[] = {
+	{ "sock", weft_sock_save },
 	{ "bdev", weft_bdevs_save },
 	{ "nvmf", weft_nvmf_save },
 };

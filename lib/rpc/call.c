@@ -116,6 +116,18 @@ bool weft_rpc_call_handle(struct weft_rpc_call *call)
 	return false;
 }
 
+void weft_rpc_call_overlay_given(const struct weft_rpc_call *call, void *merged)
+{
+	for (const cJSON *value = call->json_params ? call->json_params->child : NULL; value;
+	     value = value->next) {
+		const struct weft_rpc_field *field = weft_rpc_find_field(call->method->params, value->string);
+
+		if (field && !cJSON_IsNull(value))
+			memcpy((char *)merged + field->offset, (const char *)call->params + field->offset,
+			       field->size);
+	}
+}
+
 bool weft_rpc_call_is_abandoned(const struct weft_rpc_call *call)
 {
 	return call->caller_gone && *call->caller_gone;

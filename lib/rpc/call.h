@@ -52,6 +52,9 @@ bool weft_rpc_call_handle(struct weft_rpc_call *call);
 /* `call->error` says why. */
 void weft_rpc_call_refuse(struct weft_rpc_call *call, int code, const char *message);
 
+/* Copies into `merged`, a struct like `call->params`, the parameters that the caller gave. */
+void weft_rpc_call_overlay_given(const struct weft_rpc_call *call, void *merged);
+
 /* For a handler that waits: nobody will read its answer. */
 bool weft_rpc_call_is_abandoned(const struct weft_rpc_call *call);
 

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "sock/sock.h"
+#include "sock/kernel.h"
 
 static int tune(int fd)
 {
@@ -67,13 +67,13 @@ struct weft_sock *weft_sock_connect(const struct weft_address *address, const st
 		return NULL;
 	}
 
-	struct weft_sock *sock = weft_sock_plain(fd);
+	struct weft_kernel_sock *kernel = weft_sock_plain(fd);
 
-	if (!sock) {
+	if (!kernel) {
 		cannot_connect(-ENOMEM, error);
 		return NULL;
 	}
-	sock->local = local;
-	sock->peer = *address;
-	return sock;
+	kernel->sock.local = local;
+	kernel->sock.peer = *address;
+	return &kernel->sock;
 }

@@ -6,7 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "sock/sock.h"
+#include "sock/impl.h"
+#include "sock/kernel.h"
 #include "util/common.h"
 
 enum {
@@ -84,6 +85,17 @@ static bool is_reserved(int fd)
 	       (rlim_t)fd >= limit.rlim_cur - WEFT_MIN(RESERVED_DESCRIPTORS, limit.rlim_cur / 4);
 }
 
+static struct weft_sock *make_stream(int fd)
+{
+	enum weft_sock_impl impl = weft_sock_get_impl();
+	struct weft_kernel_sock *kernel = impl == WEFT_SOCK_URING ? weft_sock_uring(fd) : weft_sock_plain(fd);
+
+	if (!kernel)
+		return NULL;
+	weft_zerocopy_init(kernel, weft_sock_get_zerocopy(impl));
+	return &kernel->sock;
+}
+
 int weft_sock_accept(int listener, const struct weft_sock_opts *opts, struct weft_sock **sock)
 {
 	struct weft_address local = { .trtype = WEFT_TRTYPE_TCP }, peer = local;
@@ -101,7 +113,7 @@ int weft_sock_accept(int listener, const struct weft_sock_opts *opts, struct wef
 		close(fd);
 		return status;
 	}
-	*sock = weft_sock_plain(fd);
+	*sock = make_stream(fd);
 	if (!*sock)
 		return -ENOMEM;
 	(*sock)->local = local;

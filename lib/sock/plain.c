@@ -4,101 +4,120 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "sock/sock.h"
-#include "weft/list.h"
-
-struct plain_sock {
-	struct weft_sock sock;
-	struct weft_watch watch;
-	struct weft_waitset *waitset;
-};
-
-static struct plain_sock *plain_of(struct weft_sock *sock)
-{
-	return weft_container_of(sock, struct plain_sock, sock);
-}
+#include "sock/kernel.h"
+#include "util/common.h"
 
 static void plain_ready(struct weft_watch *watch, unsigned events)
 {
-	struct weft_sock *sock = &weft_container_of(watch, struct plain_sock, watch)->sock;
+	struct weft_kernel_sock *kernel = weft_container_of(watch, struct weft_kernel_sock, watch);
 
-	sock->ready(sock->owner, events);
+	/* If there is a true hang-up as well, the next poll reports it again. */
+	if (weft_unlikely(events & WEFT_WATCH_HANGUP) && weft_zerocopy_collect(kernel))
+		events = (events & ~(unsigned)WEFT_WATCH_HANGUP) | WEFT_SOCK_RETURNED;
+	kernel->sock.ready(kernel->sock.owner, events);
 }
 
 static int plain_start(struct weft_sock *sock, struct weft_waitset *waitset)
 {
-	struct plain_sock *plain = plain_of(sock);
-	int status = weft_waitset_add(waitset, &plain->watch, WEFT_WATCH_READ);
+	struct weft_kernel_sock *kernel = weft_kernel_sock_of(sock);
+	int status = weft_waitset_add(waitset, &kernel->watch, WEFT_WATCH_READ);
 
 	if (status == 0)
-		plain->waitset = waitset;
+		kernel->waitset = waitset;
 	return status;
 }
 
-static void plain_stop(struct weft_sock *sock)
+void weft_plain_stop(struct weft_sock *sock)
 {
-	struct plain_sock *plain = plain_of(sock);
+	struct weft_kernel_sock *kernel = weft_kernel_sock_of(sock);
 
-	if (plain->waitset)
-		weft_waitset_remove(plain->waitset, &plain->watch);
-	plain->waitset = NULL;
+	if (kernel->waitset)
+		weft_waitset_remove(kernel->waitset, &kernel->watch);
+	kernel->waitset = NULL;
 }
 
 static void plain_want(struct weft_sock *sock, unsigned events)
 {
-	struct plain_sock *plain = plain_of(sock);
+	struct weft_kernel_sock *kernel = weft_kernel_sock_of(sock);
 
-	if (plain->waitset)
-		weft_waitset_change(plain->waitset, &plain->watch, events);
+	if (kernel->waitset)
+		weft_waitset_change(kernel->waitset, &kernel->watch, events);
 }
 
-static ssize_t plain_receive(struct weft_sock *sock, const struct iovec *iov, unsigned count)
+/* recv and send spare the kernel the copying and checking of a header and a vector. */
+ssize_t weft_plain_receive(struct weft_sock *sock, const struct iovec *iov, unsigned count)
 {
+	int fd = weft_kernel_sock_of(sock)->watch.fd;
 	struct msghdr message = { .msg_iov = (struct iovec *)iov, .msg_iovlen = count };
-	ssize_t received = recvmsg(plain_of(sock)->watch.fd, &message, MSG_DONTWAIT);
+	ssize_t received = count == 1 ? recv(fd, iov->iov_base, iov->iov_len, MSG_DONTWAIT)
+				      : recvmsg(fd, &message, MSG_DONTWAIT);
 
 	return received < 0 ? -errno : received;
 }
 
-static ssize_t plain_send(struct weft_sock *sock, const struct iovec *iov, unsigned count)
+ssize_t weft_plain_send_with(struct weft_sock *sock, const struct iovec *iov, unsigned count, int flags)
 {
+	int fd = weft_kernel_sock_of(sock)->watch.fd;
 	struct msghdr message = { .msg_iov = (struct iovec *)iov, .msg_iovlen = count };
-	ssize_t sent = sendmsg(plain_of(sock)->watch.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+
+	flags |= MSG_DONTWAIT | MSG_NOSIGNAL;
+
+	ssize_t sent =
+		count == 1 ? send(fd, iov->iov_base, iov->iov_len, flags) : sendmsg(fd, &message, flags);
 
 	if (sent >= 0)
 		return sent;
+	/* Without room to account for a loan, the kernel can still take a copy. */
+	if (errno == ENOBUFS && (flags & MSG_ZEROCOPY))
+		return -ENOBUFS;
 	return errno == EAGAIN || errno == ENOBUFS ? 0 : -errno;
+}
+
+ssize_t weft_plain_send(struct weft_sock *sock, const struct iovec *iov, unsigned count)
+{
+	return weft_plain_send_with(sock, iov, count, 0);
+}
+
+void weft_plain_close_descriptor(struct weft_kernel_sock *kernel)
+{
+	/* Closing over unread bytes sends a reset, which would drop our last words. This discards them. */
+	recv(kernel->watch.fd, NULL, INT32_MAX, MSG_DONTWAIT | MSG_TRUNC);
+	close(kernel->watch.fd);
 }
 
 static void plain_close(struct weft_sock *sock)
 {
-	struct plain_sock *plain = plain_of(sock);
-
-	plain_stop(sock);
-	/* Closing over unread bytes sends a reset, which would drop our last words. This discards them. */
-	recv(plain->watch.fd, NULL, INT32_MAX, MSG_DONTWAIT | MSG_TRUNC);
-	close(plain->watch.fd);
-	free(plain);
+	weft_plain_stop(sock);
+	weft_plain_close_descriptor(weft_kernel_sock_of(sock));
+	free(weft_kernel_sock_of(sock));
 }
 
-static const struct weft_sock_ops plain_ops = {
+const struct weft_sock_ops weft_plain_ops = {
 	.start = plain_start,
-	.stop = plain_stop,
+	.stop = weft_plain_stop,
 	.want = plain_want,
-	.receive = plain_receive,
-	.send = plain_send,
+	.receive = weft_plain_receive,
+	.send = weft_plain_send,
 	.close = plain_close,
+	.lend = weft_zerocopy_lend,
+	.abandon = weft_zerocopy_abandon,
 };
 
-struct weft_sock *weft_sock_plain(int fd)
+struct weft_kernel_sock *weft_plain_create(int fd, size_t size)
 {
-	struct plain_sock *plain = calloc(1, sizeof(*plain));
+	struct weft_kernel_sock *kernel = weft_calloc_lines(size);
 
-	if (!plain) {
+	if (!kernel) {
 		close(fd);
 		return NULL;
 	}
-	plain->sock.ops = &plain_ops;
-	plain->watch = (struct weft_watch){ fd, plain_ready };
-	return &plain->sock;
+	kernel->sock.ops = &weft_plain_ops;
+	kernel->watch = (struct weft_watch){ fd, plain_ready };
+	kernel->zerocopy.piece_min = SIZE_MAX;
+	return kernel;
+}
+
+struct weft_kernel_sock *weft_sock_plain(int fd)
+{
+	return weft_plain_create(fd, sizeof(struct weft_kernel_sock));
 }

@@ -12,10 +12,17 @@
 
 struct weft_sock;
 
+enum {
+	/* Below this, pinning the pages and hearing of them again costs more than copying them. */
+	WEFT_SOCK_LEND_MIN = 32 << 10,
+	/* An event for `ready`, beside the waitset's: `returned` has gone up. */
+	WEFT_SOCK_RETURNED = 1 << 8,
+};
+
 struct weft_sock_ops {
 	/* Asks for WEFT_WATCH_READ, to begin with. */
 	int (*start)(struct weft_sock *sock, struct weft_waitset *waitset);
-	/* Leaves the waitset. The socket may then be started on another. */
+	/* Leaves the waitset. One from weft_sock_connect() may then be started on another. */
 	void (*stop)(struct weft_sock *sock);
 	/* Chooses the events that `ready` hears of. A hang-up is always one of them. */
 	void (*want)(struct weft_sock *sock, unsigned events);
@@ -26,6 +33,15 @@ struct weft_sock_ops {
 	ssize_t (*send)(struct weft_sock *sock, const struct iovec *iov, unsigned count);
 	/* Frees the socket. What was sent still goes out. */
 	void (*close)(struct weft_sock *sock);
+
+	/*
+	 * Optional, and then with `abandon`. As `send`, but pieces of WEFT_SOCK_LEND_MIN bytes or more may go
+	 * without a copy. If any do, `lent` goes up, and their memory is the stream's until `returned` has
+	 * reached that count. The socket must not be closed before then.
+	 */
+	ssize_t (*lend)(struct weft_sock *sock, const struct iovec *iov, unsigned count);
+	/* Stops the socket and drops what has yet to leave. Call it until it says that all loans are back. */
+	bool (*abandon)(struct weft_sock *sock);
 };
 
 struct weft_sock {
@@ -34,15 +50,18 @@ struct weft_sock {
 	/* The owner's. Level-triggered. */
 	void (*ready)(void *owner, unsigned events);
 	void *owner;
+	uint32_t lent, returned; /* they wrap round */
 };
+
+static inline bool weft_sock_has_returned(const struct weft_sock *sock, uint32_t lent)
+{
+	return (int32_t)(sock->returned - lent) >= 0;
+}
 
 struct weft_sock_opts {
 	uint32_t priority;
 	uint32_t ack_timeout_ms;
 };
-
-/* Makes a stream of a connected descriptor, and takes that over even if it fails. */
-struct weft_sock *weft_sock_plain(int fd);
 
 /* A listening descriptor, or a negative errno. */
 int weft_sock_listen(const struct weft_address *address, const struct weft_sock_opts *opts,

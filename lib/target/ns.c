@@ -116,8 +116,12 @@ void weft_ns_unpin(struct weft_ns_slot *slot)
 static void recall_loans(struct weft_ns_slot *slot, struct weft_queue *queue)
 {
 	weft_queue_for_each_request(request, queue) {
-		if (request->memory == WEFT_MEMORY_LOAN && request->io.slot == slot &&
-		    !weft_request_recall_loan(request))
+		if (request->memory != WEFT_MEMORY_LOAN || request->io.slot != slot)
+			continue;
+		/* A device or a kernel that has been given an address cannot be given another. */
+		if (queue->dma || request->exposed)
+			weft_stall_watch_start(slot->group);
+		else if (!weft_request_recall_loan(request))
 			weft_queue_break(queue,
 					 "there is no memory for its data, whose namespace is being removed");
 	}
@@ -132,11 +136,7 @@ static void fence_slot(struct weft_msg *msg)
 	weft_list_for_each(queue, &slot->group->queues, struct weft_queue, group_link) {
 		if (slot->pins == 1)
 			break;
-		/* A device that has been given an address cannot be given another. */
-		if (queue->dma)
-			weft_stall_watch_start(slot->group);
-		else
-			recall_loans(slot, queue);
+		recall_loans(slot, queue);
 	}
 	weft_ns_unpin(slot);
 }

@@ -58,7 +58,8 @@ struct weft_request *weft_queue_take_request(struct weft_queue *queue)
 	request->state = WEFT_REQUEST_PARSING;
 	request->direction = WEFT_NVME_NO_DATA;
 	request->iov_count = 0;
-	request->in_capsule = request->is_io = request->detoured = request->seen_on_wire = false;
+	request->in_capsule = request->is_io = request->detoured = request->exposed = request->seen_on_wire =
+		false;
 	request->length = 0;
 	request->result = 0;
 	queue->in_use++;

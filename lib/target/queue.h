@@ -48,6 +48,7 @@ struct weft_queue {
 	uint8_t state;
 	uint8_t may_borrow; /* the transport's to set: 1 << op, for reads and writes that can use a bdev's
 			       memory */
+	bool has_exposed;   /* the transport's too: some request has been `exposed` */
 	bool disconnected;
 	uint16_t sqhd;
 	struct weft_queue_binding binding;

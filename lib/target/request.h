@@ -49,6 +49,7 @@ struct weft_request {
 	bool detoured;     /* see target/backlog.h */
 	bool seen_on_wire; /* by the last look for stalled queues */
 	bool partly_sent;  /* the transport's to set: its response can no longer change */
+	bool exposed;      /* the transport's too: nor can the address of its data */
 	uint16_t status;
 	uint16_t index; /* within the queue */
 	uint32_t length;

@@ -26,7 +26,7 @@ static struct sight look_at(const struct weft_queue *queue)
 		sight.on_wire++;
 		sight.unmoved += request->seen_on_wire;
 		request->seen_on_wire = true;
-		if (request->memory == WEFT_MEMORY_POOL)
+		if (request->memory == WEFT_MEMORY_POOL && queue->dma)
 			sight.blocks_buffers |=
 				weft_buffers_are_wanted(&request->consumer->account, request->buffers);
 		else if (request->memory == WEFT_MEMORY_LOAN)
@@ -57,7 +57,7 @@ static void look(struct weft_timer *timer)
 	bool needed = false;
 
 	weft_list_for_each(queue, &group->queues, struct weft_queue, group_link) {
-		if (queue->dma && queue->in_use && !queue->disconnected)
+		if ((queue->dma || queue->has_exposed) && queue->in_use && !queue->disconnected)
 			needed |= judge(queue);
 	}
 	if (needed || weft_counter_get(&group->backlog.waiting))

@@ -1,7 +1,7 @@
 /*
- * Memory whose address a device has been given comes back only when the transfer ends, or the connection
- * does. So while somebody waits for such memory, a queue on which no transfer ends is dropped, long before
- * its transport would give up on it. These calls are for the group's reactor.
+ * Memory whose address a device or the kernel has been given comes back only when the transfer ends, or the
+ * connection does. So while somebody waits for such memory, a queue on which no transfer ends is dropped,
+ * long before its transport would give up on it. These calls are for the group's reactor.
  */
 #pragma once
 

@@ -13,6 +13,15 @@ void weft_iov_write(const struct iovec *iov, size_t offset, const void *from, si
 void weft_iov_read(const struct iovec *iov, size_t offset, void *to, size_t length);
 void weft_iov_zero(const struct iovec *iov, size_t offset, size_t length);
 
+static inline size_t weft_iov_length(const struct iovec *iov, unsigned count)
+{
+	size_t length = 0;
+
+	while (count)
+		length += iov[--count].iov_len;
+	return length;
+}
+
 /* Steps through a range piece by piece: `while (weft_iov_next(&cursor, &piece))`. */
 struct weft_iov_cursor {
 	const struct iovec *iov;

@@ -192,7 +192,7 @@ def test_save_load_save(chain, make_daemon):
         """
     ).stdout
     assert printed.split() == ["An1", "An1", "Bn1"]
-    saved = json.loads(chain.front.daemon.rpc_py("save_config").stdout)["subsystems"][0]
+    saved = json.loads(chain.front.daemon.rpc_py("save_config").stdout)["subsystems"][1]
     options, first, other, _ = (entry["params"] for entry in saved["config"][:4])
     assert (options["action_on_timeout"], options["bdev_retry_count"]) == ("reset", 5)
     assert (first["ctrlr_loss_timeout_sec"], other["ctrlr_loss_timeout_sec"]) == (9, 0)

@@ -162,6 +162,7 @@ def test_unread_responses_neither_delay_removal_nor_show_other_data(
     queue = target.attach().io_queue()
     data = os.urandom(128 * KIB)
     queue.run(namespace.write(0, data))
+    queue.run(namespace.read(0, 256))  # which shows the target that zero-copy does not pay here
     reads = [queue.submit(namespace.read(0, 256)) for _ in range(127)]
     queue.send()
     queue.wait_until_backed_up()

@@ -109,6 +109,7 @@ REFUSALS = [
     (add_listener(NOWHERE | {"traddr": "localhost"}), INVALID, "localhost"),
     (new_host(host=HOST), INTERNAL, HOST),
     (new_host(nqn=OTHER), INVALID, OTHER),
+    (add_listener(sock_impl="ssl"), INVALID, "sock_impl"),
 ]
 
 # Accepting any of these would leave someone believing in a protection that is not there.
@@ -118,7 +119,6 @@ UNSUPPORTED = {
     "dhchap_ctrlr_key": new_host(dhchap_ctrlr_key="key0"),
     "secure_channel": add_listener(secure_channel=True),
     "ana_state": add_listener(ana_state="inaccessible"),
-    "sock_impl": add_listener(sock_impl="ssl"),
     "ana_reporting": new_subsystem(ana_reporting=True),
     "passthrough": new_subsystem(passthrough=True),
     "ptpl_file": add_ns(ptpl_file="reservations.json"),
@@ -126,7 +126,6 @@ UNSUPPORTED = {
     "md_size": ("bdev_malloc_create", SMALL | {"md_size": 8}),
     "dif_type": ("bdev_null_create", SMALL | {"name": "a", "dif_type": 1}),
     "dif_insert_or_strip": ("nvmf_create_transport", {"trtype": "tcp", "dif_insert_or_strip": True}),
-    "impl_name": ("sock_set_default_impl", {"impl_name": "uring"}),
     "admin_cmd_passthru.sanitize": ("nvmf_set_config", {"admin_cmd_passthru": {"sanitize": True}}),
 }
 

@@ -20,6 +20,8 @@ iobuf_set_options --small-pool-count 16384 --large-bufsize 135168
 accel_set_options --task-count 2048
 sock_set_default_impl -i posix
 sock_impl_set_options -i posix -p 1 --no-zerocopy-send-server --quickack
+sock_get_default_impl
+sock_impl_get_options -i posix
 bdev_set_options -p 1024 --no-auto-examine
 bdev_raid_set_options -w 1024
 bdev_iscsi_set_options -t 30
@@ -152,7 +154,7 @@ def test_it_drives_nvme_bdevs(built, spdk_rpc):
 
 
 def test_it_injects_faults(built, spdk_rpc):
-    assert spdk_rpc(built, stdin=FAULTS).split() == ['"Slow0"', "true", "true"]
+    assert spdk_rpc(built, stdin=FAULTS).split() == ["Slow0", "true", "true"]
 
 
 def test_it_saves_and_loads(built, spdk_rpc):

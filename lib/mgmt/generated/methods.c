@@ -8,6 +8,7 @@
 #include "bdev/error/error.h"
 #include "bdev/nvme/nvme.h"
 #include "mgmt/dispatch.h"
+#include "sock/impl.h"
 #include "util/log.h"
 #include "weft/target.h"
 
@@ -933,7 +934,7 @@ static const struct weft_rpc_field nvmf_subsystem_add_listener_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, listen_address, WEFT_RPC_OBJECT), .required = true, .shape = &address_shape },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, secure_channel, WEFT_RPC_BOOL), .unsupported = "TLS" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, ana_state, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "optimized", 0 }, { "non_optimized", 1 }, { "inaccessible", 2 }, { NULL, 0 } }, .unsupported = "asymmetric namespace access (ANA)" },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, sock_impl, WEFT_RPC_STRING), .max = 4095, .default_text = "posix", .unsupported = "sockets other than posix" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, sock_impl, WEFT_RPC_ENUM), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "posix", 0 }, { "uring", 1 }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, numa_id, WEFT_RPC_INT), .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
@@ -1186,6 +1187,87 @@ const struct weft_rpc_method weft_method_nvmf_set_crdt = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field sock_set_default_impl_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_sock_set_default_impl, impl_name, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "posix", WEFT_SOCK_POSIX }, { "uring", WEFT_SOCK_URING }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape sock_set_default_impl_shape = { WEFT_RPC_SHAPE(struct weft_params_sock_set_default_impl, sock_set_default_impl_fields) };
+
+static int handle_sock_set_default_impl(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_sock_set_default_impl(call, params);
+}
+
+const struct weft_rpc_method weft_method_sock_set_default_impl = {
+	.name = "sock_set_default_impl",
+	.params = &sock_set_default_impl_shape,
+	.handle = handle_sock_set_default_impl,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static int handle_sock_get_default_impl(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_sock_get_default_impl(call);
+}
+
+const struct weft_rpc_method weft_method_sock_get_default_impl = {
+	.name = "sock_get_default_impl",
+	.params = &no_params,
+	.handle = handle_sock_get_default_impl,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field sock_impl_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, impl_name, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "posix", WEFT_SOCK_POSIX }, { "uring", WEFT_SOCK_URING }, { "ssl", WEFT_SOCK_SSL }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_zerocopy_send_server, WEFT_RPC_BOOL), .default_number = 1, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, zerocopy_threshold, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, recv_buf_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, send_buf_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_placement_id, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_recv_pipe, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_quickack, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_zerocopy_send_client, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, tls_version, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_ktls, WEFT_RPC_BOOL), .ignored = true },
+};
+static const struct weft_rpc_shape sock_impl_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_sock_impl_set_options, sock_impl_set_options_fields) };
+
+static int handle_sock_impl_set_options(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_sock_impl_set_options(call, params);
+}
+
+const struct weft_rpc_method weft_method_sock_impl_set_options = {
+	.name = "sock_impl_set_options",
+	.params = &sock_impl_set_options_shape,
+	.handle = handle_sock_impl_set_options,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field sock_impl_get_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_get_options, impl_name, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "posix", WEFT_SOCK_POSIX }, { "uring", WEFT_SOCK_URING }, { "ssl", WEFT_SOCK_SSL }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape sock_impl_get_options_shape = { WEFT_RPC_SHAPE(struct weft_params_sock_impl_get_options, sock_impl_get_options_fields) };
+
+static int handle_sock_impl_get_options(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_sock_impl_get_options(call, params);
+}
+
+const struct weft_rpc_method weft_method_sock_impl_get_options = {
+	.name = "sock_impl_get_options",
+	.params = &sock_impl_get_options_shape,
+	.handle = handle_sock_impl_get_options,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
 };
 
 static const struct weft_rpc_field rpc_get_methods_fields[] = {
@@ -1509,42 +1591,6 @@ const struct weft_rpc_method weft_method_framework_set_scheduler = {
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
 };
 
-static const struct weft_rpc_field sock_set_default_impl_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_sock_set_default_impl, impl_name, WEFT_RPC_STRING), .max = 4095, .default_text = "posix", .required = true, .unsupported = "sockets other than posix" },
-};
-static const struct weft_rpc_shape sock_set_default_impl_shape = { WEFT_RPC_SHAPE(struct weft_params_sock_set_default_impl, sock_set_default_impl_fields) };
-
-const struct weft_rpc_method weft_method_sock_set_default_impl = {
-	.name = "sock_set_default_impl",
-	.params = &sock_set_default_impl_shape,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
-	.phases = WEFT_PHASE_STARTUP,
-};
-
-static const struct weft_rpc_field sock_impl_set_options_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, impl_name, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "posix", 0 }, { "ssl", 1 }, { "uring", 2 }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, recv_buf_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, send_buf_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_placement_id, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_recv_pipe, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_quickack, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_zerocopy_send_server, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_zerocopy_send_client, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, zerocopy_threshold, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, tls_version, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_ktls, WEFT_RPC_BOOL) },
-};
-static const struct weft_rpc_shape sock_impl_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_sock_impl_set_options, sock_impl_set_options_fields) };
-
-const struct weft_rpc_method weft_method_sock_impl_set_options = {
-	.name = "sock_impl_set_options",
-	.params = &sock_impl_set_options_shape,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
-	.phases = WEFT_PHASE_STARTUP,
-};
-
 static const struct weft_rpc_field bdev_set_options_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
@@ -1646,6 +1692,10 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_nvmf_set_config,
 	&weft_method_nvmf_set_max_subsystems,
 	&weft_method_nvmf_set_crdt,
+	&weft_method_sock_set_default_impl,
+	&weft_method_sock_get_default_impl,
+	&weft_method_sock_impl_set_options,
+	&weft_method_sock_impl_get_options,
 	&weft_method_rpc_get_methods,
 	&weft_method_spdk_get_version,
 	&weft_method_spdk_kill_instance,
@@ -1665,8 +1715,6 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_iobuf_set_options,
 	&weft_method_accel_set_options,
 	&weft_method_framework_set_scheduler,
-	&weft_method_sock_set_default_impl,
-	&weft_method_sock_impl_set_options,
 	&weft_method_bdev_set_options,
 	&weft_method_bdev_wait_for_examine,
 	&weft_method_bdev_raid_set_options,

@@ -363,7 +363,7 @@ struct weft_params_nvmf_subsystem_add_listener {
 	struct weft_params_address listen_address;
 	bool secure_channel;
 	uint32_t ana_state;
-	const char *sock_impl;
+	uint32_t sock_impl;
 	int32_t numa_id;
 	const char *tgt_name;
 };
@@ -434,6 +434,28 @@ struct weft_params_nvmf_set_crdt {
 	uint16_t crdt3;
 };
 
+struct weft_params_sock_set_default_impl {
+	uint32_t impl_name;
+};
+
+struct weft_params_sock_impl_set_options {
+	uint32_t impl_name;
+	bool enable_zerocopy_send_server;
+	uint32_t zerocopy_threshold;
+	uint32_t recv_buf_size;
+	uint32_t send_buf_size;
+	uint32_t enable_placement_id;
+	bool enable_recv_pipe;
+	bool enable_quickack;
+	bool enable_zerocopy_send_client;
+	uint32_t tls_version;
+	bool enable_ktls;
+};
+
+struct weft_params_sock_impl_get_options {
+	uint32_t impl_name;
+};
+
 struct weft_params_rpc_get_methods {
 	bool current;
 	bool include_aliases;
@@ -487,24 +509,6 @@ struct weft_params_framework_set_scheduler {
 	uint8_t core_limit;
 	uint8_t core_busy;
 	const char *mappings;
-};
-
-struct weft_params_sock_set_default_impl {
-	const char *impl_name;
-};
-
-struct weft_params_sock_impl_set_options {
-	uint32_t impl_name;
-	uint32_t recv_buf_size;
-	uint32_t send_buf_size;
-	uint32_t enable_placement_id;
-	bool enable_recv_pipe;
-	bool enable_quickack;
-	bool enable_zerocopy_send_server;
-	bool enable_zerocopy_send_client;
-	uint32_t zerocopy_threshold;
-	uint32_t tls_version;
-	bool enable_ktls;
 };
 
 struct weft_params_bdev_set_options {
@@ -571,6 +575,10 @@ int weft_handle_nvmf_get_stats(struct weft_rpc_call *call, const struct weft_par
 int weft_handle_nvmf_set_config(struct weft_rpc_call *call, const struct weft_params_nvmf_set_config *params);
 int weft_handle_nvmf_set_max_subsystems(struct weft_rpc_call *call, const struct weft_params_nvmf_set_max_subsystems *params);
 int weft_handle_nvmf_set_crdt(struct weft_rpc_call *call, const struct weft_params_nvmf_set_crdt *params);
+int weft_handle_sock_set_default_impl(struct weft_rpc_call *call, const struct weft_params_sock_set_default_impl *params);
+int weft_handle_sock_get_default_impl(struct weft_rpc_call *call);
+int weft_handle_sock_impl_set_options(struct weft_rpc_call *call, const struct weft_params_sock_impl_set_options *params);
+int weft_handle_sock_impl_get_options(struct weft_rpc_call *call, const struct weft_params_sock_impl_get_options *params);
 int weft_handle_rpc_get_methods(struct weft_rpc_call *call, const struct weft_params_rpc_get_methods *params);
 int weft_handle_spdk_get_version(struct weft_rpc_call *call);
 int weft_handle_spdk_kill_instance(struct weft_rpc_call *call, const struct weft_params_spdk_kill_instance *params);
@@ -635,6 +643,10 @@ extern const struct weft_rpc_method weft_method_nvmf_get_stats;
 extern const struct weft_rpc_method weft_method_nvmf_set_config;
 extern const struct weft_rpc_method weft_method_nvmf_set_max_subsystems;
 extern const struct weft_rpc_method weft_method_nvmf_set_crdt;
+extern const struct weft_rpc_method weft_method_sock_set_default_impl;
+extern const struct weft_rpc_method weft_method_sock_get_default_impl;
+extern const struct weft_rpc_method weft_method_sock_impl_set_options;
+extern const struct weft_rpc_method weft_method_sock_impl_get_options;
 extern const struct weft_rpc_method weft_method_rpc_get_methods;
 extern const struct weft_rpc_method weft_method_spdk_get_version;
 extern const struct weft_rpc_method weft_method_spdk_kill_instance;
@@ -654,8 +666,6 @@ extern const struct weft_rpc_method weft_method_log_get_flags;
 extern const struct weft_rpc_method weft_method_iobuf_set_options;
 extern const struct weft_rpc_method weft_method_accel_set_options;
 extern const struct weft_rpc_method weft_method_framework_set_scheduler;
-extern const struct weft_rpc_method weft_method_sock_set_default_impl;
-extern const struct weft_rpc_method weft_method_sock_impl_set_options;
 extern const struct weft_rpc_method weft_method_bdev_set_options;
 extern const struct weft_rpc_method weft_method_bdev_wait_for_examine;
 extern const struct weft_rpc_method weft_method_bdev_raid_set_options;

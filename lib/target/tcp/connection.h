@@ -11,6 +11,8 @@ enum {
 	/* Responses in one send. Fewer cost more system calls; more leave the host idle while we gather them.
 	 */
 	WEFT_TCP_SEND_BATCH = 32,
+	WEFT_TCP_SEND_BYTES_MAX = 512 << 10, /* a batch ends with the request that passes this */
+	WEFT_TCP_LENT_MAX = 256,             /* responses that are sent, but still in the socket's hands */
 };
 
 /* What a reactor's connections share. Neither part holds anything from one call to the next. */
@@ -24,6 +26,7 @@ struct weft_tcp_request {
 	uint32_t wire_bytes; /* of the PDUs that it is waiting to send */
 	uint32_t data_digest;
 	uint32_t received;
+	uint32_t ticket; /* if `exposed`: the socket's last loan that held any of its data */
 	uint16_t sqhd;
 	bool solicited; /* its R2T has gone */
 	bool corrupt;
@@ -45,6 +48,8 @@ struct weft_tcp_connection {
 	uint32_t sent_bytes; /* of the first of them */
 	bool blocked;        /* the socket is full */
 	struct weft_task flush;
+	struct weft_list lent; /* those that are sent, in order, until the socket lets go of their data */
+	struct weft_sock *abandoned; /* `sock` after the disconnection, until it has */
 
 	bool took_bytes, gave_data; /* what the host has done since the stall timer started */
 	bool owed_data;             /* when it started */
@@ -75,6 +80,12 @@ void weft_tcp_fail(struct weft_tcp_connection *connection, int status);
 void weft_tcp_receive(struct weft_tcp_connection *connection);
 uint16_t weft_tcp_parse_sgl(struct weft_request *request, const struct weft_capsule *capsule);
 void weft_tcp_fetch_data(struct weft_request *request);
+
+/* zerocopy.c */
+bool weft_tcp_may_lend(const struct weft_tcp_connection *connection);
+void weft_tcp_note_lent(struct weft_tcp_connection *connection, size_t bytes); /* from the first request */
+void weft_tcp_keep_until_returned(struct weft_tcp_connection *connection, struct weft_request *request);
+void weft_tcp_release_returned(struct weft_tcp_connection *connection);
 
 /* send.c */
 void weft_tcp_respond(struct weft_request *request);

@@ -4,6 +4,7 @@
 
 #include "target/commands.h"
 #include "target/tcp/connection.h"
+#include "util/iov.h"
 #include "util/log.h"
 
 enum {
@@ -196,15 +197,13 @@ static size_t receive_once(struct weft_tcp_connection *connection)
 	unsigned count =
 		weft_tcp_rx_prepare(&connection->rx, connection->scratch->staging, staging_size, iov);
 	ssize_t received = connection->sock->ops->receive(connection->sock, iov, count);
-	size_t room = 0;
+	size_t room = weft_iov_length(iov, count);
 
 	if (received <= 0) {
 		if (received != -EAGAIN)
 			weft_tcp_fail(connection, (int)received);
 		return 0;
 	}
-	for (unsigned i = 0; i < count; i++)
-		room += iov[i].iov_len;
 	connection->gave_data |= connection->rx.in_payload;
 	weft_tcp_rx_filled(&connection->rx, (size_t)received);
 	parse_received(connection);

@@ -4,10 +4,6 @@
 #include "target/tcp/connection.h"
 #include "util/crc32c.h"
 
-enum {
-	SEND_BYTES_MAX = 512 << 10
-}; /* a batch ends with the request that passes this */
-
 void weft_tcp_enqueue(struct weft_tcp_connection *connection, struct weft_request *request)
 {
 	weft_list_append(&connection->sends, &request->link);
@@ -67,17 +63,22 @@ static void add_request(struct weft_tcp_tx *tx, const struct weft_tcp_request *t
 	weft_tcp_tx_finish(tx, NULL);
 }
 
-static void gather(struct weft_tcp_connection *connection, struct weft_tcp_tx *tx)
+/* Returns whether any of it may be worth lending. */
+static bool gather(struct weft_tcp_connection *connection, struct weft_tcp_tx *tx)
 {
+	bool has_bulk = false;
+
 	weft_tcp_tx_begin(tx, connection->tx_format);
 	weft_list_for_each(request, &connection->sends, struct weft_request, link) {
 		size_t before = tx->bytes;
 
-		if (before >= SEND_BYTES_MAX || !weft_tcp_tx_has_room(tx, request->iov_count))
+		if (before >= WEFT_TCP_SEND_BYTES_MAX || !weft_tcp_tx_has_room(tx, request->iov_count))
 			break;
 		add_request(tx, weft_tcp_request_of(request));
 		weft_tcp_request_of(request)->wire_bytes = (uint32_t)(tx->bytes - before);
+		has_bulk |= tx->bytes - before >= WEFT_SOCK_LEND_MIN;
 	}
+	return has_bulk;
 }
 
 /* `bytes` counts from the start of the first request, and ends within the batch. */
@@ -97,6 +98,8 @@ static void retire_sent(struct weft_tcp_connection *connection, size_t bytes)
 		if (request->state == WEFT_REQUEST_NEEDS_DATA &&
 		    connection->queue.state != WEFT_QUEUE_CLOSING)
 			tcp->solicited = true;
+		else if (weft_unlikely(request->exposed))
+			weft_tcp_keep_until_returned(connection, request);
 		else
 			weft_request_release(request);
 	}
@@ -109,12 +112,13 @@ void weft_tcp_flush(struct weft_tcp_connection *connection)
 
 	weft_task_cancel(&connection->flush);
 	while (connection->send_count && !connection->blocked) {
+		bool has_bulk = gather(connection, tx);
 		unsigned count;
-
-		gather(connection, tx);
-
+		struct weft_sock *sock = connection->sock;
+		uint32_t lent = sock->lent;
 		const struct iovec *iov = weft_tcp_tx_vector(tx, connection->sent_bytes, &count);
-		ssize_t sent = connection->sock->ops->send(connection->sock, iov, count);
+		ssize_t sent = has_bulk && weft_tcp_may_lend(connection) ? sock->ops->lend(sock, iov, count)
+									 : sock->ops->send(sock, iov, count);
 
 		if (sent < 0) {
 			weft_tcp_fail(connection, (int)sent);
@@ -124,6 +128,8 @@ void weft_tcp_flush(struct weft_tcp_connection *connection)
 		size_t total = connection->sent_bytes + (size_t)sent;
 
 		connection->took_bytes |= sent > 0;
+		if (sock->lent != lent)
+			weft_tcp_note_lent(connection, total);
 		retire_sent(connection, total);
 		if (total < tx->bytes)
 			weft_tcp_set_blocked(connection, true);
