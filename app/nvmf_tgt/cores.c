@@ -48,8 +48,10 @@ static int parse_map(struct cores *cores, const char *map, struct weft_error *er
 		if (at && *at == '@')
 			at = scan_group(&cpus, at + 1);
 		if (!at || (*at && *at != ','))
-			return weft_fail(error, -EINVAL,
-					 "--lcores '%s' is not a map such as 0,1@4,(5-7)@(10-12)", map);
+			return weft_fail(
+				error, -EINVAL,
+				"--lcores '%s' is not a map such as 0,1@4,(5-7)@(10-12), of numbers below %d",
+				map, CPU_SETSIZE);
 		deal(cores, &lcores, &cpus);
 		if (!*at)
 			return 0;

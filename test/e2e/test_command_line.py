@@ -95,6 +95,8 @@ def test_the_manual_names_every_flag_in_the_help():
         (["-m", "a\n\x1b[2J"], r"'a\x0a\x1b[2J'"),
         (["--lcores", "0@1023"], "CPU 1023 is not available"),
         (["--lcores", "(0-1@0"], "--lcores '(0-1@0' is not a map"),
+        (["--lcores", "(0-1024)@0"], "of numbers below 1024"),
+        (["-m", "[1024]"], "of CPUs below 1024"),
         (["--lcores", "0,"], "--lcores '0,' is not a map"),
         (["-m", "1", "--lcores", "0"], "--cpumask and --lcores exclude each other"),
         (["-m", CPU_MASK, "-p", "1023"], "--main-core '1023' is not one of the reactors' cores"),

@@ -1,7 +1,10 @@
 """The limits of doc/limits.md that take many objects or much text to reach."""
 
 import json
+import os
 import re
+import resource
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,7 @@ from crowd import call, listener, null_bdevs, run_calls
 from daemon import BINARY
 from jsonrpc import RpcError
 from target import MIB, NQN
+from waiting import wait_for_value
 
 # Memory means nothing under a sanitizer.
 pytestmark = pytest.mark.once
@@ -82,6 +86,7 @@ def test_the_last_object_is_made_and_the_next_is_refused(daemon, plan, limit, ca
         ("nvmf_create_transport", {"trtype": "TCP"}, "max_io_size", 2 * MIB),
         ("nvmf_create_transport", {"trtype": "TCP"}, "in_capsule_data_size", 128 << 10),
         ("bdev_null_create", {"name": "d", "num_blocks": 8}, "block_size", 65536),
+        ("bdev_null_create", {"name": "d", "block_size": 512}, "num_blocks", (1 << 63) // 512 - 1),
     ],
 )
 def test_a_number_may_reach_its_limit_but_not_pass_it(daemon, method, fixed, field, limit):
@@ -105,6 +110,17 @@ def test_a_name_may_reach_its_limit_but_not_pass_it(daemon, method, fixed, field
         with pytest.raises(RpcError, match=rf"\b{said}\b"):
             daemon.rpc(method, **fixed, **{field: text[:length]})
     daemon.rpc(method, **fixed, **{field: text[:limit]})
+
+
+def test_a_17th_path_is_refused(chain):
+    addresses = [chain.back.new_address() for _ in range(17)]
+    for address in addresses:
+        chain.back.add_listener(NQN, address)
+    for address in addresses[:-1]:
+        chain.attach(address)
+    with pytest.raises(RpcError, match=r"\b16\b"):
+        chain.attach(addresses[-1])
+    assert len(chain.paths()) == 16
 
 
 def test_a_batch_is_cut_off_once_its_replies_pass_64_mib(daemon):
@@ -143,6 +159,21 @@ def test_the_descriptor_limit_is_raised_or_said_to_be_low(make_daemon, wrap_daem
     daemon = make_daemon()
     assert re.search(rf"open files +{hard} +{hard}", Path(f"/proc/{daemon.pid}/limits").read_text())
     assert (f"limit on open files above {hard}" in daemon.log) == (hard < 8192)
+
+
+def test_a_connection_that_cannot_be_accepted_waits_at_no_cost(target):
+    pid = target.daemon.pid
+    soft, hard = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    lowest_free = min(set(range(soft)) - {int(name) for name in os.listdir(f"/proc/{pid}/fd")})
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (lowest_free, hard))
+    target.host.dial(target.address)
+    target.daemon.wait_for_log("open files")
+    before = crowd.cpu_seconds(pid)
+    time.sleep(1)  # a busy machine can only lessen what is used meanwhile
+    spent = crowd.cpu_seconds(pid) - before
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (soft, hard))
+    assert spent < 0.2
+    wait_for_value(lambda: target.gauges()["current_unassociated_qpairs"], 1)
 
 
 def test_disks_past_the_descriptor_limit_are_refused_and_rpc_goes_on(make_daemon, wrap_daemon, tmp_path):

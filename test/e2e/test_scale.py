@@ -90,6 +90,9 @@ def test_hosts_that_sit_on_buffers_stall_no_other_host(watched_target: Target, m
 
     hog.close()
     wait_for_value(lambda: target.gauges()["waiting_for_buffer"], 0)
+    queue = target.attach().io_queue()
+    for write in [queue.submit(namespace.write(0, bytes(LARGE)), withhold=True) for _ in range(32)]:
+        write.wait_for_r2t()  # all at once again, not one after another
 
 
 def test_what_hosts_cause_in_the_log_is_escaped_and_limited(target: Target):

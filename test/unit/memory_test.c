@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "env/dma.h"
 #include "env/headroom.h"
 #include "unit.h"
 #include "util/common.h"
@@ -149,8 +150,21 @@ static void headroom_heeds_a_version_1_cgroup_mounted_at_the_top(void)
 	CU_ASSERT_EQUAL(weft_headroom(root).bytes, 3500);
 }
 
+/* With no region to map, a domain is never called. */
+static void dma_domains_are_limited(void)
+{
+	static struct weft_dma_domain domains[WEFT_DMA_DOMAINS_MAX], extra;
+
+	for (size_t i = 0; i < WEFT_COUNT_OF(domains); i++)
+		UNIT_REQUIRE(weft_dma_domain_add(&domains[i]) == 0);
+	CU_ASSERT_EQUAL(weft_dma_domain_add(&extra), -ENOSPC);
+	for (size_t i = 0; i < WEFT_COUNT_OF(domains); i++)
+		weft_dma_domain_remove(&domains[i]);
+}
+
 UNIT_MAIN_WITH(make_root, remove_root, UNIT_TEST(regions_are_zeroed_aligned_and_writable),
 	       UNIT_TEST(pages_are_taken_at_once_only_on_request), UNIT_TEST(a_node_is_only_a_preference),
-	       UNIT_TEST(impossible_sizes_are_refused), UNIT_TEST(headroom_is_what_the_machine_has_available),
+	       UNIT_TEST(impossible_sizes_are_refused), UNIT_TEST(dma_domains_are_limited),
+	       UNIT_TEST(headroom_is_what_the_machine_has_available),
 	       UNIT_TEST(headroom_heeds_an_ancestor_cgroup_but_not_its_cache),
 	       UNIT_TEST(headroom_heeds_a_version_1_cgroup_mounted_at_the_top))
