@@ -18,7 +18,7 @@ static void add_child(struct weft_stack_channel *channel, struct weft_stack_chil
 
 static WEFT_COLD bool add_slab(struct weft_stack_channel *channel)
 {
-	struct slab *slab = calloc(1, sizeof(*slab));
+	struct slab *slab = weft_calloc_lines(sizeof(*slab));
 
 	if (!slab)
 		return false;

@@ -14,7 +14,7 @@ int weft_rdma_sends_init(struct weft_rdma_sends *sends, struct ibv_qp *qp, uint3
 	*sends = (struct weft_rdma_sends){
 		.qp = qp, .depth = depth, .read_depth = read_depth, .slot_mask = slots - 1
 	};
-	sends->slots = calloc(slots, sizeof(*sends->slots));
+	sends->slots = weft_calloc_lines(slots * sizeof(*sends->slots));
 	return sends->slots ? 0 : -ENOMEM;
 }
 

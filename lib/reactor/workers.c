@@ -11,11 +11,13 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "util/common.h"
 #include "util/log.h"
 #include "weft/worker.h"
 
 static struct {
-	_Atomic(struct weft_msg *) inbox; /* newest first */
+	/* Aligned, so that jobs do not disturb the variables that the linker puts beside these. */
+	_Alignas(WEFT_CACHE_LINE) _Atomic(struct weft_msg *) inbox; /* newest first */
 	sem_t wakeups;
 
 	pthread_mutex_t mutex;

@@ -12,13 +12,15 @@ struct weft_ctrlr_features {
 };
 
 struct weft_ctrlr {
-	/* Shared with the reactors of its queues. */
+	/* Written by the reactors of its queues. */
 	_Atomic uint64_t heard_ns; /* about when its last command arrived */
-	atomic_bool write_through;
+
+	/* Read by them. */
+	_Alignas(WEFT_CACHE_LINE) atomic_bool write_through;
 	atomic_bool retry_delays;
 
 	/* Fixed. */
-	_Alignas(WEFT_CACHE_LINE) struct weft_subsystem *subsystem;
+	struct weft_subsystem *subsystem;
 	const struct weft_transport *transport;
 	struct weft_address listen_address;
 	char hostnqn[WEFT_NQN_MAX + 1];

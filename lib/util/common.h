@@ -36,11 +36,18 @@ static inline bool weft_is_zero(const void *bytes, size_t size)
 	return size == 0 || (byte[0] == 0 && memcmp(byte, byte + 1, size - 1) == 0);
 }
 
-/* Zeroed memory that shares no cache line with anything else. Release it with free(). */
+/*
+ * Memory that shares no cache line with anything else, as whatever is written for each I/O must be. Release
+ * it with free(). The first of these does not touch it.
+ */
+static inline void *weft_alloc_lines(size_t size)
+{
+	return aligned_alloc(WEFT_CACHE_LINE, weft_round_up(size, WEFT_CACHE_LINE));
+}
+
 static inline void *weft_calloc_lines(size_t size)
 {
-	size_t whole = weft_round_up(size, WEFT_CACHE_LINE);
-	void *memory = aligned_alloc(WEFT_CACHE_LINE, whole);
+	void *memory = weft_alloc_lines(size);
 
-	return memory ? memset(memory, 0, whole) : NULL;
+	return memory ? memset(memory, 0, size) : NULL;
 }

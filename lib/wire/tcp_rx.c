@@ -10,7 +10,7 @@ int weft_tcp_rx_init(struct weft_tcp_rx *rx, enum weft_tcp_role role, uint32_t c
 {
 	*rx = (struct weft_tcp_rx){ .terms = { .role = role, .capsule_data_max = capsule_data_max } };
 	/* A header with its padding is at most UINT8_MAX long, and so is any PDU that is not a capsule. */
-	rx->carry = malloc(UINT8_MAX + capsule_data_max + WEFT_TCP_DIGEST_SIZE);
+	rx->carry = weft_alloc_lines(UINT8_MAX + capsule_data_max + WEFT_TCP_DIGEST_SIZE);
 	return rx->carry ? 0 : -ENOMEM;
 }
 

@@ -83,7 +83,7 @@ static struct weft_host_srq *find_or_create(struct weft_host_adapter *adapter, u
 			return known;
 	}
 
-	struct weft_host_srq *srq = calloc(1, sizeof(*srq));
+	struct weft_host_srq *srq = weft_calloc_lines(sizeof(*srq));
 
 	if (!srq) {
 		weft_fail(error, -ENOMEM, "no memory for a shared receive queue");

@@ -115,7 +115,7 @@ static void choose_capsule_limits(struct weft_host_rdma *rdma, const struct weft
 
 static int create_capsules(struct weft_host_rdma *rdma, uint32_t depth, struct weft_error *error)
 {
-	rdma->links = calloc(depth, sizeof(*rdma->links));
+	rdma->links = weft_calloc_lines(depth * sizeof(*rdma->links));
 	if (!rdma->links)
 		return weft_fail(error, -ENOMEM, "no memory for a queue pair");
 	rdma->capsules = weft_region_create(depth * sizeof(struct weft_host_capsule), WEFT_NUMA_ANY,

@@ -114,7 +114,7 @@ static int create_queue_pair(struct weft_rdma_connection *connection, uint32_t s
 	connection->qp_number = id->qp->qp_num;
 	connection->own_receives.qp = id->qp;
 	connection->descriptors =
-		malloc(weft_queue_request_capacity(queue) * sizeof(*connection->descriptors));
+		weft_alloc_lines(weft_queue_request_capacity(queue) * sizeof(*connection->descriptors));
 	if (!connection->descriptors ||
 	    weft_rdma_sends_init(&connection->sends, id->qp, send_depth, connection->offer.read_depth))
 		return weft_fail(error, -ENOMEM, "there is no memory for it");
