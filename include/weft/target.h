@@ -178,6 +178,15 @@ const struct weft_ns_opts *weft_subsystem_next_ns(const struct weft_subsystem *s
 
 int weft_subsystem_add_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
 				struct weft_error *error);
+
+/*
+ * Queues that come to the address go to the reactors of that NUMA node, not of the NIC's. The first listener
+ * on an address settles this for all: a later one gives the same node, or WEFT_NUMA_ANY.
+ */
+int weft_subsystem_add_listener_on_node(struct weft_subsystem *subsystem, const struct weft_address *address,
+					int numa_node, struct weft_error *error);
+int weft_listener_numa_node(const struct weft_address *address);
+
 int weft_subsystem_remove_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
 				   uint64_t timeout_ms, struct weft_error *error);
 

@@ -74,6 +74,7 @@ static void save_listeners(struct weft_buffer *out, const struct weft_subsystem 
 					    .adrfam = text.adrfam,
 					    .traddr = text.traddr,
 					    .trsvcid = text.trsvcid },
+			.numa_id = weft_listener_numa_node(at),
 		};
 
 		weft_save_call(out, &weft_method_nvmf_subsystem_add_listener, &params, NULL);

@@ -118,7 +118,7 @@ int weft_handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call,
 
 	if (!subsystem || parse_address(&address, &params->listen_address, &call->error) < 0)
 		return call->error.code;
-	return weft_subsystem_add_listener(subsystem, &address, &call->error);
+	return weft_subsystem_add_listener_on_node(subsystem, &address, params->numa_id, &call->error);
 }
 
 int weft_handle_nvmf_subsystem_remove_listener(

@@ -59,22 +59,6 @@ struct weft_poll_group *weft_poll_group_at(unsigned reactor_index)
 	return groups[reactor_index];
 }
 
-static uint64_t load_of(const struct weft_poll_group *group)
-{
-	return group->admin.current_io_queues + group->admin.current_unconnected_queues;
-}
-
-struct weft_poll_group *weft_poll_group_least_loaded(void)
-{
-	struct weft_poll_group *best = groups[0];
-
-	for (unsigned i = 1; i < weft_reactor_count(); i++) {
-		if (load_of(groups[i]) < load_of(best))
-			best = groups[i];
-	}
-	return best;
-}
-
 struct weft_poll_group_stats weft_poll_group_get_stats(unsigned reactor_index)
 {
 	const struct weft_poll_group *group = groups[reactor_index];

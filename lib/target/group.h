@@ -27,6 +27,3 @@ int weft_poll_groups_create(struct weft_error *error);
 void weft_poll_groups_destroy(void);
 
 struct weft_poll_group *weft_poll_group_at(unsigned reactor_index);
-
-/* In admin context. A queue that is not yet connected counts as an I/O queue, as most become one. */
-struct weft_poll_group *weft_poll_group_least_loaded(void);

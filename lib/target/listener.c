@@ -4,6 +4,7 @@
 
 #include "target/ctrlr.h"
 #include "target/discovery.h"
+#include "target/placement.h"
 #include "util/log.h"
 
 enum {
@@ -48,7 +49,8 @@ static void close_port(struct weft_port *port)
 	port->transport->ops.stop_listening(port);
 }
 
-static struct weft_port *open_port(const struct weft_address *address, struct weft_error *error)
+static struct weft_port *open_port(const struct weft_address *address, int numa_node,
+				   struct weft_error *error)
 {
 	const struct weft_transport *transport = weft_transport_get(address->trtype);
 	const char *name = weft_trtype_name(address->trtype);
@@ -65,12 +67,42 @@ static struct weft_port *open_port(const struct weft_address *address, struct we
 		return NULL;
 	port->address = *address;
 	port->transport = transport;
+	port->numa_node = numa_node;
 	if (enter_port(port, error)) {
 		transport->ops.stop_listening(port);
 		return NULL;
 	}
 	weft_log(WEFT_LOG_NOTICE, "listening on %s", weft_address_format(address).full);
+	if (numa_node == WEFT_NUMA_ANY)
+		weft_placement_survey();
+	else if (!weft_placement_has_reactor_on(numa_node))
+		weft_log(WEFT_LOG_WARNING, "no reactor is on NUMA node %d, so queues on %s go to any: see -m",
+			 numa_node, weft_address_format(address).full);
 	return port;
+}
+
+int weft_listener_numa_node(const struct weft_address *address)
+{
+	const struct weft_port *port = find_port(address);
+
+	return port ? port->numa_node : WEFT_NUMA_ANY;
+}
+
+/* A queue is placed before it names its subsystem, so those that share a port share its node. */
+static int check_numa_node(const struct weft_address *address, int numa_node, struct weft_error *error)
+{
+	const struct weft_port *port = find_port(address);
+
+	if (numa_node < WEFT_NUMA_ANY)
+		return weft_fail(error, -EINVAL, "numa_id is %d: give a NUMA node, or -1 for the NIC's",
+				 numa_node);
+	if (port && numa_node != WEFT_NUMA_ANY && numa_node != port->numa_node)
+		return weft_fail(
+			error, -EINVAL,
+			"%s is open already with numa_id %d, which all its listeners share: leave numa_id "
+			"out, or use another port",
+			weft_address_format(address).full, port->numa_node);
+	return 0;
 }
 
 static struct weft_listener *find_listener(const struct weft_subsystem *subsystem,
@@ -103,12 +135,20 @@ const struct weft_address *weft_subsystem_next_listener(const struct weft_subsys
 int weft_subsystem_add_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
 				struct weft_error *error)
 {
+	return weft_subsystem_add_listener_on_node(subsystem, address, WEFT_NUMA_ANY, error);
+}
+
+int weft_subsystem_add_listener_on_node(struct weft_subsystem *subsystem, const struct weft_address *address,
+					int numa_node, struct weft_error *error)
+{
 	if (find_listener(subsystem, address))
 		return weft_fail(error, -EEXIST, "%s already listens on %s", subsystem->nqn,
 				 weft_address_format(address).full);
 	if (subsystem->listener_count == WEFT_LISTENERS_MAX)
 		return weft_fail(error, -ENOSPC, "a subsystem can have at most %d listeners",
 				 WEFT_LISTENERS_MAX);
+	if (check_numa_node(address, numa_node, error))
+		return error->code;
 
 	struct weft_listener *listener = calloc(1, sizeof(*listener));
 
@@ -117,7 +157,7 @@ int weft_subsystem_add_listener(struct weft_subsystem *subsystem, const struct w
 	listener->address = *address;
 	listener->port = find_port(address);
 	if (!listener->port)
-		listener->port = open_port(address, error);
+		listener->port = open_port(address, numa_node, error);
 	if (!listener->port) {
 		free(listener);
 		return error->code;

@@ -3,7 +3,7 @@
 
 #include "target/commands.h"
 #include "target/ctrlr.h"
-#include "target/group.h"
+#include "target/placement.h"
 
 static struct weft_list queues = WEFT_LIST_INIT(queues);
 static bool holding_hosts;
@@ -31,13 +31,20 @@ static void hand_over(struct weft_queue *queue)
 	weft_reactor_post(queue->reactor, &queue->admin.adopt_msg, adopt_on_reactor);
 }
 
+static int numa_node_for(const struct weft_queue *queue)
+{
+	int given = weft_listener_numa_node(&queue->listen_address);
+
+	return given != WEFT_NUMA_ANY ? given : weft_placement_node_of(&queue->local_address);
+}
+
 int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *transport)
 {
-	queue->requests = malloc(weft_queue_request_capacity(queue) * transport->ops.request_size);
+	queue->requests = weft_alloc_lines(weft_queue_request_capacity(queue) * transport->ops.request_size);
 	if (!queue->requests)
 		return -ENOMEM;
 	queue->transport = transport;
-	queue->group = weft_poll_group_least_loaded();
+	queue->group = weft_placement_choose(numa_node_for(queue));
 	queue->reactor = queue->group->reactor;
 	queue->group->admin.current_unconnected_queues++;
 	weft_list_append(&queues, &queue->admin.link);

@@ -1,7 +1,8 @@
 /* Starting and stopping the target as a whole. */
 #include <errno.h>
 
-#include "target/group.h"
+#include "env/nic.h"
+#include "target/placement.h"
 #include "target/subsystem.h"
 
 static struct weft_target_opts target_opts;
@@ -31,12 +32,14 @@ int weft_target_start(const struct weft_target_opts *opts, struct weft_error *er
 	status = weft_subsystem_create(&discovery, error);
 	if (status)
 		weft_poll_groups_destroy();
+	else
+		weft_placement_start(WEFT_NIC_DIRECTORY);
 	return status;
 }
 
 static bool all_gone(void *arg)
 {
-	return weft_subsystems_all_gone() && weft_queues_all_gone();
+	return weft_subsystems_all_gone() && weft_queues_all_gone() && !weft_placement_is_busy();
 }
 
 int weft_target_stop(uint64_t timeout_ms, struct weft_error *error)
@@ -51,6 +54,7 @@ int weft_target_stop(uint64_t timeout_ms, struct weft_error *error)
 	if (!weft_transports_destroy())
 		return weft_fail(error, -ETIMEDOUT,
 				 "an RDMA device does not answer; look in the kernel's log");
+	weft_placement_stop();
 	weft_poll_groups_destroy();
 	return 0;
 }

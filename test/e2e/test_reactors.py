@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from daemon import CPUS, Daemon
+from jsonrpc import RpcError
 from nvme import Status
-from target import MakeTarget, Target
+from target import NQN, OTHER_NQN, MakeTarget, Target, listen_address
 from waiting import wait_for_value
 
 # Far longer than a reactor goes on polling after its last work.
@@ -34,6 +35,10 @@ def test_each_reactor_is_pinned_to_its_cpu(daemon: Daemon) -> None:
     assert [os.sched_getaffinity(reactor["tid"]) for reactor in reactors] == [{cpu} for cpu in CPUS]
 
 
+def io_queue_counts(target: Target) -> list[int]:
+    return [group["current_io_qpairs"] for group in target.rpc("nvmf_get_stats")["poll_groups"]]
+
+
 def test_io_queues_are_spread_evenly(target: Target) -> None:
     if len(CPUS) < 2:
         pytest.skip("needs two CPUs")
@@ -41,7 +46,21 @@ def test_io_queues_are_spread_evenly(target: Target) -> None:
         controller = target.attach()
         for _ in range(3):
             controller.io_queue()
-    assert [group["current_io_qpairs"] for group in target.rpc("nvmf_get_stats")["poll_groups"]] == [3, 3]
+    assert io_queue_counts(target) == [3, 3]
+
+
+@pytest.mark.once
+def test_new_io_queues_fill_the_gap_that_others_left_wherever_admin_queues_are(target: Target) -> None:
+    if len(CPUS) < 2:
+        pytest.skip("needs two CPUs")
+    controller = target.attach()
+    queues = [controller.io_queue() for _ in range(6)]
+    for queue in queues[1::2]:
+        queue.close()
+    wait_for_value(lambda: io_queue_counts(target), [3, 0])
+    for count in (1, 2, 3):
+        target.attach().io_queue()
+        assert io_queue_counts(target) == [3, count]
 
 
 @pytest.mark.parametrize("kind", ["malloc", "aio", "uring"])
@@ -76,3 +95,28 @@ def test_no_sleep_keeps_reactors_polling(make_daemon: Callable[..., Daemon], mak
     assert asleep(target) == {False}
     assert thread_states(target) == {"R"}
     queue.run(namespace.read(0, 8))
+
+
+@pytest.mark.once
+def test_a_listeners_numa_id_is_shared_by_its_address_and_saved(target: Target) -> None:
+    address = target.new_address()
+    target.add_subsystem(OTHER_NQN)
+
+    def listen(nqn: str, numa_id: int) -> None:
+        target.rpc(
+            "nvmf_subsystem_add_listener", nqn=nqn, listen_address=listen_address(address), numa_id=numa_id
+        )
+
+    listen(NQN, 4000)
+    target.daemon.wait_for_log("no reactor is on NUMA node 4000")
+    target.host.attach(address, NQN).io_queue()
+    for numa_id, words in [(0, "open already with numa_id 4000"), (-2, "give a NUMA node")]:
+        with pytest.raises(RpcError, match=words):
+            listen(OTHER_NQN, numa_id)
+    listen(OTHER_NQN, -1)
+    saved = [
+        (call["params"]["listen_address"]["trsvcid"], call["params"]["numa_id"])
+        for call in target.rpc("framework_get_config", name="nvmf")
+        if call["method"] == "nvmf_subsystem_add_listener"
+    ]
+    assert saved == [(str(target.address[1]), -1), (str(address[1]), 4000), (str(address[1]), 4000)]

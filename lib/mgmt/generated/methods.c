@@ -935,7 +935,7 @@ static const struct weft_rpc_field nvmf_subsystem_add_listener_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, secure_channel, WEFT_RPC_BOOL), .unsupported = "TLS" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, ana_state, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "optimized", 0 }, { "non_optimized", 1 }, { "inaccessible", 2 }, { NULL, 0 } }, .unsupported = "asymmetric namespace access (ANA)" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, sock_impl, WEFT_RPC_ENUM), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "posix", 0 }, { "uring", 1 }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, numa_id, WEFT_RPC_INT), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, numa_id, WEFT_RPC_INT), .default_number = (uint64_t)-1, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
 static const struct weft_rpc_shape nvmf_subsystem_add_listener_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_listener, nvmf_subsystem_add_listener_fields), .lenient = true };

@@ -1,0 +1,134 @@
+#include "target/placement.h"
+
+#include "env/nic.h"
+#include "util/common.h"
+#include "util/log.h"
+#include "weft/worker.h"
+
+/* Addresses move, and a wildcard listener gains new ones, so a connection renews a survey that is older. */
+#define SURVEY_LIFE_NS (10 * WEFT_NS_PER_SEC)
+
+struct survey {
+	struct weft_nic_address *addresses;
+	int count; /* or -errno */
+};
+
+static struct placement {
+	const char *nic_directory;
+	struct survey last;
+	uint64_t expires_ns;
+	bool surveying, survey_again;
+	struct weft_lane lane;
+	struct weft_job job;
+	struct survey next; /* the worker's */
+} placement;
+
+static int node_of_reactor(unsigned index)
+{
+	return weft_reactor_get_info(weft_reactor_at(index)).numa_node;
+}
+
+static bool reactors_share_a_node(void)
+{
+	for (unsigned i = 1; i < weft_reactor_count(); i++) {
+		if (node_of_reactor(i) != node_of_reactor(0))
+			return false;
+	}
+	return true;
+}
+
+static void survey_on_worker(struct weft_job *job)
+{
+	placement.next.count = weft_nic_survey(placement.nic_directory, &placement.next.addresses);
+}
+
+static void surveyed(struct weft_job *job)
+{
+	placement.surveying = false;
+	if (placement.next.count < 0) {
+		weft_log_limited(
+			WEFT_LOG_WARNING,
+			"cannot list the network interfaces (%s), so queues may run far from their NIC: "
+			"give listeners a numa_id",
+			strerror(-placement.next.count));
+	} else {
+		free(placement.last.addresses);
+		placement.last = placement.next;
+	}
+	if (placement.survey_again)
+		weft_placement_survey();
+}
+
+void weft_placement_survey(void)
+{
+	placement.expires_ns = weft_reactor_now_ns(weft_admin_reactor()) + SURVEY_LIFE_NS;
+	placement.survey_again = placement.surveying;
+	if (placement.surveying || reactors_share_a_node())
+		return;
+	placement.surveying = true;
+	weft_job_submit(&placement.job);
+}
+
+void weft_placement_start(const char *nic_directory)
+{
+	placement.nic_directory = nic_directory;
+	weft_lane_init(&placement.lane, 1);
+	placement.job = (struct weft_job){
+		.lane = &placement.lane,
+		.reactor = weft_admin_reactor(),
+		.work = survey_on_worker,
+		.done = surveyed,
+	};
+	weft_placement_survey();
+}
+
+void weft_placement_stop(void)
+{
+	free(placement.last.addresses);
+	placement = (struct placement){ 0 };
+}
+
+bool weft_placement_is_busy(void)
+{
+	return placement.surveying;
+}
+
+int weft_placement_node_of(const struct weft_address *local)
+{
+	if (weft_reactor_now_ns(weft_admin_reactor()) >= placement.expires_ns)
+		weft_placement_survey();
+	for (int i = 0; i < placement.last.count; i++) {
+		if (weft_address_same_ip(&placement.last.addresses[i].address, local))
+			return placement.last.addresses[i].numa_node;
+	}
+	return WEFT_NUMA_ANY;
+}
+
+bool weft_placement_has_reactor_on(int numa_node)
+{
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		if (node_of_reactor(i) == numa_node)
+			return true;
+	}
+	return false;
+}
+
+static uint64_t load_of(const struct weft_poll_group *group)
+{
+	return group->admin.current_io_queues + group->admin.current_unconnected_queues;
+}
+
+struct weft_poll_group *weft_placement_choose(int numa_node)
+{
+	bool anywhere = numa_node == WEFT_NUMA_ANY || !weft_placement_has_reactor_on(numa_node);
+	struct weft_poll_group *best = NULL;
+
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		struct weft_poll_group *group = weft_poll_group_at(i);
+
+		if ((anywhere || node_of_reactor(i) == numa_node) &&
+		    (!best || load_of(group) < load_of(best)))
+			best = group;
+	}
+	return best;
+}
