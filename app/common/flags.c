@@ -50,7 +50,7 @@ static const struct flag *find_flag(const struct parser *parser, int code)
 
 static bool has_effect(const struct flag *flag)
 {
-	return flag->times || flag->text || flag->list || flag->number;
+	return flag->times || flag->text || flag->list || flag->number || flag->time_ns;
 }
 
 struct title {
@@ -86,6 +86,19 @@ static bool scan_number(uint64_t *number, const char *text)
 	       !__builtin_mul_overflow(*number, UINT64_C(1024) << 10 * (unit - units), number);
 }
 
+static int store_time(const struct flag *flag, const char *text, struct weft_error *error)
+{
+	char *end;
+	double time_ns = strtod(text, &end) * 1e9;
+
+	if (end == text || *end || text[strspn(text, "0123456789.")] || time_ns < (double)flag->min ||
+	    time_ns > (double)flag->max)
+		return weft_fail(error, -EINVAL, "%s '%s' is not a number of seconds from %.9g to %.9g",
+				 title_of(flag).text, text, (double)flag->min / 1e9, (double)flag->max / 1e9);
+	*flag->time_ns = (uint64_t)time_ns;
+	return 0;
+}
+
 static int append_word(struct words *words, const char *word, struct weft_error *error)
 {
 	if (words->count == WORDS_MAX)
@@ -98,6 +111,8 @@ static int store(const struct flag *flag, const char *value, struct weft_error *
 {
 	if (flag->list)
 		return append_word(flag->list, value, error);
+	if (flag->time_ns)
+		return store_time(flag, value, error);
 	if (flag->number &&
 	    (!scan_number(flag->number, value) || *flag->number < flag->min || *flag->number > flag->max))
 		return weft_fail(error, -EINVAL, "%s '%s' is not a whole number from %" PRIu64 " to %" PRIu64,
@@ -152,7 +167,7 @@ int flags_parse(const struct flag *const *tables, int argc, char **argv, struct 
 	return 0;
 }
 
-static void print_flags(const struct flag *const *tables, bool with_effect)
+static void print_flags(const struct flag *const *tables, bool with_effect, const char *heading)
 {
 	for (; *tables; tables++) {
 		for (const struct flag *flag = *tables; flag->name; flag++) {
@@ -161,14 +176,14 @@ static void print_flags(const struct flag *const *tables, bool with_effect)
 			if (has_effect(flag) != with_effect)
 				continue;
 			snprintf(words, sizeof(words), "--%s %s", flag->name, flag->value ? flag->value : "");
-			printf("  %-3s %-31s %s\n", flag->letter ? letter : "", words, flag->help);
+			printf("%s  %-3s %-31s %s\n", heading, flag->letter ? letter : "", words, flag->help);
+			heading = "";
 		}
 	}
 }
 
 void flags_print(const struct flag *const *tables)
 {
-	print_flags(tables, true);
-	printf("\nAccepted from SPDK command lines, but without effect:\n");
-	print_flags(tables, false);
+	print_flags(tables, true, "");
+	print_flags(tables, false, "\nAccepted from SPDK command lines, but without effect:\n");
 }

@@ -27,6 +27,7 @@ struct flag {
 	struct words *list;
 	uint64_t *number; /* decimal, perhaps followed by K, M or G */
 	uint64_t min, max;
+	uint64_t *time_ns; /* given in seconds, perhaps with a fraction; `min` and `max` are in ns too */
 };
 
 /* `tables` ends with NULL. `operands` takes the words that are not flags, or is NULL to refuse them. */

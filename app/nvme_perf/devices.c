@@ -112,16 +112,55 @@ static int check_distinct(const struct devices *devices, struct weft_error *erro
 	return 0;
 }
 
+static int open_unused_qpairs(struct devices *devices, const struct attachment *attachment,
+			      struct weft_error *error)
+{
+	struct weft_host_qpair **qpairs =
+		reallocarray(devices->unused_qpairs, devices->unused_count + options.unused_queues,
+			     sizeof(struct weft_host_qpair *));
+	struct weft_error cause;
+
+	if (!qpairs)
+		return weft_fail(error, -ENOMEM, "out of memory");
+	devices->unused_qpairs = qpairs;
+	for (uint64_t i = 0; i < options.unused_queues; i++) {
+		qpairs[devices->unused_count] = weft_host_qpair_create(
+			attachment->ctrlr, &(struct weft_host_qpair_opts){ 0 }, &cause);
+		if (!qpairs[devices->unused_count])
+			return weft_fail(error, cause.code, "-U (--num-unused-qpairs): %s", cause.text);
+		devices->unused_count++;
+	}
+	return 0;
+}
+
+/* Having carried no I/O, they leave a device nothing to write to, even if it fails to delete them. */
+static void close_unused_qpairs(struct devices *devices)
+{
+	struct weft_list unfinished = WEFT_LIST_INIT(unfinished);
+	struct weft_error error;
+
+	while (devices->unused_count) {
+		if (weft_host_qpair_destroy(devices->unused_qpairs[--devices->unused_count], &unfinished,
+					    &error))
+			say("%s", error.text);
+	}
+	free(devices->unused_qpairs);
+}
+
 int devices_open(struct devices *devices, const atomic_bool *cancel, struct weft_error *error)
 {
 	struct weft_host_opts opts = options.reach.opts;
 
 	opts.cancel = cancel;
-	devices->count = 0;
+	*devices = (struct devices){ 0 };
 	weft_list_init(&devices->all);
 	weft_list_init(&devices->attachments);
 	for (unsigned i = 0; i < options.reach.count; i++) {
 		if (add_controller(devices, &options.reach.trids[i], &opts, error))
+			return error->code;
+	}
+	weft_list_for_each(attachment, &devices->attachments, struct attachment, link) {
+		if (options.unused_queues && open_unused_qpairs(devices, attachment, error))
 			return error->code;
 	}
 	for (unsigned i = 0; i < options.paths.count; i++) {
@@ -136,6 +175,7 @@ int devices_open(struct devices *devices, const atomic_bool *cancel, struct weft
 
 void devices_close(struct devices *devices)
 {
+	close_unused_qpairs(devices);
 	weft_list_for_each_safe(device, &devices->all, struct device, link)
 		device->ops->close(device);
 	weft_list_for_each_safe(attachment, &devices->attachments, struct attachment, link)

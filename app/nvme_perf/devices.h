@@ -10,6 +10,8 @@ enum {
 struct devices {
 	struct weft_list all, attachments;
 	unsigned count;
+	struct weft_host_qpair **unused_qpairs;
+	size_t unused_count;
 };
 
 /* Call devices_close() even after a failure. */

@@ -8,10 +8,12 @@
 #include "../common/say.h"
 #include "env/cpu.h"
 #include "util/common.h"
+#include "weft/reactor.h"
+
+#define YEAR_NS (WEFT_NS_PER_SEC * 366 * 24 * 3600)
 
 enum {
 	IO_BYTES_MAX = 1 << 30,
-	SECONDS_MAX = 366 * 24 * 3600,
 	NO_MIX = 101,
 };
 
@@ -28,9 +30,12 @@ static const struct flag flags[] = {
 	  .text = &options.pattern },
 	{ "rwmixread", 'M', "PERCENT", "the share of reads in rw and randrw", .number = &options.read_percent,
 	  0, 100 },
-	{ "time", 't', "SECONDS", "how long to measure", .number = &options.run_s, 1, SECONDS_MAX },
-	{ "warmup-time", 'a', "SECONDS", "how long to run before that", .number = &options.warm_up_s, 0,
-	  SECONDS_MAX },
+	{ "time", 't', "SECONDS", "how long to measure, such as 10 or 0.5", .time_ns = &options.run_ns,
+	  .min = WEFT_NS_PER_MS, YEAR_NS },
+	{ "warmup-time", 'a', "SECONDS", "how long to run before that", .time_ns = &options.warm_up_ns,
+	  .max = YEAR_NS },
+	{ "pause", 0, "SECONDS", "send -q I/Os at a time, each burst this long after the last has ended",
+	  .time_ns = &options.pause_ns, .max = YEAR_NS },
 	{ "number-ios", 'd', "COUNT", "stop each device and core after this many I/Os, or N% of its size",
 	  .text = &io_limit },
 	{ "core-mask", 'c', "MASK", "run on the CPUs of 0xF or [0,1,8-11] (the first CPU)",
@@ -38,6 +43,8 @@ static const struct flag flags[] = {
 	{ "use-every-core", 0, NULL, "drive each device from all of them", .times = &options.every_core },
 	{ "num-qpairs", 'P', "COUNT", "queue pairs for each namespace on each core (1)",
 	  .number = &options.queues, 1, 1024 },
+	{ "num-unused-qpairs", 'U', "COUNT", "further queue pairs for each controller, which stay quiet",
+	  .number = &options.unused_queues, 0, 65534 },
 	{ "io-queue-size", 0, "COUNT", "entries in each (enough for the depth)",
 	  .number = &options.queue_size, 2, 65536 },
 	{ "io-unit-size", 'O', "BYTES", "scatter each I/O's data in pieces of this size",
@@ -127,11 +134,13 @@ static int check_amounts(struct weft_error *error)
 		return weft_fail(error, -EINVAL, "give the size of an I/O, such as -o 4096");
 	if (!options.pattern)
 		return weft_fail(error, -EINVAL, "give a pattern, such as -w randread");
-	if (!options.run_s && !counted)
+	if (!options.run_ns && !counted)
 		return weft_fail(error, -EINVAL, "give a time, such as -t 10, or a number of I/Os with -d");
-	if (options.warm_up_s && counted)
+	if (options.warm_up_ns && counted)
 		return weft_fail(error, -EINVAL,
 				 "-a (--warmup-time) and -d (--number-ios) exclude each other");
+	if (options.pause_ns && counted)
+		return weft_fail(error, -EINVAL, "--pause and -d (--number-ios) exclude each other");
 	if (!options.piece_bytes || options.piece_bytes > options.io_bytes)
 		options.piece_bytes = options.io_bytes;
 	if (options.piece_bytes * WEFT_HOST_IOV_MAX < options.io_bytes)

@@ -15,7 +15,9 @@ struct options {
 	uint64_t depth;  /* for each device on each core, spread over its queues */
 	uint64_t queues; /* likewise */
 	uint64_t io_bytes, piece_bytes;
-	uint64_t run_s, warm_up_s;     /* 0: no time limit; no warm-up */
+	uint64_t unused_queues;        /* for each controller */
+	uint64_t run_ns, warm_up_ns;   /* 0: no time limit; no warm-up */
+	uint64_t pause_ns;             /* between bursts; 0 keeps the depth up */
 	uint64_t io_limit, io_percent; /* -d in one of its two forms, or neither */
 	uint64_t queue_size, mem_size_mib;
 	unsigned latency_detail, every_core, fua, verify, json, help, version;

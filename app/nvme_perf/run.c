@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "options.h"
+#include "weft/reactor.h"
 
 /* Cores and devices are paired in order, and whichever are fewer start over. */
 static bool drives(unsigned worker, unsigned workers, unsigned device, unsigned devices)
@@ -74,9 +75,11 @@ struct progress {
 
 static const char *phase_name(uint64_t seconds)
 {
-	if (seconds <= options.warm_up_s)
+	uint64_t elapsed_ns = seconds * WEFT_NS_PER_SEC;
+
+	if (elapsed_ns <= options.warm_up_ns)
 		return " (warming up)";
-	return options.run_s && seconds > options.warm_up_s + options.run_s ? " (finishing)" : "";
+	return options.run_ns && elapsed_ns > options.warm_up_ns + options.run_ns ? " (finishing)" : "";
 }
 
 static void show_progress(const struct run *run, struct progress *progress)

@@ -140,7 +140,10 @@ void stream_start(struct stream *stream, uint64_t now_ns)
 {
 	uint64_t share = weft_round_up(stream->slots * options.io_percent, 100) / 100;
 
-	submit_all(stream, share ? share : options.io_limit, now_ns);
+	if (options.pause_ns)
+		submit_all(stream, options.depth, now_ns);
+	else
+		submit_all(stream, share ? share : options.io_limit, now_ns);
 }
 
 void stream_start_read_back(struct stream *stream, uint64_t now_ns)

@@ -37,7 +37,7 @@ struct stream *stream_create(struct device *device, unsigned turn, unsigned work
 /* On failure the device may still write to the stream's memory, which is therefore kept. */
 int stream_destroy(struct stream *stream, struct weft_error *error);
 
-/* The rest are its worker's. The first two need every task to be idle. */
+/* The rest are its worker's. The first two need every task to be idle. With --pause, a start is one burst. */
 void stream_start(struct stream *stream, uint64_t now_ns);
 void stream_start_read_back(struct stream *stream, uint64_t now_ns);
 

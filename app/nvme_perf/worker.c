@@ -43,21 +43,48 @@ static uint64_t poll_until(struct worker *worker, uint64_t end_ns, const atomic_
 	return now_ns;
 }
 
-static void measure(struct worker *worker)
+static void start_streams(struct worker *worker, uint64_t now_ns)
+{
+	for (unsigned i = 0; i < worker->stream_count; i++)
+		stream_start(worker->streams[i], now_ns);
+}
+
+/* A pause is spent spinning, so that this CPU's own wake-up is not taken for the device's. */
+static uint64_t send_bursts_until(struct worker *worker, uint64_t end_ns)
 {
 	const atomic_bool *stop = &worker->signals->stop;
+
+	for (;;) {
+		uint64_t now_ns = poll_until(worker, UINT64_MAX, stop);
+		uint64_t due_ns = now_ns + options.pause_ns;
+
+		while (now_ns < due_ns && now_ns < end_ns && !atomic_load(stop))
+			now_ns = weft_clock_ns();
+		if (now_ns >= end_ns || atomic_load(stop))
+			return now_ns;
+		start_streams(worker, now_ns);
+	}
+}
+
+static uint64_t run_until(struct worker *worker, uint64_t end_ns)
+{
+	return options.pause_ns ? send_bursts_until(worker, end_ns)
+				: poll_until(worker, end_ns, &worker->signals->stop);
+}
+
+static void measure(struct worker *worker)
+{
 	uint64_t start_ns = weft_clock_ns();
 
-	for (unsigned i = 0; i < worker->stream_count; i++)
-		stream_start(worker->streams[i], start_ns);
-	if (options.warm_up_s)
-		start_ns = poll_until(worker, start_ns + options.warm_up_s * WEFT_NS_PER_SEC, stop);
+	start_streams(worker, start_ns);
+	if (options.warm_up_ns)
+		start_ns = run_until(worker, start_ns + options.warm_up_ns);
 	for (unsigned i = 0; i < worker->stream_count; i++)
 		worker->streams[i]->measuring = true;
 
-	uint64_t end_ns = options.run_s ? start_ns + options.run_s * WEFT_NS_PER_SEC : UINT64_MAX;
+	uint64_t end_ns = options.run_ns ? start_ns + options.run_ns : UINT64_MAX;
 
-	worker->measured_ns = poll_until(worker, end_ns, stop) - start_ns;
+	worker->measured_ns = run_until(worker, end_ns) - start_ns;
 	for (unsigned i = 0; i < worker->stream_count; i++) {
 		worker->streams[i]->measuring = false;
 		worker->streams[i]->left = 0;

@@ -111,9 +111,26 @@ def test_table_has_spdks_layout(target: Target) -> None:
 
 def test_warm_up_is_not_measured(target: Target) -> None:
     target.add_namespace("null")
-    result = figures("-q 4 -o 4096 -w read -a 1 -t 1", "-r", trid(target.address))
-    assert result["seconds"] >= 1
+    result = figures("-q 4 -o 4096 -w read -a 1 -t 0.25", "-r", trid(target.address))
+    assert result["seconds"] >= 0.25
     assert result["total"]["reads"] < served(target, "num_read_ops") - 4
+
+
+def test_pause_comes_between_whole_bursts(target: Target) -> None:
+    target.add_namespace("null")
+    result = figures("-q 3 -o 4096 -w read -t 0.2 --pause 0.05", "-r", trid(target.address))
+    assert result["total"]["reads"] == served(target, "num_read_ops")
+    assert result["total"]["reads"] in (3, 6, 9, 12)
+
+
+def test_unused_queue_pairs_connect(target: Target) -> None:
+    target.add_namespace("null")
+    with under_way(target, "-w read -U 5") as process:
+        assert len(target.rpc("nvmf_subsystem_get_qpairs", nqn=NQN)) == 1 + 1 + 5
+        process.send_signal(signal.SIGINT)
+        outcome(process, 0)
+    refusal = perf("-q 1 -o 4K -w read -d 1 -U 128 -r", trid(target.address), status=1)
+    assert "-U (--num-unused-qpairs)" in refusal.stderr
 
 
 def test_command_line_of_2018(target: Target) -> None:
@@ -286,6 +303,8 @@ def test_namespace_that_does_not_fit_is_left_out_unless_named(target: Target) ->
         ("-o 18014398509481988K", 2, "whole number"),
         ("-d 101%", 2, "100%"),
         ("--zipf 1", 2, "no flag --zipf"),
+        *((f"-q 1 -o 4K -w read -t {time}", 2, "seconds") for time in ("0", "0,5", "1.2.3", "nan", ".")),
+        ("-q 1 -o 4K -w read -d 1 --pause 1", 2, "exclude each other"),
         ("-q 1 -o 4K -t 1 -w sideways", 2, "randrw"),
         ("-q 1 -o 4K -t 1 -w randrw", 2, "-M 70"),
         ("-q 1 -o 4K -d 1 -a 1 -w read", 2, "exclude"),
