@@ -91,7 +91,13 @@ struct weft_host_ctrlr_info {
 struct weft_host_ctrlr *weft_host_attach(const struct weft_host_trid *trid, const struct weft_host_opts *opts,
 					 struct weft_error *error);
 
-/* It has no queue pairs left. Shuts it down in order, unless it has failed. */
+/*
+ * It has no queue pairs left, and is to be detached next. Has the controller make its cache durable, and
+ * waits for that. Only the first call tries, and none does if the controller has failed: the others return 0.
+ */
+int weft_host_shut_down(struct weft_host_ctrlr *ctrlr, struct weft_error *error);
+
+/* It has no queue pairs left. Shuts it down as above, but can only log a failure. */
 void weft_host_detach(struct weft_host_ctrlr *ctrlr);
 
 const struct weft_host_ctrlr_info *weft_host_get_info(const struct weft_host_ctrlr *ctrlr);

@@ -55,7 +55,6 @@ int weft_host_read_register(struct weft_host_ctrlr *ctrlr, uint32_t offset, uint
 			    struct weft_error *error);
 int weft_host_disable(struct weft_host_ctrlr *ctrlr, struct weft_error *error);
 int weft_host_enable(struct weft_host_ctrlr *ctrlr, struct weft_error *error);
-int weft_host_shut_down(struct weft_host_ctrlr *ctrlr, struct weft_error *error);
 
 /* ---- events.c, with the admin mutex held ---- */
 

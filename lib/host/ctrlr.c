@@ -190,10 +190,7 @@ void weft_host_detach(struct weft_host_ctrlr *ctrlr)
 	struct weft_list dropped = WEFT_LIST_INIT(dropped);
 	struct weft_error error;
 
-	/* A cancelled wait must not cost a drive the shutdown that makes its cache durable. */
-	if (ctrlr->info.trid.is_pcie)
-		ctrlr->opts.cancel = NULL;
-	if (!ctrlr->failed && weft_host_shut_down(ctrlr, &error) && error.code != -ECANCELED)
+	if (weft_host_shut_down(ctrlr, &error) && error.code != -ECANCELED)
 		weft_log_limited(WEFT_LOG_WARNING, "%s", error.text);
 	if (ctrlr->admin && weft_host_qpair_destroy(ctrlr->admin, &dropped, &error)) {
 		weft_log(WEFT_LOG_ERROR, "%s; its memory will never be freed", error.text);

@@ -78,6 +78,12 @@ int weft_host_shut_down(struct weft_host_ctrlr *ctrlr, struct weft_error *error)
 	uint32_t timeout_ms =
 		WEFT_MIN(WEFT_MAX(ctrlr->info.id.rtd3e / 1000, SHUTDOWN_MIN_MS), SHUTDOWN_MAX_MS);
 
+	/* A cancelled wait must not cost a drive the shutdown that makes its cache durable. */
+	if (ctrlr->info.trid.is_pcie)
+		ctrlr->opts.cancel = NULL;
+	if (ctrlr->failed || ctrlr->shutdown_begun)
+		return 0;
+	ctrlr->shutdown_begun = true;
 	return write_cc(ctrlr, WEFT_NVME_CC_ENTRY_SIZES | WEFT_NVME_CC_EN | WEFT_NVME_CC_SHN_NORMAL, error)
 		       ?: await_status(ctrlr, WEFT_NVME_CSTS_SHST_MASK, WEFT_NVME_CSTS_SHUT_DOWN, timeout_ms,
 				       "the controller to shut down", error);

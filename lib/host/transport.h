@@ -92,6 +92,7 @@ struct weft_host_ctrlr {
 	struct weft_host_opts opts; /* with the defaults filled in */
 	struct weft_host_ctrlr_info info;
 	atomic_bool failed;
+	bool shutdown_begun;
 
 	/* The core's. */
 	pthread_mutex_t admin_mutex; /* the admin queue and what follows; held for a whole admin command */

@@ -289,12 +289,31 @@ static int settle(struct weft_nvme_ctrlr *ctrlr, uint64_t began_ns, uint64_t tim
 
 int weft_nvme_detach(struct weft_nvme_ctrlr *ctrlr, unsigned slots, struct weft_error *error)
 {
+	struct weft_nvme_path *leaving[WEFT_NVME_PATHS_MAX];
+	unsigned count = 0;
+
 	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
-		if (ctrlr->paths[slot] && (slots >> slot & 1))
-			weft_nvme_hotplug_pass_over(&ctrlr->paths[slot]->info.opts.trid);
+		struct weft_nvme_path *path = ctrlr->paths[slot];
+
+		if (!path || !(slots >> slot & 1))
+			continue;
+		weft_nvme_hotplug_pass_over(&path->info.opts.trid);
+		path->holds++;
+		leaving[count++] = path;
 	}
 	dismiss(ctrlr, slots);
-	return settle(ctrlr, weft_clock_ns(), ANSWER_TIMEOUT_MS, error);
+
+	int status = settle(ctrlr, weft_clock_ns(), ANSWER_TIMEOUT_MS, error);
+
+	for (unsigned i = 0; i < count; i++) {
+		if (status == 0 && leaving[i]->shutdown_failure.code)
+			status = weft_fail(error, -EIO,
+					   "it is detached, but did not shut down, so writes that were not "
+					   "flushed may be lost: %s",
+					   leaving[i]->shutdown_failure.text);
+		release_path(leaving[i]);
+	}
+	return status;
 }
 
 void weft_nvme_begin_stop(void)

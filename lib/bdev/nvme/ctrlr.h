@@ -65,6 +65,9 @@ struct weft_nvme_path {
 	struct weft_nvme_outcome connected, health_read;
 	struct weft_nvme_smart_log health;
 
+	/* The minder's, until the path has ended: */
+	struct weft_error shutdown_failure; /* as it left */
+
 	/* Any thread: */
 	atomic_uint requests;
 	_Atomic uint32_t to_abort; /* as in Abort's dword 10 */

@@ -198,6 +198,19 @@ static uint64_t fence_for(const struct weft_nvme_link *link, const struct weft_e
 	return weft_nvme_get_options()->keep_alive_timeout_ms * WEFT_NS_PER_MS;
 }
 
+/* A target that has hung up is no worse than one that was down already, and detaching that succeeds. */
+static void shut_down(const struct weft_nvme_link *link)
+{
+	struct weft_error error;
+
+	if (!weft_host_shut_down(link->host, &error) || error.code == -ECONNRESET)
+		return;
+	if (link->path->requests & WEFT_NVME_ASK_LEAVE)
+		link->path->shutdown_failure = error;
+	if (error.code != -ECANCELED)
+		weft_log(WEFT_LOG_WARNING, "%s", error.text);
+}
+
 void weft_nvme_link_close(struct weft_nvme_link *link, struct weft_error *reason)
 {
 	unsigned count = weft_reactor_count();
@@ -215,6 +228,7 @@ void weft_nvme_link_close(struct weft_nvme_link *link, struct weft_error *reason
 	for (unsigned i = 0; i < count && link->queues[i] && link->queues[i]->qpair; i++)
 		destroy_qpair(link->queues[i]);
 	weft_reactors_call(hand_back, link);
+	shut_down(link);
 	weft_host_detach(link->host);
 	for (unsigned i = 0; i < count; i++)
 		free(link->queues[i]);

@@ -121,7 +121,10 @@ struct weft_nvme_path_info {
 int weft_nvme_attach(const char *name, enum weft_nvme_mode mode, const struct weft_nvme_balance *balance,
 		     const struct weft_nvme_path_opts *opts, struct weft_error *error);
 
-/* These two take 1 << slot for each path. A bdev goes with its last path, and so does the controller. */
+/*
+ * These two take 1 << slot for each path. A bdev goes with its last path, and so does the controller.
+ * A detach gives -EIO if it is done, but a controller that was connected failed to shut down.
+ */
 int weft_nvme_detach(struct weft_nvme_ctrlr *ctrlr, unsigned slots, struct weft_error *error);
 int weft_nvme_reset(struct weft_nvme_ctrlr *ctrlr, unsigned slots, struct weft_error *error);
 
