@@ -1,6 +1,7 @@
 /* nvmf_tgt: starts the layers from the bottom up, waits for a signal, and stops them from the top down. */
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,16 +73,41 @@ static int report(const struct weft_error *error)
 	return EXIT_FAILURE;
 }
 
+struct start {
+	const struct options *options;
+	struct weft_error error;
+};
+
+static void *start_up(void *arg)
+{
+	struct start *start = arg;
+	unsigned count = start->options->cores.count;
+
+	start->error.code = weft_mgmt_start(&start->options->mgmt, &start->error);
+	if (start->error.code)
+		kill(getpid(), SIGTERM);
+	else
+		weft_log(WEFT_LOG_NOTICE, "weft %s is running with %u reactor%s", WEFT_VERSION, count,
+			 count == 1 ? "" : "s");
+	return NULL;
+}
+
+/* Another thread starts the target, since a signal must not wait until a configuration has loaded. */
 static int serve(const struct options *options)
 {
-	struct weft_error error;
-	int number;
+	struct start start = { .options = options };
+	pthread_t thread;
+	int number, status = pthread_create(&thread, NULL, start_up, &start);
 
-	if (weft_mgmt_start(&options->mgmt, &error))
-		return report(&error);
-	weft_log(WEFT_LOG_NOTICE, "weft %s is running with %u reactor%s", WEFT_VERSION, options->cores.count,
-		 options->cores.count == 1 ? "" : "s");
+	if (status) {
+		weft_fail(&start.error, -status, "cannot start a thread: %s", strerror(status));
+		return report(&start.error);
+	}
 	sigwait(&stop_signals, &number);
+	weft_mgmt_begin_stop();
+	pthread_join(thread, NULL);
+	if (start.error.code && start.error.code != -ECANCELED)
+		return report(&start.error);
 	weft_log(WEFT_LOG_NOTICE, "stopping on SIG%s", sigabbrev_np(number));
 	return EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 #include "mgmt/dispatch.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "mgmt/generated/methods.h"
@@ -14,6 +15,7 @@ enum {
 
 static enum weft_phase phase;
 static const char *allow_list;
+static atomic_bool stopping;
 
 void weft_dispatch_init(const char *allowed_methods)
 {
@@ -24,6 +26,16 @@ void weft_dispatch_init(const char *allowed_methods)
 void weft_dispatch_end_startup(void)
 {
 	phase = WEFT_PHASE_RUNTIME;
+}
+
+void weft_dispatch_set_stopping(bool value)
+{
+	stopping = value;
+}
+
+bool weft_dispatch_is_stopping(void)
+{
+	return stopping;
 }
 
 const struct weft_rpc_method *weft_dispatch_find(const char *name, struct weft_error *error)
@@ -100,7 +112,7 @@ bool weft_dispatch_wait(const struct weft_rpc_call *call, bool (*done)(void *arg
 	while (!done(arg)) {
 		uint64_t slice_ms = WEFT_MIN(timeout_ms, ABANDONMENT_CHECK_MS);
 
-		if (slice_ms == 0 || weft_rpc_call_is_abandoned(call))
+		if (slice_ms == 0 || stopping || weft_rpc_call_is_abandoned(call))
 			return false;
 		weft_admin_wait(done, arg, slice_ms);
 		timeout_ms -= slice_ms;

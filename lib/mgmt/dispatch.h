@@ -25,6 +25,10 @@ void weft_dispatch_init(const char *allowed_methods);
 /* Admin context. */
 void weft_dispatch_end_startup(void);
 
+/* Admin context. While it is set, no configuration loads and weft_dispatch_wait() does not wait. */
+void weft_dispatch_set_stopping(bool value);
+bool weft_dispatch_is_stopping(void); /* any thread */
+
 /* By its name or an alias, whether or not the socket allows it. Any thread. */
 const struct weft_rpc_method *weft_dispatch_find(const char *name, struct weft_error *error);
 

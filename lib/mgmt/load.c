@@ -212,6 +212,9 @@ static int run_entry(const struct weft_config *config, const struct entry *entry
 
 	weft_dispatch_execute(&call);
 	weft_rpc_call_release(&call);
+	if (weft_dispatch_is_stopping())
+		return weft_fail(error, -ECANCELED, "the target was stopped while it loaded %s",
+				 config->path);
 	return call.code ? fail_entry(config, &entry->place, entry->method, call.error.text, error) : 0;
 }
 

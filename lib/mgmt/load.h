@@ -19,7 +19,10 @@ struct weft_config *weft_config_read(const char *path, bool ignore_errors, struc
 /* Leaves out the entries whose methods begin with `prefix`. */
 void weft_config_drop_methods(struct weft_config *config, const char *prefix);
 
-/* For a control thread without the admin lock. An entry runs in the first phase that allows it. */
+/*
+ * For a control thread without the admin lock. An entry runs in the first phase that allows it.
+ * -ECANCELED if the target began to stop meanwhile.
+ */
 int weft_config_run(const struct weft_config *config, enum weft_phase phase, struct weft_error *error);
 
 /* Takes NULL too. */

@@ -63,7 +63,7 @@ int weft_handle_framework_start_init(struct weft_rpc_call *call)
 	int rc = end_startup(&call->error);
 
 	/* As it would have without --wait-for-rpc, the process ends. */
-	if (rc < 0) {
+	if (rc < 0 && rc != -ECANCELED) {
 		state.init_failure = call->error;
 		kill(getpid(), SIGTERM);
 	}
@@ -128,6 +128,14 @@ int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 	return rc;
 }
 
+void weft_mgmt_begin_stop(void)
+{
+	weft_admin_lock();
+	weft_dispatch_set_stopping(true);
+	weft_nvme_begin_stop();
+	weft_admin_unlock();
+}
+
 /* The caller hears of one failure, a timeout if there is any; the log gets the others. */
 static void keep_worst(struct weft_error *worst, const struct weft_error *failure)
 {
@@ -145,9 +153,7 @@ int weft_mgmt_stop(struct weft_error *error)
 	struct weft_error failure;
 
 	error->code = 0;
-	weft_admin_lock();
-	weft_nvme_begin_stop();
-	weft_admin_unlock();
+	weft_mgmt_begin_stop();
 	if (state.server && weft_rpc_server_destroy(state.server, STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
 	weft_admin_lock();
@@ -161,6 +167,7 @@ int weft_mgmt_stop(struct weft_error *error)
 		keep_worst(error, &failure);
 	if (weft_nvme_stop(STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
+	weft_dispatch_set_stopping(false);
 	weft_admin_unlock();
 	return error->code;
 }

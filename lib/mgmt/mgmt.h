@@ -20,6 +20,9 @@ struct weft_mgmt_opts {
  */
 int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error);
 
+/* For another thread: makes a start that is loading the configuration fail soon, with -ECANCELED. */
+void weft_mgmt_begin_stop(void);
+
 /*
  * Stops the RPC server, the target and the bdevs, within a deadline. After -ETIMEDOUT a backend is stuck,
  * and the process must exit without stopping the reactors or freeing memory.
