@@ -9,7 +9,7 @@
 
 /* A host may reuse a QID before we have seen its old connection close. */
 #define QID_WAIT_NS (1 * WEFT_NS_PER_SEC)
-#define OLD_IO_WAIT_NS (10 * WEFT_NS_PER_SEC)
+#define OLD_QUEUES_WAIT_NS (10 * WEFT_NS_PER_SEC)
 
 #define IN_COMMAND(field) offsetof(struct weft_nvmf_connect_cmd, field)
 #define IN_DATA(field) (WEFT_NVMF_PARAMETER_IN_DATA | offsetof(struct weft_nvmf_connect_data, field))
@@ -162,12 +162,11 @@ void weft_connect_cancel(struct weft_queue *queue)
 	weft_admin_drop(stop_waiting(queue));
 }
 
-/* A host sends its unanswered writes again after reconnecting, and the old ones must not land on top of later
- * data. */
-static bool has_old_io(const struct weft_ctrlr *ctrlr)
+/* Later writes wait for those of an old queue only once its reactor has closed it: see target/overlap.h. */
+static bool has_old_queues(const struct weft_ctrlr *ctrlr)
 {
 	weft_list_for_each(other, &ctrlr->subsystem->ctrlrs, struct weft_ctrlr, link) {
-		if (other->ending && other->info.io_queues && strcmp(other->hostnqn, ctrlr->hostnqn) == 0)
+		if (other->ending && other->open_io_queues && strcmp(other->hostnqn, ctrlr->hostnqn) == 0)
 			return true;
 	}
 	return false;
@@ -177,10 +176,10 @@ static uint16_t join_when_clear(const struct connect *connect, struct weft_ctrlr
 {
 	bool waited = connect->request->admin.waited;
 
-	if (has_old_io(ctrlr))
+	if (has_old_queues(ctrlr))
 		return waited ? refuse(connect, WEFT_NVME_CONNECT_BUSY,
-				       "a bdev still has I/O from its last connection")
-			      : keep_waiting(connect, ctrlr, OLD_IO_WAIT_NS);
+				       "the queues of its last connection have yet to close")
+			      : keep_waiting(connect, ctrlr, OLD_QUEUES_WAIT_NS);
 	if (weft_ctrlr_find_queue(ctrlr, connect->cmd.qid))
 		return waited ? refuse_parameter(connect, IN_COMMAND(qid),
 						 "the controller has a queue with that ID")

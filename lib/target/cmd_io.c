@@ -138,6 +138,12 @@ static void bdev_done(struct weft_bdev_io *io)
 	finish(weft_container_of(io, struct weft_request, io.bdev), io->status);
 }
 
+static void change_done(struct weft_bdev_io *io)
+{
+	weft_change_end(weft_container_of(io, struct weft_request, io.bdev));
+	bdev_done(io);
+}
+
 static struct weft_nvme_dsm_range range_at(const struct weft_request *request, uint32_t index)
 {
 	struct weft_nvme_dsm_range range;
@@ -150,6 +156,7 @@ static void deallocate_next(struct weft_bdev_io *io)
 {
 	struct weft_request *request = weft_container_of(io, struct weft_request, io.bdev);
 
+	weft_change_end(request);
 	while (io->status == WEFT_NVME_SUCCESS && request->io.next_range < range_count(request)) {
 		struct weft_nvme_dsm_range range = range_at(request, request->io.next_range++);
 
@@ -162,7 +169,7 @@ static void deallocate_next(struct weft_bdev_io *io)
 		} else if (range.blocks) {
 			io->lba = range.lba;
 			io->blocks = range.blocks;
-			weft_bdev_submit(request->io.slot->channel, io);
+			weft_change_submit(request);
 			return;
 		}
 	}
@@ -207,9 +214,14 @@ void weft_io_execute(struct weft_request *request)
 		manage_dataset(request, ns);
 		return;
 	}
-	io->done = bdev_done;
 	io->iov = request->iov;
 	io->region = request->region;
 	io->iov_count = request->iov_count;
-	weft_bdev_submit(request->io.slot->channel, io);
+	if (io->op == WEFT_BDEV_WRITE || io->op == WEFT_BDEV_WRITE_ZEROES) {
+		io->done = change_done;
+		weft_change_submit(request);
+	} else {
+		io->done = bdev_done;
+		weft_bdev_submit(request->io.slot->channel, io);
+	}
 }

@@ -99,6 +99,7 @@ void weft_ctrlr_add_queue(struct weft_queue *queue)
 	group->admin.current_unconnected_queues--;
 	if (queue->admin.binding.qid) {
 		ctrlr->info.io_queues++;
+		ctrlr->open_io_queues++;
 		ctrlr->unflushed = true;
 		group->admin.io_queues++;
 		group->admin.current_io_queues++;
@@ -106,6 +107,14 @@ void weft_ctrlr_add_queue(struct weft_queue *queue)
 		group->admin.admin_queues++;
 		group->admin.current_admin_queues++;
 	}
+}
+
+void weft_ctrlr_io_queue_closed(struct weft_ctrlr *ctrlr)
+{
+	if (--ctrlr->open_io_queues || !ctrlr->ending)
+		return;
+	weft_list_for_each(successor, &ctrlr->subsystem->ctrlrs, struct weft_ctrlr, link)
+		weft_connect_retry_waiting(successor);
 }
 
 void weft_ctrlr_remove_queue(struct weft_queue *queue)
@@ -118,10 +127,6 @@ void weft_ctrlr_remove_queue(struct weft_queue *queue)
 		queue->group->admin.current_io_queues--;
 	} else {
 		queue->group->admin.current_admin_queues--;
-	}
-	if (ctrlr->ending && queue->admin.binding.qid && !ctrlr->info.io_queues) {
-		weft_list_for_each(successor, &ctrlr->subsystem->ctrlrs, struct weft_ctrlr, link)
-			weft_connect_retry_waiting(successor);
 	}
 	if (weft_list_empty(&ctrlr->queues)) {
 		free_ctrlr(ctrlr);

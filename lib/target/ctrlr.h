@@ -29,7 +29,8 @@ struct weft_ctrlr {
 	/* In admin context. */
 	struct weft_ctrlr_info info;
 	struct weft_list link, queues;
-	struct weft_list waiting_connects; /* for a QID to be free, or the host's old I/O to end */
+	struct weft_list waiting_connects; /* for a QID to be free, or the host's old queues to close */
+	unsigned open_io_queues;           /* that their reactors have not reported closed */
 	bool ending;
 	bool unflushed; /* it has had an I/O queue since it last shut down */
 	bool flushing, resetting;
@@ -52,6 +53,7 @@ struct weft_queue *weft_ctrlr_find_queue(const struct weft_ctrlr *ctrlr, uint16_
 
 /* `queue->admin.binding` names the controller. */
 void weft_ctrlr_add_queue(struct weft_queue *queue);
+void weft_ctrlr_io_queue_closed(struct weft_ctrlr *ctrlr);
 void weft_ctrlr_remove_queue(struct weft_queue *queue);
 
 void weft_ctrlr_evict_io_queues(struct weft_ctrlr *ctrlr);

@@ -23,6 +23,7 @@ static int create_group(unsigned index, struct weft_error *error)
 	if (!group)
 		return weft_fail(error, -ENOMEM, "no memory for a poll group");
 	weft_list_init(&group->queues);
+	weft_list_init(&group->young.requests);
 	group->reactor = weft_reactor_at(index);
 	group->io_pool = weft_bufpool_create(group->reactor, io_buffer_counts, error);
 	if (group->io_pool)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "target/backlog.h"
+#include "target/overlap.h"
 #include "weft/counter.h"
 #include "weft/target.h"
 
@@ -14,6 +15,7 @@ struct weft_poll_group {
 	struct weft_bufpool *io_pool;
 	struct weft_bufpool *admin_pool; /* apart, so that Connect never waits behind I/O */
 	struct weft_backlog backlog;
+	struct weft_young_changes young;
 
 	/* The admin reactor's. */
 	_Alignas(WEFT_CACHE_LINE) struct {

@@ -219,10 +219,12 @@ static void describe(struct weft_ns *ns, struct weft_subsystem *subsystem, const
 	weft_ns_add_usage(ns, &usage);
 	ns->usage_before = usage;
 	weft_list_init(&ns->retiring_link);
+	weft_stragglers_init(&ns->stragglers);
 	for (unsigned i = 0; i < weft_reactor_count(); i++) {
 		ns->slots[i].channel = weft_bdev_channel(opts->bdev, weft_reactor_at(i));
 		ns->slots[i].ns = ns;
 		ns->slots[i].group = weft_poll_group_at(i);
+		weft_list_init(&ns->slots[i].held.requests);
 		weft_consumer_init(&ns->slots[i].consumer, ns->slots[i].group->io_pool);
 	}
 }

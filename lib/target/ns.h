@@ -6,6 +6,7 @@
 #pragma once
 
 #include "target/backlog.h"
+#include "target/overlap.h"
 #include "target/subsystem.h"
 
 enum {
@@ -19,6 +20,7 @@ struct weft_ns_slot {
 	struct weft_consumer consumer;
 	struct weft_ns *ns;
 	struct weft_poll_group *group;
+	struct weft_held_changes held;
 	struct weft_msg fence;
 };
 
@@ -27,6 +29,7 @@ struct weft_ns {
 	uint64_t serial; /* tells it from any other that has had its NSID */
 	_Atomic uint64_t blocks;
 	uint8_t block_shift;
+	struct weft_stragglers stragglers;
 	struct weft_ns_opts opts;
 
 	/* The admin reactor's. */

@@ -3,6 +3,7 @@
 
 #include "target/ctrlr.h"
 #include "target/group.h"
+#include "target/overlap.h"
 #include "target/stall.h"
 #include "util/log.h"
 
@@ -113,8 +114,10 @@ static void settle(struct weft_task *task)
 	if (queue->holds || !weft_list_linked(&queue->group_link))
 		return;
 	weft_list_remove(&queue->group_link);
-	if (weft_list_empty(&queue->group->queues))
+	if (weft_list_empty(&queue->group->queues)) {
 		weft_stall_watch_stop(queue->group);
+		weft_changes_stop_aging(queue->group);
+	}
 	weft_reactor_post(weft_admin_reactor(), &queue->drained_msg, weft_queue_on_drained);
 }
 
@@ -145,13 +148,14 @@ void weft_queue_close(struct weft_queue *queue, const char *reason)
 	queue->state = WEFT_QUEUE_CLOSING;
 	log_closing(queue, reason);
 	weft_timer_start(queue->reactor, &queue->timer, LINGER_NS, linger_expired);
-	weft_reactor_post(weft_admin_reactor(), &queue->closing_msg, weft_queue_on_closing);
 	weft_queue_for_each_request(request, queue) {
+		weft_change_abandon(request);
 		if (request->state == WEFT_REQUEST_NEEDS_BUFFER) {
 			weft_backlog_withdraw(request);
 			weft_request_release(request);
 		}
 	}
+	weft_reactor_post(weft_admin_reactor(), &queue->closing_msg, weft_queue_on_closing);
 	queue->transport->ops.stop_input(queue);
 	settle_later(queue);
 }

@@ -87,6 +87,8 @@ void weft_queue_on_closing(struct weft_msg *msg)
 
 	if (!queue->admin.closing)
 		note_closing(queue);
+	if (queue->admin.binding.ctrlr && queue->admin.binding.qid)
+		weft_ctrlr_io_queue_closed(queue->admin.binding.ctrlr);
 }
 
 void weft_queue_on_drained(struct weft_msg *msg)

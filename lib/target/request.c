@@ -223,6 +223,8 @@ static bool proceed_on_loan(struct weft_request *request, struct weft_ns *ns, co
 
 	if (request->io.bdev.op > WEFT_BDEV_WRITE || !(data || queue->may_borrow & 1U << request->io.bdev.op))
 		return false;
+	if (request->io.bdev.op == WEFT_BDEV_WRITE && weft_unlikely(weft_stragglers_exist(&ns->stragglers)))
+		return false;
 
 	void *memory = weft_bdev_borrow(slot->channel, &request->io.bdev, &request->region);
 

@@ -44,6 +44,7 @@ struct weft_request {
 	uint8_t memory;
 	uint8_t direction;
 	uint8_t iov_count;
+	uint8_t change; /* see target/overlap.h */
 	bool in_capsule;
 	bool is_io;
 	bool detoured;     /* see target/backlog.h */

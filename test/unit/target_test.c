@@ -4,6 +4,7 @@
 
 #include "support/storage.h"
 #include "support/tcp_host.h"
+#include "target/ctrlr.h"
 #include "unit.h"
 #include "util/common.h"
 #include "weft/bdev_backend.h"
@@ -207,7 +208,7 @@ static void a_stuck_disk_times_its_removal_out_and_stalls_nothing_else(void)
 	STORAGE_STEP_UNTIL(!weft_bdev_is_open(weft_bdev_find("Held")));
 }
 
-static void a_host_that_reconnects_waits_for_its_old_writes(void)
+static void a_host_that_reconnects_writes_only_after_its_old_write(void)
 {
 	write_block(0);
 	expect_io(WEFT_BDEV_WRITE, 0);
@@ -216,14 +217,42 @@ static void a_host_that_reconnects_waits_for_its_old_writes(void)
 	admin = connect_queue(0);
 	set_cc(WEFT_NVME_CC_EN);
 	io = tcp_host_send_connect(2, 1, ENTRIES);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status, 0);
+	write_block(WEFT_NVME_RW_FUA);
+	for (int i = 0; i < 3; i++) {
+		CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
+		fake_now_ns += WEFT_NS_PER_SEC;
+	}
+	CU_ASSERT_EQUAL(held->flags, 0);
+	complete_io(WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
+	fake_now_ns += WEFT_NS_PER_SEC;
+	expect_io(WEFT_BDEV_WRITE, WEFT_BDEV_FUA);
+	complete_io(WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(tcp_host_completion(io).status, 0);
+}
+
+static void a_host_that_reconnects_gets_no_io_queue_until_its_old_ones_have_closed(void)
+{
+	const int old[] = { admin, io };
+
+	storage_stalled = weft_reactor_at(0); /* which has both, so that new queues go to the other */
+	weft_ctrlr_end(weft_ctrlr_find(subsystem, 1));
+	admin = connect_queue(0);
+	set_cc(WEFT_NVME_CC_EN);
+	io = tcp_host_send_connect(2, 1, ENTRIES);
 	CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
 	fake_now_ns += 11 * WEFT_NS_PER_SEC;
 	CU_ASSERT_EQUAL(tcp_host_completion(io).status >> 1, WEFT_NVME_CONNECT_BUSY);
 	close(io);
+	CU_ASSERT_EQUAL(tcp_host_peek(admin), -1);
+
 	io = tcp_host_send_connect(2, 1, ENTRIES);
 	CU_ASSERT_EQUAL(tcp_host_peek(io), -1);
-	complete_io(WEFT_NVME_SUCCESS);
+	storage_stalled = NULL;
 	CU_ASSERT_EQUAL(tcp_host_completion(io).status, 0);
+	close(old[0]);
+	close(old[1]);
 }
 
 static void deallocation_stops_when_its_queue_closes(void)
@@ -300,7 +329,8 @@ UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(flush_and_fua_are_answered_only_by_t
 	       UNIT_TEST(shutdown_completes_after_a_flush), UNIT_TEST(shutdown_is_fatal_if_the_flush_fails),
 	       UNIT_TEST(a_reset_waits_for_writes_in_the_disk),
 	       UNIT_TEST(a_stuck_disk_times_its_removal_out_and_stalls_nothing_else),
-	       UNIT_TEST(a_host_that_reconnects_waits_for_its_old_writes),
+	       UNIT_TEST(a_host_that_reconnects_writes_only_after_its_old_write),
+	       UNIT_TEST(a_host_that_reconnects_gets_no_io_queue_until_its_old_ones_have_closed),
 	       UNIT_TEST(deallocation_stops_when_its_queue_closes),
 	       UNIT_TEST(strangers_holding_every_admin_buffer_do_not_delay_a_host),
 	       UNIT_TEST(a_connection_that_never_connects_expires),

@@ -5,8 +5,11 @@
 #include <unistd.h>
 
 #include "../unit.h"
+#include "reactor/loop.h"
 #include "reactor/runtime.h"
 #include "util/log.h"
+
+struct weft_reactor *storage_stalled;
 
 void storage_start(uint64_t (*clock_ns)(void))
 {
@@ -33,8 +36,23 @@ void storage_stop(void)
 	weft_runtime_stop();
 }
 
+static void step_the_others(void)
+{
+	weft_admin_unlock();
+	for (unsigned i = 0; i < STORAGE_REACTORS; i++) {
+		if (weft_reactor_at(i) != storage_stalled)
+			weft_reactor_turn(weft_reactor_at(i));
+	}
+	weft_admin_lock();
+	weft_reactor_turn(weft_admin_reactor());
+}
+
 void storage_step(void)
 {
+	if (storage_stalled) {
+		step_the_others();
+		return;
+	}
 	weft_admin_unlock();
 	if (!weft_runtime_step())
 		sched_yield();

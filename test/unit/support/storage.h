@@ -24,6 +24,9 @@ void storage_start(uint64_t (*clock_ns)(void));
 /* Deletes the bdevs that are left. */
 void storage_stop(void);
 
+/* While this names an I/O reactor, steps leave it out. */
+extern struct weft_reactor *storage_stalled;
+
 void storage_step(void);
 
 #define STORAGE_STEP_UNTIL(condition)                                                                        \
