@@ -25,7 +25,7 @@ PLAIN_KINDS = {"Malloc disk": "malloc", "Null disk": "null", "AIO disk": "aio", 
 
 
 @contextmanager
-def bystanding(target: Target, nqn: str, address: Address) -> Iterator[Background]:
+def bystanding(target: Target, nqn: str, address: Address, pause: float = PAUSE) -> Iterator[Background]:
     """A host keeps checked I/O going to a new namespace, on two queues that must last, and then leaves."""
     namespace = target.export(target.add_bdev("aio"), nqn)
     host = target.new_host(f"bystander-of-{nqn.rpartition(':')[2]}")
@@ -37,7 +37,7 @@ def bystanding(target: Target, nqn: str, address: Address) -> Iterator[Backgroun
     def step() -> None:
         workload.queue = queues[workload.rounds % len(queues)]
         workload.run(1)
-        time.sleep(PAUSE)
+        time.sleep(pause)
 
     with Background(step) as background:
         yield background
@@ -58,7 +58,7 @@ def subsystems(target: Target) -> list[str]:
 
 
 @contextmanager
-def watched(target: Target) -> Iterator[Target]:
+def watched(target: Target, pause: float = PAUSE) -> Iterator[Target]:
     """Afterwards the daemon answers, the bystander has seen nothing, and every count is back where it began.
 
     The daemon's own fixture then expects SIGTERM to give a clean exit.
@@ -69,7 +69,7 @@ def watched(target: Target) -> Iterator[Target]:
     address = target.new_address()
     target.add_subsystem(BYSTANDER_NQN, address)
 
-    with bystanding(target, BYSTANDER_NQN, address):
+    with bystanding(target, BYSTANDER_NQN, address, pause):
         first_hosts = len(target.hosts)
         yield target
         target.host.close()

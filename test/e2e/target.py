@@ -84,7 +84,7 @@ class Target:
         self.rpc("nvmf_subsystem_remove_listener", nqn=nqn, listen_address=listen_address(address))
 
     def file_of(self, bdev: str) -> Path:
-        return self._files / f"{bdev}.img"
+        return self._files / f"{self.address[1]}-{bdev}.img"  # a test's targets share the directory
 
     def add_bdev(self, kind: str, size: int = 8 * MIB, block_size: int = 512, **options: Any) -> str:
         name = f"{kind}{next(self._serial)}"

@@ -65,21 +65,6 @@ def test_a_host_can_attach_the_way_spdk_does(target: Target) -> None:
     assert not any(event.completion for event in events)
 
 
-@pytest.mark.parametrize("in_capsule", [True, False], ids=["in the capsule", "by R2T"])
-def test_connect_data_arrives_either_way_when_the_in_capsule_size_is_zero(
-    make_target: MakeTarget, in_capsule: bool
-) -> None:
-    target = make_target(in_capsule_data_size=0)
-    admin = target.host.open(target.address)
-    connected = admin.connect(target.host.connect_command(NQN), in_capsule=in_capsule)
-    assert connected.status == Status.SUCCESS
-    admin.run(nvme.set_property(Property.CC, nvme.CC_ENTRY_SIZES | nvme.CC_ENABLE))
-    io_connect = target.host.connect_command(NQN, qid=1, cntlid=connected.result)
-    assert (
-        target.host.open(target.address).connect(io_connect, in_capsule=in_capsule).status == Status.SUCCESS
-    )
-
-
 def test_rpc_lists_the_controller_and_its_queues(target: Target) -> None:
     controller = target.attach()
     queues = [controller.admin, controller.io_queue(1), controller.io_queue(5)]

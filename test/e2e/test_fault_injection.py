@@ -5,25 +5,13 @@ import time
 
 import pytest
 
+from faults import HOUR_US, LATENCIES, FaultyDisk, add_delay, add_error, submit_to_bdev
 from jsonrpc import RpcError
 from nvme import DNR, Status
 from target import KIB, MIB, NQN
-from waiting import wait_for_value
 from workload import Workload
 
-HOUR_US = 3600 * 10**6
-LATENCIES = ("avg_read", "p99_read", "avg_write", "p99_write")
 DATA = bytes(range(256)) * 2
-
-
-def add_delay(target, base, name="slow", **latencies):
-    params = {f"{kind}_latency": latencies.get(kind, 0) for kind in LATENCIES}
-    return target.rpc("bdev_delay_create", name=name, base_bdev_name=base, **params)
-
-
-def add_error(target, base):
-    assert target.rpc("bdev_error_create", base_name=base) is True
-    return f"EE_{base}"
 
 
 def describe(target, name):
@@ -34,25 +22,10 @@ def names(target):
     return [bdev["name"] for bdev in target.rpc("bdev_get_bdevs")]
 
 
-def submit_and_hold(target, queue, *commands):
-    requests = [queue.submit(command) for command in commands]
-    queue.send()
-    wait_for_value(lambda: target.gauges()["pending_bdev_io"], len(commands))
-    return requests
-
-
-class Faulty:
+class Faulty(FaultyDisk):
     def __init__(self, target):
-        self.target = target
-        self.base = target.add_bdev("malloc")
-        self.name = add_error(target, self.base)
-        self.namespace = target.export(self.name)
+        super().__init__(target)
         self.queue = target.attach().io_queue()
-
-    def inject(self, io_type, error_type, **options):
-        self.target.rpc(
-            "bdev_error_inject_error", name=self.name, io_type=io_type, error_type=error_type, **options
-        )
 
     def first_block(self):
         return self.queue.run(self.namespace.read(0, 1)).data
@@ -116,7 +89,7 @@ def test_a_full_backend_only_puts_io_off(faulty):
 
 def test_pending_io_is_carried_out_when_it_is_resumed(target, faulty):
     faulty.inject("write", "pending", num=100)
-    (write,) = submit_and_hold(target, faulty.queue, faulty.namespace.write(0, DATA))
+    (write,) = submit_to_bdev(faulty.queue, faulty.namespace.write(0, DATA))
     assert faulty.first_block() == bytes(512) and not write.completion
 
     target.rpc("bdev_error_resume_pending", name=faulty.name)
@@ -127,7 +100,7 @@ def test_pending_io_is_carried_out_when_it_is_resumed(target, faulty):
 
 def test_deletion_fails_pending_io_and_frees_the_base(target, faulty):
     faulty.inject("write", "pending")
-    (write,) = submit_and_hold(target, faulty.queue, faulty.namespace.write(0, DATA))
+    (write,) = submit_to_bdev(faulty.queue, faulty.namespace.write(0, DATA))
 
     target.rpc("bdev_error_delete", name=faulty.name)
     assert write.wait().status == Status.NAMESPACE_NOT_READY
@@ -139,7 +112,7 @@ def test_a_fault_can_wait_for_a_queue_depth(target):
     namespace, queue = target.export(name), target.attach().io_queue()
     target.rpc("bdev_error_inject_error", name=name, io_type="read", error_type="failure", queue_depth=2)
 
-    held = submit_and_hold(target, queue, namespace.read(0, 1), namespace.read(1, 1))
+    held = submit_to_bdev(queue, namespace.read(0, 1), namespace.read(1, 1))
     assert queue.status(namespace.read(2, 1)) == Status.INTERNAL_ERROR
     target.rpc("bdev_delay_delete", name="slow")
     assert [request.wait().status for request in held] == [Status.SUCCESS] * 2
@@ -157,7 +130,7 @@ def test_every_hundredth_read_is_held_until_its_latency_is_lowered(target):
     namespace = target.export(add_delay(target, target.add_bdev("malloc"), p99_read=HOUR_US))
     queue = target.attach().io_queue()
     queue.run_all(namespace.read(0, 1) for _ in range(99))
-    (hundredth,) = submit_and_hold(target, queue, namespace.read(0, 1))
+    (hundredth,) = submit_to_bdev(queue, namespace.read(0, 1))
     queue.run_all([namespace.read(0, 1), namespace.write(0, DATA)])
     assert not hundredth.completion
 
@@ -187,7 +160,7 @@ def test_growth_and_removal_of_the_base_reach_the_host(target):
 
     target.rpc("bdev_null_resize", name=base, new_size=2)
     assert controller.identify_namespace(namespace.nsid).nsze == 4096
-    (held,) = submit_and_hold(target, queue, namespace.read(4095, 1))
+    (held,) = submit_to_bdev(queue, namespace.read(4095, 1))
 
     target.rpc("bdev_null_delete", name=base)
     assert held.wait().status == Status.SUCCESS

@@ -13,6 +13,8 @@ from jsonrpc import RpcError
 from nvme import Status
 from target import KIB, MIB
 
+pytest_plugins = ["scenario"]
+
 both_engines = pytest.mark.parametrize("kind", ["aio", "uring"])
 CAPACITY_EXCEEDED = 0x081
 
@@ -98,7 +100,8 @@ def test_bdevs_share_a_ring_on_each_reactor_and_the_last_one_closes_it(target, k
 
 
 @both_engines
-def test_f21_data_in_the_capsule_survives_direct_io(target, kind):
+def test_f21_data_in_the_capsule_survives_direct_io(watched_target, kind):
+    target = watched_target
     bdev = target.add_bdev(kind, MIB)
     target.file_of(bdev).write_bytes(expected := bytearray(os.urandom(MIB)))
     namespace, queue = target.export(bdev), target.attach().io_queue()
@@ -113,8 +116,9 @@ def test_f21_data_in_the_capsule_survives_direct_io(target, kind):
 
 
 @both_engines
-def test_f21_a_write_that_the_kernel_cuts_short_is_not_called_done(target, kind):
+def test_f21_a_write_that_the_kernel_cuts_short_is_not_called_done(watched_target, kind):
     """A limit on file size shortens the write that crosses it, and refuses those beyond."""
+    target = watched_target
     bdev = target.add_bdev(kind)
     namespace, queue = target.export(bdev), target.attach().io_queue()
     edge, data = 4 * MIB // 512, os.urandom(64 * KIB)
@@ -132,8 +136,8 @@ def test_f21_a_write_that_the_kernel_cuts_short_is_not_called_done(target, kind)
 
 
 @both_engines
-def test_f13_the_whole_of_a_very_large_file_is_deallocated(target, kind):
-    blocks = 3 << 31
+def test_f13_the_whole_of_a_very_large_file_is_deallocated(watched_target, kind):
+    target, blocks = watched_target, 3 << 31
     bdev = target.add_bdev(kind, blocks * 512)
     namespace, queue = target.export(bdev), target.attach().io_queue()
     marks = [0, (1 << 32) - 4, blocks - 8]

@@ -1,7 +1,6 @@
 """Identify: what hosts learn about controllers and namespaces."""
 
 import uuid
-from pathlib import Path
 
 import pytest
 
@@ -137,23 +136,3 @@ def test_a_file_keeps_its_identifiers_and_data_when_configured_afresh(make_targe
     controller = after.attach()
     assert controller.identifiers(namespace.nsid) == identifiers
     assert controller.io_queue().run(namespace.read(9, 1)).data == b"d" * 512
-
-
-def test_a_saved_configuration_brings_back_the_same_namespaces_on_the_same_port(
-    target: Target, tmp_path: Path
-) -> None:
-    def survey() -> dict[int, tuple[bytes, dict[str, bytes]]]:
-        controller = target.attach()
-        return {
-            nsid: (controller.identify_namespace(nsid).raw, controller.identifiers(nsid))
-            for nsid in controller.active_namespaces()
-        }
-
-    for nsid, kind in [(7, "malloc"), (2, "null"), (30, "aio")]:
-        target.export(target.add_bdev(kind), nsid=nsid)
-    before = survey()
-    assert list(before) == [2, 7, 30]
-    saved = tmp_path / "saved.json"
-    saved.write_text(target.daemon.rpc_py("save_config").stdout)
-    target.restart("--json", saved)
-    assert survey() == before

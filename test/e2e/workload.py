@@ -8,7 +8,7 @@ from typing import Self
 import nvme
 from connection import Closed
 from nvme import Command, Namespace, Status
-from queue_pair import QueuePair
+from queue_pair import QueuePair, Request
 from waiting import wait_until
 
 
@@ -30,6 +30,15 @@ class Workload:
         for _ in range(rounds):
             self._check([self._choose(lane) for lane in range(len(self._lanes))])
             self.rounds += 1
+
+    def run_interrupted(self, interrupt: Callable[[list[Request]], object]) -> None:
+        """One round, which is sent again on whatever queue `interrupt` leaves, as a host would."""
+        steps = [self._choose(lane) for lane in range(len(self._lanes))]
+        requests = [self.queue.submit(command) for command, _ in steps]
+        self.queue.send()
+        interrupt(requests)
+        self._check(steps)
+        self.rounds += 1
 
     def verify(self) -> None:
         self._check(
