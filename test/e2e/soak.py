@@ -1,0 +1,67 @@
+"""Checked I/O under constant reconnection and reconfiguration. Only `make soak-io` runs this."""
+
+import os
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+from churn import Churn
+from scenario import watched
+
+SECONDS = float(os.environ["SOAK_SECONDS"])
+LOAD = float(os.environ["SOAK_LOAD"])
+SEED = int(os.environ["SOAK_SEED"])
+
+WARM_UP_CYCLES = 2
+MIN_SAMPLES = 4
+# For buffers that a new peak of concurrency touches first.
+ALLOWED_GROWTH_KIB = 2048
+REPORT_SECONDS = 60
+
+
+def resident_kib(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 1024
+
+
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+class Pace:
+    """Holds the test and the daemon together to LOAD cores."""
+
+    def __init__(self, pid):
+        self.pid = pid
+        self.began, self.cpu_before = time.monotonic(), self._cpu()
+
+    def _cpu(self):
+        return time.process_time() + cpu_seconds(self.pid)
+
+    def elapsed(self):
+        return time.monotonic() - self.began
+
+    def rest(self):
+        # The bystander works on meanwhile, so with no limit a tiny LOAD would sleep for ever longer.
+        time.sleep(min(1, max(0, (self._cpu() - self.cpu_before) / LOAD - self.elapsed())))
+
+
+def test_memory_stays_flat(target):
+    pid, samples, reports = target.daemon.pid, [], 0
+    with watched(target, pause=0.02 / LOAD), closing(Churn(target, SEED)) as churn:
+        for _ in range(WARM_UP_CYCLES):
+            churn.run_cycle()
+        pace = Pace(pid)
+        while pace.elapsed() < SECONDS or len(samples) < MIN_SAMPLES:
+            churn.run_cycle(pace.rest)
+            samples.append(resident_kib(pid))
+            if pace.elapsed() >= reports * REPORT_SECONDS:
+                reports += 1
+                print(f"{pace.elapsed():5.0f} s: {samples[-1]:,} KiB resident; {churn.summary()}", flush=True)
+
+    quarter = len(samples) // 4
+    first, last = median(samples[:quarter]), median(samples[-quarter:])
+    print(f"seed {SEED}, {pace.elapsed():.0f} s: {churn.summary()}")
+    print(f"median memory: {first:,.0f} KiB in the first quarter, {last:,.0f} KiB in the last")
+    assert last - first <= ALLOWED_GROWTH_KIB
