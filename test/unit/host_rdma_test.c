@@ -446,6 +446,22 @@ static void does_not_promise_a_shared_receive_that_may_be_lost(void)
 	host_qpair_destroy(other);
 }
 
+static void loses_no_shared_receive_to_a_flood_of_responses(void)
+{
+	opts.rdma_srq_size = 64;
+
+	struct weft_host_qpair *other = create_queue(3, 0);
+
+	qpair = create_queue(3, 0);
+	while (fake_peer_send(&peer->fake, &(struct weft_nvme_cpl){ 0 }, sizeof(struct weft_nvme_cpl)))
+		continue;
+	weft_host_qpair_poll(qpair);
+	CU_ASSERT_PTR_NOT_NULL(weft_host_qpair_failure(qpair));
+	close_queue();
+	CU_ASSERT_EQUAL(fake_rdma_census().shared_receives_missing, 0);
+	host_qpair_destroy(other);
+}
+
 static void does_without_shared_receives_on_a_device_that_has_none(void)
 {
 	opts.rdma_srq_size = 16;
@@ -535,6 +551,7 @@ UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(states_its_queue_when_it_connects),
 	       UNIT_TEST(wakes_its_owner_for_a_response_and_for_the_loss_of_the_device),
 	       UNIT_TEST(shares_a_device_and_receive_queues),
 	       UNIT_TEST(does_not_promise_a_shared_receive_that_may_be_lost),
+	       UNIT_TEST(loses_no_shared_receive_to_a_flood_of_responses),
 	       UNIT_TEST(does_without_shared_receives_on_a_device_that_has_none),
 	       UNIT_TEST(explains_why_it_cannot_connect), UNIT_TEST(says_when_no_device_leads_there),
 	       UNIT_TEST(leaves_nothing_behind_whichever_call_fails))

@@ -168,6 +168,15 @@ static int create_queue_pair(struct weft_host_rdma *rdma, uint32_t send_depth, s
 	return status ? weft_rdma_fail(rdma->device, error, status, "post receives") : 0;
 }
 
+/* A target that answers what was never asked can use up every receive of a shared queue. */
+static int completions_needed(const struct weft_host_rdma *rdma, uint32_t send_depth)
+{
+	uint32_t least = send_depth + rdma->entries;
+	uint32_t most = rdma->srq ? send_depth + rdma->srq->receives.count : least;
+
+	return (int)WEFT_MAX(least, WEFT_MIN(most, (uint32_t)rdma->device->attr.max_cqe));
+}
+
 static int create_resources(struct weft_host_rdma *rdma, const struct weft_host_ctrlr *ctrlr, uint16_t qid,
 			    const struct weft_host_qpair_opts *opts, struct weft_error *error)
 {
@@ -183,7 +192,7 @@ static int create_resources(struct weft_host_rdma *rdma, const struct weft_host_
 	if (weft_rdma_require_region(rdma->device, ctrlr->admin_region, error) ||
 	    create_capsules(rdma, opts->depth, error) ||
 	    create_receives(rdma, qid ? ctrlr->opts.rdma_srq_size : 0, opts->thread, error) ||
-	    weft_rdma_cq_create(&rdma->cq, rdma->device, (int)(send_depth + rdma->entries), opts->thread,
+	    weft_rdma_cq_create(&rdma->cq, rdma->device, completions_needed(rdma, send_depth), opts->thread,
 				error))
 		return error->code;
 	return create_queue_pair(rdma, send_depth, error);
