@@ -8,7 +8,7 @@
 #include "util/common.h"
 
 enum {
-	READ_BYTES = 1 << 20
+	READ_BYTES = 16 << 10
 };
 
 static int read_all(int fd, size_t bytes_max, struct weft_buffer *text)

@@ -79,6 +79,10 @@ const char *fake_rdma_fault_met(void);
 /* While set, this thread is a reactor, and must not make, register or destroy anything on a device. */
 void fake_rdma_on_reactor(bool on);
 
+/* Destroyed objects are kept, to catch their use. This frees them sooner, while no other thread is at work.
+ */
+void fake_rdma_free_destroyed(void);
+
 /* Everything has been destroyed, or the program ends. Forgets the devices. */
 void fake_rdma_finish(void);
 

@@ -304,15 +304,20 @@ struct fake_census fake_rdma_census(void)
 	return census;
 }
 
+void fake_rdma_free_destroyed(void)
+{
+	weft_list_for_each_safe(object, &graveyard, struct fake_object, link)
+		fake_free(object);
+	weft_list_init(&graveyard);
+}
+
 void fake_rdma_finish(void)
 {
 	FAKE_LOCKED;
 
 	for (int kind = 0; kind < FAKE_KINDS; kind++)
 		FAKE_REQUIRE(weft_list_empty(&fake_objects[kind]), "a %s was left behind", kind_names[kind]);
-	weft_list_for_each_safe(object, &graveyard, struct fake_object, link)
-		fake_free(object);
-	weft_list_init(&graveyard);
+	fake_rdma_free_destroyed();
 	fake_devices_free();
 	fake_totals = (struct fake_totals){ 0 };
 	injected.armed = false;

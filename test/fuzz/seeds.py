@@ -1,0 +1,105 @@
+"""Well-formed inputs for the fuzzers that read text, and the words of their dictionaries."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from weft_rpc.schema import Field, Schema
+
+ROOT = Path(__file__).resolve().parents[2]
+UUID = "2b6f0cc9-04d1-4f5e-9a3c-7e1d85b0a642"
+NQN = "nqn.2016-06.com.example:disk"
+ADDRESS = {"trtype": "tcp", "traddr": "192.0.2.1", "trsvcid": "4420"}
+NAMES = {"nqn": NQN, "host": NQN, "name": "b", "bdev_name": "a", "nsid": 2} | ADDRESS
+JSON_WORDS = [
+    *("true", "false", "null", "[]", "{}", '""', "-0", "1e3", "2.50E+1", "1e-400", "18446744073709551615"),
+    *("4294967296", "-2147483648", r"\u0000", r"\ud83d\ude00", r"\u00e9", r"\"", "\u00e9", "\U0001f600"),
+]
+TEXTS = [
+    f"trtype:TCP adrfam:IPv4 traddr:192.0.2.1 trsvcid:4420 subnqn:{NQN} ns:1",
+    f"trtype=RDMA traddr=[2001:db8::1] trsvcid=4420 hostnqn={NQN} hostaddr=fe80::1%1 hostsvcid=5000",
+    f"trtype:tcp traddr:fe80:1111:2222:3333:4444:5555:6666:7777%12 trsvcid:65535 subnqn:{NQN:x<223}",
+    "trtype:PCIe traddr:0000:01:00.0",
+    f"nqn.2014-08.org.nvmexpress:uuid:{UUID}",
+    *(
+        NQN,
+        UUID,
+        "192.0.2.1",
+        "::ffff:192.0.2.1",
+        "4420",
+        "0x3,ffffffff",
+        "[0, 1,8-11,1023]",
+        "\u202e\U0001f600\n",
+    ),
+]
+COMMAND_LINES = [
+    "-m 0x3 -r socket -c file --main-core 1 -L rpc -s 2G",
+    "--lcores 0,1@4,(5-7)@(10-12) --no-huge --env-context=-m\t512\t--no-huge\tx --iova-mode pa",
+    "-A 0000:01:00.0 --pci-blocked 02.00.0 --no-pci --wait-for-rpc --silence-noticelog",
+]
+SESSION = f"""nvmf_create_transport {{"trtype":"tcp","max_io_size":131072,"masked_oncs":["nvmcmps"]}}
+bdev_null_create {{"name":"a","num_blocks":2048,"block_size":512}}
+bdev_null_resize {{"name":"a","new_size":2}}
+bdev_delay_create {{"base_bdev_name":"a","name":"b","avg_read_latency":1,"p99_read_latency":2,\
+"avg_write_latency":1,"p99_write_latency":2}}
+bdev_error_create {{"base_name":"b"}}
+nvmf_create_subsystem {{"nqn":"{NQN}","serial_number":"1","max_namespaces":4,"min_cntlid":1}}
+nvmf_subsystem_add_ns {{"nqn":"{NQN}","namespace":{{"bdev_name":"EE_b","nsid":2,"uuid":"{UUID}"}}}}
+nvmf_subsystem_add_host {{"nqn":"{NQN}","host":"{NQN}"}}
+nvmf_subsystem_add_listener {{"nqn":"{NQN}","listen_address":{json.dumps(ADDRESS)}}}
+"""
+
+
+def _value(field: Field) -> Any:
+    if field.type == "object":
+        return _params(field.members)
+    if field.choices:
+        return list(field.choices) if field.type == "flags" else next(iter(field.choices))
+    if field.default is not None or field.name in NAMES:
+        return NAMES.get(field.name, field.default)
+    samples = {"bool": True, "string": "name", "strings": ["a"], "uuid": UUID, "hex": "a5" * field.bytes}
+    return samples.get(field.type, max(field.min, 1))
+
+
+def _params(fields: list[Field]) -> dict[str, Any]:
+    return {field.name: _value(field) for field in fields if field.required or not field.unsupported}
+
+
+def _calls() -> list[dict[str, Any]]:
+    return [{"method": method.name, "params": _params(method.params)} for method in Schema().methods]
+
+
+def _field_words(fields: list[Field]) -> Iterator[str]:
+    for field in fields:
+        yield from (f'"{name}":{json.dumps(_value(field))},' for name in (field.name, *field.aliases))
+        yield from field.choices
+        yield from _field_words(field.members)
+
+
+def inputs(fuzzer: str) -> list[str]:
+    if fuzzer == "rpc":
+        requests = [{"jsonrpc": "2.0", "id": 1} | call for call in _calls()]
+        batch = [{"id": "\u00e9\U0001f600", "method": "rpc_get_methods"}, {"method": "spdk_get_version"}, 1]
+        return ["\t" + json.dumps(message, separators=(",", ":")) for message in [*requests, batch]]
+    if fuzzer == "config":
+        files = [{"subsystems": [{"subsystem": "nvmf", "config": [call, [call]]}]} for call in _calls()[:8]]
+        examples = [path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("examples/*.json"))]
+        return ["\ufeff" + json.dumps(file, indent=0) for file in files] + examples
+    if fuzzer == "methods":
+        return [f"{SESSION}{call['method']} {json.dumps(call['params'])}\n" for call in _calls()]
+    if fuzzer == "command_line":
+        return [line.replace(" ", "\0") for line in COMMAND_LINES]
+    return TEXTS if fuzzer == "text" else []
+
+
+def words(fuzzer: str) -> list[str]:
+    if fuzzer in ("rpc", "config", "methods"):
+        methods = Schema().methods
+        names = [name for method in methods for name in (method.name, *method.aliases)]
+        return [*JSON_WORDS, *names, *(word for method in methods for word in _field_words(method.params))]
+    if fuzzer == "command_line":
+        flags = (ROOT / "app/nvmf_tgt/flags.c").read_text(encoding="utf-8")
+        return [f"\0--{name}\0" for name in re.findall(r'\] = \{ "([a-z-]+)"', flags)]
+    return [word for text in inputs(fuzzer) for word in text.split()]
