@@ -87,24 +87,33 @@ void weft_rdma_adapter_retire(struct weft_rdma_adapter *adapter)
 	weft_rdma_adapter_unhold(adapter);
 }
 
+/* A process opens a device once, so the host library's queue pairs report here too. They have no context. */
+static void handle_qp_event(const struct ibv_async_event *event, const char *text)
+{
+	struct weft_rdma_connection *connection = event->element.qp->qp_context;
+
+	if (!connection)
+		return;
+	if (event->event_type == IBV_EVENT_QP_LAST_WQE_REACHED) {
+		weft_rdma_report_last_receive(connection);
+		return;
+	}
+	weft_log_limited(WEFT_LOG_WARNING, "closing the connection from %s: %s",
+			 weft_address_format(&connection->queue.peer_address).full, text);
+	weft_rdma_report_loss(connection);
+}
+
 static void handle_event(struct weft_rdma_adapter *adapter, const struct ibv_async_event *event)
 {
 	const char *text = ibv_event_type_str(event->event_type);
 
 	switch (event->event_type) {
 	case IBV_EVENT_QP_LAST_WQE_REACHED:
-		weft_rdma_report_last_receive(event->element.qp->qp_context);
-		break;
 	case IBV_EVENT_QP_FATAL:
 	case IBV_EVENT_QP_REQ_ERR:
-	case IBV_EVENT_QP_ACCESS_ERR: {
-		struct weft_rdma_connection *connection = event->element.qp->qp_context;
-
-		weft_log_limited(WEFT_LOG_WARNING, "closing the connection from %s: %s",
-				 weft_address_format(&connection->queue.peer_address).full, text);
-		weft_rdma_report_loss(connection);
+	case IBV_EVENT_QP_ACCESS_ERR:
+		handle_qp_event(event, text);
 		break;
-	}
 	/* The next scan opens the device afresh, if it is still there. */
 	case IBV_EVENT_DEVICE_FATAL:
 	case IBV_EVENT_CQ_ERR:
