@@ -68,7 +68,7 @@ lint-schema:
 lint-python: $(PYTEST)
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --diff
-	$(VENV)/bin/mypy $(call find,scripts test/bench test/fuzz,*.py)
+	$(VENV)/bin/mypy $(call find,scripts test/bench test/sim test/fuzz,*.py)
 
 lint-shell:
 	shellcheck $(SHELL_FILES)

@@ -23,6 +23,7 @@ static const char *const kind_names[FAKE_KINDS] = {
 
 struct weft_list fake_devices = WEFT_LIST_INIT(fake_devices), fake_objects[FAKE_KINDS];
 struct fake_totals fake_totals;
+uint32_t fake_noise;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -320,5 +321,6 @@ void fake_rdma_finish(void)
 	fake_rdma_free_destroyed();
 	fake_devices_free();
 	fake_totals = (struct fake_totals){ 0 };
+	fake_noise = 0;
 	injected.armed = false;
 }

@@ -143,6 +143,7 @@ struct fake_id {
 
 extern struct weft_list fake_devices, fake_objects[FAKE_KINDS];
 extern struct fake_totals fake_totals;
+extern uint32_t fake_noise;
 
 /* ---- fake_rdma_objects.c ---- */
 

@@ -23,10 +23,8 @@ static struct fake_work *take_send(struct fake_qp *qp)
 /* Puts `work` at either end, by a rule that looks like none. */
 static void add_to_flush(struct weft_list *list, struct fake_work *work, const struct fake_traits *traits)
 {
-	static uint32_t noise;
-
-	noise = noise * 1664525 + 1013904223;
-	weft_list_append(traits->shuffles_flushes && noise >> 31 ? list->next : list, &work->link);
+	fake_noise = fake_noise * 1664525 + 1013904223;
+	weft_list_append(traits->shuffles_flushes && fake_noise >> 31 ? list->next : list, &work->link);
 }
 
 void fake_qp_flush(struct fake_qp *qp)

@@ -1,0 +1,186 @@
+/*
+ * A disk with a write cache, whose I/O takes effect late and in any order, fails, or sticks. Like a file, it
+ * outlives its bdev. RAM disks, which lend their memory, are the real ones.
+ */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "bdev/malloc/malloc.h"
+#include "story.h"
+#include "weft/bdev_backend.h"
+
+struct channel {
+	struct sim_volume *volume;
+	struct weft_reactor *reactor;
+};
+
+struct pending {
+	struct sim_actor actor;
+	struct weft_msg msg;
+	struct weft_list link;
+	struct channel channel;
+	struct weft_bdev_io *io;
+	uint64_t began_at;
+	uint16_t status;
+};
+
+static void store(struct sim_block *block, uint32_t version, const struct weft_bdev_io *io)
+{
+	block->stored = version;
+	block->cached_at = io->flags & WEFT_BDEV_FUA ? 0 : sim.steps;
+}
+
+static uint16_t transfer(struct sim_volume *volume, const struct weft_bdev_io *io)
+{
+	uint64_t lba = io->lba;
+
+	for (const struct iovec *piece = io->iov; piece < io->iov + io->iov_count; piece++) {
+		char *data = piece->iov_base;
+
+		SIM_REQUIRE((uintptr_t)data % WEFT_BDEV_BUFFER_ALIGN == 0, "a disk got a misaligned buffer");
+		for (size_t at = 0; at < piece->iov_len; at += volume->block_size, lba++) {
+			struct sim_block *block = &volume->blocks[lba];
+
+			if (io->op == WEFT_BDEV_READ)
+				sim_block_fill(volume, lba, block->stored, data + at);
+			else if (io->op == WEFT_BDEV_WRITE)
+				store(block, sim_block_version(volume, lba, data + at), io);
+			else if (sim_block_version(volume, lba, data + at) != block->stored)
+				return WEFT_NVME_COMPARE_FAILURE | WEFT_NVME_DNR;
+		}
+	}
+	return WEFT_NVME_SUCCESS;
+}
+
+static void flush(struct sim_volume *volume, uint64_t up_to_step)
+{
+	for (uint32_t lba = 0; lba < volume->share_blocks * story.host_count; lba++) {
+		if (volume->blocks[lba].cached_at <= up_to_step)
+			volume->blocks[lba].cached_at = 0;
+	}
+}
+
+static uint16_t execute(const struct pending *pending)
+{
+	struct sim_volume *volume = pending->channel.volume;
+	const struct weft_bdev_io *io = pending->io;
+
+	if (volume->failures_due) {
+		volume->failures_due--;
+		SIM_EVENT("disk error", "%s", volume->name);
+		return WEFT_NVME_WRITE_FAULT;
+	}
+	SIM_REQUIRE(io->lba + io->blocks <= (uint64_t)volume->share_blocks * story.host_count,
+		    "%s was asked for blocks that no host uses", volume->name);
+	if (io->op == WEFT_BDEV_FLUSH) {
+		flush(volume, pending->began_at);
+	} else if (io->op == WEFT_BDEV_UNMAP || io->op == WEFT_BDEV_WRITE_ZEROES) {
+		for (uint64_t i = 0; i < io->blocks; i++)
+			store(&volume->blocks[io->lba + i], SIM_ZEROES, io);
+	} else {
+		return transfer(volume, io);
+	}
+	return WEFT_NVME_SUCCESS;
+}
+
+static void complete(struct weft_msg *msg)
+{
+	struct pending *pending = weft_container_of(msg, struct pending, msg);
+
+	weft_list_remove(&pending->link);
+	weft_bdev_complete(pending->io, pending->status);
+}
+
+static void take_effect(struct sim_actor *actor)
+{
+	struct pending *pending = weft_container_of(actor, struct pending, actor);
+	const struct sim_volume *volume = pending->channel.volume;
+
+	if (pending->link.prev != &volume->ios)
+		SIM_EVENT("disk reordered", "%s", volume->name);
+	pending->status = execute(pending);
+	SIM_TRACE("%s does op %u at %" PRIu64 "+%" PRIu64, volume->name, pending->io->op, pending->io->lba,
+		  pending->io->blocks);
+	weft_reactor_post(pending->channel.reactor, &pending->msg, complete);
+}
+
+static void submit(void *state, struct weft_bdev_io *io)
+{
+	const struct channel *channel = state;
+	struct sim_volume *volume = channel->volume;
+	struct pending *pending = sim_allocate(sizeof(*pending));
+
+	SIM_REQUIRE(!volume->fenced, "%s got I/O after its namespace was removed", volume->name);
+	*pending = (struct pending){ .channel = *channel, .io = io, .began_at = sim.steps };
+	weft_list_append(&volume->ios, &pending->link);
+	sim_actor_init(&pending->actor, "disk", take_effect);
+	pending->actor.slowness = volume->slowness;
+	/* Some gets past, so that what is stuck can be overtaken. */
+	sim_wake_at(&pending->actor, sim_one_in(3) ? 0 : volume->stuck_until_ns);
+}
+
+bool sim_disk_has_io_of(const struct sim_volume *volume, const struct sim_host *host)
+{
+	weft_list_for_each(pending, &volume->ios, struct pending, link) {
+		if (pending->io->blocks && pending->io->lba / volume->share_blocks == host->index)
+			return true;
+	}
+	return false;
+}
+
+static void init_channel(void *state, void *disk, struct weft_reactor *reactor,
+			 struct weft_bdev_loan loans[2])
+{
+	*(struct channel *)state = (struct channel){ disk, reactor };
+}
+
+static int close_disk(void *disk, struct weft_error *error)
+{
+	struct sim_volume *volume = disk;
+
+	SIM_REQUIRE(weft_list_empty(&volume->ios), "%s was closed with I/O under way", volume->name);
+	flush(volume, sim.steps);
+	volume->open = false;
+	return 0;
+}
+
+static const struct weft_bdev_backend backend = {
+	.channel_size = sizeof(struct channel),
+	.init_channel = init_channel,
+	.submit = submit,
+	.close = close_disk,
+};
+
+static struct weft_bdev *create_in_ram(const struct sim_volume *volume, const struct weft_uuid *uuid,
+				       struct weft_error *error)
+{
+	const struct weft_malloc_opts opts = { .name = volume->name,
+					       .uuid = *uuid,
+					       .num_blocks = volume->num_blocks,
+					       .block_size = volume->block_size,
+					       .numa_node = WEFT_NUMA_ANY };
+
+	return weft_malloc_create(&opts, error);
+}
+
+struct weft_bdev *sim_disk_create(struct sim_volume *volume, struct weft_error *error)
+{
+	struct weft_bdev_info info = { .product_name = "Simulated disk",
+				       .uuid.bytes = { (uint8_t)volume->id },
+				       .block_size = volume->block_size,
+				       .numa_node = WEFT_NUMA_ANY,
+				       .ops = WEFT_BDEV_ALL_OPS,
+				       .volatile_cache = true,
+				       .unmap_reads_zeroes = true };
+
+	if (volume->is_ram)
+		return create_in_ram(volume, &info.uuid, error);
+	if (volume->open) {
+		weft_fail(error, -EBUSY, "%s is still being deleted", volume->name);
+		return NULL;
+	}
+	if (weft_bdev_set_name(&info, volume->name, error))
+		return NULL;
+	volume->open = true;
+	return weft_bdev_register(&backend, volume, &info, volume->num_blocks, error);
+}

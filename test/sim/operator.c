@@ -1,0 +1,239 @@
+/* A control thread that takes one subsystem apart and puts it back, while another does the same. */
+#include <errno.h>
+
+#include "story.h"
+#include "weft/bdev_backend.h"
+
+enum {
+	AMPLE_MS = 45000,
+	RESTORE_ATTEMPTS = 60,
+};
+
+struct census {
+	const struct sim_host *host;
+	bool live_admin;
+	unsigned count;
+};
+
+static void count_queue(const struct weft_queue_info *info, void *arg)
+{
+	struct census *census = arg;
+
+	census->count += strcmp(info->ctrlr->hostnqn, census->host->trid.hostnqn) == 0 &&
+			 (!census->live_admin || (info->qid == 0 && !info->closing));
+}
+
+unsigned sim_count_queues(const struct sim_host *host, bool live_admin)
+{
+	const struct weft_subsystem *real = weft_subsystem_find(host->subsystem->nqn);
+	struct census census = { host, live_admin };
+
+	if (real)
+		weft_subsystem_visit_queues(real, count_queue, &census);
+	return census.count;
+}
+
+static int restore_namespace(struct weft_subsystem *real, struct sim_volume *volume, struct weft_error *error)
+{
+	const struct weft_ns_opts *present = weft_subsystem_next_ns(real, volume->nsid - 1);
+	struct weft_ns_opts opts = { .bdev = weft_bdev_find(volume->name), .nsid = volume->nsid };
+
+	if (present && present->nsid == volume->nsid)
+		return 0;
+	opts.bdev = opts.bdev ?: sim_disk_create(volume, error);
+	if (!opts.bdev || weft_subsystem_add_ns(real, &opts, error) < 0)
+		return error->code;
+	volume->fenced = false;
+	return 0;
+}
+
+static bool has_failed(int status)
+{
+	return status && status != -EEXIST;
+}
+
+static int restore(struct sim_subsystem *subsystem, struct weft_error *error)
+{
+	const struct weft_subsystem_opts opts = { .nqn = subsystem->nqn,
+						  .serial_number = "1",
+						  .model_number = "simulated",
+						  .allow_any_host = subsystem->allows_any_host,
+						  .min_cntlid = 1,
+						  .max_cntlid = subsystem->is_crowded ? story.host_count
+										      : WEFT_CNTLID_MAX };
+
+	if (has_failed(weft_subsystem_create(&opts, error)))
+		return error->code;
+
+	struct weft_subsystem *real = weft_subsystem_find(subsystem->nqn);
+
+	sim_for_each_host(host) {
+		if (host->subsystem == subsystem &&
+		    (has_failed(weft_subsystem_add_host(real, host->trid.hostnqn, error)) ||
+		     has_failed(weft_subsystem_add_listener(real, &host->trid.address, error))))
+			return error->code;
+	}
+	sim_for_each_volume(volume, subsystem) {
+		if (restore_namespace(real, volume, error))
+			return error->code;
+	}
+	return 0;
+}
+
+void sim_operator_restore(struct sim_subsystem *subsystem)
+{
+	struct weft_error error;
+
+	for (unsigned attempt = 0;; attempt++) {
+		weft_admin_lock();
+
+		int status = restore(subsystem, &error);
+
+		weft_admin_unlock();
+		if (status == 0)
+			return;
+		SIM_EVENT("change refused", "%s", error.text);
+		SIM_REQUIRE(attempt < RESTORE_ATTEMPTS && (sim_resources_failed() ||
+							   (status == -EBUSY && subsystem->has_timed_out)),
+			    "a change was refused without cause: %s", error.text);
+		sim_sleep(WEFT_MIN(100 * US * attempt * attempt * attempt * attempt, SECONDS));
+	}
+}
+
+/* A change that waits for I/O. */
+struct change {
+	struct sim_subsystem *subsystem;
+	struct weft_subsystem *real;
+	struct sim_volume *volume;
+	struct sim_host *host;
+	uint64_t timeout_ms;
+	struct weft_error error;
+};
+
+static bool has_drained(struct change *change, int status)
+{
+	if (status == 0)
+		return true;
+	SIM_EVENT("change timed out", "%s", change->error.text);
+	SIM_REQUIRE(status == -ETIMEDOUT && change->timeout_ms < AMPLE_MS, "a change failed: %s",
+		    change->error.text);
+	change->subsystem->has_timed_out = true;
+	return false;
+}
+
+static void require_fenced(struct sim_volume *volume)
+{
+	SIM_REQUIRE(weft_list_empty(&volume->ios), "%s has I/O under way after its removal", volume->name);
+	volume->fenced = true;
+}
+
+static void require_gone(const struct sim_host *host)
+{
+	SIM_REQUIRE(!sim_count_queues(host, false), "a host that was shut out still has a queue");
+	sim_for_each_volume(volume, host->subsystem)
+		SIM_REQUIRE(!sim_disk_has_io_of(volume, host), "a host that was shut out still has I/O in %s",
+			    volume->name);
+}
+
+static void remove_namespace(struct change *change)
+{
+	SIM_EVENT("namespace removed", "%s", change->volume->name);
+	change->volume->may_vanish = true;
+	if (has_drained(change, weft_subsystem_remove_ns(change->real, change->volume->nsid,
+							 change->timeout_ms, &change->error)))
+		require_fenced(change->volume);
+}
+
+static void delete_disk(struct change *change)
+{
+	struct sim_volume *volume = change->volume;
+
+	SIM_EVENT("disk deleted", "%s", volume->name);
+	volume->may_vanish = true;
+	if (volume->is_ram)
+		sim_model_wipe(volume);
+	if (has_drained(change,
+			weft_bdev_delete(weft_bdev_find(volume->name), change->timeout_ms, &change->error)))
+		require_fenced(volume);
+}
+
+static void grow_disk(struct change *change)
+{
+	struct sim_volume *volume = change->volume;
+
+	if (volume->is_ram)
+		return;
+	SIM_EVENT("disk grown", "%s", volume->name);
+	has_drained(change,
+		    weft_bdev_resize(weft_bdev_find(volume->name), ++volume->num_blocks, &change->error));
+}
+
+static void remove_host(struct change *change)
+{
+	struct sim_host *host = change->host;
+
+	SIM_EVENT("host removed", "%s", host->trid.hostnqn);
+	host->may_lose_path = true;
+	if (has_drained(change, weft_subsystem_remove_host(change->real, host->trid.hostnqn,
+							   change->timeout_ms, &change->error)) &&
+	    !change->subsystem->allows_any_host)
+		require_gone(host);
+}
+
+static void remove_listener(struct change *change)
+{
+	const struct weft_address *address = &change->host->trid.address;
+
+	SIM_EVENT("listener removed", "%s", weft_address_format(address).full);
+	sim_for_each_host(host) {
+		if (host->subsystem == change->subsystem && weft_address_equal(&host->trid.address, address))
+			host->may_lose_path = true;
+	}
+	if (has_drained(change, weft_subsystem_remove_listener(change->real, address, change->timeout_ms,
+							       &change->error)))
+		require_gone(change->host);
+}
+
+static void delete_subsystem(struct change *change)
+{
+	SIM_EVENT("subsystem deleted", "%s", change->subsystem->nqn);
+	sim_for_each_host(host)
+		host->may_lose_path |= host->subsystem == change->subsystem;
+	sim_for_each_volume(volume, change->subsystem)
+		volume->may_vanish = true;
+	if (!has_drained(change, weft_subsystem_delete(change->real, change->timeout_ms, &change->error)))
+		return;
+	sim_for_each_volume(volume, change->subsystem)
+		require_fenced(volume);
+}
+
+static void change_something(struct sim_subsystem *subsystem)
+{
+	static void (*const kinds[])(struct change *) = { remove_namespace, remove_namespace, delete_disk,
+							  grow_disk,        remove_host,      remove_listener,
+							  delete_subsystem };
+	struct change change = { .subsystem = subsystem };
+
+	change.volume = &subsystem->volumes[sim_below(SIM_VOLUMES)];
+	change.timeout_ms = SIM_PICK(0, 1, AMPLE_MS, AMPLE_MS, AMPLE_MS);
+	do
+		change.host = &story.hosts[sim_below(story.host_count)];
+	while (change.host->subsystem != subsystem);
+	weft_admin_lock();
+	change.real = weft_subsystem_find(subsystem->nqn);
+	kinds[sim_below(WEFT_COUNT_OF(kinds))](&change);
+	weft_admin_unlock();
+}
+
+void sim_operator_meddle(struct sim_fiber *fiber)
+{
+	struct sim_subsystem *subsystem = weft_container_of(fiber, struct sim_subsystem, operator);
+
+	for (unsigned changes = SIM_PICK(0, 0, 1, 1, 2, 4); changes; changes--) {
+		sim_stir();
+		change_something(subsystem);
+		if (sim_one_in(2))
+			sim_stir();
+		sim_operator_restore(subsystem);
+	}
+}

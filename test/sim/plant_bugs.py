@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""Plants bugs in copies of lib/'s files, one at a time, and says which of them the simulator catches."""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Bug(NamedTuple):
+    title: str
+    file: str
+    right: str
+    wrong: str
+    why_missed: str = ""
+
+
+BUGS = [
+    Bug(
+        "A closing queue leaves its requests in the line for buffers",
+        "target/queue.c",
+        "weft_backlog_withdraw(request);",
+        "",
+    ),
+    Bug(
+        "A Connect goes on waiting for its QID after its connection has closed",
+        "target/queue_admin.c",
+        "weft_connect_cancel(queue);",
+        "",
+        why_missed="the wait still ends by itself, and no check times the freeing of a queue so closely",
+    ),
+    Bug(
+        "A QID that has just been closed cannot be opened again",
+        "target/cmd_connect.c",
+        "return waited ? refuse_parameter(",
+        "return true ? refuse_parameter(",
+    ),
+    Bug(
+        "A namespace is freed while requests that need data point into it",
+        "target/ns.c",
+        "weft_consumer_retire(&slot->consumer, slot->group);",
+        "",
+    ),
+    Bug(
+        "Removing a host returns before its I/O has ended",
+        "target/hosts.c",
+        "weft_queues_wait(belongs_to_host, &removal, timeout_ms)",
+        "true",
+    ),
+    Bug(
+        "Freeing a buffer does not wake those who wait for one",
+        "reactor/bufpool.c",
+        "weft_reactor_defer(pool->reactor, &pool->serve);",
+        "",
+    ),
+    Bug(
+        "A buffer is used again while a zero-copy send holds it",
+        "target/tcp/send.c",
+        "weft_tcp_keep_until_returned(connection, request);",
+        "weft_request_release(request);",
+    ),
+    Bug(
+        "A queue pair waits for a last-WQE event that some devices never send",
+        "target/rdma/teardown.c",
+        "(100 * WEFT_NS_PER_MS)",
+        "(86400 * WEFT_NS_PER_SEC)",
+    ),
+    Bug(
+        "FUA does not reach the disk",
+        "target/cmd_io.c",
+        "io->flags |= WEFT_BDEV_FUA;",
+        ";",
+    ),
+    Bug(
+        "A write from a dead association lands on top of a newer one",
+        "target/cmd_connect.c",
+        "if (has_old_io(ctrlr))",
+        "if (false)",
+    ),
+    Bug(
+        "A notice that came while no event request was posted is not delivered",
+        "target/events.c",
+        "deliver(events);\n\treturn WEFT_REQUEST_KEPT;",
+        "return WEFT_REQUEST_KEPT;",
+        why_missed="weft's host posts the next request before it reads the log, so one is always there",
+    ),
+    Bug(
+        "Reading the log of changed namespaces does not allow the next notice",
+        "target/events.c",
+        "events->masked &= ~notice;",
+        "",
+    ),
+]
+
+
+def is_caught(bug: Bug, build: Path, seeds: str) -> bool:
+    source = Path("lib", bug.file).read_text()
+    if source.count(bug.right) != 1:
+        sys.exit(f"lib/{bug.file} no longer has {bug.right!r} exactly once: update {__file__}")
+    program = build / "test/sim-planted"
+    program.with_suffix(".c").write_text(source.replace(bug.right, bug.wrong))
+    subprocess.run(["make", "-s", f"BUILD={build}", program], check=True, close_fds=False)
+    run = subprocess.run([program, seeds], check=False, capture_output=True, text=True)
+    failure = re.search(r"^seed (\d+) failed", run.stderr, re.MULTILINE)
+    if failure:
+        verdict = f"seed {failure[1]}: {(run.stdout + run.stderr).splitlines()[0]}"
+    else:
+        verdict = f"MISSED: {bug.why_missed or 'it used to be caught'}"
+    print(f"{bug.title}\n    {verdict}", flush=True)
+    return failure is not None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a configured build directory")
+    parser.add_argument("seeds", help="FIRST-LAST, all of which must pass without a bug")
+    args = parser.parse_args()
+    if subprocess.run([args.build / "test/sim", args.seeds], check=False).returncode:
+        sys.exit("these seeds fail with no bug planted")
+    missed = [bug for bug in BUGS if not is_caught(bug, args.build, args.seeds)]
+    print(f"caught {len(BUGS) - len(missed)} of {len(BUGS)}")
+    sys.exit(not all(bug.why_missed for bug in missed))
+
+
+if __name__ == "__main__":
+    main()
