@@ -122,7 +122,8 @@ class Target:
         return Counter({name: sum(group[name] for group in groups) for name in GAUGES})
 
     def descriptors(self) -> int:
-        return len(os.listdir(f"/proc/{self.daemon.pid}/fd"))
+        """Leaves out pipes: the target has none, and TSan opens two when it first looks up a suppression."""
+        return sum(not fd.is_fifo() for fd in Path(f"/proc/{self.daemon.pid}/fd").iterdir())
 
     def finish(self) -> None:
         """Whatever a test did, the target must let go of everything once the hosts have left."""
