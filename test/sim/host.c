@@ -105,7 +105,7 @@ static void close_queue(struct sim_host *host, unsigned index)
 
 /*
  * A real host waits out the keep-alive timeout before it repeats a write elsewhere. This one waits only until
- * the target knows that the association is over, which leaves the rest to the target.
+ * the reactors know that the association is over, which leaves the rest to the target.
  */
 static void outwait_old_association(struct sim_host *host)
 {
@@ -115,6 +115,8 @@ static void outwait_old_association(struct sim_host *host)
 		SIM_REQUIRE(sim.now_ns - began_ns < PATIENCE_NS, "an association has outlived its host");
 		sim_sleep(WEFT_MIN(sim.now_ns - began_ns + 20 * US, SECONDS));
 	}
+	if (host->left_writes)
+		weft_reactors_sync();
 	host->left_writes = false;
 }
 

@@ -75,9 +75,9 @@ BUGS = [
     ),
     Bug(
         "A write from a dead association lands on top of a newer one",
-        "target/cmd_connect.c",
-        "if (has_old_io(ctrlr))",
-        "if (false)",
+        "target/queue.c",
+        "weft_change_abandon(request);",
+        "",
     ),
     Bug(
         "A notice that came while no event request was posted is not delivered",

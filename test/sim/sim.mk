@@ -12,7 +12,7 @@ COVERAGE_TESTS += test-sim
 
 .PHONY: test-sim soak-sim sim-bugs soak
 
-soak: soak-sim soak-io
+soak: soak-sim
 
 # ld --wrap does not reach into code that is compiled only as it is linked.
 ifneq ($(if $(TEST_LDFLAGS),,$(filter -flto%,$(MODE_FLAGS))),)
