@@ -24,10 +24,17 @@ static void reset_connection(struct sim_host *host)
 	chosen->reset(chosen);
 }
 
+/* A pool of one admin buffer has no reserve, so a host that stops can keep it from the others. */
+static void note_long_outage(struct sim_host *stopped)
+{
+	sim_for_each_host(host)
+		host->may_lose_path |= host == stopped || sim_pool_counts[1][0] == 1;
+}
+
 static void sever_link(struct sim_host *host)
 {
 	SIM_EVENT("link severed", "host %u", host->index);
-	host->may_lose_path = true;
+	note_long_outage(host);
 	weft_list_for_each(cable, &host->machine.cables, struct sim_cable, link)
 		cable->severed = true;
 }
@@ -37,7 +44,8 @@ static void hold_up(struct sim_host *host, uint64_t *until_ns)
 	uint64_t end_ns = draw_outage_end_ns();
 
 	*until_ns = WEFT_MAX(*until_ns, end_ns);
-	host->may_lose_path |= end_ns - sim.now_ns > 100 * MS;
+	if (end_ns - sim.now_ns > 100 * MS)
+		note_long_outage(host);
 }
 
 static void silence_link(struct sim_host *host)
