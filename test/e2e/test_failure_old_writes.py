@@ -106,12 +106,13 @@ def test_a_write_that_is_still_waiting_when_its_own_path_dies_never_lands(watche
     paths = TwoPaths(watched_target)
     paths.cut_first()
     third = watched_target.attach()
-    submit_to_bdev(third.io_queue(), paths.namespace.write(8, NEW))
+    submit_to_bdev(third.io_queue(), paths.namespace.write(12, NEW))
     third.admin.reset()
     wait_for_value(watched_target.controller_ids, {paths.first.cntlid, paths.second.cntlid})
 
     paths.disk.resume()
     wait_for_value(paths.read, OLD)
+    assert paths.queue.run(paths.namespace.read(16, 4)).data == bytes(2048)
 
 
 def test_a_write_that_is_still_waiting_fails_when_its_namespace_is_removed(watched_target):
