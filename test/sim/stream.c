@@ -30,7 +30,7 @@ struct end {
 	struct stream *stream;
 	struct end *other;
 	bool open, closed, close_is_reset;
-	bool other_has_finished, has_sent;
+	bool other_has_finished, has_sent, fell_short;
 	int error;
 	uint8_t *bytes;                /* twice the window */
 	size_t read, arrived, written; /* offsets in them, in that order */
@@ -319,7 +319,9 @@ static size_t bytes_to_take(struct end *end, const struct iovec *iov, unsigned c
 
 	size_t length = WEFT_MIN(offered, room_in(end));
 
-	if (length && end->has_sent && sim_one_in(net.short_odds)) {
+	/* Never twice running, or a host that polls its admin queue seldom could miss its Keep Alive. */
+	end->fell_short = length && end->has_sent && !end->fell_short && sim_one_in(net.short_odds);
+	if (end->fell_short) {
 		length = cut(length) - 1;
 		sim_cable_tell_host(&end->stream->cable);
 	}
