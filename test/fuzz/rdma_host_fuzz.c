@@ -5,7 +5,8 @@
 #include "weft/spec/rdma.h"
 
 enum {
-	COMMANDS_MAX = 8
+	COMMANDS_MAX = 8,
+	CAPSULE_DATA_MAX = 8192,
 };
 
 static struct {
@@ -47,6 +48,12 @@ static void respond(struct fake_peer *peer, struct weft_nvme_cpl completion, str
 		       take_rarely(input) ? take_u8(input) % sizeof(message) : sizeof(completion));
 }
 
+/* To what the fake wire can carry. */
+static void limit_capsules(struct weft_nvme_id_ctrlr *id)
+{
+	id->ioccsz = WEFT_MIN(id->ioccsz, (sizeof(struct weft_nvme_cmd) + CAPSULE_DATA_MAX) / 16);
+}
+
 static void answer_at_once(struct fake_peer *peer)
 {
 	const struct weft_nvme_cmd *cmd = &target.latest;
@@ -54,10 +61,13 @@ static void answer_at_once(struct fake_peer *peer)
 
 	while (fake_peer_take(peer, 1)) {
 		bool reads = cmd->opcode == WEFT_NVME_IDENTIFY || cmd->opcode == WEFT_NVME_GET_LOG_PAGE;
+		void *data = reads ? reach(peer, &cmd->sgl, true) : &completion;
 
-		if (model_answer(cmd, reads ? reach(peer, &cmd->sgl, true) : &completion,
-				 reads ? weft_keyed_sgl_length(&cmd->sgl) : 0, &completion))
-			respond(peer, completion, model_input());
+		if (!model_answer(cmd, data, reads ? weft_keyed_sgl_length(&cmd->sgl) : 0, &completion))
+			continue;
+		if (cmd->opcode == WEFT_NVME_IDENTIFY && cmd->cdw10 == WEFT_NVME_CNS_CTRLR)
+			limit_capsules(data);
+		respond(peer, completion, model_input());
 	}
 	if (peer == io_peer)
 		peer->posted = NULL;
