@@ -2,9 +2,6 @@
 #include "target/rdma/connection.h"
 #include "util/iov.h"
 
-/* A host that takes nothing from us is holding buffers. It must move within a period. */
-#define STALL_PERIOD_NS (15 * WEFT_NS_PER_SEC)
-
 /* A READ this large is signalled by itself, so that its write need not wait for the READs behind it. */
 enum {
 	LONG_READ = 32 << 10
@@ -154,7 +151,8 @@ static void watch_for_stall(struct weft_rdma_connection *connection)
 	if (weft_timer_running(&connection->timer) || !is_waiting_for_host(connection))
 		return;
 	connection->progressed = false;
-	weft_timer_start(connection->queue.reactor, &connection->timer, STALL_PERIOD_NS, check_for_stall);
+	weft_timer_start(connection->queue.reactor, &connection->timer, WEFT_STALL_PERIOD_NS,
+			 check_for_stall);
 }
 
 static void check_for_stall(struct weft_timer *timer)
