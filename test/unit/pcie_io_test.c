@@ -135,6 +135,20 @@ static void splits_at_the_transfer_limit_and_at_stripes(void)
 	CU_ASSERT_EQUAL(round_trip_one_piece(0, 8 * KIB, 31).io_commands, 2);
 }
 
+static void every_part_of_a_fua_write_has_the_flag(void)
+{
+	struct soft_rig_io whole = { .flags = WEFT_NVME_RW_FUA }, split = whole;
+
+	soft_rig_start(&rig, &(struct soft_rig_opts){ .drive.mdts = 3 });
+	CU_ASSERT_EQUAL(round_trip_one_piece(0, 68 * KIB, 0).fua_commands, 0);
+	soft_rig_add_piece(&rig, &whole, 0, PAGE);
+	CU_ASSERT_EQUAL(run(&whole, WEFT_NVME_WRITE, 0), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(soft_nvme_stats(rig.drive).fua_commands, 1);
+	soft_rig_add_piece(&rig, &split, 0, 68 * KIB);
+	CU_ASSERT_EQUAL(run(&split, WEFT_NVME_WRITE, 0), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(soft_nvme_stats(rig.drive).fua_commands, 1 + 3);
+}
+
 static void refuses_memory_that_the_drive_cannot_reach(void)
 {
 	struct soft_rig_io outside = { 0 }, unaligned = { 0 }, later_outside = { 0 }, homeless = { 0 };
@@ -316,6 +330,7 @@ UNIT_MAIN_WITH(NULL, stop, UNIT_TEST(needs_a_prp_list_only_beyond_two_pages),
 	       UNIT_TEST(uses_sgls_where_they_save_a_list),
 	       UNIT_TEST(follows_scattered_memory_across_its_extents),
 	       UNIT_TEST(splits_at_the_transfer_limit_and_at_stripes),
+	       UNIT_TEST(every_part_of_a_fua_write_has_the_flag),
 	       UNIT_TEST(refuses_memory_that_the_drive_cannot_reach),
 	       UNIT_TEST(refuses_a_region_that_could_not_be_mapped),
 	       UNIT_TEST(carries_the_ranges_of_a_deallocation),

@@ -60,7 +60,7 @@ void soft_nvme_fail_io(struct soft_nvme *drive, unsigned count, uint16_t status)
 void soft_nvme_post(struct soft_nvme *drive, uint16_t qid, struct weft_nvme_cpl cpl);
 
 struct soft_nvme_stats {
-	unsigned io_commands, prp_lists, sgl_commands, sgl_segments;
+	unsigned io_commands, fua_commands, prp_lists, sgl_commands, sgl_segments;
 	unsigned sq_doorbells, cq_doorbells; /* of I/O queues */
 	unsigned enables, shutdowns, function_resets;
 	/* As it is now: */

@@ -31,6 +31,7 @@ static uint16_t access_blocks(struct soft_nvme *drive, struct soft_nvme_ns *ns,
 
 	uint8_t *data = ns->data + lba * ns->block_size;
 
+	drive->stats.fua_commands += (cmd->cdw12 & WEFT_NVME_RW_FUA) != 0;
 	if (cmd->opcode == WEFT_NVME_WRITE_ZEROES) {
 		memset(data, 0, length);
 		return WEFT_NVME_SUCCESS;

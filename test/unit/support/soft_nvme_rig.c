@@ -88,7 +88,7 @@ static void count_completion(struct weft_host_io *io)
 
 void soft_rig_submit(struct soft_rig *rig, struct soft_rig_io *io, uint8_t opcode, uint64_t lba)
 {
-	weft_host_io_set_rw(&io->io, &rig->ns, opcode, lba, 0);
+	weft_host_io_set_rw(&io->io, &rig->ns, opcode, lba, io->flags);
 	io->io.done = count_completion;
 	io->completions = 0;
 	weft_host_submit(rig->qpair, &io->io);

@@ -30,6 +30,7 @@ struct soft_rig_io {
 	struct weft_host_io io;
 	struct iovec iov[WEFT_HOST_IOV_MAX];
 	unsigned pieces;
+	uint32_t flags; /* WEFT_NVME_RW_FUA */
 	unsigned completions;
 };
 
