@@ -96,7 +96,7 @@ format: $(PYTEST)
 
 # Tests -----------------------------------------------------------------------------------------------------
 
-.PHONY: build-tests build-asan build-tsan test-plain test-asan test-tsan test-e2e test-vm coverage
+.PHONY: build-tests build-asan build-tsan test-plain test-asan test-tsan test-e2e coverage
 
 build-tests: all objects $(UNIT_PROGRAMS)
 
@@ -121,11 +121,6 @@ test-e2e: all $(PYTEST)
 	TSAN_OPTIONS="io_sync=0 $$TSAN_OPTIONS" WEFT_TGT=$(BUILD)/bin/nvmf_tgt $(PYTEST) test/e2e \
 		-n $(E2E_JOBS) --dist=worksteal --maxfail=10 -o faulthandler_timeout=300 \
 		-o faulthandler_exit_on_timeout=true $(E2E_SELECTION_$(SANITIZER)) $(PYTEST_ARGS)
-
-test-vm: all $(PYTEST)
-	test/vm/vm-run --out $(BUILD)/vm --timeout 1800 \
-		env PATH=/usr/sbin:/usr/bin:/sbin:/bin WEFT_TGT=$(BUILD)/bin/nvmf_tgt \
-		$(PYTEST) --verbose --tb=short test/vm '--ignore-glob=*/test_pcie_*' $(PYTEST_ARGS)
 
 coverage:
 	@[ ! -d $(BUILD)/coverage ] || find $(BUILD)/coverage -name '*.gcda' -delete

@@ -1,9 +1,8 @@
 """Fixtures for the tests that run inside the guest, as root: see `make test-vm`."""
 
 import os
-import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 import pytest
@@ -12,44 +11,73 @@ import waiting
 
 # Emulation is many times slower than a machine. The modules below copy this value.
 waiting.DEADLINE = 120.0
-pytest.register_assert_rewrite("daemon", "guest")
+waiting.POLL_INTERVAL = 0.05
+pytest.register_assert_rewrite("daemon", "guest", "guest_target", "load")
 
 import daemon  # noqa: E402
-from guest import KernelLog, RamDisk, mounted, run  # noqa: E402
+import watchdog  # noqa: E402
+from guest import RamDisk, load_module, make_ext4, mounted, run  # noqa: E402
 from guest_target import Target  # noqa: E402
+from kernel_log import KernelLog  # noqa: E402
 
-# What the guest's kernel says of its emulated machine, whatever the target does.
-EMULATION_NOISE = [r"^hrtimer: interrupt took", r"^clocksource: ", r"^sched: .*lagged", r"^tsc: |^TSC "]
-# And of software RDMA: a dummy interface, a module of our own building, and no iWARP port mapper.
-EMULATION_NOISE += [r"^fabric\d+ speed is unknown", r"^siw: .*taint", r"^iwpm_register_pid: "]
+IN_GUEST = "VM_OUT" in os.environ and Path("/run/vm/config").exists()
+TEST_DEADLINE = 2.5 * waiting.DEADLINE  # with its fixtures
+
+MARKERS = [
+    "reconnects: Linux loses or resets a connection",
+    "fails_commands: the target answers Linux's I/O with errors",
+    "soak: left to `make soak-vm`",
+]
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "kernel_may_say(*patterns): warnings that the test brings about")
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    if not IN_GUEST:
+        return (yield)
+    with watchdog.deadline(item.nodeid, TEST_DEADLINE):
+        return (yield)
+
+
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    """At once, since a later test that hangs would take the summary with it."""
+    if IN_GUEST and report.failed:
+        with Path(os.environ["VM_OUT"], "failures.log").open("a") as log:
+            print(f"--- {report.nodeid}", report.longreprtext, report.capstdout, sep="\n", file=log)
 
 
 @pytest.fixture(scope="session", autouse=True)
-def only_in_the_guest() -> None:
-    if "VM_OUT" not in os.environ or not Path("/run/vm/config").exists():
+def guest_is_ready() -> None:
+    if not IN_GUEST:
         pytest.skip("changes kernel settings, so it runs only in the guest: use make test-vm")
+    load_module("nvme-core", f"io_timeout={waiting.DEADLINE:.0f}", f"admin_timeout={waiting.DEADLINE:.0f}")
+    # weft uses none of DPDK's plug-ins, and they take seconds to load under emulation.
+    for plugins in Path("/usr/lib/x86_64-linux-gnu/dpdk").glob("pmds-*"):
+        run("mount", "-t", "tmpfs", "-o", "mode=755", "none", plugins)
 
 
 @pytest.fixture(autouse=True)
-def kernel_does_not_complain(request: pytest.FixtureRequest) -> Iterator[None]:
+def kernel_log(request: pytest.FixtureRequest) -> Iterator[KernelLog]:
     log = KernelLog()
-    yield
-    expected = [pattern for mark in request.node.iter_markers("kernel_may_say") for pattern in mark.args]
-    allowed = re.compile("|".join(EMULATION_NOISE + expected))
-    complaints = [line for line in log.complaints() if not allowed.search(line)]
+    yield log
+    expected = {
+        name: bool(request.node.get_closest_marker(name)) for name in ("reconnects", "fails_commands")
+    }
+    accusations = log.accusations(**expected)
+    print(*log.lines(), sep="\n")  # pytest shows this only when the test has failed
     log.close()
-    assert not complaints, "the kernel complained:\n" + "\n".join(complaints)
+    assert not accusations, "the kernel blames weft:\n" + "\n".join(accusations)
 
 
 @pytest.fixture(scope="session")
 def disk_directory() -> Iterator[Path]:
     """On ext4, which unlike the guest's root has real direct I/O and holes."""
-    with RamDisk("files", 1024) as disk:
-        run("mkfs.ext4", "-q", "-b", 4096, disk.path)
+    with RamDisk("files", 512) as disk:
+        make_ext4(disk.path)
         with mounted(disk.path, "ext4") as directory:
             yield directory
 

@@ -1,18 +1,21 @@
-"""The guest's emulated NVMe drives, and the programs that use them. See pcie.mk for the machines."""
+"""The guest's emulated NVMe drives, and the programs that use them. See vm.mk for the machines."""
 
 import json
+import mmap
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from daemon import BINARY, ROOT
-from guest import KIB, MIB, attribute, fio_verify, read_direct, run, write_direct
+from guest import KIB, MIB, attribute, read_direct, run, write_direct
 from guest_target import Target
+from load import check_data
 from waiting import DEADLINE, wait_until
 
 PCI = Path("/sys/bus/pci")
@@ -100,6 +103,17 @@ class Drive:
         wait_until((self.sysfs / "iommu_group").exists, "the kernel to find the drive")
 
     @contextmanager
+    def stalled(self) -> Iterator[None]:
+        """After one more read or write, the drive takes commands and finishes none."""
+        unlimited = dict.fromkeys(("bps", "bps_rd", "bps_wr", "iops", "iops_rd", "iops_wr"), 0)
+        throttle = partial(converse, monitor(), "block_set_io_throttle", id=f"nvme{self.number}", **unlimited)
+        assert throttle(bps=1)
+        try:
+            yield
+        finally:
+            assert throttle()
+
+    @contextmanager
     def powerless(self) -> Iterator[None]:
         """The drive falls silent with no warning to anyone. Afterwards the kernel finds it afresh."""
         port = self.sysfs.resolve().parent
@@ -112,30 +126,34 @@ class Drive:
         (port / "rescan").write_text("1")
 
 
+FIRST, SECOND = DRIVES = [Drive(0), Drive(1)]
+TWINS = [Drive(2, 0), Drive(2, 1)]
+
+
 def set_slot_power(port: Path, on: bool) -> None:
-    with (port / "config").open("r+b", buffering=0) as file:
-        config = file.read(256)
+    """Not through sysfs, which the kernel locks for the minute that it spends resetting a silent drive."""
+    window = re.findall(r"(\w+)-\w+ : PCI ECAM", Path("/proc/iomem").read_text())[0]
+    _, bus, slot, function = (int(part, 16) for part in re.split("[:.]", port.name))
+    address = int(window, 16) + (bus << 20 | slot << 15 | function << 12)
+    with (
+        Path("/dev/mem").open("r+b", buffering=0) as memory,
+        mmap.mmap(memory.fileno(), mmap.PAGESIZE, offset=address) as config,
+        memoryview(config).cast("H") as words,
+    ):
         at = config[FIRST_CAPABILITY]
         while config[at] != PCIE_CAPABILITY:
             at = config[at + 1]
-        at += SLOT_CONTROL
-        control = int.from_bytes(config[at : at + 2], "little") & ~POWER_OFF | (0 if on else POWER_OFF)
-        os.pwrite(file.fileno(), control.to_bytes(2, "little"), at)
+        control = (at + SLOT_CONTROL) // words.itemsize
+        words[control] = words[control] & ~POWER_OFF | (0 if on else POWER_OFF)
 
 
 @contextmanager
 def hugepages(mib: int = 384) -> Iterator[None]:
-    """Also hides DPDK's plug-ins, which weft does not use and which take seconds to load under emulation."""
-    plugins = list(Path("/usr/lib/x86_64-linux-gnu/dpdk").glob("pmds-*"))
     HUGEPAGES.write_text(str(mib // 2))
-    for directory in plugins:
-        run("mount", "-t", "tmpfs", "-o", "mode=755", "none", directory)
     try:
         yield
     finally:
         HUGEPAGES.write_text("0")
-        for directory in plugins:
-            run("umount", directory)
 
 
 def refusal(*command: object) -> str:
@@ -150,7 +168,7 @@ def perf_verify(drives: list[Drive], *flags: object) -> None:
     """Larger than one command can be, and in pieces, from both cores."""
     trids = [word for drive in drives for word in ("-r", drive.trid)]
     shape = ["-q", 4, "-o", "640K", "-O", "64K", "-w", "randrw", "-M", 50, "-t", 60, "-d", 12]
-    run(PERF, *trids, *shape, "-c", "0x3", "--verify", *flags)
+    run(PERF, *trids, *shape, "-c", "0x3", "--verify", "--timeout", int(DEADLINE), *flags)
 
 
 def export(target: Target, drive: Drive, nsid: int) -> None:
@@ -161,9 +179,9 @@ def export(target: Target, drive: Drive, nsid: int) -> None:
 
 
 def check_whole_chain(device: Path, drive: Drive) -> None:
-    """What fio wrote from each CPU, and a write of our own, must be in the drive's image."""
-    size, offset, data = 4 * MIB, 20 * MIB + 4 * KIB, os.urandom(MIB + 12 * KIB)
-    fio_verify(device, size)
+    """What was written from each CPU, and one large write, must be in the drive's image."""
+    size, offset, data = 2 * MIB, 20 * MIB + 4 * KIB, os.urandom(MIB + 12 * KIB)
+    check_data(device)
     write_direct(device, offset, data)
     assert drive.read_image(offset, len(data)) == data
     assert drive.read_image(0, size) == read_direct(device, 0, size) != bytes(size)

@@ -1,13 +1,15 @@
-"""What the tests need of the guest itself: commands, disks, file systems and the kernel's log."""
+"""What the tests need of the guest itself: commands, disks and file systems."""
 
 import json
+import mmap
 import os
 import shlex
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from waiting import DEADLINE
 
@@ -22,29 +24,37 @@ def run(*command: object) -> str:
     return result.stdout
 
 
+@cache
+def load_module(name: str, *parameters: str) -> None:
+    """There is no udev to do it."""
+    run("modprobe", name, *parameters)
+
+
 def attribute(path: Path) -> str:
     return path.read_text().strip()
 
 
-def read_direct(device: Path, offset: int, length: int) -> bytes:
+def open_direct(device: Path) -> BinaryIO:
     """Past the page cache, so that the answer is the target's."""
-    command = ["dd", f"if={device}", "bs=1M", f"skip={offset}", f"count={length}"]
-    command += ["iflag=direct,skip_bytes,count_bytes", "status=none"]
-    return subprocess.run(command, capture_output=True, check=True, timeout=DEADLINE).stdout
+    return open(os.open(device, os.O_RDWR | os.O_DIRECT), "r+b", buffering=0)
+
+
+def read_direct(device: Path, offset: int, length: int) -> bytes:
+    with open_direct(device) as file, mmap.mmap(-1, length) as aligned:
+        assert os.preadv(file.fileno(), [aligned], offset) == length
+        return aligned[:]
 
 
 def write_direct(device: Path, offset: int, data: bytes) -> None:
-    command = ["dd", f"of={device}", "bs=1M", f"seek={offset}", "iflag=fullblock"]
-    command += ["oflag=direct,seek_bytes", "conv=notrunc", "status=none"]
-    subprocess.run(command, input=data, capture_output=True, check=True, timeout=DEADLINE)
+    with open_direct(device) as file, mmap.mmap(-1, len(data)) as aligned:
+        aligned[:] = data
+        assert os.pwrite(file.fileno(), aligned, offset) == len(data)
 
 
-def fio_verify(device: Path, size: int = 8 * MIB, **overrides: object) -> None:
+def fio_verify(*devices: Path, size: int = 4 * MIB, **overrides: object) -> None:
     """From each CPU, and so through each queue: writes in mixed sizes, reads back and compares."""
     jobs = os.cpu_count() or 1
     options = {
-        "name": "verify",
-        "filename": device,
         "numjobs": jobs,
         "cpus_allowed": f"0-{jobs - 1}",
         "cpus_allowed_policy": "split",
@@ -61,32 +71,41 @@ def fio_verify(device: Path, size: int = 8 * MIB, **overrides: object) -> None:
         "verify_state_save": 0,
         "output-format": "json",
     } | overrides
-    output = run("fio", "--thread", *(f"--{key}={value}" for key, value in options.items()))
+    words = [f"--{key}={value}" for key, value in options.items()]
+    words += [word for device in devices for word in ("--name=verify", f"--filename={device}")]
+    output = run("fio", "--thread", *words)
     for job in json.loads(output[output.index("{") :])["jobs"]:  # remarks may come first
         assert job["read"]["io_bytes"] == job["write"]["io_bytes"] > 0
 
 
+def make_ext4(device: Path) -> None:
+    """With little to write now, and nothing for the kernel to finish later."""
+    lazy = "lazy_itable_init=0,lazy_journal_init=1"
+    run("mkfs.ext4", "-qF", "-b", 4096, "-N", 64, "-m", 0, "-E", lazy, device)
+
+
 @contextmanager
-def mounted(device: Path, kind: str) -> Iterator[Path]:
+def mounted(device: Path, kind: str, options: str = "defaults") -> Iterator[Path]:
     directory = Path("/run/mnt") / device.name
     directory.mkdir(parents=True, exist_ok=True)
-    run("mount", "-t", kind, device, directory)
+    run("busybox", "mount", "-t", kind, "-o", options, device, directory)
     try:
         yield directory
     finally:
-        run("umount", directory)
+        run("busybox", "umount", directory)
 
 
 class RamDisk:
     """A null_blk device that keeps its data, takes discards, and can vanish while it is open."""
 
-    def __init__(self, name: str, size_mib: int) -> None:
-        run("modprobe", "null_blk", "nr_devices=0")
+    def __init__(self, name: str, size_mib: int, **settings: int) -> None:
+        load_module("null_blk", "nr_devices=0")
         self.path = Path("/dev") / name
         self._config = Path("/sys/kernel/config/nullb") / name
         self._config.mkdir()
-        for setting, value in {"size": size_mib, "memory_backed": 1, "discard": 1, "power": 1}.items():
+        for setting, value in {"size": size_mib, "memory_backed": 1, "discard": 1, **settings}.items():
             (self._config / setting).write_text(str(value))
+        (self._config / "power").write_text("1")
 
     def __enter__(self) -> "RamDisk":
         return self
@@ -96,26 +115,3 @@ class RamDisk:
 
     def unplug(self) -> None:
         (self._config / "power").write_text("0")
-
-
-class KernelLog:
-    """What the kernel says from now on."""
-
-    WARNING = 4
-
-    def __init__(self) -> None:
-        self._fd = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
-        os.lseek(self._fd, 0, os.SEEK_END)
-
-    def close(self) -> None:
-        os.close(self._fd)
-
-    def complaints(self) -> Iterator[str]:
-        """Warnings and worse."""
-        while True:
-            try:
-                header, _, text = os.read(self._fd, 8192).decode().partition(";")
-            except BlockingIOError:
-                return
-            if int(header.split(",")[0]) % 8 <= self.WARNING:
-                yield text.splitlines()[0]

@@ -1,32 +1,28 @@
-"""The Linux NVMe initiator, through nvme-cli and sysfs. The guest has no udev, so devices are waited for."""
+"""The Linux NVMe initiator, mostly without nvme-cli, which is slow to start. There is no udev to wait on."""
 
+import fcntl
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pytest
-
-from guest import attribute, run
-from waiting import wait_for_value, wait_until
+from guest import attribute, load_module, open_direct, run
+from waiting import DEADLINE, wait_for_value, wait_until
 
 HOST_ID = "11111111-2222-4333-8444-555555555555"
 HOST_NQN = f"nqn.2014-08.org.nvmexpress:uuid:{HOST_ID}"
+CONTROLLERS = Path("/sys/class/nvme")
+NVME_IOCTL_RESET = 0x4E44
 
-# Commands that were in flight when a connection ended, and the attempts to make a new one.
-RECONNECTING = pytest.mark.kernel_may_say(
-    r"resetting controller",
-    r"starting error recovery",
-    r"failed to (connect socket|send request)",
-    r"Connect rejected",
-    r"rdma connection establishment failed",
-    r"rdma_connect_locked failed",
-    r"nvme_rdma_post_(recv|send) failed",
-    r"no usable path - requeuing I/O",
-    r"callbacks suppressed",
-    r"failed nvme_keep_alive_end_io",
-)
+# The keep-alive timeout is one that a starved guest can meet.
+CONNECT_OPTIONS = {
+    "hostnqn": HOST_NQN,
+    "hostid": HOST_ID,
+    "reconnect_delay": 1,
+    "keep_alive_tmo": int(DEADLINE),
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,13 @@ class Portal:
     def nvme_options(self) -> list[object]:
         return ["-t", self.transport, "-a", self.address, "-s", self.port, "-q", HOST_NQN, "-I", HOST_ID]
 
+    def rpc_fields(self) -> dict[str, str]:
+        family = "IPv6" if ":" in self.address else "IPv4"
+        return {"trtype": self.transport, "adrfam": family, "traddr": self.address, "trsvcid": str(self.port)}
+
+    def kernel_options(self) -> dict[str, object]:
+        return {"transport": self.transport, "traddr": self.address, "trsvcid": self.port}
+
 
 def nvme_json(*args: object) -> Any:
     return json.loads(run("nvme", *args, "-o", "json"))
@@ -45,7 +48,7 @@ def nvme_json(*args: object) -> Any:
 
 def discover(portal: Portal) -> list[dict[str, Any]]:
     """The records of subsystems that hold data."""
-    run("modprobe", f"nvme-{portal.transport}")
+    load_module(f"nvme-{portal.transport}")
     records = nvme_json("discover", *portal.nvme_options())["records"]
     return [record for record in records if record["subtype"] == "nvme subsystem"]
 
@@ -58,29 +61,52 @@ def size_of(device: Path) -> int:
     return int(block_attribute(device, "size")) * 512
 
 
-class Controller:
-    """The kernel's one controller for a subsystem."""
+def wait_for_partition_scan(device: Path) -> None:
+    """The kernel reads a new disk by itself, and keeps it from being opened until it has finished."""
+    wait_until(lambda: int(block_attribute(device, "stat").split()[0]), f"the kernel to read {device}")
+    open_direct(device).close()
 
-    def __init__(self, nqn: str) -> None:
-        [self._sysfs] = [
-            path for path in Path("/sys/class/nvme").iterdir() if attribute(path / "subsysnqn") == nqn
-        ]
-        [self._subsystem] = [
-            path.parent for path in Path("/sys/class/nvme-subsystem").glob(f"*/{self._sysfs.name}")
-        ]
-        self.device = Path("/dev") / self._sysfs.name
+
+class Controller:
+    def __init__(self, name: str) -> None:
+        self._sysfs = CONTROLLERS / name
+        [self._subsystem] = [path.parent for path in Path("/sys/class/nvme-subsystem").glob(f"*/{name}")]
+        self.device = Path("/dev") / name
+        self._connected = True
 
     @classmethod
-    def connect(cls, portal: Portal, nqn: str, *options: str) -> "Controller":
-        run("modprobe", f"nvme-{portal.transport}")
-        run("nvme", "connect", *portal.nvme_options(), "-n", nqn, "--reconnect-delay=1", *options)
-        return cls(nqn)
+    def find(cls, nqn: str) -> "Controller":
+        [name] = [path.name for path in CONTROLLERS.iterdir() if attribute(path / "subsysnqn") == nqn]
+        return cls(name)
+
+    @classmethod
+    def connect(cls, portal: Portal, nqn: str, *flags: str, **options: object) -> "Controller":
+        """Flags and options have the kernel's names."""
+        load_module(f"nvme-{portal.transport}")
+        settings = {"nqn": nqn} | portal.kernel_options() | CONNECT_OPTIONS | options
+        with Path("/dev/nvme-fabrics").open("r+b", buffering=0) as fabrics:
+            fabrics.write(",".join([*flags, *(f"{key}={value}" for key, value in settings.items())]).encode())
+            answer = dict(field.split("=") for field in fabrics.read(256).decode().split(","))
+        return cls(f"nvme{answer['instance']}")
 
     def __enter__(self) -> "Controller":
         return self
 
     def __exit__(self, *_: Any) -> None:
-        (self._sysfs / "delete_controller").write_text("1")
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        """Also if the kernel is doing so itself, as it does when a target refuses it for good."""
+        if self._connected:
+            self._connected = False
+            with suppress(OSError):
+                (self._sysfs / "delete_controller").write_text("1")
+            wait_until(lambda: not self._sysfs.exists(), f"{self.device} to go")
+
+    def reset(self) -> None:
+        with self.device.open("rb") as file:
+            fcntl.ioctl(file, NVME_IOCTL_RESET)
+        self.wait_for_state("live")
 
     def attribute(self, name: str) -> str:
         return attribute(self._sysfs / name)
@@ -101,7 +127,10 @@ class Controller:
         return found
 
     def namespace(self, nsid: int) -> Path:
-        return wait_until(lambda: self.namespaces().get(nsid), f"namespace {nsid}")
+        device = wait_until(lambda: self.namespaces().get(nsid), f"namespace {nsid}")
+        assert device
+        wait_for_partition_scan(device)
+        return device
 
     def wait_for_namespaces(self, *nsids: int) -> None:
         wait_for_value(lambda: set(self.namespaces()), set(nsids))

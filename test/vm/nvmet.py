@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from guest import run
+from guest import load_module
 from initiator import Portal
 
 CONFIG = Path("/sys/kernel/config/nvmet")
@@ -13,7 +13,7 @@ CONFIG = Path("/sys/kernel/config/nvmet")
 @contextmanager
 def linux_target(nqn: str, portal: Portal, device: Path) -> Iterator[None]:
     """One subsystem that is open to any host, with `device` as its namespace 1."""
-    run("modprobe", f"nvmet-{portal.transport}")
+    load_module(f"nvmet-{portal.transport}")
     subsystem, port = CONFIG / "subsystems" / nqn, CONFIG / "ports/1"
     address = {"adrfam": "ipv4", "trtype": portal.transport, "traddr": portal.address, "trsvcid": portal.port}
     directories = {

@@ -1,21 +1,26 @@
 """Software RDMA devices in the guest: Soft-RoCE ("rxe") and soft-iWARP ("siw")."""
 
 import json
-import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
-import pytest
-
-from guest import run
+from guest import attribute, load_module, run
 from initiator import Portal
 
 MODULES = {"rxe": "rdma_rxe", "siw": "siw"}
 PROVIDERS = list(MODULES)
+
+
+def run_batch(program: str, *commands: str) -> None:
+    """For ip and tc."""
+    with NamedTemporaryFile("w") as file:
+        print(*commands, sep="\n", file=file, flush=True)
+        run(program, "-batch", file.name)
 
 
 class SoftDevice:
@@ -33,15 +38,16 @@ class SoftDevice:
         self.portal = Portal("rdma", self.address)
 
     def __enter__(self) -> "SoftDevice":
-        module = MODULES[self.provider]
-        if subprocess.run(["modprobe", "-q", module], check=False).returncode:
-            pytest.skip(f"the guest has no {module} module: run scripts/install-deps.sh --tests")
-        run("modprobe", "rdma_ucm")  # there is no udev to load it
-        if not (Path("/sys/class/net") / self.interface).exists():
-            run("ip", "link", "add", self.interface, "type", "dummy")
-        run("ip", "address", "add", f"{self.address}/24", "dev", self.interface)
-        run("ip", "address", "add", f"{self.ipv6_address}/64", "dev", self.interface, "nodad")
-        run("ip", "link", "set", self.interface, "up")
+        load_module(MODULES[self.provider])  # siw comes from build-siw
+        load_module("rdma_ucm")
+        exists = (Path("/sys/class/net") / self.interface).exists()
+        run_batch(
+            "ip",
+            "" if exists else f"link add {self.interface} type dummy",
+            f"address add {self.address}/24 dev {self.interface}",
+            f"address add {self.ipv6_address}/64 dev {self.interface} nodad",
+            f"link set {self.interface} up",
+        )
         self.add()
         return self
 
@@ -58,6 +64,9 @@ class SoftDevice:
         """The interface stays. The kernel finishes only when every program has let go of the device."""
         run("rdma", "link", "delete", self.name)
 
+    def counter(self, name: str) -> int:
+        return int(attribute(Path("/sys/class/infiniband") / self.name / "ports/1/hw_counters" / name))
+
     def resources(self) -> Counter[str]:
         """How many queue pairs, memory regions and so on exist on it, whoever made them."""
         [counts] = json.loads(run("rdma", "-j", "resource", "show", self.name))
@@ -72,6 +81,9 @@ class RemotePortal(Portal):
 
     def nvme_options(self) -> list[object]:
         return [*super().nvme_options(), "--host-traddr", self.host_address]
+
+    def kernel_options(self) -> dict[str, object]:
+        return super().kernel_options() | {"host_traddr": self.host_address}
 
 
 class Cable:
@@ -101,15 +113,17 @@ class Cable:
         with self._undo:
             self.target.delete()  # before its interface, which goes with the other end
 
-    def _configure_each(self, kind: str, verb: str, *words: str) -> None:
+    def _configure_each(self, kind: str, verb: str, rest: str) -> None:
         """Includes `lo`, which siw's packets take since both addresses are local."""
-        for interface in (self.target.interface, self.host.interface, "lo"):
-            run("tc", kind, verb, "dev", interface, *words)
+        interfaces = (self.target.interface, self.host.interface, "lo")
+        run_batch("tc", *(f"{kind} {verb} dev {interface} {rest}" for interface in interfaces))
 
     @contextmanager
     def cut(self) -> Iterator[None]:
         """Loses every packet as it arrives. After a failure to send one, rxe would never connect again."""
-        self._configure_each("filter", "add", "ingress", "matchall", "action", "drop")
+        self._configure_each(
+            "filter", "add", "ingress protocol ip u32 match ip dst 198.18.0.0/24 action drop"
+        )
         try:
             yield
         finally:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from guest import MIB, RamDisk, fio_verify, run
+from guest import RamDisk, load_module
 from initiator import Portal
+from load import Load
 from soft_rdma import SoftDevice
 from waiting import wait_for_value, wait_until
-from workload import Background
 
 CONFIG = Path("/sys/kernel/config/nvmet")
 BACK_NQN = "nqn.2025-01.test.weft:behind"
@@ -21,7 +21,7 @@ class TwoPorts:
     """One subsystem on two ports of Linux's target."""
 
     def __init__(self, undo: ExitStack, portal: Portal, device: Path) -> None:
-        run("modprobe", f"nvmet-{portal.transport}")
+        load_module(f"nvmet-{portal.transport}")
         self._undo = undo
         self.portals = [replace(portal, port=port) for port in (4431, 4432)]
         subsystem = self._make(CONFIG / "subsystems" / BACK_NQN, attr_allow_any_host=1)
@@ -57,7 +57,6 @@ def ports(request: pytest.FixtureRequest) -> Iterator[TwoPorts]:
         yield TwoPorts(undo, portal, disk.path)
 
 
-@pytest.mark.kernel_may_say("^nvmet_tcp: failed cmd")  # a write that came by an inaccessible path
 def test_io_follows_the_ana_states(ports, target):
     rpc = target.daemon.rpc
 
@@ -80,7 +79,7 @@ def test_io_follows_the_ana_states(ports, target):
     target.add_namespace(1, "Nvme0n1")
     with target.connect() as controller:
         device = controller.namespace(1)
-        with Background(lambda: fio_verify(device, 4 * MIB)):
+        with Load(device):
             for step in [
                 ("inaccessible", "optimized"),
                 ("change", "change"),

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from daemon import Daemon
-from guest import MIB, attribute, fio_verify, read_direct, run, write_direct
+from guest import MIB, attribute, read_direct, run
 from guest_target import Target
 from initiator import Portal
 from jsonrpc import RpcError
+from load import check_data
 
 POOL = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 POOL_MIB = 512
@@ -22,7 +23,7 @@ NOBODY = 65534
 
 @pytest.fixture
 def hugepages():
-    run("sh", "-c", "echo 1 >/proc/sys/vm/compact_memory")
+    Path("/proc/sys/vm/compact_memory").write_text("1")
     (POOL / "nr_hugepages").write_text(str(POOL_MIB // 2))
     assert free_mib() == POOL_MIB
     yield
@@ -88,12 +89,6 @@ def create_malloc(process, size_mib):
     return process.rpc("bdev_malloc_create", num_blocks=size_mib * MIB // 512, block_size=512)
 
 
-def check_data(device):
-    data = os.urandom(MIB)
-    write_direct(device, 0, data)
-    assert read_direct(device, 0, MIB) == data
-
-
 def test_two_targets_serve_from_hugepages_on_the_same_cores(hugepages, disk_file):
     with Target() as first, Target(nqn="nqn.2016-06.io.spdk:cnode2", portal=Portal(port=4421)) as second:
         first.add_aio(1, disk_file)
@@ -101,8 +96,8 @@ def test_two_targets_serve_from_hugepages_on_the_same_cores(hugepages, disk_file
         assert hugepages_mib(first.daemon) > 0
         assert hugepages_mib(second.daemon) >= hugepages_mib(first.daemon) + 64
         with first.connect() as one, second.connect() as other:
-            fio_verify(one.namespace(1))
-            fio_verify(other.namespace(1))
+            check_data(one.namespace(1))
+            check_data(other.namespace(1))
         assert not list(Path("/run/dpdk").glob("*"))
 
 
@@ -129,12 +124,12 @@ def test_ordinary_pages_take_over_when_hugepages_run_out(hugepages):
 def test_reused_hugepages_are_zeroed(hugepages):
     with Target("-s", "256") as target, target.connect() as controller:
         assert hugepages_mib(target.daemon) >= 256
-        bdev = target.add_malloc(1, 1)
+        bdev = target.add_malloc(1, 2)
         check_data(controller.namespace(1))
         target.daemon.rpc("bdev_malloc_delete", name=bdev)
         controller.wait_for_namespaces()
-        target.add_malloc(1, 1)
-        assert read_direct(controller.namespace(1), 0, MIB) == bytes(MIB)
+        target.add_malloc(1, 2)
+        assert read_direct(controller.namespace(1), 0, 2 * MIB) == bytes(2 * MIB)
 
 
 def test_asking_for_too_many_hugepages_takes_those_that_are_free(hugepages, start):

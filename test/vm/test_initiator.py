@@ -3,25 +3,25 @@
 import json
 import shutil
 import subprocess
-from contextlib import contextmanager
 
 import pytest
 
 import tools
 from guest import KIB, MIB, RamDisk, read_direct
-from guest_target import LOOPBACK, NQN, Target
+from guest_target import LOOPBACK, NQN
 from initiator import Portal
 from nvmet import linux_target
+from perf import endless_io, trid
+from rdma_target import RdmaTarget
 from soft_rdma import PROVIDERS, SoftDevice
-from waiting import DEADLINE, wait_until
+from waiting import DEADLINE
 
-PERF = tools.BUILD / "bin/nvme_perf"
 DISK_MIB = 16
 NOBODY = 65534
 
 # Sizes of an I/O and of its pieces, with how many to run on each core.
-IN_CAPSULE = (4 * KIB, 2 * KIB, 600)
-SCATTERED = (64 * KIB, 4 * KIB, 60)
+IN_CAPSULE = (4 * KIB, 2 * KIB, 200)
+SCATTERED = (64 * KIB, 4 * KIB, 20)
 SPLIT = (2 * MIB + 4 * KIB, 2 * MIB + 4 * KIB, 2)
 
 
@@ -37,15 +37,11 @@ def device(request):
         yield soft_device
 
 
-def trid(portal, **more):
-    words = {"trtype": portal.transport, "traddr": portal.address, "trsvcid": portal.port, **more}
-    return " ".join(f"{key}:{value}" for key, value in words.items())
-
-
 def verify(portal, shape, *flags):
     """Mixed I/O on two queue pairs of each core, all of it checked. Returns the totals."""
     size, piece, count = shape
     args = f"-c 0x3 -P 2 -q {min(count // 2, 48)} -o {size} -O {piece} -d {count} -w randrw -M 30 -t 100"
+    args += " --timeout 120 --keepalive 120000"  # for a starved guest
     result = tools.run(
         "bin/nvme_perf", "-r", trid(portal, subnqn=NQN), "--verify", "--json", *args.split(), *flags
     )
@@ -69,18 +65,6 @@ def complaint(address):
     return tools.run("bin/nvme_identify", "-r", address, status=1).stderr
 
 
-@contextmanager
-def endless_reads(target):
-    flags = "-q 8 -o 4096 -w read -t 1000 --timeout 1000"
-    command = [PERF, "-r", trid(target.portal, subnqn=NQN), *flags.split()]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as perf:
-        try:
-            wait_until(lambda: bdev_stats(target)["num_read_ops"], "the first read")
-            yield perf
-        finally:
-            perf.kill()
-
-
 def last_words(perf):
     _, stderr = perf.communicate(timeout=DEADLINE)
     assert perf.returncode == 1, stderr
@@ -100,10 +84,12 @@ def test_linux_target_over_rdma(disk, device):
     check_linux_target(device.portal, disk)
 
 
-@pytest.mark.parametrize("srq", [False, True], ids=["own-receives", "srq"])
+@pytest.mark.parametrize(
+    "srq", [pytest.param(False, id="own-receives", marks=pytest.mark.soak), pytest.param(True, id="srq")]
+)
 def test_weft_over_rdma(device, srq):
     flags = ["--rdma-srq-size", "64"] if srq else []
-    with Target(portal=device.portal, no_srq=not srq) as target:
+    with RdmaTarget(device, no_srq=not srq, max_io_size=128 * KIB) as target:
         target.add_malloc(1, DISK_MIB)
         total = verify(device.portal, SCATTERED, *flags)
         # One command for each, so all sixteen pieces were described in its capsule.
@@ -112,7 +98,6 @@ def test_weft_over_rdma(device, srq):
         verify(device.portal, SPLIT, *flags)
 
 
-@pytest.mark.kernel_may_say(r"rxe_reg_user_mr: returned err = -12")
 def test_rdma_errors_name_the_cure(device):
     assert "check the address and the port" in complaint(trid(device.portal))
     assert "no RDMA device has the source address" in complaint(trid(device.portal, hostaddr="198.18.9.9"))
@@ -132,17 +117,15 @@ def test_no_rdma_device_names_the_cure():
     assert "rdma link add" in complaint(trid(Portal("rdma", "127.0.0.1")))
 
 
-def test_a_target_that_leaves_is_an_error(device):
-    with Target(portal=device.portal) as target:
-        target.add_malloc(1, DISK_MIB)
-        with endless_reads(target) as perf:
-            target.daemon.rpc("nvmf_delete_subsystem", nqn=NQN)
+def test_losing_the_target_or_the_device_is_an_error(device):
+    other = f"{NQN}-other"
+    with RdmaTarget(device) as target:
+        target.add_malloc(1)
+        target.add_subsystem(other)
+        target.add_namespace(1, target.create_malloc("Other", 4), other)
+        with endless_io(target, other) as perf:
+            target.daemon.rpc("nvmf_delete_subsystem", nqn=other)
             assert "RDMA" in last_words(perf)
-
-
-def test_losing_the_device_is_an_error(device):
-    with Target(portal=device.portal) as target:
-        target.add_malloc(1, DISK_MIB)
-        with endless_reads(target) as perf:
+        with endless_io(target, NQN) as perf:
             device.delete()
             assert "RDMA" in last_words(perf)

@@ -2,12 +2,21 @@
 
 import pytest
 
-from drives import IDENTIFY, SETUP, Drive, check_whole_chain, export, hugepages, perf_verify, refusal
+from drives import (
+    DRIVES,
+    FIRST,
+    IDENTIFY,
+    SECOND,
+    SETUP,
+    check_whole_chain,
+    export,
+    hugepages,
+    perf_verify,
+    refusal,
+)
 from guest import run
 from guest_target import Target
 from initiator import block_attribute
-
-FIRST, SECOND = DRIVES = [Drive(0), Drive(1)]
 
 
 @pytest.fixture
@@ -30,7 +39,7 @@ def test_perf_verifies(bound):
         perf_verify(DRIVES, "--allow-uio")
 
 
-@pytest.mark.kernel_may_say(r"I/O [Ee]rror")
+@pytest.mark.fails_commands
 def test_tcp_to_a_drive_that_is_then_taken_away(bound):
     with hugepages(), Target("--iova-mode", "pa") as target:
         export(target, FIRST, 1)
@@ -39,6 +48,7 @@ def test_tcp_to_a_drive_that_is_then_taken_away(bound):
         with target.connect() as controller:
             assert block_attribute(controller.namespace(1), "queue/logical_block_size") == "4096"
             check_whole_chain(controller.namespace(1), FIRST)
+            controller.namespace(2)
             SECOND.unbind()
             controller.wait_for_namespaces(1)
             (FIRST.sysfs / "remove").write_text("1")

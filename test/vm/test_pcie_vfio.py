@@ -2,15 +2,19 @@
 
 import os
 import shutil
-import subprocess
+import signal
 from contextlib import nullcontext
 
 import pytest
 
 from drives import (
+    DRIVES,
+    FIRST,
     HUGEPAGES,
     IDENTIFY,
+    SECOND,
     SETUP,
+    TWINS,
     Drive,
     check_whole_chain,
     export,
@@ -18,19 +22,18 @@ from drives import (
     perf_verify,
     refusal,
 )
-from fio_load import FioLoad
-from guest import KIB, attribute, mounted, read_direct, run, write_direct
+from guest import KIB, MIB, attribute, mounted, read_direct, run, write_direct
 from guest_target import Target
-from initiator import block_attribute
+from initiator import HOST_NQN
+from jsonrpc import RpcError
+from load import DoomedLoad, Load, check_data
+from nvme import Namespace
+from perf import endless_io
+from rdma_target import RdmaTarget
 from soft_rdma import SoftDevice
-from waiting import DEADLINE, wait_for_value, wait_until
+from waiting import wait_for_value, wait_until
 
-FIRST, SECOND = DRIVES = [Drive(0), Drive(1)]
-TWINS = [Drive(2, 0), Drive(2, 1)]
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
-
-# The kernel's driver on QEMU's drives.
-pytestmark = pytest.mark.kernel_may_say(r"Ignoring bogus Namespace Identifiers")
 
 
 @pytest.fixture
@@ -51,7 +54,7 @@ def test_tcp_to_the_drives_on_ordinary_pages(bound, target):
     assert "another process is using" in refusal(IDENTIFY, "-r", FIRST.trid)
     with target.connect() as controller:
         check_whole_chain(controller.namespace(2), SECOND)
-        with FioLoad(controller.namespace(1)):
+        with Load(controller.namespace(1)):
             target.daemon.rpc("bdev_nvme_reset_controller", name="Nvme0")
         wait_for_value(
             lambda: [
@@ -61,9 +64,8 @@ def test_tcp_to_the_drives_on_ordinary_pages(bound, target):
         )
 
 
-@pytest.mark.kernel_may_say(r"^fabric\d+ speed is unknown")
 def test_rdma_to_a_drive_on_hugepages(bound):
-    with hugepages(), SoftDevice("rxe") as device, Target(portal=device.portal) as target:
+    with hugepages(), SoftDevice("rxe") as device, RdmaTarget(device, max_io_size=128 * KIB) as target:
         export(target, FIRST, 1)
         with target.connect() as controller:
             check_whole_chain(controller.namespace(1), FIRST)
@@ -71,42 +73,87 @@ def test_rdma_to_a_drive_on_hugepages(bound):
         assert "using ordinary pages" not in target.daemon.log
 
 
-def read_until_it_fails(device):
-    options = "--name=victim --thread --ioengine=libaio --direct=1 --iodepth=16 --rw=randread --time_based"
-    command = ["fio", *options.split(), "--runtime=1h", "--allow_file_create=0", f"--filename={device}"]
-    fio = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    wait_until(lambda: int(block_attribute(device, "stat").split()[0]) > 200, "reads to be under way")
-    return fio
-
-
-@pytest.mark.kernel_may_say(
-    r"I/O [Ee]rror",
-    r" error, dev nvme",
-    r"callbacks suppressed",
-    r"no (usable|available) path",
-    r"^nvme\d+c\d+n\d+: ",
-    r"^vfio-pci .*(after FLR|pending transaction|inaccessible)",
-)
+@pytest.mark.fails_commands
 @pytest.mark.parametrize("absent", [Drive.unplugged, Drive.powerless])
 def test_unplug_and_replug_under_load(bound, target, absent):
-    data = os.urandom(64 * KIB)
+    offset, data = 8 * MIB, os.urandom(64 * KIB)
     export(target, FIRST, 1)
     export(target, SECOND, 2)
-    with target.connect() as controller, FioLoad(controller.namespace(2)):
-        write_direct(controller.namespace(1), 0, data)
-        victim = read_until_it_fails(controller.namespace(1))
-        try:
-            with absent(FIRST):
-                assert victim.wait(DEADLINE) != 0
-                controller.wait_for_namespaces(2)
-        finally:
-            victim.kill()
+    with target.unharmed(), target.connect() as controller, Load(controller.namespace(2), pause=0.5):
+        write_direct(controller.namespace(1), offset, data)
+        with DoomedLoad(controller.namespace(1)), absent(FIRST):
+            controller.wait_for_namespaces(2)
 
         FIRST.bind("vfio-pci")
         target.daemon.rpc("bdev_nvme_set_hotplug", enable=True)
         wait_until(lambda: "HotInNvme0n1" in str(target.daemon.rpc("bdev_get_bdevs")), "the drive's bdev")
         target.add_namespace(1, "HotInNvme0n1")
-        assert read_direct(controller.namespace(1), 0, len(data)) == data
+        assert read_direct(controller.namespace(1), offset, len(data)) == data
+
+
+def test_a_stuck_drive_stalls_only_itself(bound, target):
+    rpc, disk, data = target.daemon.rpc, Namespace(1), os.urandom(4 * KIB)
+    export(target, FIRST, 1)
+    export(target, SECOND, 2)
+    with target.unharmed(), target.connect() as linux, target.attached() as writer:
+        for host in (HOST_NQN, writer.host.nqn):
+            rpc("nvmf_subsystem_add_host", nqn=target.nqn, host=host)
+        rpc("nvmf_subsystem_allow_any_host", nqn=target.nqn, allow_any_host=False)
+        queue, (_, healthy) = writer.io_queue(), map(linux.namespace, (1, 2))
+        with FIRST.stalled():
+            queue.run(disk.write(0, bytes(len(data))))
+            write = queue.submit(disk.write(0, data))
+            queue.send()
+            wait_for_value(lambda: target.gauges()["pending_bdev_io"], 1)
+            with pytest.raises(RpcError, match="a bdev has not finished I/O"):
+                rpc("nvmf_subsystem_remove_host", nqn=target.nqn, host=writer.host.nqn, timeout_ms=200)
+            assert rpc("bdev_nvme_get_controller_health_info", name="Nvme0")["serial_number"] == "nvme0"
+            target.add_malloc(3)
+            linux.namespace(3)
+            rpc("nvmf_subsystem_remove_ns", nqn=target.nqn, nsid=3)
+            check_data(healthy)
+            assert FIRST.read_image(0, len(data)) != data
+        assert write.wait().status == 0
+        assert FIRST.read_image(0, len(data)) == data
+
+
+@pytest.mark.reconnects
+@pytest.mark.fails_commands
+def test_a_busy_drive_loses_its_host_its_controller_and_its_subsystem(bound, target):
+    export(target, FIRST, 1)
+    with target.unharmed():
+        with endless_io(target, target.nqn) as perf:
+            perf.kill()
+        with target.connect() as controller:
+            with DoomedLoad(controller.namespace(1)):
+                target.daemon.rpc("bdev_nvme_detach_controller", name="Nvme0")
+            controller.wait_for_namespaces()
+            export(target, FIRST, 1)
+            with DoomedLoad(controller.namespace(1)):
+                target.daemon.rpc("nvmf_delete_subsystem", nqn=target.nqn)
+                assert target.gauges()["pending_bdev_io"] == 0
+                controller.disconnect()
+        target.add_subsystem(target.nqn)
+        target.add_namespace(1, "Nvme0n1")
+        with target.connect() as controller:
+            check_data(controller.namespace(1))
+
+
+@pytest.mark.reconnects
+def test_a_busy_drive_outlives_sigkill_and_sigterm(bound, target):
+    """The second comes as another drive falls silent. The kernel's reset of that outlasts the stop."""
+    export(target, FIRST, 1)
+    config = target.save_config()
+    with target.connect() as controller, Load(controller.namespace(1)) as load:
+        target.daemon.kill()
+        target.daemon.restart("--json", config)
+        load.wait_for_progress()
+        target.daemon.rpc("bdev_nvme_attach_controller", name="Idle", trtype="PCIe", traddr=SECOND.address)
+        with SECOND.powerless():
+            target.daemon.signal(signal.SIGTERM)
+            target.daemon.wait_for_log("controller Idle has not let go")
+        assert target.daemon.wait() == 1
+        target.daemon.start()
 
 
 def test_setup_takes_only_what_it_may():
@@ -132,7 +179,6 @@ def test_setup_takes_only_what_it_may():
     assert "ext4" in run("blkid", "--probe", FIRST.disk())
 
 
-@pytest.mark.kernel_may_say(r"RLIMIT_MEMLOCK .* exceeded")
 def test_an_ordinary_user_needs_permission_and_locked_memory(bound):
     identify = [*AS_NOBODY, shutil.copy(IDENTIFY, "/run"), "-r", FIRST.trid]
     assert "sudo TARGET_USER=$USER" in refusal(*identify)

@@ -7,9 +7,10 @@ import signal
 import subprocess
 
 from daemon import ROOT
-from guest import MIB, fio_verify, run
+from guest import MIB, run
 from guest_target import NQN
 from initiator import Controller, size_of
+from load import check_data
 from waiting import DEADLINE
 
 QUICKSTART = ROOT / "scripts/quickstart.sh"
@@ -19,14 +20,14 @@ def test_the_printed_commands_connect_and_stop():
     modprobe, connect, disconnect, kill = re.findall(r"^  (\w.*)$", run(QUICKSTART), re.MULTILINE)[-4:]
     process = os.pidfd_open(int(kill.split()[1]))
     try:
-        again = subprocess.run([QUICKSTART], capture_output=True, text=True, check=False)
+        again = subprocess.run([QUICKSTART], capture_output=True, text=True, check=False, timeout=DEADLINE)
         assert again.returncode != 0
         assert "the target did not start" in again.stderr
 
         run("sh", "-c", f"{modprobe} && {connect}")
-        device = Controller(NQN).namespace(1)
+        device = Controller.find(NQN).namespace(1)
         assert size_of(device) == 256 * MIB
-        fio_verify(device)
+        check_data(device)
         run("sh", "-c", f"{disconnect} && {kill}")
         assert select.select([process], [], [], DEADLINE)[0], "the target did not stop"
     except BaseException:

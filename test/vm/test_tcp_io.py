@@ -11,9 +11,13 @@ from daemon import Daemon
 from guest import KIB, MIB, RamDisk, fio_verify, mounted, read_direct, run, write_direct
 from guest_target import CPU_MASK, LOOPBACK, NQN
 from initiator import Controller, Portal, block_attribute, discover, nvme_json, size_of
+from load import check_data
+from waiting import DEADLINE
 
 NSIDS = {"malloc": 1, "file": 2, "device": 3}
-SIZE_MIB = 320  # XFS takes no less than 300
+SIZE_MIB = 32
+FILE_MIB = 320  # XFS takes no less than 300
+SIZES = [SIZE_MIB * MIB, FILE_MIB * MIB, SIZE_MIB * MIB]
 SERIAL = "WEFT0001"
 IPV6 = Portal(address="::1")
 
@@ -36,7 +40,7 @@ on_each_backend = pytest.mark.parametrize("backend", NSIDS)
 @pytest.fixture(scope="module")
 def backing_file(disk_directory):
     path = disk_directory / "shared.img"
-    run("truncate", "-s", f"{SIZE_MIB}M", path)
+    run("truncate", "-s", f"{FILE_MIB}M", path)
     yield path
     path.unlink()
 
@@ -47,8 +51,7 @@ def configured_daemon(backing_file):
         daemon = Daemon(cpu_mask=CPU_MASK)
         try:
             daemon.start()
-            for line in CONFIGURATION.format(file=backing_file, device=disk.path).splitlines():
-                daemon.rpc_py(*line.split())
+            daemon.rpc_py(stdin=CONFIGURATION.format(file=backing_file, device=disk.path))
             yield
         finally:
             daemon.finish()
@@ -57,7 +60,8 @@ def configured_daemon(backing_file):
 @pytest.fixture
 def controller():
     with Controller.connect(LOOPBACK, NQN) as connected:
-        connected.wait_for_namespaces(*NSIDS.values())
+        for nsid in NSIDS.values():
+            connected.namespace(nsid)
         yield connected
 
 
@@ -68,7 +72,7 @@ def device(controller, backend):
 
 def log_page(controller, page, length):
     command = ["nvme", "get-log", controller.device, f"--log-id={page}", f"--log-len={length}", "-b"]
-    return subprocess.run(command, capture_output=True, check=True).stdout
+    return subprocess.run(command, capture_output=True, check=True, timeout=DEADLINE).stdout
 
 
 def test_discovery_lists_each_listener():
@@ -80,24 +84,19 @@ def test_connect_gives_a_queue_per_cpu_and_distinct_disks(controller):
     assert controller.attribute("serial") == SERIAL
     assert int(controller.attribute("queue_count")) == 1 + os.cpu_count()
     devices = [controller.namespace(nsid) for nsid in NSIDS.values()]
-    assert [size_of(device) for device in devices] == [SIZE_MIB * MIB] * 3
+    assert [size_of(device) for device in devices] == SIZES
     assert [block_attribute(d, "queue/logical_block_size") for d in devices] == ["512", "4096", "512"]
     for kind in ("uuid", "nguid"):
         assert len({uuid.UUID(block_attribute(device, kind)).int for device in devices} - {0}) == 3
 
 
-@on_each_backend
-def test_fio_verifies(device):
-    fio_verify(device)
+@pytest.mark.parametrize("flags", [(), ("hdr_digest", "data_digest")], ids=["plain", "digests"])
+def test_fio_verifies_each_backend(flags):
+    with Controller.connect(LOOPBACK, NQN, *flags) as controller:
+        fio_verify(*map(controller.namespace, NSIDS.values()))
 
 
-@on_each_backend
-def test_fio_verifies_with_digests(backend):
-    with Controller.connect(LOOPBACK, NQN, "--hdr-digest", "--data-digest") as controller:
-        fio_verify(controller.namespace(NSIDS[backend]))
-
-
-@pytest.mark.parametrize("digest", ["--hdr-digest", "--data-digest"])
+@pytest.mark.parametrize("digest", ["hdr_digest", "data_digest"])
 def test_one_digest_alone(digest):
     data = os.urandom(MIB)
     with Controller.connect(LOOPBACK, NQN, digest) as controller:
@@ -108,7 +107,7 @@ def test_one_digest_alone(digest):
 def test_ipv6():
     assert NQN in {record["subnqn"] for record in discover(IPV6)}
     with Controller.connect(IPV6, NQN) as controller:
-        fio_verify(controller.namespace(1))
+        check_data(controller.namespace(1))
 
 
 @pytest.mark.parametrize(("kind", "backend"), [("ext4", "malloc"), ("ext4", "device"), ("xfs", "file")])
@@ -148,7 +147,7 @@ def test_a_file_holds_the_data_and_discard_frees_its_blocks(controller, backing_
     assert read_direct(backing_file, offset, len(data)) == data
     run("blkdiscard", "--force", device)
     assert backing_file.stat().st_blocks * 512 < MIB
-    assert backing_file.stat().st_size == SIZE_MIB * MIB
+    assert backing_file.stat().st_size == FILE_MIB * MIB
 
 
 def test_smart_counts_what_the_host_did(controller):
@@ -159,7 +158,6 @@ def test_smart_counts_what_the_host_did(controller):
         return [int(log[name]) for name in names]
 
     device, unit = controller.namespace(1), 512_000
-    run("nvme", "ns-rescan", controller.device)  # returns once the kernel has read the partition tables
     before = counters()
     run("dd", "if=/dev/zero", f"of={device}", "oflag=direct", f"bs={unit // 8}", "count=24")
     run("dd", f"if={device}", "of=/dev/null", "iflag=direct", f"bs={unit // 8}", "count=16")
@@ -169,7 +167,7 @@ def test_smart_counts_what_the_host_did(controller):
 def test_a_bad_command_gets_its_status_and_an_error_log_entry(controller):
     device, lba_out_of_range = controller.namespace(1), 0x80
     read = ["nvme", "read", device, f"--start-block={SIZE_MIB * MIB // 512}", "--data-size=512"]
-    result = subprocess.run(read, capture_output=True, text=True, check=False)
+    result = subprocess.run(read, capture_output=True, text=True, check=False, timeout=DEADLINE)
     assert "LBA Out of Range" in result.stderr
     newest = nvme_json("error-log", controller.device)["errors"][0]
     assert newest["error_count"] > 0
@@ -197,4 +195,6 @@ def test_nvme_cli_lists_the_namespaces(controller):
     listed = nvme_json("list-ns", controller.device)["nsid_list"]
     assert [entry["nsid"] for entry in listed] == sorted(NSIDS.values())
     devices = nvme_json("list")["Devices"]
-    assert [(d["SerialNumber"], d["PhysicalSize"]) for d in devices] == [(SERIAL, SIZE_MIB * MIB)] * 3
+    assert sorted((d["NameSpace"], d["SerialNumber"], d["PhysicalSize"]) for d in devices) == [
+        (nsid, SERIAL, size) for nsid, size in enumerate(SIZES, 1)
+    ]

@@ -1,0 +1,113 @@
+"""Checked I/O from several threads. fio does the same, but takes seconds to start under emulation."""
+
+import mmap
+import os
+import random
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from guest import KIB, MIB, open_direct
+from waiting import wait_until
+
+LANES = 8
+LANE_SIZE = 256 * KIB
+BLOCK = 4 * KIB
+MIXED_SIZES = (4 * KIB, 4 * KIB, 4 * KIB, 8 * KIB, 16 * KIB, 68 * KIB, 132 * KIB)
+NOISE = random.Random(0).randbytes(MIB)
+
+
+class Load:
+    """Writes and reads back from before the `with` block begins until after it ends. No command may fail.
+
+    Each lane is a part of the device with a thread of its own. Lanes are spread over the CPUs' queues.
+    """
+
+    def __init__(self, device: Path, sizes: tuple[int, ...] = MIXED_SIZES, pause: float = 0) -> None:
+        """A pause after each round, in seconds, leaves the CPUs to others."""
+        self._device = device
+        self._sizes = sizes
+        self._pause = pause
+        self._rounds = [0] * LANES
+        self._failures: list[Exception] = []
+        self._stopping = False
+        self._threads = [threading.Thread(target=self._work, args=(n,), daemon=True) for n in range(LANES)]
+
+    def __enter__(self) -> "Load":
+        for thread in self._threads:
+            thread.start()
+        try:
+            self.wait_for_progress()
+        except BaseException:
+            self._stopping = True
+            raise
+        return self
+
+    def __exit__(self, failure: object, *_: Any) -> None:
+        try:
+            if not failure:
+                self._finish()
+        finally:
+            self._stopping = True
+
+    def wait_for_progress(self) -> None:
+        """Until each lane has checked a write that began after this call."""
+        goals = [rounds + 2 for rounds in self._rounds]
+
+        def reached() -> bool:
+            self._raise_failure()
+            return all(rounds >= goal for rounds, goal in zip(self._rounds, goals, strict=True))
+
+        wait_until(reached, f"I/O on {self._device}")
+
+    def _finish(self) -> None:
+        self.wait_for_progress()
+        self._stopping = True
+        self._wait_for_threads()
+        self._raise_failure()
+
+    def _wait_for_threads(self) -> None:
+        wait_until(lambda: not any(t.is_alive() for t in self._threads), f"I/O on {self._device} to end")
+
+    def _raise_failure(self) -> None:
+        if self._failures:
+            raise self._failures[0]
+
+    def _work(self, lane: int) -> None:
+        os.sched_setaffinity(0, {lane % (os.cpu_count() or 1)})
+        try:
+            with open_direct(self._device) as file:
+                self._repeat(lane, file.fileno())
+        except Exception as failure:
+            self._failures.append(failure)
+
+    def _repeat(self, lane: int, fd: int) -> None:
+        choices = random.Random()  # unseeded, so that what an earlier load left cannot pass for this one's
+        memory = mmap.mmap(-1, 2 * LANE_SIZE)
+        view = memoryview(memory)
+        while not self._stopping:
+            size = self._sizes[(lane + self._rounds[lane]) % len(self._sizes)]
+            offset = lane * LANE_SIZE + choices.randrange(0, LANE_SIZE - size + 1, BLOCK)
+            start = choices.randrange(len(NOISE) - size)
+            view[:size] = data = NOISE[start : start + size]
+            assert os.pwrite(fd, view[:size], offset) == size
+            assert os.preadv(fd, [view[-size:]], offset) == size
+            if memory[-size:] != data:
+                raise AssertionError(f"wrong data in the {size} bytes at {offset} of {self._device}")
+            self._rounds[lane] += 1
+            time.sleep(self._pause)
+
+
+class DoomedLoad(Load):
+    """Its device goes away within the block. Every lane must then get an error, and none wrong data."""
+
+    def _finish(self) -> None:
+        self._wait_for_threads()
+        assert [failure for failure in self._failures if not isinstance(failure, OSError)] == []
+
+
+def check_data(device: Path) -> None:
+    """Every size, through every queue."""
+    with Load(device):
+        pass

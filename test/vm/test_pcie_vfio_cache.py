@@ -1,0 +1,77 @@
+"""The volatile cache of a PCIe drive. QEMU's drives ignore FUA, so that is left to test_durability.py."""
+
+import os
+import struct
+from pathlib import Path
+
+import pytest
+
+import nvme
+from drives import TWINS, export
+from nvme import Namespace, Property, Status
+from waiting import wait_until
+
+LOGGING, UNFLUSHABLE = TWINS
+DISK = Namespace(1)
+SECTOR = 512
+FLUSH_FLAG = 1
+
+
+@pytest.fixture(scope="module", autouse=True)
+def bound():
+    for twin in TWINS:
+        twin.unbind()
+    for twin in TWINS:
+        twin.bind("vfio-pci")
+
+
+def after_a_power_cut():
+    """What the logging drive would hold, by sector: the writes that a flush followed.
+
+    The log has dm-log-writes's format. QEMU brings the count in its first sector up to date at each flush.
+    """
+    log = Path(os.environ["VM_OUT"], "writes.log").read_bytes()
+    entries, at, cached, durable = int.from_bytes(log[16:24], "little"), SECTOR, {}, {}
+    for _ in range(entries):
+        sector, count, flags = struct.unpack_from("<3Q", log, at)
+        at += SECTOR
+        if flags & FLUSH_FLAG:
+            durable |= cached
+        else:
+            cached[sector] = log[at : at + count * SECTOR]
+            at += count * SECTOR
+    return durable
+
+
+def write_to_the_cache(queue, sector):
+    queue.run(DISK.write(sector, data := os.urandom(SECTOR)))
+    assert after_a_power_cut().get(sector) != data, "the drive has no cache to lose"
+    return data
+
+
+def test_flush_shutdown_and_sigterm_each_empty_the_cache(target):
+    export(target, LOGGING, 1)
+    with target.unharmed(), target.attached() as controller:
+        assert controller.identify().vwc & 1, "a host would send no flushes"
+        queue, other = controller.io_queue(), controller.io_queue()
+        data = write_to_the_cache(queue, 0)
+        other.run(DISK.flush())
+        assert after_a_power_cut()[0] == data
+
+        data = write_to_the_cache(queue, 1)
+        controller.configure(nvme.CC_ENABLE | nvme.CC_SHUTDOWN)
+        wait_until(lambda: controller.get_property(Property.CSTS) & nvme.CSTS_SHUTDOWN_COMPLETE, "shutdown")
+        assert after_a_power_cut()[1] == data
+    with target.attached() as controller:
+        data = write_to_the_cache(controller.io_queue(), 2)
+        target.daemon.stop()
+    assert after_a_power_cut()[2] == data
+
+
+def test_a_flush_that_the_drive_fails_is_not_reported_as_done(target):
+    export(target, UNFLUSHABLE, 1)
+    with target.unharmed(), target.attached() as controller:
+        queue = controller.io_queue()
+        queue.run(DISK.write(0, os.urandom(SECTOR)))
+        assert queue.submit(DISK.flush()).wait().status != Status.SUCCESS
+        queue.run(DISK.read(0, 1))
