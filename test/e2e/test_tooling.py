@@ -1,6 +1,7 @@
-"""The configure script, the layer check and the runner of stages."""
+"""The configure script, the layer check, the runner of stages and the list of promises."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -106,3 +107,11 @@ def test_waiting_for_no_stage_is_refused(tmp_path):
     result = run_stages(tmp_path, "wait:second", "first:5")
     assert result.returncode == 2
     assert "called second" in result.stderr
+
+
+def test_every_test_that_the_promises_cite_exists():
+    sources = [path.read_text() for path in (ROOT / "test").rglob("*test*") if path.suffix in (".c", ".py")]
+    names = "\n".join(re.findall(r"^(?:def test_|static void )(\w+)", "\n".join(sources), re.MULTILINE))
+    cited = re.findall(r"`([a-z0-9]+_[a-z0-9_]+)`", (ROOT / "doc/promises.md").read_text())
+    assert cited
+    assert [name for name in cited if name not in names] == []
