@@ -78,7 +78,8 @@ lint-tidy: $$(TIDY_STAMPS)
 
 # Depends on the object, which is remade whenever one of the file's headers changes.
 $(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy test/.clang-tidy
-	$(call say,TIDY) clang-tidy --quiet $< -- $(call compile_flags,$<) -fno-caret-diagnostics && touch $@
+	$(call say,TIDY) clang-tidy --quiet $< -- $(filter-out -ffat-lto-objects,$(call compile_flags,$<)) \
+		-fno-caret-diagnostics && touch $@
 
 ifeq ($(COMPILER) $(filter -O2 -Werror,$(MODE_FLAGS)),gcc -O2 -Werror)
 lint-gcc: all objects
