@@ -45,7 +45,7 @@ $(PYTEST):
 # Linters ---------------------------------------------------------------------------------------------------
 
 C_FILES = $(call find,app examples include lib test,*.[ch])
-SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh' configure .ci scripts test)
+SHELL_FILES = $(shell grep -rIlE '^\#!/bin/(ba)?sh' configure .ci scripts test)
 TIDY_STAMPS = $(SOURCES:%.c=$(BUILD)/obj/%.tidy)
 
 QUICK_LINTERS := lint-python lint-format lint-layers lint-schema lint-shell
