@@ -32,8 +32,10 @@ void weft_nvme_command_prepare(struct weft_nvme_command *command, const struct w
 static inline bool weft_nvme_command_is_last(const struct weft_nvme_command *command,
 					     const struct weft_bdev_io *io, uint64_t blocks_done)
 {
-	/* Dataset Management has no FUA, so a flush follows it. */
-	bool needs_flush = io->op == WEFT_BDEV_UNMAP && (io->flags & WEFT_BDEV_FUA) && command->blocks;
+	/* Dataset Management has no FUA, and Linux's target ignores it on Write Zeroes, so a flush follows.
+	 */
+	bool needs_flush = (io->op == WEFT_BDEV_UNMAP || io->op == WEFT_BDEV_WRITE_ZEROES) &&
+			   (io->flags & WEFT_BDEV_FUA) && command->blocks;
 
 	return blocks_done == io->blocks && !needs_flush;
 }
