@@ -40,15 +40,20 @@ def huge_dir(hugepages):
     run("umount", HUGE_DIR)
 
 
-@pytest.fixture
-def cgroup():
+@pytest.fixture(scope="session")
+def cgroups():
+    """For good: turning controllers on and off patches the kernel's hottest code (see vm-run)."""
     run("mount", "-t", "cgroup2", "none", CGROUPS)
     (CGROUPS / "cgroup.subtree_control").write_text("+memory +cpuset +hugetlb")
+    (CGROUPS / "keeps-them-on").mkdir()
+
+
+@pytest.fixture
+def cgroup(cgroups):
     group = CGROUPS / "weft"
     group.mkdir()
     yield group
     group.rmdir()
-    run("umount", CGROUPS)
 
 
 @pytest.fixture
