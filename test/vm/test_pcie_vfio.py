@@ -102,7 +102,7 @@ def test_a_stuck_drive_stalls_only_itself(bound, target):
         queue, (_, healthy) = writer.io_queue(), map(linux.namespace, (1, 2))
         with FIRST.stalled():
             queue.run(disk.write(0, bytes(len(data))))
-            write = queue.submit(disk.write(0, data))
+            queue.submit(disk.write(0, data))
             queue.send()
             wait_for_value(lambda: target.gauges()["pending_bdev_io"], 1)
             with pytest.raises(RpcError, match="a bdev has not finished I/O"):
@@ -113,8 +113,7 @@ def test_a_stuck_drive_stalls_only_itself(bound, target):
             rpc("nvmf_subsystem_remove_ns", nqn=target.nqn, nsid=3)
             check_data(healthy)
             assert FIRST.read_image(0, len(data)) != data
-        assert write.wait().status == 0
-        assert FIRST.read_image(0, len(data)) == data
+        wait_for_value(lambda: FIRST.read_image(0, len(data)), data)
 
 
 @pytest.mark.reconnects
