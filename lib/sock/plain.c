@@ -60,6 +60,10 @@ ssize_t weft_plain_send_with(struct weft_sock *sock, const struct iovec *iov, un
 	int fd = weft_kernel_sock_of(sock)->watch.fd;
 	struct msghdr message = { .msg_iov = (struct iovec *)iov, .msg_iovlen = count };
 
+	/* The kernel copies piece by piece, and waits out each one's miss in the TLB. These overlap the
+	 * waits. */
+	for (unsigned i = 1; i < count; i++)
+		__builtin_prefetch(iov[i].iov_base);
 	flags |= MSG_DONTWAIT | MSG_NOSIGNAL;
 
 	ssize_t sent =

@@ -8,11 +8,13 @@
 
 enum {
 	WEFT_TCP_STAGING_SIZE = 256 << 10,
-	/* Responses in one send. Fewer cost more system calls; more leave the host idle while we gather them.
+	/*
+	 * Responses in one send. Fewer cost more system calls; more leave the host idle while we gather them.
+	 * This many reads of 4 KiB just fill three of the kernel's largest packets.
 	 */
-	WEFT_TCP_SEND_BATCH = 32,
-	WEFT_TCP_SEND_BYTES_MAX = 512 << 10, /* a batch ends with the request that passes this */
-	WEFT_TCP_LENT_MAX = 256,             /* responses that are sent, but still in the socket's hands */
+	WEFT_TCP_SEND_BATCH = 46,
+	WEFT_TCP_SEND_BYTES_MAX = 1 << 20, /* a batch ends with the request that passes this */
+	WEFT_TCP_LENT_MAX = 256,           /* responses that are sent, but still in the socket's hands */
 };
 
 /* What a reactor's connections share. Neither part holds anything from one call to the next. */
