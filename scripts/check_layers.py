@@ -11,10 +11,11 @@ BELOW = {
     "spec": [],
     "util": ["spec"],
     "env": ["util"],
-    "wire": ["util"],
+    "crypto": ["util"],
+    "wire": ["crypto"],
     "rpc": ["util"],
     "reactor": ["env"],
-    "sock": ["env"],
+    "sock": ["env", "crypto"],
     "rdma": ["env"],
     "host": ["wire", "sock", "rdma"],
     "bdev": ["reactor"],
@@ -28,6 +29,7 @@ BELOW = {
 PUBLIC_HEADERS = {
     "util": ["address", "clock", "counter", "error", "list", "uuid", "version"],
     "env": ["memory", "waitset"],
+    "crypto": ["secret"],
     "reactor": ["worker"],
 }
 

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(build-essential pkg-config python3 nvme-cli kmod
-	libaio-dev libcjson-dev libcunit1-dev libdpdk-dev libisal-dev liburing-dev uuid-dev
+	libaio-dev libcjson-dev libcunit1-dev libdpdk-dev libisal-dev libssl-dev liburing-dev uuid-dev
 	libibverbs-dev librdmacm-dev ibverbs-providers)
 test_packages=(python3-venv clang clang-format clang-tidy libclang-rt-dev llvm shellcheck valgrind
 	qemu-system-x86 busybox-static cpio xz-utils iproute2 e2fsprogs xfsprogs fio)

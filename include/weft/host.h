@@ -14,6 +14,7 @@
 #include "weft/address.h"
 #include "weft/list.h"
 #include "weft/memory.h"
+#include "weft/secret.h"
 #include "weft/spec/admin.h"
 #include "weft/spec/fabrics.h"
 #include "weft/spec/identify.h"
@@ -71,6 +72,8 @@ struct weft_host_opts {
 	bool header_digest, data_digest;
 	uint32_t rdma_srq_size;    /* 0: each queue pair has its own receives */
 	bool allow_physical_dma;   /* uio_pci_generic, with no IOMMU to contain the drive */
+	struct weft_secret secrets[WEFT_SECRET_ROLES]; /* fabrics; with a PSK, nothing is sent but through TLS */
+	struct weft_dhchap_policy dhchap;
 	const atomic_bool *cancel; /* once true, calls that wait give up; it must outlive the controller */
 };
 

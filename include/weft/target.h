@@ -13,6 +13,7 @@
 #include "weft/address.h"
 #include "weft/bdev.h"
 #include "weft/error.h"
+#include "weft/secret.h"
 #include "weft/spec/fabrics.h"
 #include "weft/uuid.h"
 
@@ -44,6 +45,7 @@ struct weft_target_opts {
 	uint32_t max_subsystems; /* not counting discovery; 0 for WEFT_SUBSYSTEMS_MAX */
 	unsigned discovery_filter;
 	uint16_t crdt[3]; /* command retry delays, in 100 ms */
+	struct weft_dhchap_policy dhchap;
 };
 
 /* The reactors are running. Makes a poll group on each, and the discovery subsystem. */
@@ -179,19 +181,27 @@ const struct weft_ns_opts *weft_subsystem_next_ns(const struct weft_subsystem *s
 int weft_subsystem_add_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
 				struct weft_error *error);
 
-/*
- * Queues that come to the address go to the reactors of that NUMA node, not of the NIC's. The first listener
- * on an address settles this for all: a later one gives the same node, or WEFT_NUMA_ANY.
- */
-int weft_subsystem_add_listener_on_node(struct weft_subsystem *subsystem, const struct weft_address *address,
-					int numa_node, struct weft_error *error);
+/* The first listener on an address settles these for all: a later one gives the same. */
+struct weft_listener_opts {
+	int numa_node; /* whose reactors get its queues; WEFT_NUMA_ANY: the NIC's, or as already settled */
+	bool secure;   /* TLS only, with the PSK of a host on the subsystem's list */
+};
+
+int weft_subsystem_add_listener_with(struct weft_subsystem *subsystem, const struct weft_address *address,
+				     const struct weft_listener_opts *opts, struct weft_error *error);
 int weft_listener_numa_node(const struct weft_address *address);
+bool weft_listener_is_secure(const struct weft_address *address);
 
 int weft_subsystem_remove_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
 				   uint64_t timeout_ms, struct weft_error *error);
 
 /* -EEXIST for a duplicate, -EINVAL for a malformed NQN. */
 int weft_subsystem_add_host(struct weft_subsystem *subsystem, const char *hostnqn, struct weft_error *error);
+
+struct weft_keys;
+
+/* NULL if the host is not on the list. A change (see crypto/keyring.h) holds from its next handshake on. */
+struct weft_keys *weft_subsystem_host_keys(const struct weft_subsystem *subsystem, const char *hostnqn);
 
 /* -ENOENT if it is not on the list. */
 int weft_subsystem_remove_host(struct weft_subsystem *subsystem, const char *hostnqn, uint64_t timeout_ms,
@@ -214,10 +224,17 @@ struct weft_ctrlr_info {
 	uint32_t io_queues;
 };
 
+struct weft_auth_info {
+	bool awaited;        /* nothing else is served yet */
+	enum weft_hash hash; /* of the last DH-HMAC-CHAP that succeeded; WEFT_HASH_NONE if none has */
+	enum weft_dh_group group;
+};
+
 struct weft_queue_info {
 	const struct weft_ctrlr_info *ctrlr;
 	uint16_t qid;
 	bool closing;
+	struct weft_auth_info auth;
 	unsigned reactor_index;
 	const struct weft_address *listen_address, *peer_address;
 };

@@ -79,6 +79,8 @@ static const char *command_name(const struct weft_nvme_cmd *cmd)
 {
 	if (cmd->opcode != WEFT_NVME_FABRICS)
 		return "the answer to an admin command";
+	if (cmd->fctype == WEFT_NVMF_AUTH_SEND || cmd->fctype == WEFT_NVMF_AUTH_RECEIVE)
+		return "the answer to an authentication command";
 	return cmd->fctype == WEFT_NVMF_CONNECT ? "the answer to Connect"
 						: "the answer to a property command";
 }

@@ -60,13 +60,9 @@ static int send_connect(struct weft_host_ctrlr *ctrlr, struct weft_host_qpair *q
 		return weft_fail(error, -ECONNREFUSED, "%s refused queue %u of host %s: %s",
 				 weft_host_trid_format(&ctrlr->info.trid).full, qpair->qid,
 				 ctrlr->info.trid.hostnqn, connect_advice(io));
-	if (status == 0 && (io->result & WEFT_NVMF_AUTHENTICATION_NEEDED))
-		return weft_fail(error, -EACCES,
-				 "%s requires authentication, which this initiator does not offer",
-				 weft_host_trid_format(&ctrlr->info.trid).full);
 	if (status == 0 && qpair->qid == 0)
 		ctrlr->cntlid = (uint16_t)io->result;
-	return status;
+	return status ?: weft_host_authenticate(qpair, io, error);
 }
 
 static int disconnect(struct weft_host_qpair *qpair, struct weft_list *unfinished, struct weft_error *error)

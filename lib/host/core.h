@@ -24,6 +24,11 @@ void weft_host_trackers_fini(struct weft_host_qpair *qpair, struct weft_list *un
 struct weft_host_qpair *weft_host_connect(struct weft_host_ctrlr *ctrlr, uint16_t qid,
 					  const struct weft_host_qpair_opts *opts, struct weft_error *error);
 
+/* ---- auth.c ---- */
+
+/* With the admin mutex held, and in `io` the Connect that has succeeded. After a failure `io` may be in flight. */
+int weft_host_authenticate(struct weft_host_qpair *qpair, struct weft_host_io *io, struct weft_error *error);
+
 /* ---- admin.c ---- */
 
 /*

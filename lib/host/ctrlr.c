@@ -132,8 +132,19 @@ static int prepare_for_io(struct weft_host_ctrlr *ctrlr, struct weft_error *erro
 	return 0;
 }
 
+static int check_secrets(const struct weft_host_ctrlr *ctrlr, struct weft_error *error)
+{
+	const struct weft_host_trid *trid = &ctrlr->info.trid;
+
+	if (ctrlr->opts.secrets[WEFT_PSK].kind && !trid->is_pcie && trid->address.trtype != WEFT_TRTYPE_TCP)
+		return weft_fail(error, -EINVAL, "a psk is for TLS, which only TCP has");
+	return weft_secrets_check(ctrlr->opts.secrets, error);
+}
+
 static int start(struct weft_host_ctrlr *ctrlr, struct weft_error *error)
 {
+	if (check_secrets(ctrlr, error))
+		return error->code;
 	if (ctrlr->transport->open && ctrlr->transport->open(ctrlr, error))
 		return error->code;
 	ctrlr->opened = true;
@@ -201,6 +212,7 @@ void weft_host_detach(struct weft_host_ctrlr *ctrlr)
 	weft_region_destroy(ctrlr->admin_region);
 	pthread_mutex_destroy(&ctrlr->admin_mutex);
 	pthread_mutex_destroy(&ctrlr->mutex);
+	explicit_bzero(ctrlr->opts.secrets, sizeof(ctrlr->opts.secrets));
 	free(ctrlr->qid_taken);
 	free(ctrlr);
 }

@@ -92,6 +92,7 @@ struct weft_host_ctrlr {
 	struct weft_host_opts opts; /* with the defaults filled in */
 	struct weft_host_ctrlr_info info;
 	atomic_bool failed;
+	bool uses_psk_version_0; /* settled by the admin queue */
 	bool shutdown_begun;
 
 	/* The core's. */
@@ -103,7 +104,7 @@ struct weft_host_ctrlr {
 	bool event_busy, keep_alive_busy, opened, enabled;
 	uint64_t keep_alive_sent_ns;
 	unsigned events;
-	uint16_t cntlid;
+	uint16_t cntlid, last_transaction;
 
 	pthread_mutex_t mutex; /* what follows; never held while waiting */
 	struct weft_error failure;

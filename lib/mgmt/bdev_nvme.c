@@ -96,6 +96,7 @@ int weft_handle_bdev_nvme_attach_controller(struct weft_rpc_call *call,
 		.hostaddr = params->hostaddr,
 		.hostsvcid = params->hostsvcid,
 	};
+	const char *const key_names[] = { params->psk, params->dhchap_key, params->dhchap_ctrlr_key };
 	const struct weft_nvme_balance balance = balance_from(&params->multipath_opts);
 	struct weft_nvme_path_opts opts = {
 		.recovery = recovery_from(call, params),
@@ -106,6 +107,7 @@ int weft_handle_bdev_nvme_attach_controller(struct weft_rpc_call *call,
 	};
 
 	if (weft_host_trid_set(&opts.trid, &fields, &call->error) ||
+	    weft_keys_find(&opts.keys, key_names, &call->error) ||
 	    weft_nvme_attach(params->name, params->multipath, &balance, &opts, &call->error))
 		return call->error.code;
 	write_bdev_names(&call->result, weft_nvme_find(params->name));
@@ -184,6 +186,17 @@ int weft_handle_bdev_nvme_reset_controller(struct weft_rpc_call *call,
 	return weft_nvme_reset(ctrlr, slots, &call->error);
 }
 
+int weft_handle_bdev_nvme_set_keys(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_keys *params)
+{
+	const char *const key_names[] = { NULL, params->dhchap_key, params->dhchap_ctrlr_key };
+	struct weft_nvme_ctrlr *ctrlr = weft_nvme_lookup(params->name, &call->error);
+	struct weft_keys keys;
+
+	if (!ctrlr || weft_keys_find(&keys, key_names, &call->error))
+		return call->error.code;
+	return weft_nvme_set_keys(ctrlr, &keys, &call->error);
+}
+
 int weft_handle_bdev_nvme_set_options(struct weft_rpc_call *call,
 				      const struct weft_params_bdev_nvme_set_options *params)
 {
@@ -204,6 +217,7 @@ int weft_handle_bdev_nvme_set_options(struct weft_rpc_call *call,
 		.recovery = { merged.ctrlr_loss_timeout_sec, merged.reconnect_delay_sec,
 			      merged.fast_io_fail_timeout_sec },
 		.balance = balance_from(&merged.multipath_opts),
+		.dhchap = { merged.dhchap_digests, merged.dhchap_dhgroups },
 	};
 
 	if (weft_nvme_set_options(&wanted, &call->error))
@@ -245,6 +259,9 @@ static void save_path(struct weft_buffer *out, const struct weft_nvme_ctrlr_info
 		.fast_io_fail_timeout_sec = opts->recovery.fast_io_fail_timeout_sec,
 		.fabrics_connect_timeout_us = opts->connect_timeout_us,
 		.num_io_queues = opts->io_queues,
+		.psk = weft_keys_name(&opts->keys, WEFT_PSK),
+		.dhchap_key = weft_keys_name(&opts->keys, WEFT_DHCHAP_KEY),
+		.dhchap_ctrlr_key = weft_keys_name(&opts->keys, WEFT_DHCHAP_CTRLR_KEY),
 	};
 
 	weft_save_call(out, &weft_method_bdev_nvme_attach_controller, &params, NULL);

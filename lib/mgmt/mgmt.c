@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "bdev/nvme/nvme.h"
+#include "crypto/keyring.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/generated/methods.h"
 #include "mgmt/load.h"
@@ -167,6 +168,7 @@ int weft_mgmt_stop(struct weft_error *error)
 		keep_worst(error, &failure);
 	if (weft_nvme_stop(STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
+	weft_keyring_clear();
 	weft_dispatch_set_stopping(false);
 	weft_admin_unlock();
 	return error->code;

@@ -1,4 +1,5 @@
 /* Describing subsystems, who is connected to them, and the poll groups' work. */
+#include "mgmt/keyring.h"
 #include "mgmt/nvmf.h"
 #include "mgmt/reactors.h"
 #include "rpc/write.h"
@@ -27,6 +28,7 @@ static void write_access(struct weft_buffer *out, const struct weft_subsystem *s
 	for (const char *host = NULL; (host = weft_subsystem_next_host(subsystem, host));) {
 		weft_json_begin_object(out, NULL);
 		weft_json_put_string(out, "nqn", host);
+		weft_put_key_names(out, weft_subsystem_host_keys(subsystem, host));
 		weft_json_end_object(out);
 	}
 	weft_json_end_array(out);
@@ -110,6 +112,8 @@ int weft_handle_nvmf_subsystem_get_listeners(struct weft_rpc_call *call,
 	for (const struct weft_address *at = NULL; (at = weft_subsystem_next_listener(subsystem, at));) {
 		weft_json_begin_object(out, NULL);
 		write_address(out, "address", at);
+		if (weft_listener_is_secure(at))
+			weft_json_put_bool(out, "secure_channel", true);
 		weft_json_end_object(out);
 	}
 	weft_json_end_array(out);
@@ -152,16 +156,27 @@ int weft_handle_nvmf_subsystem_get_controllers(
 	return 0;
 }
 
+static void write_auth(struct weft_buffer *out, const struct weft_auth_info *auth)
+{
+	weft_json_begin_object(out, "auth");
+	weft_json_put_string(out, "state", "completed");
+	weft_json_put_string(out, "digest", weft_hash_name(auth->hash));
+	weft_json_put_string(out, "dhgroup", weft_dh_group_name(auth->group));
+	weft_json_end_object(out);
+}
+
 static void write_queue(const struct weft_queue_info *queue, void *out)
 {
 	weft_json_begin_object(out, NULL);
 	weft_json_put_uint(out, "cntlid", queue->ctrlr->cntlid);
 	weft_json_put_uint(out, "qid", queue->qid);
-	weft_json_put_string(out, "state", queue->closing ? "deactivating" : "enabled");
+	weft_json_put_string(out, "state", queue->closing ? "deactivating" : queue->auth.awaited ? "authenticating" : "enabled");
 	weft_put_thread_name(out, "thread", queue->reactor_index);
 	weft_json_put_string(out, "hostnqn", queue->ctrlr->hostnqn);
 	write_address(out, "listen_address", queue->listen_address);
 	write_address(out, "peer_address", queue->peer_address);
+	if (queue->auth.hash)
+		write_auth(out, &queue->auth);
 	weft_json_end_object(out);
 }
 

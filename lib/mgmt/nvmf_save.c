@@ -1,4 +1,5 @@
 /* The nvmf section of a saved configuration. */
+#include "crypto/keyring.h"
 #include "mgmt/nvmf.h"
 #include "mgmt/save.h"
 #include "util/common.h"
@@ -29,9 +30,15 @@ static void save_creation(struct weft_buffer *out, const struct weft_subsystem_o
 	weft_save_call(out, &weft_method_nvmf_create_subsystem, &params, NULL);
 }
 
-static void save_host(struct weft_buffer *out, const char *nqn, const char *host)
+static void save_host(struct weft_buffer *out, const char *nqn, const char *host, const struct weft_keys *keys)
 {
-	const struct weft_params_nvmf_subsystem_add_host params = { .nqn = nqn, .host = host };
+	const struct weft_params_nvmf_subsystem_add_host params = {
+		.nqn = nqn,
+		.host = host,
+		.psk = weft_keys_name(keys, WEFT_PSK),
+		.dhchap_key = weft_keys_name(keys, WEFT_DHCHAP_KEY),
+		.dhchap_ctrlr_key = weft_keys_name(keys, WEFT_DHCHAP_CTRLR_KEY),
+	};
 
 	weft_save_call(out, &weft_method_nvmf_subsystem_add_host, &params, NULL);
 }
@@ -58,7 +65,7 @@ static void save_subsystem(struct weft_buffer *out, const struct weft_subsystem 
 	else
 		save_creation(out, opts);
 	for (const char *host = NULL; (host = weft_subsystem_next_host(subsystem, host));)
-		save_host(out, opts->nqn, host);
+		save_host(out, opts->nqn, host, weft_subsystem_host_keys(subsystem, host));
 	for (const struct weft_ns_opts *ns = NULL;
 	     (ns = weft_subsystem_next_ns(subsystem, ns ? ns->nsid : 0));)
 		save_namespace(out, opts->nqn, ns);
@@ -74,6 +81,7 @@ static void save_listeners(struct weft_buffer *out, const struct weft_subsystem 
 					    .adrfam = text.adrfam,
 					    .traddr = text.traddr,
 					    .trsvcid = text.trsvcid },
+			.secure_channel = weft_listener_is_secure(at),
 			.numa_id = weft_listener_numa_node(at),
 		};
 

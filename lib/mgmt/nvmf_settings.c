@@ -18,6 +18,7 @@ void weft_nvmf_reset_settings(void)
 int weft_handle_nvmf_set_config(struct weft_rpc_call *call, const struct weft_params_nvmf_set_config *params)
 {
 	settings.discovery_filter = params->discovery_filters;
+	settings.dhchap = (struct weft_dhchap_policy){ params->dhchap_digests, params->dhchap_dhgroups };
 	return 0;
 }
 
@@ -39,7 +40,11 @@ int weft_handle_nvmf_set_crdt(struct weft_rpc_call *call, const struct weft_para
 /* Only what has been changed, so that most files load into a running target with nothing skipped. */
 void weft_nvmf_save_settings(struct weft_buffer *out)
 {
-	const struct weft_params_nvmf_set_config config = { .discovery_filters = settings.discovery_filter };
+	const struct weft_params_nvmf_set_config config = {
+		.discovery_filters = settings.discovery_filter,
+		.dhchap_digests = settings.dhchap.hashes,
+		.dhchap_dhgroups = settings.dhchap.groups,
+	};
 	const struct weft_params_nvmf_set_max_subsystems limit = { .max_subsystems =
 									   settings.max_subsystems };
 	const struct weft_params_nvmf_set_crdt crdt = {
@@ -48,7 +53,7 @@ void weft_nvmf_save_settings(struct weft_buffer *out)
 		.crdt3 = settings.crdt[2],
 	};
 
-	if (settings.discovery_filter)
+	if (settings.discovery_filter || settings.dhchap.hashes || settings.dhchap.groups)
 		weft_save_call(out, &weft_method_nvmf_set_config, &config, NULL);
 	if (settings.max_subsystems)
 		weft_save_call(out, &weft_method_nvmf_set_max_subsystems, &limit, NULL);

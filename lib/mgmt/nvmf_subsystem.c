@@ -2,10 +2,12 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "crypto/keyring.h"
 #include "mgmt/bdev.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/nvmf.h"
 #include "rpc/write.h"
+#include "sock/impl.h"
 #include "util/common.h"
 
 enum {
@@ -110,15 +112,40 @@ static int parse_address(struct weft_address *address, const struct weft_params_
 				  error);
 }
 
+/* TLS needs a key for each host, so the two together would promise what cannot be had. */
+static int refuse_any_host_with_tls(const struct weft_subsystem *subsystem, struct weft_error *error)
+{
+	if (weft_subsystem_is_discovery(subsystem))
+		return 0;
+	return weft_fail(error, -EPERM,
+			 "a subsystem cannot have both allow_any_host and a listener with secure_channel: add each "
+			 "host, with its psk");
+}
+
+static bool has_secure_listener(const struct weft_subsystem *subsystem)
+{
+	for (const struct weft_address *at = NULL; (at = weft_subsystem_next_listener(subsystem, at));) {
+		if (weft_listener_is_secure(at))
+			return true;
+	}
+	return false;
+}
+
 int weft_handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call,
 					    const struct weft_params_nvmf_subsystem_add_listener *params)
 {
+	const struct weft_listener_opts opts = {
+		.numa_node = params->numa_id,
+		.secure = params->secure_channel || params->sock_impl == WEFT_SOCK_SSL,
+	};
 	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
 	struct weft_address address;
 
 	if (!subsystem || parse_address(&address, &params->listen_address, &call->error) < 0)
 		return call->error.code;
-	return weft_subsystem_add_listener_on_node(subsystem, &address, params->numa_id, &call->error);
+	if (opts.secure && weft_subsystem_get_opts(subsystem)->allow_any_host && refuse_any_host_with_tls(subsystem, &call->error))
+		return call->error.code;
+	return weft_subsystem_add_listener_with(subsystem, &address, &opts, &call->error);
 }
 
 int weft_handle_nvmf_subsystem_remove_listener(
@@ -136,10 +163,33 @@ int weft_handle_nvmf_subsystem_add_host(struct weft_rpc_call *call,
 					const struct weft_params_nvmf_subsystem_add_host *params)
 {
 	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+	const char *const key_names[] = { params->psk, params->dhchap_key, params->dhchap_ctrlr_key };
+	struct weft_keys keys;
 
-	if (!subsystem)
+	if (!subsystem || weft_keys_find(&keys, key_names, &call->error) ||
+	    weft_subsystem_add_host(subsystem, params->host, &call->error))
 		return call->error.code;
-	return weft_subsystem_add_host(subsystem, params->host, &call->error);
+	weft_keys_assign(weft_subsystem_host_keys(subsystem, params->host), &keys);
+	return 0;
+}
+
+int weft_handle_nvmf_subsystem_set_keys(struct weft_rpc_call *call,
+					const struct weft_params_nvmf_subsystem_set_keys *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+	const char *const key_names[] = { NULL, params->dhchap_key, params->dhchap_ctrlr_key };
+	struct weft_keys wanted;
+
+	if (!subsystem || weft_keys_find(&wanted, key_names, &call->error))
+		return call->error.code;
+
+	struct weft_keys *keys = weft_subsystem_host_keys(subsystem, params->host);
+
+	if (!keys)
+		return weft_fail(&call->error, -EINVAL, "host '%.256s' is not on the list of %s", params->host, params->nqn);
+	wanted.in_role[WEFT_PSK] = keys->in_role[WEFT_PSK];
+	weft_keys_assign(keys, &wanted);
+	return 0;
 }
 
 int weft_handle_nvmf_subsystem_remove_host(struct weft_rpc_call *call,
@@ -158,6 +208,8 @@ int weft_handle_nvmf_subsystem_allow_any_host(struct weft_rpc_call *call,
 	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
 
 	if (!subsystem)
+		return call->error.code;
+	if (params->allow_any_host && has_secure_listener(subsystem) && refuse_any_host_with_tls(subsystem, &call->error))
 		return call->error.code;
 	weft_subsystem_allow_any_host(subsystem, params->allow_any_host);
 	return 0;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "mgmt/bdev.h"
+#include "mgmt/keyring.h"
 #include "mgmt/nvmf.h"
 #include "mgmt/sock.h"
 #include "rpc/encode.h"
@@ -15,6 +16,7 @@ static const struct section {
 	void (*save)(struct weft_buffer *out);
 } sections[] = {
 	{ "sock", weft_sock_save },
+	{ "keyring", weft_keyring_save },
 	{ "bdev", weft_bdevs_save },
 	{ "nvmf", weft_nvmf_save },
 };

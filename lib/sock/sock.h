@@ -61,6 +61,7 @@ static inline bool weft_sock_has_returned(const struct weft_sock *sock, uint32_t
 struct weft_sock_opts {
 	uint32_t priority;
 	uint32_t ack_timeout_ms;
+	bool for_tls; /* posix streams, whatever kind is chosen: a handshake moves between threads */
 };
 
 /* A listening descriptor, or a negative errno. */

@@ -1,4 +1,5 @@
 /* Admin and fabrics commands: which there are, and their way to the admin reactor and back. */
+#include "target/auth.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
 #include "util/iov.h"
@@ -31,6 +32,11 @@ static bool is_connect(const struct weft_nvme_cmd *cmd)
 	return cmd->opcode == WEFT_NVME_FABRICS && cmd->fctype == WEFT_NVMF_CONNECT;
 }
 
+static bool is_authentication(const struct weft_nvme_cmd *cmd)
+{
+	return cmd->opcode == WEFT_NVME_FABRICS && (cmd->fctype == WEFT_NVMF_AUTH_SEND || cmd->fctype == WEFT_NVMF_AUTH_RECEIVE);
+}
+
 static uint16_t parse_connect(const struct weft_request *request)
 {
 	if (request->queue->state != WEFT_QUEUE_UNCONNECTED)
@@ -56,6 +62,10 @@ uint16_t weft_admin_parse(struct weft_request *request)
 		return parse_connect(request);
 	if (request->queue->state == WEFT_QUEUE_UNCONNECTED)
 		return WEFT_REFUSE(WEFT_NVME_COMMAND_SEQUENCE_ERROR);
+	if (is_authentication(cmd))
+		return WEFT_NVME_SUCCESS;
+	if (request->queue->state == WEFT_QUEUE_AUTHENTICATING)
+		return WEFT_REFUSE(WEFT_NVME_AUTHENTICATION_REQUIRED);
 	if (request->queue->state == WEFT_QUEUE_IO ||
 	    !(cmd->opcode == WEFT_NVME_FABRICS ? is_property : is_known(cmd->opcode)))
 		return WEFT_REFUSE(WEFT_NVME_INVALID_OPCODE);
@@ -96,6 +106,8 @@ static uint16_t dispatch(struct weft_request *request)
 
 	if (is_connect(cmd))
 		return weft_cmd_connect(request);
+	if (is_authentication(cmd))
+		return weft_cmd_authenticate(request);
 	if (cmd->opcode == WEFT_NVME_FABRICS)
 		return (cmd->fctype == WEFT_NVMF_PROPERTY_GET ? weft_cmd_property_get
 							      : weft_cmd_property_set)(ctrlr, request);

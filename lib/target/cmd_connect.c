@@ -2,6 +2,7 @@
  * Connect. Linux gives up on a controller for good after a refusal with DNR, so only a malformed command gets
  * it. What configuration could cure does not: the host may be reconnecting while a script is still running.
  */
+#include "target/auth.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
 #include "util/iov.h"
@@ -75,6 +76,26 @@ static void bind_on_reactor(struct weft_request *request)
 		weft_queue_watch_keep_alive(queue, request->admin.kato_ms);
 }
 
+void weft_connect_open_queue(struct weft_request *request)
+{
+	struct weft_ctrlr *ctrlr = request->queue->admin.binding.ctrlr;
+
+	if (request->queue->admin.binding.qid == 0)
+		ctrlr->heard_ns = weft_reactor_now_ns(weft_admin_reactor());
+	request->admin.kato_ms = ctrlr->kato_ms;
+	request->admin.on_return = bind_on_reactor;
+}
+
+/* It may be a stranger, whose commands must neither keep the controller alive nor reach its error log. */
+static void bind_without_ctrlr(struct weft_request *request)
+{
+	struct weft_queue_binding binding = request->queue->admin.binding;
+
+	binding.ctrlr = NULL;
+	binding.subsystem = NULL;
+	weft_queue_bind(request->queue, &binding);
+}
+
 static uint16_t join(const struct connect *connect, struct weft_ctrlr *ctrlr)
 {
 	connect->queue->admin.binding = (struct weft_queue_binding){
@@ -86,8 +107,12 @@ static uint16_t join(const struct connect *connect, struct weft_ctrlr *ctrlr)
 	};
 	weft_ctrlr_add_queue(connect->queue);
 	connect->request->result = ctrlr->info.cntlid;
-	connect->request->admin.kato_ms = ctrlr->kato_ms;
-	connect->request->admin.on_return = bind_on_reactor;
+	if (weft_auth_demand(connect->queue)) {
+		connect->request->result |= WEFT_NVMF_TRANSACTION_NEEDED;
+		connect->request->admin.on_return = bind_without_ctrlr;
+	} else {
+		weft_connect_open_queue(connect->request);
+	}
 	return WEFT_NVME_SUCCESS;
 }
 
@@ -202,6 +227,8 @@ static uint16_t connect_io_queue(const struct connect *connect, const struct wef
 	if (memcmp(ctrlr->info.hostid.bytes, data->hostid, sizeof(data->hostid)) != 0)
 		return refuse_parameter(connect, IN_DATA(hostid),
 					"that controller belongs to another host ID");
+	if (ctrlr->secure != (connect->queue->psk != NULL))
+		return refuse(connect, WEFT_NVME_CONNECT_BAD_HOST, "either all of a controller's queues have TLS, or none");
 	if (!weft_ctrlr_takes_io_queues(ctrlr))
 		return refuse(connect, WEFT_NVME_COMMAND_SEQUENCE_ERROR, "the controller is not enabled");
 	if (connect->cmd.qid > ctrlr->transport->opts.max_io_qpairs_per_ctrlr)
@@ -226,6 +253,8 @@ uint16_t weft_cmd_connect(struct weft_request *request)
 
 	if (!subsystem)
 		return refuse_parameter(&connect, IN_DATA(subnqn), "there is no such subsystem");
+	if (connect.queue->psk && !weft_secure_channel_vouches_for(connect.queue, subsystem, connect.data.hostnqn))
+		return refuse(&connect, WEFT_NVME_CONNECT_BAD_HOST, "its TLS identity and key are not those of that host on that subsystem");
 	if (!weft_subsystem_listens_on(subsystem, &connect.queue->listen_address))
 		return refuse(&connect, WEFT_NVME_CONNECT_BAD_HOST,
 			      "the subsystem does not listen on that address; nvmf_subsystem_add_listener "

@@ -48,5 +48,8 @@ uint16_t weft_cmd_get_features(struct weft_ctrlr *ctrlr, struct weft_request *re
 uint16_t weft_cmd_set_features(struct weft_ctrlr *ctrlr, struct weft_request *request);
 uint16_t weft_cmd_abort(struct weft_ctrlr *ctrlr, struct weft_request *request);
 
+/* The queue serves its controller from this request's response on. */
+void weft_connect_open_queue(struct weft_request *request);
+
 /* Drops the queue's Connect, if one is waiting. */
 void weft_connect_cancel(struct weft_queue *queue);

@@ -55,6 +55,7 @@ struct weft_ctrlr *weft_ctrlr_create(struct weft_subsystem *subsystem, const str
 	ctrlr->subsystem = subsystem;
 	ctrlr->transport = queue->transport;
 	ctrlr->listen_address = queue->listen_address;
+	ctrlr->secure = queue->psk;
 	memcpy(ctrlr->hostnqn, data->hostnqn, strnlen(data->hostnqn, WEFT_NQN_MAX));
 	ctrlr->info.hostnqn = ctrlr->hostnqn;
 	memcpy(ctrlr->info.hostid.bytes, data->hostid, sizeof(data->hostid));
@@ -171,6 +172,7 @@ void weft_subsystem_visit_queues(const struct weft_subsystem *subsystem,
 				.ctrlr = &ctrlr->info,
 				.qid = queue->admin.binding.qid,
 				.closing = queue->admin.closing,
+				.auth = queue->admin.auth_info,
 				.reactor_index = weft_reactor_index(queue->reactor),
 				.listen_address = &queue->listen_address,
 				.peer_address = &queue->peer_address,

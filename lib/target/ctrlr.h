@@ -23,6 +23,7 @@ struct weft_ctrlr {
 	struct weft_subsystem *subsystem;
 	const struct weft_transport *transport;
 	struct weft_address listen_address;
+	bool secure; /* all its queues have TLS */
 	char hostnqn[WEFT_NQN_MAX + 1];
 	char index_key[8];
 

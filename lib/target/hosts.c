@@ -2,12 +2,14 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "crypto/keyring.h"
 #include "target/ctrlr.h"
 #include "target/discovery.h"
 #include "util/nqn.h"
 
 struct host {
 	struct weft_list link;
+	struct weft_keys keys;
 	char nqn[WEFT_NQN_MAX + 1];
 };
 
@@ -21,6 +23,13 @@ static struct host *find_host(const struct weft_subsystem *subsystem, const char
 bool weft_subsystem_allows_host(const struct weft_subsystem *subsystem, const char *hostnqn)
 {
 	return subsystem->opts.allow_any_host || find_host(subsystem, hostnqn);
+}
+
+struct weft_keys *weft_subsystem_host_keys(const struct weft_subsystem *subsystem, const char *hostnqn)
+{
+	struct host *host = find_host(subsystem, hostnqn);
+
+	return host ? &host->keys : NULL;
 }
 
 const char *weft_subsystem_next_host(const struct weft_subsystem *subsystem, const char *previous)
@@ -61,6 +70,7 @@ static void drop_host(struct weft_subsystem *subsystem, struct host *host)
 	weft_index_remove(&subsystem->host_index, host->nqn);
 	weft_list_remove(&host->link);
 	subsystem->host_count--;
+	weft_keys_assign(&host->keys, NULL);
 	free(host);
 }
 

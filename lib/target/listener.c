@@ -49,9 +49,10 @@ static void close_port(struct weft_port *port)
 	port->transport->ops.stop_listening(port);
 }
 
-static struct weft_port *open_port(const struct weft_address *address, int numa_node,
+static struct weft_port *open_port(const struct weft_address *address, const struct weft_listener_opts *opts,
 				   struct weft_error *error)
 {
+	int numa_node = opts->numa_node;
 	const struct weft_transport *transport = weft_transport_get(address->trtype);
 	const char *name = weft_trtype_name(address->trtype);
 
@@ -68,6 +69,7 @@ static struct weft_port *open_port(const struct weft_address *address, int numa_
 	port->address = *address;
 	port->transport = transport;
 	port->numa_node = numa_node;
+	port->secure = opts->secure;
 	if (enter_port(port, error)) {
 		transport->ops.stop_listening(port);
 		return NULL;
@@ -105,6 +107,23 @@ static int check_numa_node(const struct weft_address *address, int numa_node, st
 	return 0;
 }
 
+bool weft_listener_is_secure(const struct weft_address *address)
+{
+	const struct weft_port *port = find_port(address);
+
+	return port && port->secure;
+}
+
+static int check_security(const struct weft_address *address, bool secure, struct weft_error *error)
+{
+	if (secure && address->trtype != WEFT_TRTYPE_TCP)
+		return weft_fail(error, -EINVAL, "secure_channel is TLS, which only TCP has");
+	if (find_port(address) && secure != weft_listener_is_secure(address))
+		return weft_fail(error, -EINVAL, "%s is open already %s secure_channel, which all its listeners share: use another port",
+				 weft_address_format(address).full, secure ? "without" : "with");
+	return 0;
+}
+
 static struct weft_listener *find_listener(const struct weft_subsystem *subsystem,
 					   const struct weft_address *address)
 {
@@ -135,11 +154,11 @@ const struct weft_address *weft_subsystem_next_listener(const struct weft_subsys
 int weft_subsystem_add_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
 				struct weft_error *error)
 {
-	return weft_subsystem_add_listener_on_node(subsystem, address, WEFT_NUMA_ANY, error);
+	return weft_subsystem_add_listener_with(subsystem, address, &(struct weft_listener_opts){ .numa_node = WEFT_NUMA_ANY }, error);
 }
 
-int weft_subsystem_add_listener_on_node(struct weft_subsystem *subsystem, const struct weft_address *address,
-					int numa_node, struct weft_error *error)
+int weft_subsystem_add_listener_with(struct weft_subsystem *subsystem, const struct weft_address *address,
+					const struct weft_listener_opts *opts, struct weft_error *error)
 {
 	if (find_listener(subsystem, address))
 		return weft_fail(error, -EEXIST, "%s already listens on %s", subsystem->nqn,
@@ -147,7 +166,7 @@ int weft_subsystem_add_listener_on_node(struct weft_subsystem *subsystem, const 
 	if (subsystem->listener_count == WEFT_LISTENERS_MAX)
 		return weft_fail(error, -ENOSPC, "a subsystem can have at most %d listeners",
 				 WEFT_LISTENERS_MAX);
-	if (check_numa_node(address, numa_node, error))
+	if (check_numa_node(address, opts->numa_node, error) || check_security(address, opts->secure, error))
 		return error->code;
 
 	struct weft_listener *listener = calloc(1, sizeof(*listener));
@@ -157,7 +176,7 @@ int weft_subsystem_add_listener_on_node(struct weft_subsystem *subsystem, const 
 	listener->address = *address;
 	listener->port = find_port(address);
 	if (!listener->port)
-		listener->port = open_port(address, numa_node, error);
+		listener->port = open_port(address, opts, error);
 	if (!listener->port) {
 		free(listener);
 		return error->code;

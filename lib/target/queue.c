@@ -189,7 +189,10 @@ void weft_queue_bind(struct weft_queue *queue, const struct weft_queue_binding *
 {
 	queue->binding = *binding;
 	queue->sqhd %= binding->entries;
-	queue->state = binding->qid ? WEFT_QUEUE_IO : WEFT_QUEUE_ADMIN;
+	if (binding->ctrlr)
+		queue->state = binding->qid ? WEFT_QUEUE_IO : WEFT_QUEUE_ADMIN;
+	else
+		queue->state = WEFT_QUEUE_AUTHENTICATING;
 	weft_timer_stop(queue->reactor, &queue->timer);
 }
 

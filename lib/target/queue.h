@@ -11,16 +11,19 @@
 
 #include "target/request.h"
 #include "util/common.h"
-#include "weft/address.h"
+#include "weft/target.h"
 
+struct weft_auth;
 struct weft_ctrlr;
 struct weft_dma_domain;
 struct weft_poll_group;
+struct weft_psk;
 struct weft_subsystem;
 struct weft_transport;
 
 enum weft_queue_state {
 	WEFT_QUEUE_UNCONNECTED,
+	WEFT_QUEUE_AUTHENTICATING,
 	WEFT_QUEUE_ADMIN,
 	WEFT_QUEUE_IO,
 	WEFT_QUEUE_CLOSING,
@@ -79,6 +82,7 @@ struct weft_queue {
 
 	/* Fixed before the queue is admitted. */
 	struct weft_address listen_address, local_address, peer_address;
+	const struct weft_psk *psk; /* that its TLS handshake used, if it had one */
 
 	/* The admin reactor's. */
 	struct {
@@ -86,7 +90,9 @@ struct weft_queue {
 		bool adopted, closing;
 		struct weft_list link, ctrlr_link;
 		struct weft_request *waiting_connect;
-		struct weft_timer connect_timer;
+		struct weft_timer connect_timer, auth_timer;
+		struct weft_auth *auth; /* the transaction that is under way */
+		struct weft_auth_info auth_info;
 		struct weft_msg adopt_msg, evict_msg, free_msg;
 	} admin;
 };
@@ -127,6 +133,7 @@ void weft_queue_hold(struct weft_queue *queue);
 void weft_queue_unhold(struct weft_queue *queue);
 
 void weft_queue_adopt(struct weft_queue *queue);
+/* A binding with no controller leaves the queue to authenticate. */
 void weft_queue_bind(struct weft_queue *queue, const struct weft_queue_binding *binding);
 void weft_queue_watch_keep_alive(struct weft_queue *queue, uint32_t kato_ms);
 void weft_queue_free(struct weft_queue *queue);

@@ -1,6 +1,7 @@
 /* The admin reactor's view of queues: where each goes, which must close, and when they are gone. */
 #include <errno.h>
 
+#include "target/auth.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
 #include "target/placement.h"
@@ -68,6 +69,7 @@ static void note_closing(struct weft_queue *queue)
 
 	queue->admin.closing = true;
 	weft_connect_cancel(queue);
+	weft_auth_cancel(queue);
 	if (binding->ctrlr && binding->qid == 0)
 		weft_ctrlr_end(binding->ctrlr);
 }

@@ -15,6 +15,7 @@ struct weft_port {
 	const struct weft_transport *transport;
 	uint16_t id;
 	unsigned users;
+	bool secure;
 	int numa_node; /* for its queues; WEFT_NUMA_ANY: that of the NIC */
 };
 

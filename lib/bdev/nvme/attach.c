@@ -49,6 +49,8 @@ static int check_opts(const struct weft_nvme_path_opts *opts, struct weft_error 
 	if (opts->io_queues && opts->io_queues < weft_reactor_count())
 		return weft_fail(error, -EINVAL, "num_io_queues must be at least %u, one for each reactor",
 				 weft_reactor_count());
+	if (opts->trid.is_pcie && !weft_is_zero(&opts->keys, sizeof(opts->keys)))
+		return weft_fail(error, -EINVAL, "a PCIe drive takes no keys");
 	if (opts->trid.is_pcie)
 		return check_drive(&opts->trid, error);
 	if (!opts->trid.subnqn[0] || strcmp(opts->trid.subnqn, WEFT_DISCOVERY_NQN) == 0)

@@ -82,6 +82,8 @@ struct weft_nvme_path *weft_nvme_path_create(struct weft_nvme_ctrlr *ctrlr, unsi
 	path->ctrlr = ctrlr;
 	path->slot = slot;
 	path->info.opts = *opts;
+	path->info.opts.keys = (struct weft_keys){ 0 };
+	weft_keys_assign(&path->info.opts.keys, &opts->keys);
 	path->holds = 1;
 	sem_init(&path->wakeup, 0, 0);
 	ctrlr->holds++;
@@ -95,6 +97,7 @@ static void release_path(struct weft_nvme_path *path)
 {
 	if (--path->holds)
 		return;
+	weft_keys_assign(&path->info.opts.keys, NULL);
 	weft_nvme_ctrlr_release(path->ctrlr);
 	sem_destroy(&path->wakeup);
 	free(path);
@@ -213,6 +216,23 @@ int weft_nvme_reset(struct weft_nvme_ctrlr *ctrlr, unsigned slots, struct weft_e
 	}
 	weft_nvme_ctrlr_release(ctrlr);
 	return status;
+}
+
+int weft_nvme_set_keys(struct weft_nvme_ctrlr *ctrlr, const struct weft_keys *keys, struct weft_error *error)
+{
+	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
+		struct weft_nvme_path *path = ctrlr->paths[slot];
+		struct weft_keys merged = *keys;
+
+		if (!path)
+			continue;
+		/* All paths are of one kind, so this comes before any change. */
+		if (path->info.opts.trid.is_pcie)
+			return weft_fail(error, -EINVAL, "a PCIe drive takes no keys");
+		merged.in_role[WEFT_PSK] = path->info.opts.keys.in_role[WEFT_PSK];
+		weft_keys_assign(&path->info.opts.keys, &merged);
+	}
+	return weft_nvme_reset(ctrlr, ~0U, error);
 }
 
 int weft_nvme_get_health(struct weft_nvme_ctrlr *ctrlr, struct weft_nvme_health *health,

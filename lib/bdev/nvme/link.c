@@ -87,9 +87,25 @@ static int create_queues(struct weft_nvme_link *link, struct weft_error *error)
 	return 0;
 }
 
+/* Each connection gets the secrets that the path's keys have at that moment. */
+static struct weft_host_ctrlr *attach(const struct weft_nvme_path *path, struct weft_error *error)
+{
+	struct weft_host_opts opts = weft_nvme_host_opts(path);
+	int status = 0;
+
+	weft_admin_lock();
+	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES && status == 0; role++)
+		status = weft_keys_get_secret(&path->info.opts.keys, role, &opts.secrets[role], error);
+	weft_admin_unlock();
+
+	struct weft_host_ctrlr *host = status ? NULL : weft_host_attach(&path->info.opts.trid, &opts, error);
+
+	explicit_bzero(opts.secrets, sizeof(opts.secrets));
+	return host;
+}
+
 struct weft_nvme_link *weft_nvme_link_open(struct weft_nvme_path *path, struct weft_error *error)
 {
-	const struct weft_host_opts opts = weft_nvme_host_opts(path);
 	struct weft_nvme_link *link =
 		calloc(1, sizeof(*link) + weft_reactor_count() * sizeof(struct weft_nvme_queue *));
 	struct weft_error no_reason = { 0 };
@@ -99,7 +115,7 @@ struct weft_nvme_link *weft_nvme_link_open(struct weft_nvme_path *path, struct w
 		return NULL;
 	}
 	link->path = path;
-	link->host = weft_host_attach(&path->info.opts.trid, &opts, error);
+	link->host = attach(path, error);
 	if (!link->host) {
 		free(link);
 		return NULL;

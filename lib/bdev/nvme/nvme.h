@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "crypto/keyring.h"
 #include "weft/bdev.h"
 #include "weft/host.h"
 
@@ -66,6 +67,7 @@ struct weft_nvme_options {
 	bool disable_auto_failback;
 	struct weft_nvme_recovery recovery;
 	struct weft_nvme_balance balance;
+	struct weft_dhchap_policy dhchap;
 };
 
 /* These stay as they are while any controller exists, so any thread that serves one may read them. */
@@ -97,6 +99,7 @@ struct weft_nvme_path_opts {
 	uint64_t connect_timeout_us; /* 0 for the default, as for the next */
 	uint32_t io_queues;
 	bool header_digest, data_digest;
+	struct weft_keys keys; /* the path holds them; only these ever change */
 };
 
 enum weft_nvme_path_state {
@@ -127,6 +130,9 @@ int weft_nvme_attach(const char *name, enum weft_nvme_mode mode, const struct we
  */
 int weft_nvme_detach(struct weft_nvme_ctrlr *ctrlr, unsigned slots, struct weft_error *error);
 int weft_nvme_reset(struct weft_nvme_ctrlr *ctrlr, unsigned slots, struct weft_error *error);
+
+/* Gives every path these keys for DH-HMAC-CHAP, and resets it. They stay even if that fails. */
+int weft_nvme_set_keys(struct weft_nvme_ctrlr *ctrlr, const struct weft_keys *keys, struct weft_error *error);
 
 struct weft_nvme_health {
 	struct weft_nvme_path_info path; /* that answered */

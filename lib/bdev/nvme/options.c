@@ -89,6 +89,7 @@ struct weft_host_opts weft_nvme_host_opts(const struct weft_nvme_path *path)
 		.data_digest = opts->data_digest,
 		.rdma_srq_size = current.rdma_srq_size,
 		.allow_physical_dma = allow_physical_dma,
+		.dhchap = current.dhchap,
 		.cancel = &path->cancel,
 	};
 }

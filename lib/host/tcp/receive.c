@@ -81,6 +81,12 @@ static void complete(struct weft_host_tcp *tcp, struct weft_host_tracker *tracke
 	weft_host_complete(&tcp->qpair, tracker, status, result);
 }
 
+/* Some targets send an authentication message without the padding that would fill its buffer. */
+static bool may_end_short(const struct weft_host_tracker *tracker)
+{
+	return tracker->io->cmd.opcode == WEFT_NVME_FABRICS && tracker->io->cmd.fctype == WEFT_NVMF_AUTH_RECEIVE;
+}
+
 static void on_response(struct weft_host_tcp *tcp, const struct weft_tcp_pdu *pdu)
 {
 	const struct weft_tcp_response *response = (const void *)pdu->header;
@@ -91,7 +97,7 @@ static void on_response(struct weft_host_tcp *tcp, const struct weft_tcp_pdu *pd
 	if (!tracker)
 		return;
 	if (!(status & WEFT_NVME_STATUS_MASK) &&
-	    weft_host_tcp_command_of(tcp, tracker)->moved < tracker->length)
+	    weft_host_tcp_command_of(tcp, tracker)->moved < tracker->length && !may_end_short(tracker))
 		reject(tcp, pdu, WEFT_TCP_SEQUENCE_ERROR, 0,
 		       "it reported success before all the data had moved");
 	else
@@ -125,7 +131,7 @@ static void on_data_header(struct weft_host_tcp *tcp, const struct weft_tcp_pdu 
 		reject(tcp, pdu, WEFT_TCP_DATA_OUT_OF_RANGE, 0,
 		       "its data is out of order, or more than was asked for");
 	} else if (completes && (!(data->header.flags & WEFT_TCP_LAST) ||
-				 command->moved + data->length < tracker->length)) {
+				 (command->moved + data->length < tracker->length && !may_end_short(tracker)))) {
 		reject(tcp, pdu, WEFT_TCP_INVALID_FIELD, HEADER_FIELD(flags),
 		       "it reported success on data that is not the last");
 	} else {

@@ -397,9 +397,9 @@ static const struct weft_rpc_field bdev_nvme_attach_controller_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, disable_sq_flow_control, WEFT_RPC_BOOL), .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, prchk_reftag, WEFT_RPC_BOOL), .unsupported = "protection information (DIF)" },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, prchk_guard, WEFT_RPC_BOOL), .unsupported = "protection information (DIF)" },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, psk, WEFT_RPC_STRING), .max = 4095, .unsupported = "TLS" },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, dhchap_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "in-band authentication" },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "in-band authentication" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, psk, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, dhchap_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
 };
 static const struct weft_rpc_shape bdev_nvme_attach_controller_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_attach_controller, bdev_nvme_attach_controller_fields) };
 
@@ -488,6 +488,28 @@ const struct weft_rpc_method weft_method_bdev_nvme_reset_controller = {
 	.waits = true,
 };
 
+static const struct weft_rpc_field bdev_nvme_set_keys_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_keys, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_keys, dhchap_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_keys, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape bdev_nvme_set_keys_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_nvme_set_keys, bdev_nvme_set_keys_fields) };
+
+static int handle_bdev_nvme_set_keys(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_nvme_set_keys(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_nvme_set_keys = {
+	.name = "bdev_nvme_set_keys",
+	.params = &bdev_nvme_set_keys_shape,
+	.handle = handle_bdev_nvme_set_keys,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
 static const struct weft_rpc_field bdev_nvme_get_controller_health_info_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_get_controller_health_info, name, WEFT_RPC_STRING), .max = 4095, .required = true },
 };
@@ -538,8 +560,8 @@ static const struct weft_rpc_field bdev_nvme_set_options_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, allow_accel_sequence, WEFT_RPC_BOOL), .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_max_cq_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_cm_event_timeout_ms, WEFT_RPC_UINT), .max = UINT16_MAX, .ignored = true },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_digests, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_dhgroups, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_digests, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, dhchap_dhgroups, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_umr_per_io, WEFT_RPC_BOOL), .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, enable_flush, WEFT_RPC_BOOL), .ignored = true },
 };
@@ -932,9 +954,9 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_remove_ns = {
 static const struct weft_rpc_field nvmf_subsystem_add_listener_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, listen_address, WEFT_RPC_OBJECT), .required = true, .shape = &address_shape },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, secure_channel, WEFT_RPC_BOOL), .unsupported = "TLS" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, secure_channel, WEFT_RPC_BOOL) },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, ana_state, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "optimized", 0 }, { "non_optimized", 1 }, { "inaccessible", 2 }, { NULL, 0 } }, .unsupported = "asymmetric namespace access (ANA)" },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, sock_impl, WEFT_RPC_ENUM), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "posix", 0 }, { "uring", 1 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, sock_impl, WEFT_RPC_ENUM), .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "posix", WEFT_SOCK_POSIX }, { "uring", WEFT_SOCK_URING }, { "ssl", WEFT_SOCK_SSL }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, numa_id, WEFT_RPC_INT), .default_number = (uint64_t)-1, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
@@ -950,7 +972,7 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_add_listener = {
 	.params = &nvmf_subsystem_add_listener_shape,
 	.handle = handle_nvmf_subsystem_add_listener,
 	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -EPERM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_RUNTIME,
 };
 
@@ -999,9 +1021,9 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_get_listeners = {
 static const struct weft_rpc_field nvmf_subsystem_add_host_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, host, WEFT_RPC_STRING), .max = 4095, .required = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, psk, WEFT_RPC_STRING), .max = 4095, .unsupported = "TLS" },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "DH-HMAC-CHAP authentication" },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "DH-HMAC-CHAP authentication" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, psk, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
 static const struct weft_rpc_shape nvmf_subsystem_add_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_host, nvmf_subsystem_add_host_fields), .lenient = true };
@@ -1017,6 +1039,29 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_add_host = {
 	.handle = handle_nvmf_subsystem_add_host,
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -32602, "Invalid parameters" }, { 0, -32603, "Internal error" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_set_keys_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, dhchap_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_set_keys_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_set_keys, nvmf_subsystem_set_keys_fields) };
+
+static int handle_nvmf_subsystem_set_keys(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_set_keys(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_set_keys = {
+	.name = "nvmf_subsystem_set_keys",
+	.params = &nvmf_subsystem_set_keys_shape,
+	.handle = handle_nvmf_subsystem_set_keys,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -32602, "Invalid parameters" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
 };
 
@@ -1128,8 +1173,8 @@ static const struct weft_rpc_field nvmf_set_config_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dup_host_policy, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "allow", 0 }, { "restrict_per_listener", 1 }, { NULL, 0 } }, .unsupported = "limiting a host to one controller for each listener" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, admin_cmd_passthru, WEFT_RPC_OBJECT), .shape = &admin_passthru_shape },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, poll_groups_mask, WEFT_RPC_STRING), .max = 4095, .ignored = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_digests, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_dhgroups, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_digests, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_dhgroups, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
 };
 static const struct weft_rpc_shape nvmf_set_config_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_config, nvmf_set_config_fields) };
 
@@ -1187,6 +1232,59 @@ const struct weft_rpc_method weft_method_nvmf_set_crdt = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field keyring_file_add_key_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, path, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape keyring_file_add_key_shape = { WEFT_RPC_SHAPE(struct weft_params_keyring_file_add_key, keyring_file_add_key_fields), .lenient = true };
+
+static int handle_keyring_file_add_key(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_keyring_file_add_key(call, params);
+}
+
+const struct weft_rpc_method weft_method_keyring_file_add_key = {
+	.name = "keyring_file_add_key",
+	.params = &keyring_file_add_key_shape,
+	.handle = handle_keyring_file_add_key,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field keyring_file_remove_key_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_remove_key, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape keyring_file_remove_key_shape = { WEFT_RPC_SHAPE(struct weft_params_keyring_file_remove_key, keyring_file_remove_key_fields) };
+
+static int handle_keyring_file_remove_key(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_keyring_file_remove_key(call, params);
+}
+
+const struct weft_rpc_method weft_method_keyring_file_remove_key = {
+	.name = "keyring_file_remove_key",
+	.params = &keyring_file_remove_key_shape,
+	.handle = handle_keyring_file_remove_key,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static int handle_keyring_get_keys(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_keyring_get_keys(call);
+}
+
+const struct weft_rpc_method weft_method_keyring_get_keys = {
+	.name = "keyring_get_keys",
+	.params = &no_params,
+	.handle = handle_keyring_get_keys,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
 };
 
 static const struct weft_rpc_field sock_set_default_impl_fields[] = {
@@ -1663,6 +1761,7 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_nvme_detach_controller,
 	&weft_method_bdev_nvme_get_controllers,
 	&weft_method_bdev_nvme_reset_controller,
+	&weft_method_bdev_nvme_set_keys,
 	&weft_method_bdev_nvme_get_controller_health_info,
 	&weft_method_bdev_nvme_set_options,
 	&weft_method_bdev_nvme_set_hotplug,
@@ -1684,6 +1783,7 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_nvmf_subsystem_remove_listener,
 	&weft_method_nvmf_subsystem_get_listeners,
 	&weft_method_nvmf_subsystem_add_host,
+	&weft_method_nvmf_subsystem_set_keys,
 	&weft_method_nvmf_subsystem_remove_host,
 	&weft_method_nvmf_subsystem_allow_any_host,
 	&weft_method_nvmf_subsystem_get_controllers,
@@ -1692,6 +1792,9 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_nvmf_set_config,
 	&weft_method_nvmf_set_max_subsystems,
 	&weft_method_nvmf_set_crdt,
+	&weft_method_keyring_file_add_key,
+	&weft_method_keyring_file_remove_key,
+	&weft_method_keyring_get_keys,
 	&weft_method_sock_set_default_impl,
 	&weft_method_sock_get_default_impl,
 	&weft_method_sock_impl_set_options,

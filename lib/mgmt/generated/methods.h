@@ -186,6 +186,12 @@ struct weft_params_bdev_nvme_reset_controller {
 	uint16_t cntlid;
 };
 
+struct weft_params_bdev_nvme_set_keys {
+	const char *name;
+	const char *dhchap_key;
+	const char *dhchap_ctrlr_key;
+};
+
 struct weft_params_bdev_nvme_get_controller_health_info {
 	const char *name;
 };
@@ -388,6 +394,14 @@ struct weft_params_nvmf_subsystem_add_host {
 	const char *tgt_name;
 };
 
+struct weft_params_nvmf_subsystem_set_keys {
+	const char *nqn;
+	const char *host;
+	const char *dhchap_key;
+	const char *dhchap_ctrlr_key;
+	const char *tgt_name;
+};
+
 struct weft_params_nvmf_subsystem_remove_host {
 	const char *nqn;
 	const char *host;
@@ -432,6 +446,15 @@ struct weft_params_nvmf_set_crdt {
 	uint16_t crdt1;
 	uint16_t crdt2;
 	uint16_t crdt3;
+};
+
+struct weft_params_keyring_file_add_key {
+	const char *name;
+	const char *path;
+};
+
+struct weft_params_keyring_file_remove_key {
+	const char *name;
 };
 
 struct weft_params_sock_set_default_impl {
@@ -546,6 +569,7 @@ int weft_handle_bdev_nvme_attach_controller(struct weft_rpc_call *call, const st
 int weft_handle_bdev_nvme_detach_controller(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_detach_controller *params);
 int weft_handle_bdev_nvme_get_controllers(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_get_controllers *params);
 int weft_handle_bdev_nvme_reset_controller(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_reset_controller *params);
+int weft_handle_bdev_nvme_set_keys(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_keys *params);
 int weft_handle_bdev_nvme_get_controller_health_info(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_get_controller_health_info *params);
 int weft_handle_bdev_nvme_set_options(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_options *params);
 int weft_handle_bdev_nvme_set_hotplug(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_hotplug *params);
@@ -567,6 +591,7 @@ int weft_handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call, const st
 int weft_handle_nvmf_subsystem_remove_listener(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_remove_listener *params);
 int weft_handle_nvmf_subsystem_get_listeners(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_get_listeners *params);
 int weft_handle_nvmf_subsystem_add_host(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_add_host *params);
+int weft_handle_nvmf_subsystem_set_keys(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_set_keys *params);
 int weft_handle_nvmf_subsystem_remove_host(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_remove_host *params);
 int weft_handle_nvmf_subsystem_allow_any_host(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_allow_any_host *params);
 int weft_handle_nvmf_subsystem_get_controllers(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_get_controllers *params);
@@ -575,6 +600,9 @@ int weft_handle_nvmf_get_stats(struct weft_rpc_call *call, const struct weft_par
 int weft_handle_nvmf_set_config(struct weft_rpc_call *call, const struct weft_params_nvmf_set_config *params);
 int weft_handle_nvmf_set_max_subsystems(struct weft_rpc_call *call, const struct weft_params_nvmf_set_max_subsystems *params);
 int weft_handle_nvmf_set_crdt(struct weft_rpc_call *call, const struct weft_params_nvmf_set_crdt *params);
+int weft_handle_keyring_file_add_key(struct weft_rpc_call *call, const struct weft_params_keyring_file_add_key *params);
+int weft_handle_keyring_file_remove_key(struct weft_rpc_call *call, const struct weft_params_keyring_file_remove_key *params);
+int weft_handle_keyring_get_keys(struct weft_rpc_call *call);
 int weft_handle_sock_set_default_impl(struct weft_rpc_call *call, const struct weft_params_sock_set_default_impl *params);
 int weft_handle_sock_get_default_impl(struct weft_rpc_call *call);
 int weft_handle_sock_impl_set_options(struct weft_rpc_call *call, const struct weft_params_sock_impl_set_options *params);
@@ -614,6 +642,7 @@ extern const struct weft_rpc_method weft_method_bdev_nvme_attach_controller;
 extern const struct weft_rpc_method weft_method_bdev_nvme_detach_controller;
 extern const struct weft_rpc_method weft_method_bdev_nvme_get_controllers;
 extern const struct weft_rpc_method weft_method_bdev_nvme_reset_controller;
+extern const struct weft_rpc_method weft_method_bdev_nvme_set_keys;
 extern const struct weft_rpc_method weft_method_bdev_nvme_get_controller_health_info;
 extern const struct weft_rpc_method weft_method_bdev_nvme_set_options;
 extern const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug;
@@ -635,6 +664,7 @@ extern const struct weft_rpc_method weft_method_nvmf_subsystem_add_listener;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_remove_listener;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_get_listeners;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_add_host;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_set_keys;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_remove_host;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_allow_any_host;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_get_controllers;
@@ -643,6 +673,9 @@ extern const struct weft_rpc_method weft_method_nvmf_get_stats;
 extern const struct weft_rpc_method weft_method_nvmf_set_config;
 extern const struct weft_rpc_method weft_method_nvmf_set_max_subsystems;
 extern const struct weft_rpc_method weft_method_nvmf_set_crdt;
+extern const struct weft_rpc_method weft_method_keyring_file_add_key;
+extern const struct weft_rpc_method weft_method_keyring_file_remove_key;
+extern const struct weft_rpc_method weft_method_keyring_get_keys;
 extern const struct weft_rpc_method weft_method_sock_set_default_impl;
 extern const struct weft_rpc_method weft_method_sock_get_default_impl;
 extern const struct weft_rpc_method weft_method_sock_impl_set_options;

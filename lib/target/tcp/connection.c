@@ -79,11 +79,11 @@ static void flush_task(struct weft_task *task)
 	weft_tcp_flush(weft_container_of(task, struct weft_tcp_connection, flush));
 }
 
-int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock)
+int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock, const struct weft_psk *psk)
 {
 	const struct weft_transport_opts *opts = &port->transport->opts;
 	uint32_t capsule_data_max = WEFT_MAX(opts->in_capsule_data_size, WEFT_TCP_ADMIN_CAPSULE_DATA);
-	struct weft_tcp_connection *connection = weft_calloc_lines(sizeof(*connection));
+	struct weft_tcp_connection *connection = weft_calloc_lines(sizeof(*connection) + (psk ? sizeof(*psk) : 0));
 
 	if (connection && weft_tcp_rx_init(&connection->rx, WEFT_TCP_CTRLR, capsule_data_max) == 0) {
 		connection->sock = sock;
@@ -92,6 +92,7 @@ int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock)
 		connection->queue.listen_address = port->address;
 		connection->queue.local_address = sock->local;
 		connection->queue.peer_address = sock->peer;
+		connection->queue.psk = psk ? memcpy(connection->psk, psk, sizeof(*psk)) : NULL;
 		if (weft_queue_admit(&connection->queue, port->transport) == 0)
 			return 0;
 		weft_tcp_rx_fini(&connection->rx);
@@ -173,5 +174,7 @@ void weft_tcp_free(struct weft_queue *queue)
 	struct weft_tcp_connection *connection = weft_tcp_connection_of(queue);
 
 	weft_tcp_rx_fini(&connection->rx);
+	if (queue->psk)
+		explicit_bzero(connection->psk, sizeof(*connection->psk));
 	free(connection);
 }

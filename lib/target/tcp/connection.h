@@ -1,6 +1,7 @@
 /* One NVMe/TCP connection, for the files of this transport. Everything here runs on its reactor. */
 #pragma once
 
+#include "crypto/psk.h"
 #include "sock/sock.h"
 #include "target/transport.h"
 #include "wire/tcp_rx.h"
@@ -56,6 +57,8 @@ struct weft_tcp_connection {
 	bool took_bytes, gave_data; /* what the host has done since the stall timer started */
 	bool owed_data;             /* when it started */
 	struct weft_timer stall_timer;
+
+	struct weft_psk psk[]; /* one, with TLS */
 };
 
 static inline struct weft_tcp_connection *weft_tcp_connection_of(struct weft_queue *queue)
@@ -69,7 +72,8 @@ static inline struct weft_tcp_request *weft_tcp_request_of(struct weft_request *
 }
 
 /* connection.c */
-int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock); /* in admin context; takes `sock` */
+/* In admin context. Takes `sock`, and a copy of the key of its TLS handshake, if it had one. */
+int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock, const struct weft_psk *psk);
 void weft_tcp_adopt(struct weft_queue *queue);
 void weft_tcp_stop_input(struct weft_queue *queue);
 void weft_tcp_disconnect(struct weft_queue *queue);

@@ -5,13 +5,15 @@
 #include <unistd.h>
 
 #include "target/tcp/connection.h"
+#include "target/tcp/handshake.h"
 #include "util/log.h"
 #include "weft/spec/identify.h"
 
 #define ACCEPT_PAUSE_NS (100 * WEFT_NS_PER_MS)
 
 enum {
-	ACCEPTS_PER_TURN = 64
+	ACCEPTS_PER_TURN = 64,
+	HANDSHAKES_END_MS = 10000,
 };
 
 struct tcp_port {
@@ -38,10 +40,11 @@ static void accept_connections(struct weft_watch *watch, unsigned events)
 	struct weft_sock *sock = NULL;
 	int status = 0;
 
+	port->sock_opts.for_tls = port->port.secure;
 	for (int i = 0; i < ACCEPTS_PER_TURN && status == 0; i++) {
 		status = weft_sock_accept(watch->fd, &port->sock_opts, &sock);
 		if (status == 0)
-			status = weft_tcp_admit(&port->port, sock);
+			status = port->port.secure ? weft_tcp_begin_handshake(&port->port, sock) : weft_tcp_admit(&port->port, sock, NULL);
 	}
 	if (status == 0 || status == -EAGAIN || status == -ECONNABORTED)
 		return;
@@ -60,6 +63,7 @@ static void tcp_stop_listening(struct weft_port *base)
 	weft_timer_stop(weft_admin_reactor(), &port->pause);
 	weft_waitset_remove(admin_waitset(), &port->watch);
 	close(port->watch.fd);
+	weft_tcp_drop_handshakes(base);
 	free(port);
 }
 
@@ -94,6 +98,10 @@ static struct weft_port *tcp_listen(const struct weft_transport *transport,
 static void tcp_describe_port(const struct weft_port *port, struct weft_nvmf_discovery_entry *entry)
 {
 	entry->trtype = WEFT_NVMF_TRTYPE_TCP;
+	if (port->secure) {
+		entry->treq = WEFT_NVMF_TREQ_SECURITY_REQUIRED;
+		entry->tsas[0] = WEFT_NVMF_SECTYPE_TLS13;
+	}
 }
 
 static int tcp_create(struct weft_transport *transport, struct weft_error *error)
@@ -106,6 +114,8 @@ static int tcp_create(struct weft_transport *transport, struct weft_error *error
 
 static bool tcp_destroy(struct weft_transport *transport)
 {
+	if (!weft_admin_wait(weft_tcp_handshakes_all_gone, NULL, HANDSHAKES_END_MS))
+		return false;
 	free(transport->state);
 	return true;
 }

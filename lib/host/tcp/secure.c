@@ -1,0 +1,86 @@
+/* Connecting with TLS. */
+#include <errno.h>
+
+#include "host/tcp/connection.h"
+#include "sock/tls.h"
+
+static int explain(int status, struct weft_error *error)
+{
+	const struct weft_error cause = *error;
+
+	if (status == -ECONNREFUSED)
+		return weft_fail(error, status, WEFT_HOST_NOBODY_LISTENS);
+	return weft_fail(error, status,
+			 "the TLS handshake failed: %s; check that the listener has secure_channel, and that the "
+			 "subsystem has the same psk for this hostnqn",
+			 cause.text);
+}
+
+static int shake_hands(struct weft_sock *sock, const struct weft_host_ctrlr *ctrlr,
+		       const struct weft_waitset *waitset, struct weft_error *error)
+{
+	uint64_t deadline_ns = weft_host_deadline_ns(ctrlr->opts.connect_timeout_ms);
+	int outcome;
+
+	while ((outcome = weft_tls_handshake(sock, error)) > 0) {
+		if (weft_host_keep_waiting(ctrlr, deadline_ns,
+					   outcome == WEFT_WATCH_READ ? "the TLS handshake" : "a TCP connection", error))
+			return error->code;
+		sock->ops->want(sock, (unsigned)outcome);
+		weft_waitset_sleep(waitset, WEFT_HOST_CONNECT_NAP_MS * UINT64_C(1000000));
+	}
+	return outcome ? explain(outcome, error) : 0;
+}
+
+static int establish(struct weft_sock *sock, const struct weft_host_ctrlr *ctrlr, struct weft_error *error)
+{
+	struct weft_waitset *waitset = weft_waitset_create();
+	int status = waitset ? sock->ops->start(sock, waitset) : -errno;
+
+	if (status)
+		weft_fail(error, status, "cannot wait for a socket: %s", strerror(-status));
+	else
+		status = shake_hands(sock, ctrlr, waitset, error);
+	sock->ops->stop(sock);
+	if (waitset)
+		weft_waitset_destroy(waitset);
+	return status;
+}
+
+static struct weft_sock *connect_with(const struct weft_host_ctrlr *ctrlr, const struct weft_address *source,
+				      const struct weft_psk *psk, struct weft_error *error)
+{
+	struct weft_sock *plain = weft_sock_connect(&ctrlr->info.trid.address, source, error);
+	struct weft_sock *sock = plain ? weft_tls_client(plain, psk) : NULL;
+
+	if (plain && !sock)
+		weft_fail(error, -ENOMEM, "no memory for TLS");
+	if (!sock || establish(sock, ctrlr, error) == 0)
+		return sock;
+	sock->ops->close(sock);
+	return NULL;
+}
+
+/* OpenSSL offers one identity at a time, and some targets know only the older kind. The first queue finds out. */
+struct weft_sock *weft_host_tcp_connect_securely(struct weft_host_ctrlr *ctrlr, uint16_t qid,
+						 struct weft_error *error)
+{
+	const struct weft_address source = weft_host_source(ctrlr, qid);
+	const struct weft_secret *secret = &ctrlr->opts.secrets[WEFT_PSK];
+	const struct weft_host_trid *trid = &ctrlr->info.trid;
+	struct weft_sock *sock = NULL;
+	struct weft_psk psk;
+
+	if (weft_psk_derive(&psk, secret, trid->hostnqn, trid->subnqn,
+			    ctrlr->uses_psk_version_0 ? WEFT_PSK_VERSION_0 : WEFT_PSK_VERSION_1))
+		sock = connect_with(ctrlr, &source, &psk, error);
+	else
+		weft_fail(error, -ENOMEM, "OpenSSL cannot derive the TLS key");
+	if (!sock && qid == 0 && (error->code == -EKEYREJECTED || error->code == -ECONNRESET) &&
+	    weft_psk_derive(&psk, secret, trid->hostnqn, trid->subnqn, WEFT_PSK_VERSION_0)) {
+		ctrlr->uses_psk_version_0 = true;
+		sock = connect_with(ctrlr, &source, &psk, error);
+	}
+	explicit_bzero(&psk, sizeof(psk));
+	return sock;
+}

@@ -1,0 +1,224 @@
+/* Agreeing on a key. */
+#include <errno.h>
+#include <openssl/err.h>
+#include <pthread.h>
+
+#include "sock/tls_stream.h"
+#include "util/common.h"
+
+#define GROUPS "X25519:P-256:P-384:ffdhe3072:ffdhe4096"
+
+enum {
+	IDENTITIES_MAX = 8, /* that are looked at, of those that a client offers */
+	TICKET_AGE_SIZE = 4,
+};
+
+static const struct {
+	const char *name;
+	uint8_t id[2];
+} suites[] = {
+	[WEFT_SHA256] = { "TLS_AES_128_GCM_SHA256", { 0x13, 0x01 } },
+	[WEFT_SHA384] = { "TLS_AES_256_GCM_SHA384", { 0x13, 0x02 } },
+};
+
+static SSL_SESSION *make_session(SSL *ssl, const struct weft_psk *psk)
+{
+	const SSL_CIPHER *cipher = SSL_CIPHER_find(ssl, suites[psk->hash].id);
+	SSL_SESSION *session = SSL_SESSION_new();
+
+	if (cipher && session && SSL_SESSION_set1_master_key(session, psk->key, weft_hash_size(psk->hash)) &&
+	    SSL_SESSION_set_cipher(session, cipher) && SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION))
+		return session;
+	SSL_SESSION_free(session);
+	return NULL;
+}
+
+static int offer_key(SSL *ssl, const EVP_MD *digest, const uint8_t **identity, size_t *length,
+		     SSL_SESSION **session)
+{
+	const struct weft_tls *tls = SSL_get_app_data(ssl);
+
+	*identity = (const uint8_t *)tls->psk.identity;
+	*length = strlen(tls->psk.identity);
+	*session = make_session(ssl, &tls->psk);
+	return *session != NULL;
+}
+
+static int accept_key(SSL *ssl, const uint8_t *identity, size_t length, SSL_SESSION **session)
+{
+	const struct weft_tls *tls = SSL_get_app_data(ssl);
+	bool is_chosen = length == strlen(tls->psk.identity) && memcmp(identity, tls->psk.identity, length) == 0;
+
+	*session = is_chosen ? make_session(ssl, &tls->psk) : NULL;
+	return !is_chosen || *session;
+}
+
+/* Takes a vector with a 16-bit length off the front of `from`. */
+static bool take_vector(struct weft_bytes *from, size_t trailer, struct weft_bytes *vector)
+{
+	const uint8_t *at = from->data;
+
+	if (from->length < 2)
+		return false;
+	*vector = (struct weft_bytes){ at + 2, (size_t)at[0] << 8 | at[1] };
+
+	size_t taken = 2 + vector->length + trailer;
+
+	if (taken > from->length)
+		return false;
+	*from = (struct weft_bytes){ at + taken, from->length - taken };
+	return true;
+}
+
+static bool choose_identity(struct weft_tls *tls, struct weft_bytes extension, struct weft_error *refusal)
+{
+	char text[WEFT_PSK_IDENTITY_MAX + 1];
+	struct weft_bytes list, identity;
+
+	weft_fail(refusal, -EKEYREJECTED, "it offers no pre-shared key of NVMe's");
+	if (!take_vector(&extension, 0, &list))
+		return false;
+	for (int i = 0; i < IDENTITIES_MAX && take_vector(&list, TICKET_AGE_SIZE, &identity); i++) {
+		if (identity.length >= sizeof(text) || memchr(identity.data, 0, identity.length))
+			continue;
+		*(char *)mempcpy(text, identity.data, identity.length) = '\0';
+		if (tls->find_key(text, &tls->psk, refusal) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* OpenSSL picks the cipher suite before it asks for the key, and then passes over a key for another hash. */
+static int on_client_hello(SSL *ssl, int *alert, void *arg)
+{
+	struct weft_tls *tls = SSL_get_app_data(ssl);
+	const uint8_t *extension = NULL;
+	struct weft_error refusal;
+	size_t length = 0;
+
+	SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_psk, &extension, &length);
+	if (!choose_identity(tls, (struct weft_bytes){ extension, length }, &refusal)) {
+		*tls->refusal = refusal;
+		*alert = SSL_AD_UNKNOWN_PSK_IDENTITY;
+		return SSL_CLIENT_HELLO_ERROR;
+	}
+	return SSL_set_ciphersuites(ssl, suites[tls->psk.hash].name) ? SSL_CLIENT_HELLO_SUCCESS : SSL_CLIENT_HELLO_ERROR;
+}
+
+static SSL_CTX *make_context(void)
+{
+	SSL_CTX *context = SSL_CTX_new(TLS_method());
+
+	if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) ||
+	    !SSL_CTX_set_max_proto_version(context, TLS1_3_VERSION) || !SSL_CTX_set1_groups_list(context, GROUPS) ||
+	    !SSL_CTX_set_num_tickets(context, 0)) {
+		SSL_CTX_free(context);
+		return NULL;
+	}
+	/* With no tickets and no cache, a session can only come from the key. */
+	SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+	SSL_CTX_clear_options(context, SSL_OP_ALLOW_NO_DHE_KEX | SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
+	SSL_CTX_set_psk_use_session_callback(context, offer_key);
+	SSL_CTX_set_psk_find_session_callback(context, accept_key);
+	SSL_CTX_set_client_hello_cb(context, on_client_hello, NULL);
+	return context;
+}
+
+static SSL_CTX *shared_context(void)
+{
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	static SSL_CTX *context;
+
+	pthread_mutex_lock(&mutex);
+
+	SSL_CTX *made = context = context ?: make_context();
+
+	pthread_mutex_unlock(&mutex);
+	return made;
+}
+
+struct weft_sock *weft_tls_client(struct weft_sock *plain, const struct weft_psk *psk)
+{
+	struct weft_tls *tls = weft_tls_create(plain, shared_context());
+
+	if (!tls)
+		return NULL;
+	tls->psk = *psk;
+	SSL_set_connect_state(tls->ssl);
+	/* No authority is trusted, so a server that shows a certificate in place of the key is refused. */
+	SSL_set_verify(tls->ssl, SSL_VERIFY_PEER, NULL);
+	if (SSL_set_ciphersuites(tls->ssl, suites[psk->hash].name))
+		return &tls->sock;
+	tls->sock.ops->close(&tls->sock);
+	return NULL;
+}
+
+struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *find_key)
+{
+	struct weft_tls *tls = weft_tls_create(plain, shared_context());
+
+	if (!tls)
+		return NULL;
+	tls->find_key = find_key;
+	SSL_set_accept_state(tls->ssl);
+	return &tls->sock;
+}
+
+static const char *name_fault(unsigned long code)
+{
+	switch (ERR_GET_REASON(code)) {
+	case SSL_R_WRONG_VERSION_NUMBER:
+	case SSL_R_UNKNOWN_PROTOCOL:
+	case SSL_R_HTTP_REQUEST:
+		return "it does not speak TLS";
+	case SSL_R_BINDER_DOES_NOT_VERIFY:
+		return "its key is not the same as ours";
+	case SSL_R_CERTIFICATE_VERIFY_FAILED:
+		return "it showed a certificate in place of the key";
+	default:
+		return ERR_reason_error_string(code) ?: "it did not use the key";
+	}
+}
+
+static int explain(const struct weft_tls *tls, struct weft_error *error)
+{
+	unsigned long code = ERR_peek_error();
+
+	ERR_clear_error();
+	if (error->code)
+		return error->code = -EKEYREJECTED;
+	if (tls->failure)
+		return weft_fail(error, tls->failure, "%s", strerror(-tls->failure));
+	if (tls->ended)
+		return weft_fail(error, -ECONNRESET, "it closed the connection");
+	if (tls->find_key && tls->psk.identity[0])
+		return weft_fail(error, -EKEYREJECTED, "as '%s': %s", tls->psk.identity, name_fault(code));
+	return weft_fail(error, -EKEYREJECTED, "%s", name_fault(code));
+}
+
+int weft_tls_handshake(struct weft_sock *sock, struct weft_error *error)
+{
+	struct weft_tls *tls = weft_tls_of(sock);
+
+	error->code = 0;
+	tls->refusal = error;
+	tls->reads_left = WEFT_TLS_READS_MAX;
+	ERR_clear_error();
+
+	int result = SSL_do_handshake(tls->ssl);
+	bool done = result == 1;
+
+	if (done ? !SSL_session_reused(tls->ssl) : SSL_get_error(tls->ssl, result) != SSL_ERROR_WANT_READ)
+		return explain(tls, error);
+	if (!weft_tls_drain(tls))
+		return tls->failure ? explain(tls, error) : WEFT_WATCH_WRITE;
+	tls->established = done;
+	tls->has_input = done && SSL_has_pending(tls->ssl);
+	return done ? 0 : WEFT_WATCH_READ;
+}
+
+const struct weft_psk *weft_tls_get_psk(struct weft_sock *sock)
+{
+	return &weft_tls_of(sock)->psk;
+}

@@ -1,0 +1,154 @@
+/* The admin reactor waits for each connection's bytes, and a worker does the cryptography. */
+#include "target/tcp/handshake.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "sock/tls.h"
+#include "target/auth.h"
+#include "target/tcp/connection.h"
+#include "util/log.h"
+#include "weft/worker.h"
+
+#define DEADLINE_NS (10 * WEFT_NS_PER_SEC)
+
+struct handshake {
+	struct weft_list link;
+	const struct weft_port *port;
+	struct weft_address peer;
+	struct weft_timer deadline;
+	struct weft_job job;
+	bool with_worker; /* who then has the rest */
+	atomic_bool dropped;
+	struct weft_sock *sock;
+	int outcome;
+	struct weft_error error;
+};
+
+static struct weft_list handshakes = WEFT_LIST_INIT(handshakes);
+/* Narrow, so that strangers cannot take many CPUs. */
+static struct weft_lane lane = { .width = 2, .link = WEFT_LIST_INIT(lane.link) };
+
+static void forget(struct handshake *handshake)
+{
+	weft_timer_stop(weft_admin_reactor(), &handshake->deadline);
+	weft_list_remove(&handshake->link);
+	free(handshake);
+}
+
+static void drop(struct handshake *handshake)
+{
+	handshake->dropped = true;
+	if (handshake->with_worker)
+		return;
+	handshake->sock->ops->close(handshake->sock);
+	forget(handshake);
+}
+
+static void refuse(struct handshake *handshake, const char *reason)
+{
+	weft_log_limited(WEFT_LOG_WARNING, "the TLS handshake with %s failed: %s",
+			 weft_address_format(&handshake->peer).full, reason);
+	drop(handshake);
+}
+
+static void overdue(struct weft_timer *timer)
+{
+	refuse(weft_container_of(timer, struct handshake, deadline), "it has not finished within 10 seconds");
+}
+
+static int find_key_from_worker(const char *identity, struct weft_psk *psk, struct weft_error *error)
+{
+	weft_admin_lock();
+
+	int status = weft_secure_channel_find_key(identity, psk, error);
+
+	weft_admin_unlock();
+	return status;
+}
+
+static void step_on_worker(struct weft_job *job)
+{
+	struct handshake *handshake = weft_container_of(job, struct handshake, job);
+
+	if (!handshake->dropped)
+		handshake->outcome = weft_tls_handshake(handshake->sock, &handshake->error);
+}
+
+static void sock_ready(void *owner, unsigned events)
+{
+	struct handshake *handshake = owner;
+
+	handshake->sock->ops->stop(handshake->sock);
+	handshake->with_worker = true;
+	weft_job_submit(&handshake->job);
+}
+
+static void wait_for(struct handshake *handshake, unsigned events)
+{
+	struct weft_sock *sock = handshake->sock;
+	int status = sock->ops->start(sock, weft_reactor_waitset(weft_admin_reactor()));
+
+	if (status)
+		refuse(handshake, strerror(-status));
+	else
+		sock->ops->want(sock, events);
+}
+
+static void admit(struct handshake *handshake)
+{
+	if (weft_tcp_admit(handshake->port, handshake->sock, weft_tls_get_psk(handshake->sock)))
+		weft_log_limited(WEFT_LOG_ERROR, "no memory for the connection from %s",
+				 weft_address_format(&handshake->peer).full);
+	forget(handshake);
+}
+
+static void stepped(struct weft_job *job)
+{
+	struct handshake *handshake = weft_container_of(job, struct handshake, job);
+
+	handshake->with_worker = false;
+	if (handshake->dropped)
+		drop(handshake);
+	else if (handshake->outcome < 0)
+		refuse(handshake, handshake->error.text);
+	else if (handshake->outcome > 0)
+		wait_for(handshake, (unsigned)handshake->outcome);
+	else
+		admit(handshake);
+}
+
+int weft_tcp_begin_handshake(const struct weft_port *port, struct weft_sock *sock)
+{
+	struct weft_sock *secure = weft_tls_server(sock, find_key_from_worker);
+	struct handshake *handshake = secure ? calloc(1, sizeof(*handshake)) : NULL;
+
+	if (!handshake) {
+		if (secure)
+			secure->ops->close(secure);
+		return -ENOMEM;
+	}
+	handshake->port = port;
+	handshake->peer = secure->peer;
+	handshake->sock = secure;
+	handshake->job = (struct weft_job){ .lane = &lane, .reactor = weft_admin_reactor(), .work = step_on_worker, .done = stepped };
+	secure->ready = sock_ready;
+	secure->owner = handshake;
+	weft_list_append(&handshakes, &handshake->link);
+	weft_timer_start(weft_admin_reactor(), &handshake->deadline, DEADLINE_NS, overdue);
+	wait_for(handshake, WEFT_WATCH_READ);
+	return 0;
+}
+
+void weft_tcp_drop_handshakes(const struct weft_port *port)
+{
+	weft_list_for_each_safe(handshake, &handshakes, struct handshake, link) {
+		if (!handshake->dropped && handshake->port == port)
+			drop(handshake);
+	}
+}
+
+bool weft_tcp_handshakes_all_gone(void *unused)
+{
+	return weft_list_empty(&handshakes);
+}

@@ -1,0 +1,12 @@
+/* Connections to a secure port, until their TLS handshake is done and they become queues. In admin context. */
+#pragma once
+
+#include "sock/sock.h"
+#include "target/transport.h"
+
+/* Takes over `sock`, even if it fails. */
+int weft_tcp_begin_handshake(const struct weft_port *port, struct weft_sock *sock);
+
+/* The port is closing. A handshake that is with a worker ends when it comes back. */
+void weft_tcp_drop_handshakes(const struct weft_port *port);
+bool weft_tcp_handshakes_all_gone(void *unused);
