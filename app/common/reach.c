@@ -23,9 +23,11 @@ const struct flag reach_flags[] = {
 	  .list = &given.transports },
 	{ "enable-tcp-hdgst", 'H', NULL, "TCP header digests", .times = &given.header_digest },
 	{ "enable-tcp-ddgst", 'I', NULL, "TCP data digests", .times = &given.data_digest },
-	{ "psk-path", 0, "FILE", "connect by TLS, with this pre-shared key", .text = &given.key_files[WEFT_PSK] },
+	{ "psk-path", 0, "FILE", "connect by TLS, with this pre-shared key",
+	  .text = &given.key_files[WEFT_PSK] },
 	{ "dhchap-key", 0, "FILE", "authenticate with this key", .text = &given.key_files[WEFT_DHCHAP_KEY] },
-	{ "dhchap-ctrlr-key", 0, "FILE", "make the target authenticate too, with this one", .text = &given.key_files[WEFT_DHCHAP_CTRLR_KEY] },
+	{ "dhchap-ctrlr-key", 0, "FILE", "make the target authenticate too, with this one",
+	  .text = &given.key_files[WEFT_DHCHAP_CTRLR_KEY] },
 	{ "rdma-srq-size", 0, "COUNT", "share this many RDMA receives on each core (0: no sharing)",
 	  .number = &given.srq_size, 0, 65535 },
 	{ "keepalive", 'k', "MS", "the keep-alive timeout (10000)", .number = &given.kato_ms, 1000, 3600000 },
@@ -73,7 +75,8 @@ int reach_resolve(struct reach *reach, bool or_all_drives, struct weft_error *er
 		.allow_physical_dma = given.allow_uio,
 	};
 	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++) {
-		if (given.key_files[role] && weft_secret_read(&reach->opts.secrets[role], given.key_files[role], error))
+		if (given.key_files[role] &&
+		    weft_secret_read(&reach->opts.secrets[role], given.key_files[role], error))
 			return error->code;
 	}
 	for (unsigned i = 0; i < given.allowed_drives.count; i++) {

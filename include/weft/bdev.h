@@ -79,11 +79,26 @@ struct weft_bdev_io {
 	uint64_t scratch[8];
 };
 
+enum weft_rate {
+	WEFT_RATE_IOS,
+	WEFT_RATE_MIB,
+	WEFT_RATE_READ_MIB,
+	WEFT_RATE_WRITE_MIB,
+	WEFT_RATES,
+};
+
+struct weft_rate_limits {
+	uint64_t per_second[WEFT_RATES]; /* 0 for no limit */
+};
+
 /* A bdev has at most one user at a time, who must close it some time after `removed`. Admin context. */
 struct weft_bdev_user {
 	const char *description; /* completes "it is in use by ..." */
 	void (*resized)(struct weft_bdev_user *user);
 	void (*removed)(struct weft_bdev_user *user);
+	/* It keeps to the bdev's limits, being the one who knows whose I/O is whose. NULL if it cannot. */
+	int (*limit)(struct weft_bdev_user *user, const struct weft_rate_limits *limits,
+		     struct weft_error *error);
 };
 
 struct weft_bdev_op_stats {
@@ -118,6 +133,11 @@ uint64_t weft_bdev_num_blocks(const struct weft_bdev *bdev);
 
 int weft_bdev_open(struct weft_bdev *bdev, struct weft_bdev_user *user, struct weft_error *error);
 bool weft_bdev_is_open(const struct weft_bdev *bdev);
+
+/* -ENOTSUP while the bdev has a user that cannot keep to them; nor can such a user open it afterwards. */
+int weft_bdev_set_limits(struct weft_bdev *bdev, const struct weft_rate_limits *limits,
+			 struct weft_error *error);
+const struct weft_rate_limits *weft_bdev_get_limits(const struct weft_bdev *bdev);
 
 /* The user has no I/O and no loan outstanding. */
 void weft_bdev_close(struct weft_bdev *bdev);

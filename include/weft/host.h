@@ -70,9 +70,10 @@ struct weft_host_opts {
 	uint32_t kato_ms;            /* fabrics; 0: 10 s */
 	struct weft_uuid hostid;     /* zero: one that is random, and the same throughout the process */
 	bool header_digest, data_digest;
-	uint32_t rdma_srq_size;    /* 0: each queue pair has its own receives */
-	bool allow_physical_dma;   /* uio_pci_generic, with no IOMMU to contain the drive */
-	struct weft_secret secrets[WEFT_SECRET_ROLES]; /* fabrics; with a PSK, nothing is sent but through TLS */
+	uint32_t rdma_srq_size;  /* 0: each queue pair has its own receives */
+	bool allow_physical_dma; /* uio_pci_generic, with no IOMMU to contain the drive */
+	struct weft_secret
+		secrets[WEFT_SECRET_ROLES]; /* fabrics; with a PSK, nothing is sent but through TLS */
 	struct weft_dhchap_policy dhchap;
 	const atomic_bool *cancel; /* once true, calls that wait give up; it must outlive the controller */
 };

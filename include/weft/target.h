@@ -14,6 +14,7 @@
 #include "weft/bdev.h"
 #include "weft/error.h"
 #include "weft/secret.h"
+#include "weft/spec/admin.h"
 #include "weft/spec/fabrics.h"
 #include "weft/uuid.h"
 
@@ -22,9 +23,12 @@ enum {
 	WEFT_MODEL_NUMBER_MAX = 40,
 	WEFT_CNTLID_MAX = 0xffef,
 	WEFT_SUBSYSTEMS_MAX = 65536,
+	WEFT_REFERRALS_MAX = 1024,
 	WEFT_NAMESPACES_MAX = 65536, /* the rest of these are for each subsystem */
 	WEFT_LISTENERS_MAX = 1024,
 	WEFT_HOSTS_MAX = 16384,
+	WEFT_ANA_NAMESPACES_MAX = 8192, /* these two keep the ANA log within 128 KiB */
+	WEFT_ANA_GROUPS_MAX = 2048,
 	WEFT_QUEUE_DEPTH_MAX = 4096,
 	WEFT_IO_SIZE_MIN = 8192,
 	WEFT_IO_SIZE_MAX = 2 << 20,
@@ -77,6 +81,7 @@ enum weft_optional_command {
 	WEFT_ONCS_DATASET_MANAGEMENT = 1 << 2,
 	WEFT_ONCS_WRITE_ZEROES = 1 << 3,
 	WEFT_ONCS_RESERVATIONS = 1 << 5,
+	WEFT_ONCS_VERIFY = 1 << 7,
 	WEFT_ONCS_COPY = 1 << 8,
 };
 
@@ -91,6 +96,7 @@ struct weft_transport_opts {
 	uint32_t kas;            /* keep-alive granularity, in 100 ms */
 	uint32_t min_kato_ms;
 	unsigned masked_oncs; /* neither advertised nor served */
+	bool masked_fuses;
 	struct {
 		bool c2h_success;
 		uint32_t sock_priority;
@@ -136,6 +142,7 @@ struct weft_subsystem_opts {
 	const char *serial_number;
 	const char *model_number;
 	bool allow_any_host;
+	bool ana_reporting;
 	uint32_t max_namespaces; /* also the highest NSID */
 	uint16_t min_cntlid, max_cntlid;
 	uint32_t dmrsl; /* advised blocks in one deallocated range; 0 for no advice */
@@ -159,13 +166,25 @@ bool weft_subsystem_is_discovery(const struct weft_subsystem *subsystem);
 
 /* ---- Namespaces ---- */
 
+struct weft_reservations;
+
+/* For a control thread: reads the file in which a namespace's reservations persist, if there is one yet. */
+struct weft_reservations *weft_reservations_open(const char *path, struct weft_error *error);
+void weft_reservations_close(struct weft_reservations *reservations); /* or NULL */
+
 struct weft_ns_opts {
 	struct weft_bdev *bdev;
 	uint32_t nsid;         /* 0: the lowest that is free */
 	struct weft_uuid uuid; /* zero: the bdev's */
 	uint8_t nguid[16];     /* zero: the bdev's UUID */
 	uint8_t eui64[8];      /* zero: none */
+	uint32_t ana_group;    /* 0: the NSID; always 0 without ANA */
+	bool masked;           /* only the hosts that are added to it see it */
+	bool read_only;
+	struct weft_reservations *persistent; /* NULL: they do not; the namespace's, once it is added */
 };
+
+const char *weft_reservations_path(const struct weft_reservations *reservations); /* NULL for none */
 
 /* Returns the NSID, or a negative errno. Deleting the bdev removes the namespace. */
 int weft_subsystem_add_ns(struct weft_subsystem *subsystem, const struct weft_ns_opts *opts,
@@ -176,13 +195,23 @@ int weft_subsystem_remove_ns(struct weft_subsystem *subsystem, uint32_t nsid, ui
 /* The namespace with the lowest NSID above `nsid`, with its defaults filled in; NULL after the last. */
 const struct weft_ns_opts *weft_subsystem_next_ns(const struct weft_subsystem *subsystem, uint32_t nsid);
 
+/* For a masked namespace. Either may be repeated. */
+int weft_ns_add_host(struct weft_subsystem *subsystem, uint32_t nsid, const char *hostnqn,
+		     struct weft_error *error);
+int weft_ns_remove_host(struct weft_subsystem *subsystem, uint32_t nsid, const char *hostnqn,
+			uint64_t timeout_ms, struct weft_error *error);
+
+/* The namespace exists. Otherwise as weft_subsystem_next_host(). */
+const char *weft_ns_next_host(const struct weft_subsystem *subsystem, uint32_t nsid, const char *previous);
+
 /* ---- Listeners and allowed hosts. Removing either disconnects the hosts that depended on it. ---- */
 
 int weft_subsystem_add_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
 				struct weft_error *error);
 
-/* The first listener on an address settles these for all: a later one gives the same. */
 struct weft_listener_opts {
+	enum weft_nvme_ana_state ana_state; /* of every group; 0 for optimized */
+	/* The first listener on an address settles the rest for all: a later one gives the same. */
 	int numa_node; /* whose reactors get its queues; WEFT_NUMA_ANY: the NIC's, or as already settled */
 	bool secure;   /* TLS only, with the PSK of a host on the subsystem's list */
 };
@@ -214,6 +243,43 @@ void weft_subsystem_allow_any_host(struct weft_subsystem *subsystem, bool allow)
 const struct weft_address *weft_subsystem_next_listener(const struct weft_subsystem *subsystem,
 							const struct weft_address *previous);
 const char *weft_subsystem_next_host(const struct weft_subsystem *subsystem, const char *previous);
+
+/* For all of one host's I/O to the subsystem, whether or not it is on the list or connected. */
+int weft_subsystem_set_host_limits(struct weft_subsystem *subsystem, const char *hostnqn,
+				   const struct weft_rate_limits *limits, struct weft_error *error);
+struct weft_rate_limits weft_subsystem_get_host_limits(const struct weft_subsystem *subsystem,
+						       const char *hostnqn);
+const char *weft_subsystem_next_limited_host(const struct weft_subsystem *subsystem, const char *previous);
+
+/* ---- Asymmetric namespace access. A listener has a default state, and groups that override it. ---- */
+
+struct weft_ana_change {
+	enum weft_nvme_ana_state state;
+	uint32_t group;    /* 0 for the default */
+	bool default_only; /* or else a new default ends the overrides */
+};
+
+int weft_subsystem_set_ana_state(struct weft_subsystem *subsystem, const struct weft_address *address,
+				 const struct weft_ana_change *change, uint64_t timeout_ms,
+				 struct weft_error *error);
+int weft_subsystem_set_ns_ana_group(struct weft_subsystem *subsystem, uint32_t nsid, uint32_t group,
+				    uint64_t timeout_ms, struct weft_error *error);
+
+/* `listener` is from weft_subsystem_next_listener(). Group 0 gives the default. */
+enum weft_nvme_ana_state weft_listener_ana_state(const struct weft_address *listener, uint32_t group);
+
+/* ---- Referrals: entries that the discovery log lists for other targets ---- */
+
+struct weft_referral {
+	struct weft_address address;
+	const char *subnqn; /* the discovery NQN, or a subsystem's */
+	bool secure;
+};
+
+/* One is known by its address and NQN. Adding it again changes only `secure`. */
+int weft_referral_add(const struct weft_referral *referral, struct weft_error *error);
+int weft_referral_remove(const struct weft_referral *referral, struct weft_error *error);
+const struct weft_referral *weft_referral_next(const struct weft_referral *previous);
 
 /* ---- Who is connected ---- */
 

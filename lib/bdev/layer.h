@@ -45,6 +45,7 @@ struct weft_bdev {
 
 	struct weft_list link; /* in the registry, until it is removed */
 	struct weft_bdev_user *user;
+	struct weft_rate_limits limits;
 	unsigned holds; /* the registry has one, and so has the user */
 
 	atomic_bool reported_gone;

@@ -245,6 +245,33 @@ static int check_listed(const struct weft_bdev *bdev, struct weft_error *error)
 	return 0;
 }
 
+static int pass_limits(const struct weft_bdev *bdev, struct weft_bdev_user *user,
+		       const struct weft_rate_limits *limits, struct weft_error *error)
+{
+	if (user && user->limit)
+		return user->limit(user, limits, error);
+	if (!user || weft_is_zero(limits, sizeof(*limits)))
+		return 0;
+	return weft_fail(
+		error, -ENOTSUP,
+		"bdev %s cannot both have limits and lie under another bdev: limit the one that is exported",
+		bdev->info.name);
+}
+
+int weft_bdev_set_limits(struct weft_bdev *bdev, const struct weft_rate_limits *limits,
+			 struct weft_error *error)
+{
+	if (pass_limits(bdev, bdev->user, limits, error))
+		return error->code;
+	bdev->limits = *limits;
+	return 0;
+}
+
+const struct weft_rate_limits *weft_bdev_get_limits(const struct weft_bdev *bdev)
+{
+	return &bdev->limits;
+}
+
 int weft_bdev_open(struct weft_bdev *bdev, struct weft_bdev_user *user, struct weft_error *error)
 {
 	if (check_listed(bdev, error))
@@ -252,6 +279,8 @@ int weft_bdev_open(struct weft_bdev *bdev, struct weft_bdev_user *user, struct w
 	if (bdev->user)
 		return weft_fail(error, -EBUSY, "bdev %s is in use by %s: remove it from there first",
 				 bdev->info.name, bdev->user->description);
+	if (pass_limits(bdev, user, &bdev->limits, error))
+		return error->code;
 	bdev->user = user;
 	weft_bdev_hold(bdev);
 	return 0;

@@ -30,7 +30,8 @@ size_t weft_hash_size(unsigned hash);
 bool weft_digest(enum weft_hash hash, struct weft_bytes data, uint8_t *out);
 bool weft_hmac(enum weft_hash hash, struct weft_bytes key, const struct weft_bytes *parts, size_t count,
 	       uint8_t *out);
-bool weft_hkdf(enum weft_hash hash, struct weft_bytes key, struct weft_bytes info, uint8_t *out); /* no salt */
+bool weft_hkdf(enum weft_hash hash, struct weft_bytes key, struct weft_bytes info,
+	       uint8_t *out); /* no salt */
 
 bool weft_random_bytes(void *out, size_t length);
 

@@ -46,7 +46,8 @@ int weft_keyring_add(const char *name, const char *path, const struct weft_secre
 	struct weft_key *key = find(name);
 
 	if (!name[0] || strlen(name) > WEFT_KEY_NAME_MAX)
-		return weft_fail(error, -EINVAL, "a key's name must have from 1 to %d bytes", WEFT_KEY_NAME_MAX);
+		return weft_fail(error, -EINVAL, "a key's name must have from 1 to %d bytes",
+				 WEFT_KEY_NAME_MAX);
 	if (key && key->path)
 		return weft_fail(error, -EEXIST, "there is already a key '%s'", name);
 	if (!key && count == WEFT_KEYS_MAX)
@@ -80,9 +81,10 @@ static struct weft_key *look_up(const char *name, const char *field, struct weft
 
 	if (key && key->path)
 		return key;
-	weft_fail(error, -ENOKEY,
-		  "%s is not the name of a key; keyring_get_keys lists them, and keyring_file_add_key adds one",
-		  field);
+	weft_fail(
+		error, -ENOKEY,
+		"%s is not the name of a key; keyring_get_keys lists them, and keyring_file_add_key adds one",
+		field);
 	return NULL;
 }
 
@@ -107,7 +109,8 @@ const struct weft_key *weft_keyring_next(const struct weft_key *previous)
 	return weft_list_item_after(previous ? &previous->link : &all, &all, offsetof(struct weft_key, link));
 }
 
-int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_SECRET_ROLES], struct weft_error *error)
+int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_SECRET_ROLES],
+		   struct weft_error *error)
 {
 	struct weft_secret kinds[WEFT_SECRET_ROLES] = { 0 };
 
@@ -134,7 +137,8 @@ void weft_keys_assign(struct weft_keys *keys, const struct weft_keys *from)
 	}
 	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++) {
 		if (old.in_role[role]) {
-			old.in_role[role]->users--; /* NOLINT(clang-analyzer-unix.Malloc): each role holds it */
+			old.in_role[role]
+				->users--; /* NOLINT(clang-analyzer-unix.Malloc): each role holds it */
 			free_if_unwanted(old.in_role[role]);
 		}
 	}
@@ -155,7 +159,8 @@ int weft_keys_get_secret(const struct weft_keys *keys, enum weft_secret_role rol
 		return 0;
 	if (key->secret.kind != (role == WEFT_PSK ? WEFT_SECRET_TLS : WEFT_SECRET_DHCHAP))
 		return weft_fail(error, -ENOKEY, "its %s, '%s', %s", weft_secret_role_name(role), key->name,
-				 key->path ? "is now a key of the other kind" : "has been removed from the keyring");
+				 key->path ? "is now a key of the other kind"
+					   : "has been removed from the keyring");
 	*secret = key->secret;
 	return 0;
 }

@@ -34,7 +34,8 @@ void weft_keyring_clear(void);
 const struct weft_key *weft_keyring_next(const struct weft_key *previous);
 
 /* A name may be NULL. Checks that the keys suit their roles, and holds none of them. */
-int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_SECRET_ROLES], struct weft_error *error);
+int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_SECRET_ROLES],
+		   struct weft_error *error);
 
 /* Holds the keys of `from`, or none if that is NULL, and lets go of those that `keys` had. */
 void weft_keys_assign(struct weft_keys *keys, const struct weft_keys *from);
@@ -42,6 +43,7 @@ void weft_keys_assign(struct weft_keys *keys, const struct weft_keys *from);
 /* NULL if no key has that role. */
 const char *weft_keys_name(const struct weft_keys *keys, enum weft_secret_role role);
 
-/* Zeroes `secret` if no key has that role. -ENOKEY if the key is removed, or has come back as the other kind. */
+/* Zeroes `secret` if no key has that role. -ENOKEY if the key is removed, or has come back as the other kind.
+ */
 int weft_keys_get_secret(const struct weft_keys *keys, enum weft_secret_role role, struct weft_secret *secret,
 			 struct weft_error *error);

@@ -49,7 +49,8 @@ static bool derive_version_1(struct weft_psk *psk, const uint8_t *retained, cons
 	if (!weft_hmac(psk->hash, (struct weft_bytes){ retained, size }, parts, WEFT_COUNT_OF(parts), mac))
 		return false;
 	EVP_EncodeBlock((uint8_t *)digest, mac, (int)size);
-	snprintf(psk->identity, sizeof(psk->identity), "NVMe1R%02u %s %s %s", psk->hash, hostnqn, subnqn, digest);
+	snprintf(psk->identity, sizeof(psk->identity), "NVMe1R%02u %s %s %s", psk->hash, hostnqn, subnqn,
+		 digest);
 	snprintf(context, sizeof(context), "%02u %s", psk->hash, digest);
 	return expand(psk->hash, retained, "tls13 nvme-tls-psk", context, form, psk->key);
 }
@@ -59,10 +60,12 @@ bool weft_psk_derive(struct weft_psk *psk, const struct weft_secret *secret, con
 {
 	uint8_t retained[WEFT_SECRET_MAX];
 
-	*psk = (struct weft_psk){ .hash = secret->length == weft_hash_size(WEFT_SHA256) ? WEFT_SHA256 : WEFT_SHA384 };
+	*psk = (struct weft_psk){ .hash = secret->length == weft_hash_size(WEFT_SHA256) ? WEFT_SHA256
+											: WEFT_SHA384 };
 	memcpy(retained, secret->bytes, sizeof(retained));
 
-	bool done = !secret->hash || expand(psk->hash, secret->bytes, "tls13 HostNQN", hostnqn, form, retained);
+	bool done =
+		!secret->hash || expand(psk->hash, secret->bytes, "tls13 HostNQN", hostnqn, form, retained);
 
 	done = done && (form == WEFT_PSK_VERSION_0 ? derive_version_0(psk, retained, hostnqn, subnqn)
 						   : derive_version_1(psk, retained, hostnqn, subnqn, form));

@@ -12,7 +12,8 @@ enum {
 enum weft_psk_form {
 	WEFT_PSK_VERSION_1,
 	WEFT_PSK_VERSION_0,
-	/* Older releases of libnvme lay HKDF's labels out in a way of their own. The digest gives that away. */
+	/* Older releases of libnvme lay HKDF's labels out in a way of their own. The digest gives that away.
+	 */
 	WEFT_PSK_VERSION_1_OLD_LIBNVME,
 	WEFT_PSK_FORMS,
 };

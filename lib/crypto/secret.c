@@ -59,8 +59,8 @@ static const char *parse_fields(struct weft_secret *secret, const struct format 
 		if (WEFT_BASE64_LENGTH(weft_hash_size(hash) + CRC_SIZE) == (size_t)(end - base64))
 			secret->length = (uint8_t)weft_hash_size(hash);
 	}
-	if (!secret->length ||
-	    (format->kind == WEFT_SECRET_TLS && secret->hash && secret->length != weft_hash_size(secret->hash)))
+	if (!secret->length || (format->kind == WEFT_SECRET_TLS && secret->hash &&
+				secret->length != weft_hash_size(secret->hash)))
 		return "its length is wrong";
 	return decode(secret, base64, (size_t)(end - base64)) ? NULL : "its checksum is wrong";
 }
@@ -86,28 +86,31 @@ static int cannot_read(const char *path, struct weft_error *error)
 	/* An easy mistake, which must not put the secret in a log. */
 	for (const struct format *format = formats; format < formats + WEFT_COUNT_OF(formats); format++) {
 		if (strstr(path, format->prefix))
-			return weft_fail(error, -EINVAL, "give the path of a file that holds the key, not the key");
+			return weft_fail(error, -EINVAL,
+					 "give the path of a file that holds the key, not the key");
 	}
 	return weft_fail(error, status, "cannot read key file %.400s: %s", path, strerror(-status));
 }
 
-static int read_private(int fd, const char *path, char text[WEFT_SECRET_FILE_MAX + 1], struct weft_error *error)
+static int read_private(int fd, const char *path, char text[WEFT_SECRET_FILE_MAX + 1],
+			struct weft_error *error)
 {
 	struct stat about;
 
 	if (fstat(fd, &about))
 		return cannot_read(path, error);
 	if (!S_ISREG(about.st_mode) || about.st_size > WEFT_SECRET_FILE_MAX)
-		return weft_fail(error, -EINVAL, "key file %.400s is not a regular file of at most %d bytes", path,
-				 WEFT_SECRET_FILE_MAX);
+		return weft_fail(error, -EINVAL, "key file %.400s is not a regular file of at most %d bytes",
+				 path, WEFT_SECRET_FILE_MAX);
 	if (about.st_mode & (S_IRWXG | S_IRWXO))
-		return weft_fail(error, -EPERM,
-				 "key file %.400s has mode %04o, which gives others access: run `chmod 600` on it",
-				 path, about.st_mode & ALLPERMS);
+		return weft_fail(
+			error, -EPERM,
+			"key file %.400s has mode %04o, which gives others access: run `chmod 600` on it",
+			path, about.st_mode & ALLPERMS);
 	if (about.st_uid != geteuid() && about.st_uid != 0)
 		return weft_fail(error, -EPERM,
-				 "key file %.400s belongs to user %u, who can read it: run `chown %u` on it", path,
-				 about.st_uid, geteuid());
+				 "key file %.400s belongs to user %u, who can read it: run `chown %u` on it",
+				 path, about.st_uid, geteuid());
 	return read(fd, text, WEFT_SECRET_FILE_MAX) < 0 ? cannot_read(path, error) : 0;
 }
 
@@ -142,8 +145,9 @@ int weft_secrets_check(const struct weft_secret secrets[WEFT_SECRET_ROLES], stru
 		bool is_psk = role == WEFT_PSK;
 
 		if (secrets[role].kind == (is_psk ? WEFT_SECRET_DHCHAP : WEFT_SECRET_TLS))
-			return weft_fail(error, -EINVAL, "%s needs a key from `nvme %s`, and this is the other kind",
-					 weft_secret_role_name(role), is_psk ? "gen-tls-key" : "gen-dhchap-key");
+			return weft_fail(
+				error, -EINVAL, "%s needs a key from `nvme %s`, and this is the other kind",
+				weft_secret_role_name(role), is_psk ? "gen-tls-key" : "gen-dhchap-key");
 	}
 	if (secrets[WEFT_DHCHAP_CTRLR_KEY].kind && !secrets[WEFT_DHCHAP_KEY].kind)
 		return weft_fail(error, -EINVAL, "dhchap_ctrlr_key needs a dhchap_key as well");

@@ -24,7 +24,9 @@ static int transfer(const struct exchange *exchange, uint8_t type, uint32_t leng
 	struct weft_host_io *io = exchange->io;
 
 	*io = (struct weft_host_io){ .length = length };
-	io->cmd = (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS, .cdw10 = WEFT_AUTH_PROTOCOL, .cdw11 = length };
+	io->cmd = (struct weft_nvme_cmd){ .opcode = WEFT_NVME_FABRICS,
+					  .cdw10 = WEFT_AUTH_PROTOCOL,
+					  .cdw11 = length };
 	io->cmd.fctype = type;
 
 	int status = weft_host_execute(ctrlr, exchange->qpair, io, ctrlr->opts.connect_timeout_ms, error);
@@ -63,7 +65,8 @@ int weft_host_authenticate(struct weft_host_qpair *qpair, struct weft_host_io *i
 	if (!secrets[WEFT_DHCHAP_KEY].kind)
 		return fail(qpair, "the target requires it, and no dhchap_key was given", error);
 	if (io->result & WEFT_NVMF_CONCATENATION_NEEDED)
-		return fail(qpair, "the target requires secure channel concatenation, which is not supported", error);
+		return fail(qpair, "the target requires secure channel concatenation, which is not supported",
+			    error);
 
 	struct exchange exchange = { qpair, io };
 	struct weft_dhchap *chap = &exchange.chap;

@@ -26,7 +26,8 @@ struct weft_host_qpair *weft_host_connect(struct weft_host_ctrlr *ctrlr, uint16_
 
 /* ---- auth.c ---- */
 
-/* With the admin mutex held, and in `io` the Connect that has succeeded. After a failure `io` may be in flight. */
+/* With the admin mutex held, and in `io` the Connect that has succeeded. After a failure `io` may be in
+ * flight. */
 int weft_host_authenticate(struct weft_host_qpair *qpair, struct weft_host_io *io, struct weft_error *error);
 
 /* ---- admin.c ---- */

@@ -27,6 +27,7 @@ static const struct {
 	{ WEFT_NVME_INVALID_LOG_PAGE, "invalid log page" },
 	{ WEFT_NVME_FEATURE_NOT_SAVEABLE, "feature cannot be saved" },
 	{ WEFT_NVME_FEATURE_NOT_CHANGEABLE, "feature cannot be changed" },
+	{ WEFT_NVME_RESERVATION_CONFLICT, "reservation conflict" },
 	{ WEFT_NVME_AUTHENTICATION_REQUIRED, "authentication required" },
 	{ WEFT_NVME_WRITE_FAULT, "write fault" },
 	{ WEFT_NVME_UNRECOVERED_READ_ERROR, "unrecovered read error" },

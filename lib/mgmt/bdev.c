@@ -5,6 +5,7 @@
 
 #include "mgmt/bdev_nvme.h"
 #include "mgmt/dispatch.h"
+#include "mgmt/qos.h"
 #include "mgmt/save.h"
 #include "rpc/write.h"
 #include "util/common.h"
@@ -101,6 +102,7 @@ void weft_bdevs_save(struct weft_buffer *out)
 	weft_nvme_save(out);
 	/* They are in order of creation, so each comes after any that it stands on. */
 	save_each(out, true);
+	weft_qos_save_bdevs(out);
 	/* Besides being how SPDK ends this section, it keeps a file from having no calls, which its client
 	 * cannot load. */
 	weft_save_call(out, &weft_method_bdev_wait_for_examine, NULL, NULL);
@@ -115,12 +117,6 @@ static void write_absent_features(struct weft_buffer *out)
 	weft_json_put_uint(out, "optimal_write_size", 0);
 	weft_json_put_uint(out, "preferred_unmap_alignment", 0);
 	weft_json_put_uint(out, "preferred_unmap_granularity", 0);
-	weft_json_begin_object(out, "assigned_rate_limits");
-	weft_json_put_uint(out, "rw_ios_per_sec", 0);
-	weft_json_put_uint(out, "rw_mbytes_per_sec", 0);
-	weft_json_put_uint(out, "r_mbytes_per_sec", 0);
-	weft_json_put_uint(out, "w_mbytes_per_sec", 0);
-	weft_json_end_object(out);
 	weft_json_put_bool(out, "zoned", false);
 }
 
@@ -141,6 +137,9 @@ static void write_bdev(struct weft_buffer *out, const struct weft_bdev *bdev)
 	if (weft_bdev_is_open(bdev))
 		weft_json_put_string(out, "claim_type", "exclusive_write");
 	write_absent_features(out);
+	weft_json_begin_object(out, "assigned_rate_limits");
+	weft_qos_put(out, weft_bdev_get_limits(bdev));
+	weft_json_end_object(out);
 	weft_json_begin_object(out, "supported_io_types");
 	for (size_t i = 0; i < WEFT_COUNT_OF(io_types); i++)
 		weft_json_put_bool(out, io_types[i].name, info->ops & io_types[i].ops);

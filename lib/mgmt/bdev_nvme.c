@@ -45,13 +45,6 @@ struct weft_nvme_ctrlr *weft_nvme_lookup(const char *name, struct weft_error *er
 	return ctrlr;
 }
 
-static bool is_given(const struct weft_rpc_call *call, const char *name)
-{
-	const cJSON *value = cJSON_GetObjectItemCaseSensitive(call->json_params, name);
-
-	return value && !cJSON_IsNull(value);
-}
-
 static struct weft_nvme_balance balance_from(const struct weft_params_multipath *params)
 {
 	return (struct weft_nvme_balance){ params->policy, params->selector, params->min_io };
@@ -62,11 +55,11 @@ static struct weft_nvme_recovery recovery_from(const struct weft_rpc_call *call,
 {
 	struct weft_nvme_recovery recovery = weft_nvme_get_options()->recovery;
 
-	if (is_given(call, "ctrlr_loss_timeout_sec"))
+	if (weft_rpc_call_gives(call, "ctrlr_loss_timeout_sec"))
 		recovery.ctrlr_loss_timeout_sec = params->ctrlr_loss_timeout_sec;
-	if (is_given(call, "reconnect_delay_sec"))
+	if (weft_rpc_call_gives(call, "reconnect_delay_sec"))
 		recovery.reconnect_delay_sec = params->reconnect_delay_sec;
-	if (is_given(call, "fast_io_fail_timeout_sec"))
+	if (weft_rpc_call_gives(call, "fast_io_fail_timeout_sec"))
 		recovery.fast_io_fail_timeout_sec = params->fast_io_fail_timeout_sec;
 	return recovery;
 }
@@ -186,7 +179,8 @@ int weft_handle_bdev_nvme_reset_controller(struct weft_rpc_call *call,
 	return weft_nvme_reset(ctrlr, slots, &call->error);
 }
 
-int weft_handle_bdev_nvme_set_keys(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_keys *params)
+int weft_handle_bdev_nvme_set_keys(struct weft_rpc_call *call,
+				   const struct weft_params_bdev_nvme_set_keys *params)
 {
 	const char *const key_names[] = { NULL, params->dhchap_key, params->dhchap_ctrlr_key };
 	struct weft_nvme_ctrlr *ctrlr = weft_nvme_lookup(params->name, &call->error);

@@ -15,7 +15,8 @@ int weft_handle_keyring_file_add_key(struct weft_rpc_call *call,
 	struct weft_secret secret;
 
 	if (params->path[0] != '/')
-		return weft_fail(&call->error, -EPERM, "path must be the absolute path of a file that holds the key");
+		return weft_fail(&call->error, -EPERM,
+				 "path must be the absolute path of a file that holds the key");
 	weft_admin_unlock();
 
 	int status = weft_secret_read(&secret, params->path, &call->error);
@@ -64,7 +65,8 @@ void weft_put_key_names(struct weft_buffer *out, const struct weft_keys *keys)
 void weft_keyring_save(struct weft_buffer *out)
 {
 	for (const struct weft_key *key = NULL; (key = weft_keyring_next(key));) {
-		const struct weft_params_keyring_file_add_key params = { .name = key->name, .path = key->path };
+		const struct weft_params_keyring_file_add_key params = { .name = key->name,
+									 .path = key->path };
 
 		if (key->path)
 			weft_save_call(out, &weft_method_keyring_file_add_key, &params, NULL);

@@ -11,7 +11,23 @@ void weft_nvmf_reset_settings(void);
 /* NULL, with -ENODEV, if there is none. */
 struct weft_subsystem *weft_subsystem_lookup(const char *nqn, struct weft_error *error);
 
-/* The whole section, and two of its parts. */
+int weft_nvmf_parse_address(struct weft_address *address, const struct weft_params_address *params,
+			    struct weft_error *error);
+/* The result points into `text`. */
+struct weft_params_address weft_nvmf_address_params(const struct weft_address_text *text);
+void weft_nvmf_put_address(struct weft_buffer *out, const char *key, const struct weft_address *address);
+
+/* `listener` is from weft_subsystem_next_listener(), for all three. A saved one is added in the state that
+ * the second gives, and the third's calls follow. */
+void weft_nvmf_put_ana_states(struct weft_buffer *out, const struct weft_subsystem *subsystem,
+			      const struct weft_address *listener);
+enum weft_nvme_ana_state weft_nvmf_first_ana_state(const struct weft_subsystem *subsystem,
+						   const struct weft_address *listener);
+void weft_nvmf_save_ana_states(struct weft_buffer *out, const struct weft_subsystem *subsystem,
+			       const struct weft_address *listener);
+
+/* The whole section, and some of its parts. */
 void weft_nvmf_save(struct weft_buffer *out);
 void weft_nvmf_save_settings(struct weft_buffer *out);
 void weft_nvmf_save_transports(struct weft_buffer *out);
+void weft_nvmf_save_referrals(struct weft_buffer *out);

@@ -1,27 +1,16 @@
 /* Describing subsystems, who is connected to them, and the poll groups' work. */
 #include "mgmt/keyring.h"
 #include "mgmt/nvmf.h"
+#include "mgmt/qos.h"
 #include "mgmt/reactors.h"
 #include "rpc/write.h"
 #include "util/common.h"
-
-static void write_address(struct weft_buffer *out, const char *key, const struct weft_address *address)
-{
-	const struct weft_address_text text = weft_address_format(address);
-
-	weft_json_begin_object(out, key);
-	weft_json_put_string(out, "trtype", text.trtype);
-	weft_json_put_string(out, "adrfam", text.adrfam);
-	weft_json_put_string(out, "traddr", text.traddr);
-	weft_json_put_string(out, "trsvcid", text.trsvcid);
-	weft_json_end_object(out);
-}
 
 static void write_access(struct weft_buffer *out, const struct weft_subsystem *subsystem)
 {
 	weft_json_begin_array(out, "listen_addresses");
 	for (const struct weft_address *at = NULL; (at = weft_subsystem_next_listener(subsystem, at));)
-		write_address(out, NULL, at);
+		weft_nvmf_put_address(out, NULL, at);
 	weft_json_end_array(out);
 	weft_json_put_bool(out, "allow_any_host", weft_subsystem_get_opts(subsystem)->allow_any_host);
 	weft_json_begin_array(out, "hosts");
@@ -34,7 +23,20 @@ static void write_access(struct weft_buffer *out, const struct weft_subsystem *s
 	weft_json_end_array(out);
 }
 
-static void write_namespace(struct weft_buffer *out, const struct weft_ns_opts *ns)
+static void write_viewers(struct weft_buffer *out, const struct weft_subsystem *subsystem, uint32_t nsid)
+{
+	weft_json_put_bool(out, "no_auto_visible", true);
+	weft_json_begin_array(out, "hosts");
+	for (const char *host = NULL; (host = weft_ns_next_host(subsystem, nsid, host));) {
+		weft_json_begin_object(out, NULL);
+		weft_json_put_string(out, "nqn", host);
+		weft_json_end_object(out);
+	}
+	weft_json_end_array(out);
+}
+
+static void write_namespace(struct weft_buffer *out, const struct weft_subsystem *subsystem,
+			    const struct weft_ns_opts *ns)
 {
 	const char *bdev_name = weft_bdev_get_info(ns->bdev)->name;
 
@@ -46,6 +48,14 @@ static void write_namespace(struct weft_buffer *out, const struct weft_ns_opts *
 	if (!weft_is_zero(ns->eui64, sizeof(ns->eui64)))
 		weft_json_put_hex(out, "eui64", ns->eui64, sizeof(ns->eui64));
 	weft_json_put_uuid(out, "uuid", &ns->uuid);
+	if (ns->ana_group)
+		weft_json_put_uint(out, "anagrpid", ns->ana_group);
+	if (ns->read_only)
+		weft_json_put_bool(out, "read_only", true);
+	if (ns->masked)
+		write_viewers(out, subsystem, ns->nsid);
+	if (ns->persistent)
+		weft_json_put_string(out, "ptpl_file", weft_reservations_path(ns->persistent));
 	weft_json_end_object(out);
 }
 
@@ -64,8 +74,9 @@ static void write_storage(struct weft_buffer *out, const struct weft_subsystem *
 	weft_json_begin_array(out, "namespaces");
 	for (const struct weft_ns_opts *ns = NULL;
 	     (ns = weft_subsystem_next_ns(subsystem, ns ? ns->nsid : 0));)
-		write_namespace(out, ns);
+		write_namespace(out, subsystem, ns);
 	weft_json_end_array(out);
+	weft_qos_put_hosts(out, subsystem);
 }
 
 static void write_subsystem(struct weft_buffer *out, const struct weft_subsystem *subsystem)
@@ -111,9 +122,10 @@ int weft_handle_nvmf_subsystem_get_listeners(struct weft_rpc_call *call,
 	weft_json_begin_array(out, NULL);
 	for (const struct weft_address *at = NULL; (at = weft_subsystem_next_listener(subsystem, at));) {
 		weft_json_begin_object(out, NULL);
-		write_address(out, "address", at);
+		weft_nvmf_put_address(out, "address", at);
 		if (weft_listener_is_secure(at))
 			weft_json_put_bool(out, "secure_channel", true);
+		weft_nvmf_put_ana_states(out, subsystem, at);
 		weft_json_end_object(out);
 	}
 	weft_json_end_array(out);
@@ -170,11 +182,14 @@ static void write_queue(const struct weft_queue_info *queue, void *out)
 	weft_json_begin_object(out, NULL);
 	weft_json_put_uint(out, "cntlid", queue->ctrlr->cntlid);
 	weft_json_put_uint(out, "qid", queue->qid);
-	weft_json_put_string(out, "state", queue->closing ? "deactivating" : queue->auth.awaited ? "authenticating" : "enabled");
+	weft_json_put_string(out, "state",
+			     queue->closing        ? "deactivating"
+			     : queue->auth.awaited ? "authenticating"
+						   : "enabled");
 	weft_put_thread_name(out, "thread", queue->reactor_index);
 	weft_json_put_string(out, "hostnqn", queue->ctrlr->hostnqn);
-	write_address(out, "listen_address", queue->listen_address);
-	write_address(out, "peer_address", queue->peer_address);
+	weft_nvmf_put_address(out, "listen_address", queue->listen_address);
+	weft_nvmf_put_address(out, "peer_address", queue->peer_address);
 	if (queue->auth.hash)
 		write_auth(out, &queue->auth);
 	weft_json_end_object(out);

@@ -1,12 +1,10 @@
-/* Changing subsystems, and their namespaces, listeners and hosts. */
+/* Changing subsystems, and their listeners and hosts. */
 #include <errno.h>
 #include <inttypes.h>
 
 #include "crypto/keyring.h"
-#include "mgmt/bdev.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/nvmf.h"
-#include "rpc/write.h"
 #include "sock/impl.h"
 #include "util/common.h"
 
@@ -53,6 +51,7 @@ int weft_handle_nvmf_create_subsystem(struct weft_rpc_call *call,
 		.serial_number = params->serial_number,
 		.model_number = params->model_number,
 		.allow_any_host = params->allow_any_host,
+		.ana_reporting = params->ana_reporting,
 		.max_namespaces = params->max_namespaces,
 		.min_cntlid = params->min_cntlid,
 		.max_cntlid = params->max_cntlid,
@@ -74,52 +73,15 @@ int weft_handle_nvmf_delete_subsystem(struct weft_rpc_call *call,
 	return weft_subsystem_delete(subsystem, WEFT_REMOVAL_TIMEOUT_MS, &call->error);
 }
 
-int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call,
-				      const struct weft_params_nvmf_subsystem_add_ns *params)
-{
-	const struct weft_params_namespace *ns = &params->namespace;
-	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
-	struct weft_bdev *bdev = subsystem ? weft_bdev_lookup(ns->bdev_name, &call->error) : NULL;
-	struct weft_ns_opts opts = { .bdev = bdev, .nsid = ns->nsid, .uuid = ns->uuid };
-
-	if (!bdev)
-		return call->error.code;
-	memcpy(opts.nguid, ns->nguid, sizeof(opts.nguid));
-	memcpy(opts.eui64, ns->eui64, sizeof(opts.eui64));
-
-	int nsid = weft_subsystem_add_ns(subsystem, &opts, &call->error);
-
-	if (nsid < 0)
-		return nsid;
-	weft_json_put_uint(&call->result, NULL, nsid);
-	return 0;
-}
-
-int weft_handle_nvmf_subsystem_remove_ns(struct weft_rpc_call *call,
-					 const struct weft_params_nvmf_subsystem_remove_ns *params)
-{
-	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
-
-	if (!subsystem)
-		return call->error.code;
-	return weft_subsystem_remove_ns(subsystem, params->nsid, WEFT_REMOVAL_TIMEOUT_MS, &call->error);
-}
-
-static int parse_address(struct weft_address *address, const struct weft_params_address *params,
-			 struct weft_error *error)
-{
-	return weft_address_parse(address, params->trtype, params->adrfam, params->traddr, params->trsvcid,
-				  error);
-}
-
 /* TLS needs a key for each host, so the two together would promise what cannot be had. */
 static int refuse_any_host_with_tls(const struct weft_subsystem *subsystem, struct weft_error *error)
 {
 	if (weft_subsystem_is_discovery(subsystem))
 		return 0;
-	return weft_fail(error, -EPERM,
-			 "a subsystem cannot have both allow_any_host and a listener with secure_channel: add each "
-			 "host, with its psk");
+	return weft_fail(
+		error, -EPERM,
+		"a subsystem cannot have both allow_any_host and a listener with secure_channel: add each "
+		"host, with its psk");
 }
 
 static bool has_secure_listener(const struct weft_subsystem *subsystem)
@@ -135,15 +97,17 @@ int weft_handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call,
 					    const struct weft_params_nvmf_subsystem_add_listener *params)
 {
 	const struct weft_listener_opts opts = {
+		.ana_state = params->ana_state,
 		.numa_node = params->numa_id,
 		.secure = params->secure_channel || params->sock_impl == WEFT_SOCK_SSL,
 	};
 	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
 	struct weft_address address;
 
-	if (!subsystem || parse_address(&address, &params->listen_address, &call->error) < 0)
+	if (!subsystem || weft_nvmf_parse_address(&address, &params->listen_address, &call->error) < 0)
 		return call->error.code;
-	if (opts.secure && weft_subsystem_get_opts(subsystem)->allow_any_host && refuse_any_host_with_tls(subsystem, &call->error))
+	if (opts.secure && weft_subsystem_get_opts(subsystem)->allow_any_host &&
+	    refuse_any_host_with_tls(subsystem, &call->error))
 		return call->error.code;
 	return weft_subsystem_add_listener_with(subsystem, &address, &opts, &call->error);
 }
@@ -154,7 +118,7 @@ int weft_handle_nvmf_subsystem_remove_listener(
 	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
 	struct weft_address address;
 
-	if (!subsystem || parse_address(&address, &params->listen_address, &call->error) < 0)
+	if (!subsystem || weft_nvmf_parse_address(&address, &params->listen_address, &call->error) < 0)
 		return call->error.code;
 	return weft_subsystem_remove_listener(subsystem, &address, WEFT_REMOVAL_TIMEOUT_MS, &call->error);
 }
@@ -186,7 +150,8 @@ int weft_handle_nvmf_subsystem_set_keys(struct weft_rpc_call *call,
 	struct weft_keys *keys = weft_subsystem_host_keys(subsystem, params->host);
 
 	if (!keys)
-		return weft_fail(&call->error, -EINVAL, "host '%.256s' is not on the list of %s", params->host, params->nqn);
+		return weft_fail(&call->error, -EINVAL, "host '%.256s' is not on the list of %s",
+				 params->host, params->nqn);
 	wanted.in_role[WEFT_PSK] = keys->in_role[WEFT_PSK];
 	weft_keys_assign(keys, &wanted);
 	return 0;
@@ -209,7 +174,8 @@ int weft_handle_nvmf_subsystem_allow_any_host(struct weft_rpc_call *call,
 
 	if (!subsystem)
 		return call->error.code;
-	if (params->allow_any_host && has_secure_listener(subsystem) && refuse_any_host_with_tls(subsystem, &call->error))
+	if (params->allow_any_host && has_secure_listener(subsystem) &&
+	    refuse_any_host_with_tls(subsystem, &call->error))
 		return call->error.code;
 	weft_subsystem_allow_any_host(subsystem, params->allow_any_host);
 	return 0;

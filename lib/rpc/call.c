@@ -116,6 +116,13 @@ bool weft_rpc_call_handle(struct weft_rpc_call *call)
 	return false;
 }
 
+bool weft_rpc_call_gives(const struct weft_rpc_call *call, const char *name)
+{
+	const cJSON *value = cJSON_GetObjectItemCaseSensitive(call->json_params, name);
+
+	return value && !cJSON_IsNull(value);
+}
+
 void weft_rpc_call_overlay_given(const struct weft_rpc_call *call, void *merged)
 {
 	for (const cJSON *value = call->json_params ? call->json_params->child : NULL; value;

@@ -52,6 +52,8 @@ bool weft_rpc_call_handle(struct weft_rpc_call *call);
 /* `call->error` says why. */
 void weft_rpc_call_refuse(struct weft_rpc_call *call, int code, const char *message);
 
+bool weft_rpc_call_gives(const struct weft_rpc_call *call, const char *name);
+
 /* Copies into `merged`, a struct like `call->params`, the parameters that the caller gave. */
 void weft_rpc_call_overlay_given(const struct weft_rpc_call *call, void *merged);
 

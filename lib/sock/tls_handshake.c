@@ -27,7 +27,8 @@ static SSL_SESSION *make_session(SSL *ssl, const struct weft_psk *psk)
 	SSL_SESSION *session = SSL_SESSION_new();
 
 	if (cipher && session && SSL_SESSION_set1_master_key(session, psk->key, weft_hash_size(psk->hash)) &&
-	    SSL_SESSION_set_cipher(session, cipher) && SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION))
+	    SSL_SESSION_set_cipher(session, cipher) &&
+	    SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION))
 		return session;
 	SSL_SESSION_free(session);
 	return NULL;
@@ -47,7 +48,8 @@ static int offer_key(SSL *ssl, const EVP_MD *digest, const uint8_t **identity, s
 static int accept_key(SSL *ssl, const uint8_t *identity, size_t length, SSL_SESSION **session)
 {
 	const struct weft_tls *tls = SSL_get_app_data(ssl);
-	bool is_chosen = length == strlen(tls->psk.identity) && memcmp(identity, tls->psk.identity, length) == 0;
+	bool is_chosen =
+		length == strlen(tls->psk.identity) && memcmp(identity, tls->psk.identity, length) == 0;
 
 	*session = is_chosen ? make_session(ssl, &tls->psk) : NULL;
 	return !is_chosen || *session;
@@ -102,7 +104,8 @@ static int on_client_hello(SSL *ssl, int *alert, void *arg)
 		*alert = SSL_AD_UNKNOWN_PSK_IDENTITY;
 		return SSL_CLIENT_HELLO_ERROR;
 	}
-	return SSL_set_ciphersuites(ssl, suites[tls->psk.hash].name) ? SSL_CLIENT_HELLO_SUCCESS : SSL_CLIENT_HELLO_ERROR;
+	return SSL_set_ciphersuites(ssl, suites[tls->psk.hash].name) ? SSL_CLIENT_HELLO_SUCCESS
+								     : SSL_CLIENT_HELLO_ERROR;
 }
 
 static SSL_CTX *make_context(void)
@@ -110,8 +113,8 @@ static SSL_CTX *make_context(void)
 	SSL_CTX *context = SSL_CTX_new(TLS_method());
 
 	if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) ||
-	    !SSL_CTX_set_max_proto_version(context, TLS1_3_VERSION) || !SSL_CTX_set1_groups_list(context, GROUPS) ||
-	    !SSL_CTX_set_num_tickets(context, 0)) {
+	    !SSL_CTX_set_max_proto_version(context, TLS1_3_VERSION) ||
+	    !SSL_CTX_set1_groups_list(context, GROUPS) || !SSL_CTX_set_num_tickets(context, 0)) {
 		SSL_CTX_free(context);
 		return NULL;
 	}

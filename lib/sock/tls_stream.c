@@ -27,7 +27,8 @@ static int read_below(BIO *bio, char *to, int room)
 	return received < 0 ? -1 : (int)received;
 }
 
-/* OpenSSL never has to wait. Only a peer that provokes messages and does not read them can fill the buffer. */
+/* OpenSSL never has to wait. Only a peer that provokes messages and does not read them can fill the buffer.
+ */
 static int write_below(BIO *bio, const char *from, int length)
 {
 	struct weft_tls *tls = BIO_get_data(bio);
@@ -157,7 +158,8 @@ static ssize_t tls_receive(struct weft_sock *sock, const struct iovec *iov, unsi
 	return tls->failure ?: tls->ended ? 0 : -EAGAIN;
 }
 
-/* Through a copy, which joins small pieces, and keeps memory that others may write from changing meanwhile. */
+/* Through a copy, which joins small pieces, and keeps memory that others may write from changing meanwhile.
+ */
 static size_t encrypt_some(struct weft_tls *tls, const struct iovec *iov, size_t offset, size_t total)
 {
 	uint8_t record[WEFT_TLS_RECORD_MAX];

@@ -9,7 +9,7 @@
 enum {
 	WEFT_TLS_RECORD_MAX = 16 << 10,
 	WEFT_TLS_RECORDS_PER_CALL = 4, /* to the stream below */
-	WEFT_TLS_READS_MAX = 16, /* or a peer could keep OpenSSL busy with records that hold no data */
+	WEFT_TLS_READS_MAX = 16,       /* or a peer could keep OpenSSL busy with records that hold no data */
 	WEFT_TLS_BUFFER_SIZE = WEFT_TLS_RECORDS_PER_CALL * (WEFT_TLS_RECORD_MAX + 256),
 };
 

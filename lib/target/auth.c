@@ -41,9 +41,10 @@ static void log_failure(const struct weft_queue *queue, const char *reason)
 	struct weft_auth *auth = queue->admin.auth;
 
 	if (!auth || !auth->logged)
-		weft_log_limited(WEFT_LOG_WARNING, "host %s at %s failed to authenticate on queue %u of %s: %s",
-				 ctrlr->hostnqn, weft_address_format(&queue->peer_address).full,
-				 queue->admin.binding.qid, ctrlr->subsystem->nqn, reason);
+		weft_log_limited(WEFT_LOG_WARNING,
+				 "host %s at %s failed to authenticate on queue %u of %s: %s", ctrlr->hostnqn,
+				 weft_address_format(&queue->peer_address).full, queue->admin.binding.qid,
+				 ctrlr->subsystem->nqn, reason);
 	if (auth)
 		auth->logged = true;
 }
@@ -102,7 +103,7 @@ static struct weft_auth *begin(struct weft_queue *queue)
 		return NULL;
 	auth->queue = queue;
 	auth->chap.policy = weft_target_opts()->dhchap;
-	memcpy(auth->chap.hostnqn, ctrlr->hostnqn, sizeof(ctrlr->hostnqn));
+	memcpy(auth->chap.hostnqn, ctrlr->hostnqn, sizeof(auth->chap.hostnqn));
 	memcpy(auth->chap.subnqn, ctrlr->subsystem->nqn, sizeof(ctrlr->subsystem->nqn));
 	if (keys && (weft_keys_get_secret(keys, WEFT_DHCHAP_KEY, &auth->chap.host_secret, &missing) ||
 		     weft_keys_get_secret(keys, WEFT_DHCHAP_CTRLR_KEY, &auth->chap.ctrlr_secret, &missing)))
@@ -128,7 +129,8 @@ static void succeed(struct weft_auth *auth, struct weft_request *request)
 
 	if (queue->admin.auth_info.awaited)
 		weft_connect_open_queue(request);
-	queue->admin.auth_info = (struct weft_auth_info){ .hash = auth->chap.hash, .group = auth->chap.group };
+	queue->admin.auth_info =
+		(struct weft_auth_info){ .hash = auth->chap.hash, .group = auth->chap.group };
 	weft_auth_cancel(queue);
 	weft_admin_finish(request, WEFT_NVME_SUCCESS);
 }
@@ -175,7 +177,9 @@ static void on_send(struct weft_auth *auth, struct weft_request *request)
 	auth->message_length = WEFT_MIN(request->length, sizeof(auth->message));
 	weft_iov_read(request->iov, 0, auth->message, auth->message_length);
 	auth->sending = request;
-	auth->job = (struct weft_job){ .lane = &lane, .reactor = weft_admin_reactor(), .work = take_on_worker, .done = taken };
+	auth->job = (struct weft_job){
+		.lane = &lane, .reactor = weft_admin_reactor(), .work = take_on_worker, .done = taken
+	};
 	weft_job_submit(&auth->job);
 }
 

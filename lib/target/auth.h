@@ -6,7 +6,8 @@
 
 /* ---- auth.c ---- */
 
-/* The queue has just joined a controller. Says whether it must authenticate first, which it then has 10 s for. */
+/* The queue has just joined a controller. Says whether it must authenticate first, which it then has 10 s
+ * for. */
 bool weft_auth_demand(struct weft_queue *queue);
 
 /* Authentication Send and Receive. */

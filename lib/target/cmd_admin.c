@@ -2,6 +2,7 @@
 #include "target/auth.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
+#include "target/reservation/reservation.h"
 #include "util/iov.h"
 
 typedef uint16_t admin_handler(struct weft_ctrlr *ctrlr, struct weft_request *request);
@@ -34,7 +35,8 @@ static bool is_connect(const struct weft_nvme_cmd *cmd)
 
 static bool is_authentication(const struct weft_nvme_cmd *cmd)
 {
-	return cmd->opcode == WEFT_NVME_FABRICS && (cmd->fctype == WEFT_NVMF_AUTH_SEND || cmd->fctype == WEFT_NVMF_AUTH_RECEIVE);
+	return cmd->opcode == WEFT_NVME_FABRICS &&
+	       (cmd->fctype == WEFT_NVMF_AUTH_SEND || cmd->fctype == WEFT_NVMF_AUTH_RECEIVE);
 }
 
 static uint16_t parse_connect(const struct weft_request *request)
@@ -115,7 +117,8 @@ static uint16_t dispatch(struct weft_request *request)
 		return WEFT_REFUSE(WEFT_NVME_COMMAND_SEQUENCE_ERROR);
 	if (request->direction == WEFT_NVME_CTRLR_TO_HOST)
 		weft_iov_zero(request->iov, 0, request->length);
-	return admin_handlers[cmd->opcode](ctrlr, request);
+	return (request->queue->admin.binding.qid ? weft_cmd_reservation
+						  : admin_handlers[cmd->opcode])(ctrlr, request);
 }
 
 static void run_on_admin(struct weft_msg *msg)

@@ -101,6 +101,7 @@ static uint16_t join(const struct connect *connect, struct weft_ctrlr *ctrlr)
 	connect->queue->admin.binding = (struct weft_queue_binding){
 		.ctrlr = ctrlr,
 		.subsystem = ctrlr->subsystem,
+		.access = ctrlr->access,
 		.qid = connect->cmd.qid,
 		.entries = connect->cmd.sqsize + 1,
 		.flow_control = !(connect->cmd.cattr & WEFT_NVMF_CATTR_NO_FLOW_CONTROL),
@@ -228,7 +229,8 @@ static uint16_t connect_io_queue(const struct connect *connect, const struct wef
 		return refuse_parameter(connect, IN_DATA(hostid),
 					"that controller belongs to another host ID");
 	if (ctrlr->secure != (connect->queue->psk != NULL))
-		return refuse(connect, WEFT_NVME_CONNECT_BAD_HOST, "either all of a controller's queues have TLS, or none");
+		return refuse(connect, WEFT_NVME_CONNECT_BAD_HOST,
+			      "either all of a controller's queues have TLS, or none");
 	if (!weft_ctrlr_takes_io_queues(ctrlr))
 		return refuse(connect, WEFT_NVME_COMMAND_SEQUENCE_ERROR, "the controller is not enabled");
 	if (connect->cmd.qid > ctrlr->transport->opts.max_io_qpairs_per_ctrlr)
@@ -253,8 +255,10 @@ uint16_t weft_cmd_connect(struct weft_request *request)
 
 	if (!subsystem)
 		return refuse_parameter(&connect, IN_DATA(subnqn), "there is no such subsystem");
-	if (connect.queue->psk && !weft_secure_channel_vouches_for(connect.queue, subsystem, connect.data.hostnqn))
-		return refuse(&connect, WEFT_NVME_CONNECT_BAD_HOST, "its TLS identity and key are not those of that host on that subsystem");
+	if (connect.queue->psk &&
+	    !weft_secure_channel_vouches_for(connect.queue, subsystem, connect.data.hostnqn))
+		return refuse(&connect, WEFT_NVME_CONNECT_BAD_HOST,
+			      "its TLS identity and key are not those of that host on that subsystem");
 	if (!weft_subsystem_listens_on(subsystem, &connect.queue->listen_address))
 		return refuse(&connect, WEFT_NVME_CONNECT_BAD_HOST,
 			      "the subsystem does not listen on that address; nvmf_subsystem_add_listener "

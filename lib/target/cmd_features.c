@@ -1,6 +1,7 @@
 /* Get Features and Set Features. Nothing is saved: a new controller, or a reset, starts from the defaults. */
 #include "target/commands.h"
 #include "target/ctrlr.h"
+#include "target/reservation/reservation.h"
 #include "util/iov.h"
 
 enum {
@@ -22,6 +23,7 @@ void weft_ctrlr_reset_features(struct weft_ctrlr *ctrlr)
 		.arbitration = ARBITRATION_BURST_UNLIMITED,
 		.temperature_threshold = { UINT16_MAX, 0 },
 	};
+	memset(ctrlr->reservation_masks, 0, ctrlr->subsystem->opts.max_namespaces);
 	atomic_store(&ctrlr->write_through, false);
 	atomic_store(&ctrlr->retry_delays, false);
 }
@@ -40,8 +42,10 @@ void weft_ctrlr_set_kato(struct weft_ctrlr *ctrlr, uint32_t asked_ms)
 
 uint32_t weft_ctrlr_notices(const struct weft_ctrlr *ctrlr)
 {
-	return weft_subsystem_is_discovery(ctrlr->subsystem) ? WEFT_NVME_NOTICE_DISCOVERY_BIT
-							     : WEFT_NVME_NOTICE_NS_BIT;
+	if (weft_subsystem_is_discovery(ctrlr->subsystem))
+		return WEFT_NVME_NOTICE_DISCOVERY_BIT;
+	return WEFT_NVME_NOTICE_NS_BIT |
+	       (ctrlr->subsystem->opts.ana_reporting ? WEFT_NVME_NOTICE_ANA_BIT : 0);
 }
 
 static uint16_t plain(struct weft_request *request, bool set, uint32_t *value, uint32_t mask)
@@ -158,6 +162,15 @@ static uint16_t host_id(struct weft_ctrlr *ctrlr, struct weft_request *request, 
 	return WEFT_NVME_SUCCESS;
 }
 
+static uint16_t reservations(struct weft_ctrlr *ctrlr, struct weft_request *request, bool set)
+{
+	if (!(weft_io_optional_commands(ctrlr->transport) & WEFT_ONCS_RESERVATIONS))
+		return WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
+	if ((uint8_t)request->cmd.cdw10 == WEFT_NVME_FEATURE_RESERVATION_MASK)
+		return weft_reservation_mask_feature(ctrlr, request, set);
+	return weft_reservation_persistence_feature(ctrlr, request, set);
+}
+
 static const struct {
 	uint8_t id;
 	bool for_discovery;
@@ -174,6 +187,8 @@ static const struct {
 	{ WEFT_NVME_FEATURE_KEEP_ALIVE, true, keep_alive },
 	{ WEFT_NVME_FEATURE_HOST_BEHAVIOR, false, host_behavior },
 	{ WEFT_NVME_FEATURE_HOST_ID, false, host_id },
+	{ WEFT_NVME_FEATURE_RESERVATION_MASK, false, reservations },
+	{ WEFT_NVME_FEATURE_RESERVATION_PERSISTENCE, false, reservations },
 };
 
 static uint16_t handle(struct weft_ctrlr *ctrlr, struct weft_request *request, bool set)

@@ -1,8 +1,10 @@
 /* Identify. The limits that it reports are the ones that commands are checked against; DMRSL and WZSL are
  * advice. */
+#include "target/access.h"
+#include "target/ana.h"
 #include "target/commands.h"
-#include "target/ctrlr.h"
-#include "target/ns.h"
+#include "target/fused.h"
+#include "target/reservation/reservation.h"
 #include "weft/spec/identify.h"
 #include "weft/version.h"
 
@@ -29,6 +31,9 @@ static void describe_io_ctrlr(const struct weft_ctrlr *ctrlr, struct weft_nvme_i
 	id->elpe = WEFT_ERROR_LOG_ENTRIES - 1;
 	id->nn = ctrlr->subsystem->opts.max_namespaces;
 	id->oncs = weft_io_optional_commands(ctrlr->transport);
+	id->ocfs = id->oncs & WEFT_ONCS_COPY ? WEFT_NVME_OCFS_FORMAT_0 : 0;
+	id->fuses = weft_fused_is_offered(ctrlr->transport) ? WEFT_NVME_FUSES_COMPARE_AND_WRITE : 0;
+	weft_ana_describe_ctrlr(ctrlr->subsystem, id);
 	/* Always, as a namespace with a cache may be added later, and without this hosts never flush. */
 	id->vwc = WEFT_NVME_VWC_PRESENT | WEFT_NVME_VWC_NO_FLUSH_ALL;
 }
@@ -65,12 +70,27 @@ static void describe_ctrlr(const struct weft_ctrlr *ctrlr, struct weft_nvme_id_c
 		describe_io_ctrlr(ctrlr, id);
 }
 
-static void describe_ns(const struct weft_ns *ns, struct weft_nvme_id_ns *id)
+static void describe_sharing(const struct weft_ctrlr *ctrlr, const struct weft_ns *ns,
+			     struct weft_nvme_id_ns *id)
+{
+	uint16_t oncs = weft_io_optional_commands(ctrlr->transport);
+
+	id->nmic = WEFT_NVME_NMIC_SHARED;
+	id->anagrpid = ns->opts.ana_group;
+	if (weft_ana_state_for(ctrlr, ns->opts.ana_group) == WEFT_NVME_ANA_INACCESSIBLE)
+		id->nuse = 0;
+	if (oncs & WEFT_ONCS_RESERVATIONS)
+		id->rescap = weft_reservations_describe(ns->reservations);
+	if (oncs & WEFT_ONCS_COPY)
+		id->mcl = id->mssrl = WEFT_COPY_BLOCKS_MAX;
+}
+
+static void describe_ns(const struct weft_ctrlr *ctrlr, const struct weft_ns *ns, struct weft_nvme_id_ns *id)
 {
 	const struct weft_bdev_info *info = weft_bdev_get_info(ns->opts.bdev);
 
 	id->nsze = id->ncap = id->nuse = atomic_load(&ns->blocks);
-	id->nmic = WEFT_NVME_NMIC_SHARED;
+	describe_sharing(ctrlr, ns, id);
 	id->lbaf[0].block_shift = ns->block_shift;
 	if (info->unmap_reads_zeroes)
 		id->dlfeat = WEFT_NVME_DLFEAT_READS_ZEROES | WEFT_NVME_DLFEAT_WRITE_ZEROES_DEALLOCATES;
@@ -81,7 +101,7 @@ static void describe_ns(const struct weft_ns *ns, struct weft_nvme_id_ns *id)
 		id->npwg = id->npwa = id->npdg = id->npda = id->nows =
 			(uint16_t)(info->physical_block_size / info->block_size - 1);
 	}
-	if (info->read_only)
+	if (info->read_only || ns->opts.read_only)
 		id->nsattr = WEFT_NVME_NSATTR_WRITE_PROTECTED;
 	memcpy(id->nguid, ns->opts.nguid, sizeof(id->nguid));
 	memcpy(id->eui64, ns->opts.eui64, sizeof(id->eui64));
@@ -105,13 +125,12 @@ static void list_descriptors(const struct weft_ns *ns, uint8_t *at)
 	add_descriptor(at, WEFT_NVME_NID_CSI, &command_set, sizeof(command_set));
 }
 
-static uint16_t list_namespaces(const struct weft_subsystem *subsystem, uint32_t nsid,
-				union identify_data *data)
+static uint16_t list_namespaces(const struct weft_ctrlr *ctrlr, uint32_t nsid, union identify_data *data)
 {
 	if (nsid >= WEFT_NVME_NSID_ALL - 1)
 		return WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
 	for (size_t i = 0; i < WEFT_COUNT_OF(data->nsids); i++) {
-		const struct weft_ns *ns = weft_ns_after(subsystem, nsid);
+		const struct weft_ns *ns = weft_ctrlr_ns_after(ctrlr, nsid);
 
 		if (!ns)
 			break;
@@ -124,7 +143,7 @@ static uint16_t identify(const struct weft_ctrlr *ctrlr, const struct weft_nvme_
 			 union identify_data *data)
 {
 	const struct weft_subsystem *subsystem = ctrlr->subsystem;
-	const struct weft_ns *ns = weft_ns_find(subsystem, cmd->nsid);
+	const struct weft_ns *ns = weft_ctrlr_find_ns(ctrlr, cmd->nsid);
 	uint8_t cns = (uint8_t)cmd->cdw10, command_set = cmd->cdw11 >> 24;
 	/* A valid NSID with no namespace is described by zeroes. */
 	uint16_t nsid_status = cmd->nsid - 1 < subsystem->opts.max_namespaces
@@ -143,10 +162,10 @@ static uint16_t identify(const struct weft_ctrlr *ctrlr, const struct weft_nvme_
 		data->nvm_ctrlr.dmrsl = subsystem->opts.dmrsl;
 		return WEFT_NVME_SUCCESS;
 	case WEFT_NVME_CNS_ACTIVE_NS_LIST:
-		return list_namespaces(subsystem, cmd->nsid, data);
+		return list_namespaces(ctrlr, cmd->nsid, data);
 	case WEFT_NVME_CNS_NS:
 		if (ns)
-			describe_ns(ns, &data->ns);
+			describe_ns(ctrlr, ns, &data->ns);
 		return nsid_status;
 	case WEFT_NVME_CNS_COMMAND_SET_NS:
 		return nsid_status;

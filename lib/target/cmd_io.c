@@ -1,23 +1,26 @@
-/* The NVM command set. */
+/* The NVM command set: which commands there are, and their checks. */
 #include "target/commands.h"
-#include "target/ctrlr.h"
-#include "target/group.h"
-#include "target/ns.h"
-#include "util/iov.h"
+#include "target/io.h"
+#include "target/qos.h"
+#include "target/reservation/reservation.h"
+
+/* What bars each kind of command. */
+enum {
+	ANY = WEFT_ACCESS_HIDDEN | WEFT_ACCESS_PATH_DOWN,
+	READING = ANY | WEFT_ACCESS_PREEMPTED | WEFT_ACCESS_NO_READS,
+	FLUSHING = ANY | WEFT_ACCESS_PREEMPTED | WEFT_ACCESS_NO_WRITES,
+	CHANGING = FLUSHING | WEFT_ACCESS_READ_ONLY,
+};
+
+/* For a command that sets `execute`, and has no one operation. */
+#define SEVERAL_OPS WEFT_BDEV_OP_COUNT
 
 struct io_command {
 	uint16_t (*parse)(struct weft_request *request, const struct weft_ns *ns);
 	uint8_t op;
-	bool changes_blocks;
+	uint8_t barred_by;
 	uint16_t optional; /* its bit in ONCS */
 };
-
-static bool in_range(const struct weft_ns *ns, uint64_t lba, uint64_t blocks)
-{
-	uint64_t size = atomic_load_explicit(&ns->blocks, memory_order_relaxed);
-
-	return lba <= size && blocks <= size - lba;
-}
 
 static uint16_t expect_length(const struct weft_request *request, uint64_t length)
 {
@@ -27,6 +30,7 @@ static uint16_t expect_length(const struct weft_request *request, uint64_t lengt
 static uint16_t parse_flush(struct weft_request *request, const struct weft_ns *ns)
 {
 	request->io.bdev.lba = request->io.bdev.blocks = 0;
+	request->io.gates = 0;
 	return expect_length(request, 0);
 }
 
@@ -39,7 +43,7 @@ static uint16_t parse_blocks(struct weft_request *request, const struct weft_ns 
 	io->blocks = (cmd->cdw12 & WEFT_NVME_RW_NLB_MASK) + 1;
 	if (cmd->cdw12 & WEFT_NVME_RW_FUA)
 		io->flags |= WEFT_BDEV_FUA;
-	if (!in_range(ns, io->lba, io->blocks))
+	if (!weft_ns_contains(ns, io->lba, io->blocks))
 		return WEFT_REFUSE(WEFT_NVME_LBA_OUT_OF_RANGE);
 	return expect_length(request,
 			     request->direction == WEFT_NVME_NO_DATA ? 0 : io->blocks << ns->block_shift);
@@ -52,30 +56,39 @@ static uint16_t parse_write_zeroes(struct weft_request *request, const struct we
 	return parse_blocks(request, ns);
 }
 
-static uint32_t range_count(const struct weft_request *request)
+static uint16_t parse_verify(struct weft_request *request, const struct weft_ns *ns)
 {
-	return (uint8_t)request->cmd.cdw10 + 1U;
-}
+	uint16_t status = parse_blocks(request, ns);
 
-/* Linux may send room for 256 ranges, whatever their number. */
-static uint16_t parse_dataset_management(struct weft_request *request, const struct weft_ns *ns)
-{
-	request->io.next_range = 0;
-	if (request->length < range_count(request) * sizeof(struct weft_nvme_dsm_range))
-		return WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID);
-	return WEFT_NVME_SUCCESS;
+	if (status == WEFT_NVME_SUCCESS)
+		weft_verify_prepare(request, ns);
+	return status;
 }
 
 static const struct io_command io_commands[] = {
-	[WEFT_NVME_FLUSH] = { parse_flush, WEFT_BDEV_FLUSH, false, 0 },
-	[WEFT_NVME_WRITE] = { parse_blocks, WEFT_BDEV_WRITE, true, 0 },
-	[WEFT_NVME_READ] = { parse_blocks, WEFT_BDEV_READ, false, 0 },
-	[WEFT_NVME_COMPARE] = { parse_blocks, WEFT_BDEV_COMPARE, false, WEFT_ONCS_COMPARE },
-	[WEFT_NVME_WRITE_ZEROES] = { parse_write_zeroes, WEFT_BDEV_WRITE_ZEROES, true,
+	[WEFT_NVME_FLUSH] = { parse_flush, WEFT_BDEV_FLUSH, FLUSHING, 0 },
+	[WEFT_NVME_WRITE] = { parse_blocks, WEFT_BDEV_WRITE, CHANGING, 0 },
+	[WEFT_NVME_READ] = { parse_blocks, WEFT_BDEV_READ, READING, 0 },
+	[WEFT_NVME_COMPARE] = { parse_blocks, WEFT_BDEV_COMPARE, READING, WEFT_ONCS_COMPARE },
+	[WEFT_NVME_WRITE_ZEROES] = { parse_write_zeroes, WEFT_BDEV_WRITE_ZEROES, CHANGING,
 				     WEFT_ONCS_WRITE_ZEROES },
-	[WEFT_NVME_DATASET_MANAGEMENT] = { parse_dataset_management, WEFT_BDEV_UNMAP, true,
+	[WEFT_NVME_DATASET_MANAGEMENT] = { weft_dataset_parse, WEFT_BDEV_UNMAP, CHANGING,
 					   WEFT_ONCS_DATASET_MANAGEMENT },
+	[WEFT_NVME_VERIFY] = { parse_verify, SEVERAL_OPS, READING, WEFT_ONCS_VERIFY },
+	[WEFT_NVME_RESERVATION_REGISTER] = { weft_reservation_parse, SEVERAL_OPS, ANY,
+					     WEFT_ONCS_RESERVATIONS },
+	[WEFT_NVME_RESERVATION_REPORT] = { weft_reservation_parse, SEVERAL_OPS, ANY, WEFT_ONCS_RESERVATIONS },
+	[WEFT_NVME_RESERVATION_ACQUIRE] = { weft_reservation_parse, SEVERAL_OPS, ANY,
+					    WEFT_ONCS_RESERVATIONS },
+	[WEFT_NVME_RESERVATION_RELEASE] = { weft_reservation_parse, SEVERAL_OPS, ANY,
+					    WEFT_ONCS_RESERVATIONS },
+	[WEFT_NVME_COPY] = { weft_copy_parse, SEVERAL_OPS, READING | CHANGING, WEFT_ONCS_COPY },
 };
+
+static bool changes_blocks(const struct io_command *command)
+{
+	return command->barred_by & WEFT_ACCESS_READ_ONLY;
+}
 
 static const struct io_command *find_command(const struct weft_transport *transport, unsigned opcode)
 {
@@ -92,7 +105,7 @@ void weft_io_list_effects(const struct weft_transport *transport, uint32_t effec
 
 		if (command)
 			effects[opcode] = WEFT_NVME_EFFECT_SUPPORTED |
-					  (command->changes_blocks ? WEFT_NVME_EFFECT_CHANGES_BLOCKS : 0);
+					  (changes_blocks(command) ? WEFT_NVME_EFFECT_CHANGES_BLOCKS : 0);
 	}
 }
 
@@ -117,111 +130,24 @@ uint16_t weft_io_parse(struct weft_request *request, struct weft_ns **ns)
 	*ns = weft_ns_find(queue->binding.subsystem, request->cmd.nsid);
 	if (weft_unlikely(!*ns))
 		return WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
+
+	unsigned access = weft_access_of(request);
+
+	request->io.slot = NULL;
 	request->io.ns_serial = (*ns)->serial;
+	request->io.execute = NULL;
+	request->io.verdict = WEFT_NVME_SUCCESS;
+	request->io.barred_by = command->barred_by;
+	request->io.gates = 0;
+	if (weft_unlikely(access)) {
+		if (access & command->barred_by)
+			return weft_access_refusal(access & command->barred_by);
+		request->io.gates = access & WEFT_ACCESS_LIMITED ? WEFT_QOS_GATES : 0;
+	}
 	request->io.bdev.op = command->op;
 	request->io.bdev.flags = 0;
-	if (command->changes_blocks &&
+	if (changes_blocks(command) &&
 	    atomic_load_explicit(&queue->binding.ctrlr->write_through, memory_order_relaxed))
 		request->io.bdev.flags = WEFT_BDEV_FUA;
 	return command->parse(request, *ns);
-}
-
-static void finish(struct weft_request *request, uint16_t status)
-{
-	weft_counter_sub(&request->queue->group->pending_bdev_io, 1);
-	weft_ns_unpin(request->io.slot);
-	weft_request_complete(request, status);
-}
-
-static void bdev_done(struct weft_bdev_io *io)
-{
-	finish(weft_container_of(io, struct weft_request, io.bdev), io->status);
-}
-
-static void change_done(struct weft_bdev_io *io)
-{
-	weft_change_end(weft_container_of(io, struct weft_request, io.bdev));
-	bdev_done(io);
-}
-
-static struct weft_nvme_dsm_range range_at(const struct weft_request *request, uint32_t index)
-{
-	struct weft_nvme_dsm_range range;
-
-	weft_iov_read(request->iov, index * sizeof(range), &range, sizeof(range));
-	return range;
-}
-
-static void deallocate_next(struct weft_bdev_io *io)
-{
-	struct weft_request *request = weft_container_of(io, struct weft_request, io.bdev);
-
-	weft_change_end(request);
-	while (io->status == WEFT_NVME_SUCCESS && request->io.next_range < range_count(request)) {
-		struct weft_nvme_dsm_range range = range_at(request, request->io.next_range++);
-
-		/* Nobody waits for the rest, and it could wipe what is written after the queue or namespace
-		 * is gone. */
-		if (request->io.slot->fenced) {
-			io->status = WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
-		} else if (request->queue->state == WEFT_QUEUE_CLOSING) {
-			io->status = WEFT_NVME_ABORTED_QUEUE_DELETED;
-		} else if (range.blocks) {
-			io->lba = range.lba;
-			io->blocks = range.blocks;
-			weft_change_submit(request);
-			return;
-		}
-	}
-	finish(request, io->status);
-}
-
-static WEFT_COLD void manage_dataset(struct weft_request *request, const struct weft_ns *ns)
-{
-	struct weft_bdev_io *io = &request->io.bdev;
-	const struct weft_bdev_info *info = weft_bdev_get_info(ns->opts.bdev);
-
-	io->done = deallocate_next;
-	io->status = WEFT_NVME_SUCCESS;
-	for (uint32_t i = 0; i < range_count(request); i++) {
-		struct weft_nvme_dsm_range range = range_at(request, i);
-
-		if (!in_range(ns, range.lba, range.blocks))
-			io->status = WEFT_REFUSE(WEFT_NVME_LBA_OUT_OF_RANGE);
-	}
-	/* The command is advice, which a bdev may have no way to follow. */
-	if (!(request->cmd.cdw11 & WEFT_NVME_DSM_DEALLOCATE) ||
-	    !(info->read_only || info->ops & 1U << WEFT_BDEV_UNMAP))
-		request->io.next_range = range_count(request);
-	deallocate_next(io);
-}
-
-void weft_io_execute(struct weft_request *request)
-{
-	struct weft_queue *queue = request->queue;
-	struct weft_ns *ns = weft_ns_find(queue->binding.subsystem, request->cmd.nsid);
-	struct weft_bdev_io *io = &request->io.bdev;
-
-	/* The request may have waited, and a late write must not land in another namespace with its NSID. */
-	if (weft_unlikely(!ns || ns->serial != request->io.ns_serial)) {
-		weft_request_complete(request, WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE));
-		return;
-	}
-	request->io.slot = weft_ns_pin(weft_ns_slot(ns, queue->reactor));
-	weft_counter_add(&queue->group->pending_bdev_io, 1);
-	if (io->op == WEFT_BDEV_UNMAP) {
-		io->iov_count = 0;
-		manage_dataset(request, ns);
-		return;
-	}
-	io->iov = request->iov;
-	io->region = request->region;
-	io->iov_count = request->iov_count;
-	if (io->op == WEFT_BDEV_WRITE || io->op == WEFT_BDEV_WRITE_ZEROES) {
-		io->done = change_done;
-		weft_change_submit(request);
-	} else {
-		io->done = bdev_done;
-		weft_bdev_submit(request->io.slot->channel, io);
-	}
 }

@@ -1,8 +1,8 @@
 /* Get Log Page. Each log is built afresh from the current state, and reads as zeroes past its end. */
+#include "target/access.h"
+#include "target/ana.h"
 #include "target/commands.h"
-#include "target/ctrlr.h"
 #include "target/discovery.h"
-#include "target/ns.h"
 #include "weft/version.h"
 
 enum {
@@ -15,6 +15,7 @@ union log_page {
 	struct weft_nvme_firmware_log firmware;
 	uint32_t changed_ns[WEFT_NVME_CHANGED_NS_MAX];
 	struct weft_nvme_effects_log effects;
+	struct weft_reservation_log reservation;
 };
 
 static uint64_t data_units(uint64_t bytes)
@@ -22,9 +23,10 @@ static uint64_t data_units(uint64_t bytes)
 	return weft_round_up(bytes, WEFT_NVME_DATA_UNIT_BYTES) / WEFT_NVME_DATA_UNIT_BYTES;
 }
 
-static uint16_t sum_usage(const struct weft_subsystem *subsystem, uint32_t nsid, struct weft_usage *usage)
+static uint16_t sum_usage(const struct weft_ctrlr *ctrlr, uint32_t nsid, struct weft_usage *usage)
 {
-	const struct weft_ns *ns = weft_ns_find(subsystem, nsid);
+	const struct weft_subsystem *subsystem = ctrlr->subsystem;
+	const struct weft_ns *ns = weft_ctrlr_find_ns(ctrlr, nsid);
 
 	if (ns) {
 		weft_ns_add_usage(ns, usage);
@@ -33,7 +35,7 @@ static uint16_t sum_usage(const struct weft_subsystem *subsystem, uint32_t nsid,
 	if (nsid != 0 && nsid != WEFT_NVME_NSID_ALL)
 		return WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
 	*usage = subsystem->former_usage;
-	for (ns = weft_ns_after(subsystem, 0); ns; ns = weft_ns_after(subsystem, ns->opts.nsid))
+	for (ns = weft_ctrlr_ns_after(ctrlr, 0); ns; ns = weft_ctrlr_ns_after(ctrlr, ns->opts.nsid))
 		weft_ns_add_usage(ns, usage);
 	weft_list_for_each(retiring, &subsystem->retiring_namespaces, struct weft_ns, retiring_link)
 		weft_ns_add_usage(retiring, usage);
@@ -44,7 +46,7 @@ static uint16_t fill_smart(const struct weft_ctrlr *ctrlr, uint32_t nsid, struct
 {
 	uint64_t age_ns = weft_reactor_now_ns(weft_admin_reactor()) - ctrlr->subsystem->created_ns;
 	struct weft_usage usage = { 0 };
-	uint16_t status = sum_usage(ctrlr->subsystem, nsid, &usage);
+	uint16_t status = sum_usage(ctrlr, nsid, &usage);
 
 	log->available_spare = 100;
 	log->data_units_read[0] = data_units(usage.bytes_read);
@@ -83,6 +85,10 @@ static uint16_t fill_page(struct weft_ctrlr *ctrlr, const struct weft_nvme_cmd *
 		weft_io_list_effects(ctrlr->transport, page->effects.io);
 		return cmd->cdw14 >> 24 ? WEFT_REFUSE(WEFT_NVME_INVALID_FIELD)
 					: WEFT_NVME_SUCCESS; /* command set */
+	case WEFT_NVME_LOG_RESERVATIONS:
+		*size = sizeof(page->reservation);
+		weft_reservation_read_notice(ctrlr, &page->reservation);
+		return WEFT_NVME_SUCCESS;
 	default:
 		return WEFT_REFUSE(WEFT_NVME_INVALID_LOG_PAGE);
 	}
@@ -102,21 +108,18 @@ static uint16_t read_io_log(struct weft_ctrlr *ctrlr, struct weft_request *reque
 	if (offset > size)
 		return WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
 	weft_admin_reply(request, &page, size, offset);
-	if ((uint8_t)request->cmd.cdw10 == WEFT_NVME_LOG_CHANGED_NS &&
-	    !(request->cmd.cdw10 & WEFT_NVME_LOG_RETAIN_EVENT)) {
-		weft_events_forget_changed_ns(&ctrlr->events);
-		weft_events_unmask(&ctrlr->events, WEFT_NVME_NOTICE_NS_BIT);
-	}
 	return WEFT_NVME_SUCCESS;
 }
 
-static uint16_t read_discovery_log(struct weft_ctrlr *ctrlr, struct weft_request *request, uint64_t offset)
+static uint16_t read_log(struct weft_ctrlr *ctrlr, struct weft_request *request, uint64_t offset)
 {
-	if ((uint8_t)request->cmd.cdw10 != WEFT_NVME_LOG_DISCOVERY)
+	uint8_t log = (uint8_t)request->cmd.cdw10;
+
+	if (!weft_subsystem_is_discovery(ctrlr->subsystem))
+		return (log == WEFT_NVME_LOG_ANA ? weft_ana_read_log : read_io_log)(ctrlr, request, offset);
+	if (log != WEFT_NVME_LOG_DISCOVERY)
 		return WEFT_REFUSE(WEFT_NVME_INVALID_LOG_PAGE);
 	weft_discovery_read(ctrlr, request, offset);
-	if (!(request->cmd.cdw10 & WEFT_NVME_LOG_RETAIN_EVENT))
-		weft_events_unmask(&ctrlr->events, WEFT_NVME_NOTICE_DISCOVERY_BIT);
 	return WEFT_NVME_SUCCESS;
 }
 
@@ -130,7 +133,10 @@ uint16_t weft_cmd_get_log_page(struct weft_ctrlr *ctrlr, struct weft_request *re
 		return WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
 	if (request->length != dwords * sizeof(uint32_t))
 		return WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID);
-	if (weft_subsystem_is_discovery(ctrlr->subsystem))
-		return read_discovery_log(ctrlr, request, offset);
-	return read_io_log(ctrlr, request, offset);
+
+	uint16_t status = read_log(ctrlr, request, offset);
+
+	if (status == WEFT_NVME_SUCCESS && !(cmd->cdw10 & WEFT_NVME_LOG_RETAIN_EVENT))
+		weft_events_log_read(&ctrlr->events, (uint8_t)cmd->cdw10);
+	return status;
 }

@@ -9,7 +9,11 @@ struct weft_ns;
 /* For a command that is wrong in itself, so that trying it again is pointless. */
 #define WEFT_REFUSE(status) ((uint16_t)((status) | WEFT_NVME_DNR))
 
-/* ---- I/O commands, on the queue's reactor (cmd_io.c) ---- */
+/* ---- I/O commands, on the queue's reactor (cmd_io.c, io.c) ---- */
+
+enum {
+	WEFT_COPY_BLOCKS_MAX = UINT16_MAX /* in its one range */
+};
 
 /* Checks the command and describes it in `request->io`. `*ns` is good for this turn. */
 uint16_t weft_io_parse(struct weft_request *request, struct weft_ns **ns);

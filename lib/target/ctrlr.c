@@ -3,7 +3,9 @@
 
 #include <stdio.h>
 
+#include "target/access.h"
 #include "target/group.h"
+#include "target/tenant.h"
 #include "util/log.h"
 
 static void format_key(char key[8], uint16_t cntlid)
@@ -41,13 +43,19 @@ struct weft_ctrlr *weft_ctrlr_create(struct weft_subsystem *subsystem, const str
 	if (subsystem->opts.min_cntlid + subsystem->ctrlr_count > subsystem->opts.max_cntlid)
 		return NULL;
 
-	struct weft_ctrlr *ctrlr = weft_calloc_lines(sizeof(*ctrlr));
+	size_t nsids = subsystem->opts.max_namespaces;
+	struct weft_ctrlr *ctrlr = weft_calloc_lines(sizeof(*ctrlr) + 2 * nsids);
 
 	if (!ctrlr)
 		return NULL;
+	ctrlr->reservation_masks = (uint8_t *)ctrlr + sizeof(*ctrlr) + nsids;
+	ctrlr->hostnqn = memcpy(ctrlr->identity.nqn, data->hostnqn, strnlen(data->hostnqn, WEFT_NQN_MAX));
 	ctrlr->info.cntlid = take_cntlid(subsystem);
 	format_key(ctrlr->index_key, ctrlr->info.cntlid);
-	if (weft_index_add(&subsystem->ctrlr_index, ctrlr->index_key)) {
+	ctrlr->tenant = weft_tenant_hold(subsystem, ctrlr->hostnqn);
+	if (!ctrlr->tenant || weft_index_add(&subsystem->ctrlr_index, ctrlr->index_key)) {
+		if (ctrlr->tenant)
+			weft_tenant_unhold(subsystem, ctrlr->tenant);
 		free(ctrlr);
 		return NULL;
 	}
@@ -56,12 +64,13 @@ struct weft_ctrlr *weft_ctrlr_create(struct weft_subsystem *subsystem, const str
 	ctrlr->transport = queue->transport;
 	ctrlr->listen_address = queue->listen_address;
 	ctrlr->secure = queue->psk;
-	memcpy(ctrlr->hostnqn, data->hostnqn, strnlen(data->hostnqn, WEFT_NQN_MAX));
 	ctrlr->info.hostnqn = ctrlr->hostnqn;
 	memcpy(ctrlr->info.hostid.bytes, data->hostid, sizeof(data->hostid));
+	ctrlr->identity.id = ctrlr->info.hostid;
 	weft_list_init(&ctrlr->queues);
 	weft_list_init(&ctrlr->waiting_connects);
 	weft_ctrlr_reset_features(ctrlr);
+	weft_access_refresh_ctrlr(ctrlr);
 	weft_list_append(&subsystem->ctrlrs, &ctrlr->link);
 	subsystem->ctrlr_count++;
 	weft_subsystem_hold(subsystem);
@@ -78,6 +87,7 @@ static void free_ctrlr(struct weft_ctrlr *ctrlr)
 	weft_index_remove(&subsystem->ctrlr_index, ctrlr->index_key);
 	weft_list_remove(&ctrlr->link);
 	subsystem->ctrlr_count--;
+	weft_tenant_unhold(subsystem, ctrlr->tenant);
 	weft_subsystem_unhold(subsystem);
 	free(ctrlr);
 }

@@ -3,7 +3,11 @@
 
 #include "target/error_log.h"
 #include "target/events.h"
+#include "target/reservation/notices.h"
+#include "target/reservation/state.h"
 #include "target/subsystem.h"
+
+struct weft_tenant;
 
 /* The features that only hold what the host has set. */
 struct weft_ctrlr_features {
@@ -24,7 +28,9 @@ struct weft_ctrlr {
 	const struct weft_transport *transport;
 	struct weft_address listen_address;
 	bool secure; /* all its queues have TLS */
-	char hostnqn[WEFT_NQN_MAX + 1];
+	struct weft_tenant *tenant;
+	struct weft_host_identity identity;
+	const char *hostnqn; /* in that */
 	char index_key[8];
 
 	/* In admin context. */
@@ -39,8 +45,12 @@ struct weft_ctrlr {
 	uint32_t kato_ms;
 	struct weft_ctrlr_features features;
 	struct weft_events events;
+	struct weft_reservation_notices reservation_notices;
+	uint8_t *reservation_masks; /* by NSID - 1 */
 
 	struct weft_error_log error_log;
+
+	_Alignas(WEFT_CACHE_LINE) _Atomic uint8_t access[]; /* by NSID - 1: see target/access.h */
 };
 
 /* ---- In admin context (ctrlr.c) ---- */

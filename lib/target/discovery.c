@@ -3,20 +3,21 @@
 #include "target/commands.h"
 #include "target/ctrlr.h"
 #include "util/iov.h"
+#include "weft/spec/rdma.h"
 
 static uint64_t generation;
 
-/* For the hosts that the subsystem allows, or only for `hostnqn`. */
+/* For the hosts that the subsystem allows, or only for `hostnqn`; with neither, for all. */
 static void announce(const struct weft_subsystem *subsystem, const char *hostnqn)
 {
 	const struct weft_subsystem *discovery = weft_subsystem_find(WEFT_DISCOVERY_NQN);
 
-	if (!discovery || weft_list_empty(&subsystem->listeners))
+	if (!discovery || (subsystem && weft_list_empty(&subsystem->listeners)))
 		return;
 	generation++;
 	weft_list_for_each(ctrlr, &discovery->ctrlrs, struct weft_ctrlr, link) {
 		if (hostnqn ? strcmp(ctrlr->hostnqn, hostnqn) == 0
-			    : weft_subsystem_allows_host(subsystem, ctrlr->hostnqn))
+			    : !subsystem || weft_subsystem_allows_host(subsystem, ctrlr->hostnqn))
 			weft_events_raise(&ctrlr->events, WEFT_NVME_NOTICE_DISCOVERY_BIT);
 	}
 }
@@ -30,6 +31,11 @@ void weft_discovery_host_changed(const struct weft_subsystem *subsystem, const c
 {
 	if (!subsystem->opts.allow_any_host)
 		announce(subsystem, hostnqn);
+}
+
+void weft_discovery_referrals_changed(void)
+{
+	announce(NULL, NULL);
 }
 
 /* The address by which the host on `queue` can reach the port; false if there is none, or it is filtered. */
@@ -52,29 +58,46 @@ static bool reachable_at(const struct weft_port *port, const struct weft_queue *
 		  weft_address_port(address) != weft_address_port(local)));
 }
 
-static void describe(const struct weft_subsystem *subsystem, const struct weft_port *port,
-		     const struct weft_address *address, struct weft_nvmf_discovery_entry *entry)
+static void describe(const struct weft_referral *way, struct weft_nvmf_discovery_entry *entry)
 {
+	const struct weft_address *address = &way->address;
 	struct weft_address_text text = weft_address_format(address);
+	bool is_tcp = address->trtype == WEFT_TRTYPE_TCP;
 
 	*entry = (struct weft_nvmf_discovery_entry){
+		.trtype = is_tcp ? WEFT_NVMF_TRTYPE_TCP : WEFT_NVMF_TRTYPE_RDMA,
 		.adrfam =
 			address->ip.any.sa_family == AF_INET ? WEFT_NVMF_ADRFAM_IPV4 : WEFT_NVMF_ADRFAM_IPV6,
-		.subtype = WEFT_NVMF_SUBTYPE_NVM,
-		.treq = WEFT_NVMF_TREQ_SECURITY_NOT_REQUIRED,
-		.portid = port->id,
+		.subtype = strcmp(way->subnqn, WEFT_DISCOVERY_NQN) == 0 ? WEFT_NVMF_SUBTYPE_REFERRAL
+									: WEFT_NVMF_SUBTYPE_NVM,
+		.treq = way->secure ? WEFT_NVMF_TREQ_SECURITY_REQUIRED : WEFT_NVMF_TREQ_SECURITY_NOT_REQUIRED,
+		.portid = UINT16_MAX,
 		.cntlid = WEFT_NVMF_CNTLID_DYNAMIC,
-		.asqsz = (uint16_t)port->transport->opts.max_aq_depth,
+		.asqsz = WEFT_NVMF_ADMIN_QUEUE_MIN,
 	};
-	if (weft_subsystem_is_discovery(subsystem)) {
-		entry->subtype = WEFT_NVMF_SUBTYPE_CURRENT_DISCOVERY;
-		entry->eflags = WEFT_NVMF_EFLAGS_PERSISTENT_CONNECTIONS;
+	if (is_tcp) {
+		entry->tsas[0] = way->secure ? WEFT_NVMF_SECTYPE_TLS13 : 0;
+	} else {
+		entry->tsas[0] = WEFT_RDMA_QPTYPE_RELIABLE_CONNECTED;
+		entry->tsas[1] = WEFT_RDMA_PRTYPE_UNSPECIFIED;
+		entry->tsas[2] = WEFT_RDMA_CMS_IP;
 	}
 	text.traddr[strcspn(text.traddr, "%")] = '\0'; /* our interface's name means nothing to the host */
 	weft_pad_text(entry->traddr, sizeof(entry->traddr), text.traddr);
 	weft_pad_text(entry->trsvcid, sizeof(entry->trsvcid), text.trsvcid);
-	memcpy(entry->subnqn, subsystem->nqn, sizeof(subsystem->nqn));
-	port->transport->ops.describe_port(port, entry);
+	memcpy(entry->subnqn, way->subnqn, strlen(way->subnqn));
+}
+
+static void describe_own(const struct weft_subsystem *subsystem, const struct weft_port *port,
+			 const struct weft_address *address, struct weft_nvmf_discovery_entry *entry)
+{
+	describe(&(struct weft_referral){ *address, subsystem->nqn, port->secure }, entry);
+	entry->portid = port->id;
+	entry->asqsz = (uint16_t)port->transport->opts.max_aq_depth;
+	if (weft_subsystem_is_discovery(subsystem)) {
+		entry->subtype = WEFT_NVMF_SUBTYPE_CURRENT_DISCOVERY;
+		entry->eflags = WEFT_NVMF_EFLAGS_PERSISTENT_CONNECTIONS;
+	}
 }
 
 /* The log is a header and entries of one size. Only the records that the read overlaps are built. */
@@ -118,9 +141,15 @@ void weft_discovery_read(const struct weft_ctrlr *ctrlr, struct weft_request *re
 		weft_list_for_each(listener, &subsystem->listeners, struct weft_listener, link) {
 			if (reachable_at(listener->port, request->queue, &address) &&
 			    overlaps(&window, ++header.numrec)) {
-				describe(subsystem, listener->port, &address, &entry);
+				describe_own(subsystem, listener->port, &address, &entry);
 				copy_record(&window, header.numrec, &entry);
 			}
+		}
+	}
+	for (const struct weft_referral *referral = NULL; (referral = weft_referral_next(referral));) {
+		if (overlaps(&window, ++header.numrec)) {
+			describe(referral, &entry);
+			copy_record(&window, header.numrec, &entry);
 		}
 	}
 	if (overlaps(&window, 0))

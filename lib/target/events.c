@@ -1,16 +1,25 @@
 #include "target/events.h"
 
+#include "target/access.h"
 #include "target/commands.h"
-#include "target/ctrlr.h"
 
 static const struct {
 	uint32_t bit;
-	uint8_t information;
-	uint8_t log;
+	uint8_t type, information, log;
 } notices[] = {
-	{ WEFT_NVME_NOTICE_NS_BIT, WEFT_NVME_NOTICE_NS, WEFT_NVME_LOG_CHANGED_NS },
-	{ WEFT_NVME_NOTICE_DISCOVERY_BIT, WEFT_NVME_NOTICE_DISCOVERY, WEFT_NVME_LOG_DISCOVERY },
+	{ WEFT_NVME_NOTICE_NS_BIT, WEFT_NVME_EVENT_TYPE_NOTICE, WEFT_NVME_NOTICE_NS,
+	  WEFT_NVME_LOG_CHANGED_NS },
+	{ WEFT_NVME_NOTICE_ANA_BIT, WEFT_NVME_EVENT_TYPE_NOTICE, WEFT_NVME_NOTICE_ANA, WEFT_NVME_LOG_ANA },
+	{ WEFT_NVME_NOTICE_DISCOVERY_BIT, WEFT_NVME_EVENT_TYPE_NOTICE, WEFT_NVME_NOTICE_DISCOVERY,
+	  WEFT_NVME_LOG_DISCOVERY },
+	{ WEFT_EVENT_RESERVATION_BIT, WEFT_NVME_EVENT_TYPE_IO, WEFT_NVME_IO_EVENT_RESERVATION,
+	  WEFT_NVME_LOG_RESERVATIONS },
 };
+
+static uint32_t wanted(const struct weft_events *events)
+{
+	return events->enabled | WEFT_EVENT_RESERVATION_BIT;
+}
 
 static struct weft_request *take_request(struct weft_events *events, unsigned index)
 {
@@ -24,28 +33,21 @@ static struct weft_request *take_request(struct weft_events *events, unsigned in
 static void deliver(struct weft_events *events)
 {
 	for (size_t i = 0; i < WEFT_COUNT_OF(notices) && events->request_count; i++) {
-		if (!(notices[i].bit & events->pending & events->enabled & ~events->masked))
+		if (!(notices[i].bit & events->pending & wanted(events) & ~events->masked))
 			continue;
 
 		struct weft_request *request = take_request(events, 0);
 
 		events->pending &= ~notices[i].bit;
 		events->masked |= notices[i].bit;
-		request->result =
-			WEFT_NVME_EVENT_TYPE_NOTICE | notices[i].information << 8 | notices[i].log << 16;
+		request->result = notices[i].type | notices[i].information << 8 | notices[i].log << 16;
 		weft_admin_finish(request, WEFT_NVME_SUCCESS);
 	}
 }
 
 void weft_events_raise(struct weft_events *events, uint32_t notice)
 {
-	events->pending |= notice & events->enabled;
-	deliver(events);
-}
-
-void weft_events_unmask(struct weft_events *events, uint32_t notice)
-{
-	events->masked &= ~notice;
+	events->pending |= notice & wanted(events);
 	deliver(events);
 }
 
@@ -69,19 +71,32 @@ static void record_changed_ns(struct weft_events *events, uint32_t nsid)
 	events->changed_ns[at] = nsid;
 }
 
+void weft_events_note_ns(struct weft_events *events, uint32_t nsid)
+{
+	record_changed_ns(events, nsid);
+	weft_events_raise(events, WEFT_NVME_NOTICE_NS_BIT);
+}
+
 void weft_events_ns_changed(struct weft_subsystem *subsystem, uint32_t nsid)
 {
 	weft_list_for_each(ctrlr, &subsystem->ctrlrs, struct weft_ctrlr, link) {
-		record_changed_ns(&ctrlr->events, nsid);
-		weft_events_raise(&ctrlr->events, WEFT_NVME_NOTICE_NS_BIT);
+		if (!weft_ctrlr_is_blind_to(ctrlr, nsid))
+			weft_events_note_ns(&ctrlr->events, nsid);
 	}
 }
 
-void weft_events_forget_changed_ns(struct weft_events *events)
+void weft_events_log_read(struct weft_events *events, uint8_t log)
 {
-	memset(events->changed_ns, 0, sizeof(events->changed_ns));
-	events->changed_ns_count = 0;
-	events->pending &= ~WEFT_NVME_NOTICE_NS_BIT;
+	if (log == WEFT_NVME_LOG_CHANGED_NS) {
+		memset(events->changed_ns, 0, sizeof(events->changed_ns));
+		events->changed_ns_count = 0;
+		events->pending &= ~WEFT_NVME_NOTICE_NS_BIT;
+	}
+	for (size_t i = 0; i < WEFT_COUNT_OF(notices); i++) {
+		if (notices[i].log == log)
+			events->masked &= ~notices[i].bit;
+	}
+	deliver(events);
 }
 
 void weft_events_reset(struct weft_events *events)

@@ -14,7 +14,10 @@ enum {
 	WEFT_EVENT_REQUESTS_MAX = 4
 };
 
-/* The three sets are made of WEFT_NVME_NOTICE_*_BIT. Starts out zeroed. */
+/* The host cannot turn this one off, so NVMe has no bit for it. */
+#define WEFT_EVENT_RESERVATION_BIT (UINT32_C(1) << 26)
+
+/* The three sets are made of that and WEFT_NVME_NOTICE_*_BIT. Starts out zeroed. */
 struct weft_events {
 	uint32_t enabled, pending, masked;
 	unsigned request_count;
@@ -24,11 +27,13 @@ struct weft_events {
 };
 
 void weft_events_raise(struct weft_events *events, uint32_t notice);
-void weft_events_unmask(struct weft_events *events, uint32_t notice);
 
-/* Tells every controller of the subsystem. */
+/* The host has read that log, and so may hear of the next change to it. */
+void weft_events_log_read(struct weft_events *events, uint8_t log);
+
+/* The second tells every controller that sees the namespace. */
+void weft_events_note_ns(struct weft_events *events, uint32_t nsid);
 void weft_events_ns_changed(struct weft_subsystem *subsystem, uint32_t nsid);
-void weft_events_forget_changed_ns(struct weft_events *events);
 
 /* Drops the requests, unanswered, and all else. */
 void weft_events_reset(struct weft_events *events);

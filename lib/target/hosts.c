@@ -40,12 +40,18 @@ const char *weft_subsystem_next_host(const struct weft_subsystem *subsystem, con
 	return link->next == &subsystem->hosts ? NULL : weft_list_first(link, struct host, link)->nqn;
 }
 
-int weft_subsystem_add_host(struct weft_subsystem *subsystem, const char *hostnqn, struct weft_error *error)
+int weft_check_host_nqn(const char *hostnqn, struct weft_error *error)
 {
 	const char *fault = weft_nqn_fault(hostnqn);
 
-	if (fault)
-		return weft_fail(error, -EINVAL, "host '%.256s' is not a valid NQN: it %s", hostnqn, fault);
+	return fault ? weft_fail(error, -EINVAL, "host '%.256s' is not a valid NQN: it %s", hostnqn, fault)
+		     : 0;
+}
+
+int weft_subsystem_add_host(struct weft_subsystem *subsystem, const char *hostnqn, struct weft_error *error)
+{
+	if (weft_check_host_nqn(hostnqn, error))
+		return error->code;
 	if (find_host(subsystem, hostnqn))
 		return weft_fail(error, -EEXIST, "host %s is already allowed on %s", hostnqn, subsystem->nqn);
 	if (subsystem->host_count == WEFT_HOSTS_MAX)

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <search.h>
 
+#include "target/ana.h"
 #include "target/ctrlr.h"
 #include "target/discovery.h"
 #include "target/placement.h"
@@ -114,18 +115,27 @@ bool weft_listener_is_secure(const struct weft_address *address)
 	return port && port->secure;
 }
 
-static int check_security(const struct weft_address *address, bool secure, struct weft_error *error)
+int weft_check_secure_channel(const struct weft_address *address, bool secure, struct weft_error *error)
 {
 	if (secure && address->trtype != WEFT_TRTYPE_TCP)
 		return weft_fail(error, -EINVAL, "secure_channel is TLS, which only TCP has");
+	return 0;
+}
+
+static int check_security(const struct weft_address *address, bool secure, struct weft_error *error)
+{
+	if (weft_check_secure_channel(address, secure, error))
+		return error->code;
 	if (find_port(address) && secure != weft_listener_is_secure(address))
-		return weft_fail(error, -EINVAL, "%s is open already %s secure_channel, which all its listeners share: use another port",
+		return weft_fail(error, -EINVAL,
+				 "%s is open already %s secure_channel, which all its listeners share: use "
+				 "another port",
 				 weft_address_format(address).full, secure ? "without" : "with");
 	return 0;
 }
 
-static struct weft_listener *find_listener(const struct weft_subsystem *subsystem,
-					   const struct weft_address *address)
+struct weft_listener *weft_listener_find(const struct weft_subsystem *subsystem,
+					 const struct weft_address *address)
 {
 	weft_list_for_each(listener, &subsystem->listeners, struct weft_listener, link) {
 		if (weft_address_equal(&listener->address, address))
@@ -134,9 +144,20 @@ static struct weft_listener *find_listener(const struct weft_subsystem *subsyste
 	return NULL;
 }
 
+struct weft_listener *weft_listener_lookup(const struct weft_subsystem *subsystem,
+					   const struct weft_address *address, struct weft_error *error)
+{
+	struct weft_listener *listener = weft_listener_find(subsystem, address);
+
+	if (!listener)
+		weft_fail(error, -ENOENT, "%s does not listen on %s", subsystem->nqn,
+			  weft_address_format(address).full);
+	return listener;
+}
+
 bool weft_subsystem_listens_on(const struct weft_subsystem *subsystem, const struct weft_address *address)
 {
-	return weft_subsystem_is_discovery(subsystem) || find_listener(subsystem, address);
+	return weft_subsystem_is_discovery(subsystem) || weft_listener_find(subsystem, address);
 }
 
 const struct weft_address *weft_subsystem_next_listener(const struct weft_subsystem *subsystem,
@@ -154,26 +175,31 @@ const struct weft_address *weft_subsystem_next_listener(const struct weft_subsys
 int weft_subsystem_add_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
 				struct weft_error *error)
 {
-	return weft_subsystem_add_listener_with(subsystem, address, &(struct weft_listener_opts){ .numa_node = WEFT_NUMA_ANY }, error);
+	return weft_subsystem_add_listener_with(
+		subsystem, address, &(struct weft_listener_opts){ .numa_node = WEFT_NUMA_ANY }, error);
 }
 
 int weft_subsystem_add_listener_with(struct weft_subsystem *subsystem, const struct weft_address *address,
-					const struct weft_listener_opts *opts, struct weft_error *error)
+				     const struct weft_listener_opts *opts, struct weft_error *error)
 {
-	if (find_listener(subsystem, address))
+	if (weft_listener_find(subsystem, address))
 		return weft_fail(error, -EEXIST, "%s already listens on %s", subsystem->nqn,
 				 weft_address_format(address).full);
 	if (subsystem->listener_count == WEFT_LISTENERS_MAX)
 		return weft_fail(error, -ENOSPC, "a subsystem can have at most %d listeners",
 				 WEFT_LISTENERS_MAX);
-	if (check_numa_node(address, opts->numa_node, error) || check_security(address, opts->secure, error))
+	if (check_numa_node(address, opts->numa_node, error) ||
+	    check_security(address, opts->secure, error) ||
+	    (opts->ana_state > WEFT_NVME_ANA_OPTIMIZED && weft_ana_check_reporting(subsystem, error)))
 		return error->code;
 
-	struct weft_listener *listener = calloc(1, sizeof(*listener));
+	struct weft_listener *listener = calloc(
+		1, sizeof(*listener) + (subsystem->opts.ana_reporting ? subsystem->opts.max_namespaces : 0));
 
 	if (!listener)
 		return weft_fail(error, -ENOMEM, "no memory for a listener");
 	listener->address = *address;
+	listener->ana_default = opts->ana_state ?: WEFT_NVME_ANA_OPTIMIZED;
 	listener->port = find_port(address);
 	if (!listener->port)
 		listener->port = open_port(address, opts, error);
@@ -181,6 +207,7 @@ int weft_subsystem_add_listener_with(struct weft_subsystem *subsystem, const str
 		free(listener);
 		return error->code;
 	}
+	weft_ana_check_transport(subsystem, listener->port->transport);
 	listener->port->users++;
 	weft_list_append(&subsystem->listeners, &listener->link);
 	subsystem->listener_count++;
@@ -229,11 +256,10 @@ void weft_subsystem_drop_listeners(struct weft_subsystem *subsystem)
 int weft_subsystem_remove_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
 				   uint64_t timeout_ms, struct weft_error *error)
 {
-	struct weft_listener *listener = find_listener(subsystem, address);
+	struct weft_listener *listener = weft_listener_lookup(subsystem, address, error);
 
 	if (!listener)
-		return weft_fail(error, -ENOENT, "%s does not listen on %s", subsystem->nqn,
-				 weft_address_format(address).full);
+		return error->code;
 
 	struct removal removal = drop_listener(subsystem, listener);
 

@@ -4,13 +4,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "target/events.h"
-#include "target/group.h"
-#include "target/stall.h"
-#include "util/log.h"
+#include "target/ana.h"
+#include "target/commands.h"
+#include "target/io.h"
+#include "target/ns_identity.h"
+#include "target/qos.h"
+#include "target/reservation/reservation.h"
 
 static uint64_t last_serial;
-static struct weft_index all_identifiers; /* of any one namespace that has each */
 
 struct weft_ns *weft_ns_after(const struct weft_subsystem *subsystem, uint32_t nsid)
 {
@@ -41,69 +42,38 @@ void weft_ns_add_usage(const struct weft_ns *ns, struct weft_usage *sum)
 	sum->media_errors += now.media_errors - before->media_errors;
 }
 
-static void release_identifiers(struct weft_ns *ns, unsigned count)
+struct weft_ns *weft_ns_lookup(const struct weft_subsystem *subsystem, uint32_t nsid,
+			       struct weft_error *error)
 {
-	for (unsigned i = 0; i < count; i++) {
-		if (ns->identifiers[i][0])
-			weft_index_remove(&ns->subsystem->ns_identifiers, ns->identifiers[i]);
-		if (weft_index_find(&all_identifiers, ns->identifiers[i]) == ns->identifiers[i])
-			weft_index_remove(&all_identifiers, ns->identifiers[i]);
-	}
+	struct weft_ns *ns = weft_ns_find(subsystem, nsid);
+
+	if (!ns)
+		weft_fail(error, -ENOENT, "%s has no namespace with nsid %" PRIu32, subsystem->nqn, nsid);
+	return ns;
 }
 
-/* Hosts ignore a namespace that shares an identifier with another. */
-static int claim_identifiers(struct weft_ns *ns, struct weft_error *error)
+bool weft_ns_is_retiring(const struct weft_ns *ns)
 {
-	const struct {
-		const char *name;
-		const uint8_t *bytes;
-		size_t size;
-	} kinds[WEFT_NS_IDENTIFIERS] = {
-		{ "uuid", ns->opts.uuid.bytes, sizeof(ns->opts.uuid.bytes) },
-		{ "nguid", ns->opts.nguid, sizeof(ns->opts.nguid) },
-		{ "eui64", ns->opts.eui64, sizeof(ns->opts.eui64) },
-	};
-
-	for (unsigned i = 0; i < WEFT_NS_IDENTIFIERS; i++) {
-		char *text = ns->identifiers[i];
-
-		if (weft_is_zero(kinds[i].bytes, kinds[i].size))
-			continue;
-
-		int length = snprintf(text, sizeof(ns->identifiers[i]), "%s ", kinds[i].name);
-
-		for (size_t byte = 0; byte < kinds[i].size; byte++)
-			length += snprintf(text + length, 3, "%02x", kinds[i].bytes[byte]);
-
-		int status = weft_index_add(&ns->subsystem->ns_identifiers, text);
-
-		if (status) {
-			release_identifiers(ns, i);
-			return weft_fail(error, status, "%s cannot be used: %s", text,
-					 status == -EEXIST ? "another namespace of the subsystem has it"
-							   : "out of memory");
-		}
-		/* Allowed, since the two subsystems may serve different hosts. */
-		if (weft_index_add(&all_identifiers, text) == -EEXIST)
-			weft_log(WEFT_LOG_WARNING,
-				 "%s shares %s with another subsystem's namespace; a Linux host that has "
-				 "both ignores one",
-				 ns->description, text);
-	}
-	return 0;
+	return weft_list_linked(&ns->retiring_link);
 }
 
-static void fence_passed(struct weft_msg *msg)
+void weft_ns_unhold(struct weft_ns *ns)
 {
-	struct weft_ns *ns = weft_container_of(msg, struct weft_ns_slot, fence)->ns;
-
-	if (--ns->fences_open)
+	if (--ns->holds)
 		return;
 	weft_ns_add_usage(ns, &ns->subsystem->former_usage);
 	weft_bdev_close(ns->opts.bdev);
 	weft_list_remove(&ns->retiring_link);
 	weft_subsystem_unhold(ns->subsystem);
+	weft_masking_clear(&ns->masking);
+	weft_reservations_close(ns->reservations);
+	weft_gate_free(ns->gate);
 	free(ns);
+}
+
+static void fence_passed(struct weft_msg *msg)
+{
+	weft_ns_unhold(weft_container_of(msg, struct weft_ns_slot, fence)->ns);
 }
 
 void weft_ns_unpin(struct weft_ns_slot *slot)
@@ -112,18 +82,11 @@ void weft_ns_unpin(struct weft_ns_slot *slot)
 		weft_reactor_post(weft_admin_reactor(), &slot->fence, fence_passed);
 }
 
-/* A loan lasts until the host has taken the data, and no host may hold up a removal. */
-static void recall_loans(struct weft_ns_slot *slot, struct weft_queue *queue)
+static void interrupt_pinned(const struct weft_ns_slot *slot, struct weft_queue *queue)
 {
 	weft_queue_for_each_request(request, queue) {
-		if (request->memory != WEFT_MEMORY_LOAN || request->io.slot != slot)
-			continue;
-		/* A device or a kernel that has been given an address cannot be given another. */
-		if (queue->dma || request->exposed)
-			weft_stall_watch_start(slot->group);
-		else if (!weft_request_recall_loan(request))
-			weft_queue_break(queue,
-					 "there is no memory for its data, whose namespace is being removed");
+		if (weft_io_is_pinned(request) && request->io.slot == slot)
+			weft_io_interrupt(request, WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE));
 	}
 }
 
@@ -136,7 +99,7 @@ static void fence_slot(struct weft_msg *msg)
 	weft_list_for_each(queue, &slot->group->queues, struct weft_queue, group_link) {
 		if (slot->pins == 1)
 			break;
-		recall_loans(slot, queue);
+		interrupt_pinned(slot, queue);
 	}
 	weft_ns_unpin(slot);
 }
@@ -145,14 +108,15 @@ void weft_ns_retire(struct weft_ns *ns)
 {
 	struct weft_subsystem *subsystem = ns->subsystem;
 
-	if (weft_list_linked(&ns->retiring_link))
+	if (weft_ns_is_retiring(ns))
 		return;
 	weft_list_append(&subsystem->retiring_namespaces, &ns->retiring_link);
 	atomic_store(&subsystem->namespaces[ns->opts.nsid - 1], NULL);
 	subsystem->lowest_free_nsid = WEFT_MIN(subsystem->lowest_free_nsid, ns->opts.nsid);
-	release_identifiers(ns, WEFT_NS_IDENTIFIERS);
+	weft_ns_release_identifiers(ns);
+	weft_ana_leave(subsystem, ns->opts.ana_group);
 	weft_events_ns_changed(subsystem, ns->opts.nsid);
-	ns->fences_open = weft_reactor_count();
+	ns->holds += weft_reactor_count() - 1;
 	for (unsigned i = 0; i < weft_reactor_count(); i++)
 		weft_reactor_post(weft_reactor_at(i), &ns->slots[i].fence, fence_slot);
 }
@@ -167,8 +131,20 @@ static void bdev_resized(struct weft_bdev_user *user)
 	struct weft_ns *ns = weft_container_of(user, struct weft_ns, user);
 
 	atomic_store(&ns->blocks, weft_bdev_num_blocks(ns->opts.bdev));
-	if (!weft_list_linked(&ns->retiring_link))
+	if (!weft_ns_is_retiring(ns))
 		weft_events_ns_changed(ns->subsystem, ns->opts.nsid);
+}
+
+static int bdev_limited(struct weft_bdev_user *user, const struct weft_rate_limits *limits,
+			struct weft_error *error)
+{
+	struct weft_ns *ns = weft_container_of(user, struct weft_ns, user);
+
+	if (weft_gate_set(&ns->gate, limits, error))
+		return error->code;
+	if (weft_ns_find(ns->subsystem, ns->opts.nsid) == ns)
+		weft_access_refresh_ns(ns);
+	return 0;
 }
 
 static int choose_nsid(struct weft_subsystem *subsystem, uint32_t wanted, struct weft_error *error)
@@ -211,11 +187,16 @@ static void describe(struct weft_ns *ns, struct weft_subsystem *subsystem, const
 		ns->opts.uuid = info->uuid;
 	if (weft_is_zero(opts->nguid, sizeof(opts->nguid)))
 		memcpy(ns->opts.nguid, info->uuid.bytes, sizeof(ns->opts.nguid));
+	ns->opts.ana_group = subsystem->opts.ana_reporting ? opts->ana_group ?: ns->opts.nsid : 0;
 	ns->subsystem = subsystem;
+	ns->holds = 1;
+	ns->reservations = opts->persistent;
+	weft_list_init(&ns->masking.hosts);
 	snprintf(ns->description, sizeof(ns->description), "namespace %d of %s", nsid, subsystem->nqn);
 	ns->user = (struct weft_bdev_user){ .description = ns->description,
 					    .resized = bdev_resized,
-					    .removed = bdev_removed };
+					    .removed = bdev_removed,
+					    .limit = bdev_limited };
 	weft_ns_add_usage(ns, &usage);
 	ns->usage_before = usage;
 	weft_list_init(&ns->retiring_link);
@@ -227,6 +208,36 @@ static void describe(struct weft_ns *ns, struct weft_subsystem *subsystem, const
 		weft_list_init(&ns->slots[i].held.requests);
 		weft_consumer_init(&ns->slots[i].consumer, ns->slots[i].group->io_pool);
 	}
+}
+
+static int claim(struct weft_ns *ns, struct weft_error *error)
+{
+	if (weft_reservations_check_owner(ns->reservations, &ns->opts.uuid, error) ||
+	    weft_bdev_open(ns->opts.bdev, &ns->user, error))
+		return error->code;
+	if (weft_ns_claim_identifiers(ns, error) == 0) {
+		if (weft_ana_join(ns->subsystem, ns->opts.ana_group, error) == 0)
+			return 0;
+		weft_ns_release_identifiers(ns);
+	}
+	weft_bdev_close(ns->opts.bdev);
+	return error->code;
+}
+
+static void publish(struct weft_ns *ns)
+{
+	struct weft_subsystem *subsystem = ns->subsystem;
+
+	/* A reactor that has just found the last one with this NSID must not judge it by this one's access.
+	 */
+	if (!weft_list_empty(&subsystem->retiring_namespaces))
+		weft_reactors_sync();
+	weft_access_refresh_ns(ns);
+	weft_subsystem_hold(subsystem);
+	atomic_store(&subsystem->namespaces[ns->opts.nsid - 1], ns);
+	if (ns->opts.nsid > subsystem->highest_nsid)
+		subsystem->highest_nsid = ns->opts.nsid;
+	weft_events_ns_changed(subsystem, ns->opts.nsid);
 }
 
 int weft_subsystem_add_ns(struct weft_subsystem *subsystem, const struct weft_ns_opts *opts,
@@ -242,23 +253,12 @@ int weft_subsystem_add_ns(struct weft_subsystem *subsystem, const struct weft_ns
 	if (!ns)
 		return weft_fail(error, -ENOMEM, "no memory for a namespace");
 	describe(ns, subsystem, opts, nsid);
-
-	int status = weft_bdev_open(opts->bdev, &ns->user, error);
-
-	if (status == 0) {
-		status = claim_identifiers(ns, error);
-		if (status)
-			weft_bdev_close(opts->bdev);
-	}
-	if (status) {
+	if (claim(ns, error)) {
+		weft_gate_free(ns->gate);
 		free(ns);
-		return status;
+		return error->code;
 	}
-	weft_subsystem_hold(subsystem);
-	atomic_store(&subsystem->namespaces[nsid - 1], ns);
-	if (ns->opts.nsid > subsystem->highest_nsid)
-		subsystem->highest_nsid = ns->opts.nsid;
-	weft_events_ns_changed(subsystem, ns->opts.nsid);
+	publish(ns);
 	return nsid;
 }
 
@@ -281,11 +281,10 @@ static bool removal_done(void *arg)
 int weft_subsystem_remove_ns(struct weft_subsystem *subsystem, uint32_t nsid, uint64_t timeout_ms,
 			     struct weft_error *error)
 {
-	struct weft_ns *ns = weft_ns_find(subsystem, nsid);
+	struct weft_ns *ns = weft_ns_lookup(subsystem, nsid, error);
 
 	if (!ns)
-		return weft_fail(error, -ENOENT, "%s has no namespace with nsid %" PRIu32, subsystem->nqn,
-				 nsid);
+		return error->code;
 
 	struct removal removal = { subsystem, ns->serial };
 

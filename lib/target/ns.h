@@ -6,8 +6,11 @@
 #pragma once
 
 #include "target/backlog.h"
+#include "target/masking.h"
 #include "target/overlap.h"
 #include "target/subsystem.h"
+
+struct weft_gate;
 
 enum {
 	WEFT_NS_IDENTIFIERS = 3
@@ -30,6 +33,7 @@ struct weft_ns {
 	_Atomic uint64_t blocks;
 	uint8_t block_shift;
 	struct weft_stragglers stragglers;
+	_Atomic(struct weft_gate *) gate;
 	struct weft_ns_opts opts;
 
 	/* The admin reactor's. */
@@ -39,7 +43,9 @@ struct weft_ns {
 	char identifiers[WEFT_NS_IDENTIFIERS][48];
 	struct weft_usage usage_before; /* the bdev's, when it was added */
 	struct weft_list retiring_link;
-	unsigned fences_open;
+	unsigned holds; /* its place in the table, each fence, and reservation commands */
+	struct weft_masking masking;
+	struct weft_reservations *reservations;
 
 	struct weft_ns_slot slots[];
 };
@@ -70,5 +76,9 @@ static inline struct weft_ns_slot *weft_ns_pin(struct weft_ns_slot *slot)
 void weft_ns_unpin(struct weft_ns_slot *slot);
 
 /* In admin context. */
+struct weft_ns *weft_ns_lookup(const struct weft_subsystem *subsystem, uint32_t nsid,
+			       struct weft_error *error);
 void weft_ns_retire(struct weft_ns *ns);
+bool weft_ns_is_retiring(const struct weft_ns *ns);
+void weft_ns_unhold(struct weft_ns *ns);
 void weft_ns_add_usage(const struct weft_ns *ns, struct weft_usage *sum);

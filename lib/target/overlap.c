@@ -1,8 +1,6 @@
 #include "target/overlap.h"
 
-#include "target/commands.h"
-#include "target/group.h"
-#include "target/ns.h"
+#include "target/io.h"
 
 /* Less than any host waits, since a path can die without our being told. */
 #define STRAGGLER_AGE_NS (1 * WEFT_NS_PER_SEC)
@@ -38,22 +36,33 @@ static WEFT_COLD void drop_straggler(struct weft_request *request)
 	pthread_mutex_unlock(&stragglers->mutex);
 }
 
-static WEFT_COLD bool meets_straggler(const struct weft_request *request)
+static bool overlaps_any(const struct weft_stragglers *stragglers, const struct weft_request *request)
+{
+	weft_list_for_each(straggler, &stragglers->requests, struct weft_request, link) {
+		if (weft_changes_overlap(&straggler->io.bdev, &request->io.bdev))
+			return true;
+	}
+	return false;
+}
+
+/* Says whether no straggler is in its way. If so it leaves any list, and has the lock if it wants one. */
+static WEFT_COLD bool go_ahead(struct weft_request *request)
 {
 	struct weft_stragglers *stragglers = &request->io.slot->ns->stragglers;
-	const struct weft_bdev_io *io = &request->io.bdev;
-	bool meets = false;
 
 	pthread_mutex_lock(&stragglers->mutex);
-	weft_list_for_each(straggler, &stragglers->requests, struct weft_request, link) {
-		const struct weft_bdev_io *old = &straggler->io.bdev;
 
-		meets = old->lba < io->lba + io->blocks && io->lba < old->lba + old->blocks;
-		if (meets)
-			break;
+	bool is_clear = !overlaps_any(stragglers, request);
+
+	if (is_clear)
+		weft_list_remove(&request->link);
+	if (is_clear && request->change == WEFT_CHANGE_WANTS_LOCK) {
+		request->change = WEFT_CHANGE_LOCKED;
+		weft_list_append(&stragglers->requests, &request->link);
+		stragglers->count++;
 	}
 	pthread_mutex_unlock(&stragglers->mutex);
-	return meets;
+	return is_clear;
 }
 
 static void age(struct weft_timer *timer)
@@ -83,20 +92,24 @@ static inline void submit_now(struct weft_request *request)
 	weft_bdev_submit(request->io.slot->channel, &request->io.bdev);
 }
 
+static void report(struct weft_request *request, uint16_t status)
+{
+	request->io.bdev.status = status;
+	request->io.bdev.done(&request->io.bdev);
+}
+
 static void retry_one(struct weft_request *request, bool may_be_clear)
 {
-	struct weft_bdev_io *io = &request->io.bdev;
-	bool fenced = request->io.slot->fenced;
+	uint16_t interruption = weft_io_interruption(request);
 
-	if (fenced || request->queue->state == WEFT_QUEUE_CLOSING) {
+	if (interruption) {
 		weft_list_remove(&request->link);
-		io->status = request->queue->state == WEFT_QUEUE_CLOSING
-				     ? WEFT_NVME_ABORTED_QUEUE_DELETED
-				     : WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
-		io->done(io);
-	} else if (may_be_clear && !meets_straggler(request)) {
-		weft_list_remove(&request->link);
-		submit_now(request);
+		report(request, interruption);
+	} else if (may_be_clear && go_ahead(request)) {
+		if (request->change == WEFT_CHANGE_LOCKED)
+			report(request, WEFT_NVME_SUCCESS);
+		else
+			submit_now(request);
 	}
 }
 
@@ -113,24 +126,38 @@ static void retry(struct weft_timer *timer)
 	weft_ns_unpin(slot);
 }
 
-void weft_change_submit(struct weft_request *request)
+static WEFT_COLD bool go_ahead_or_wait(struct weft_request *request)
 {
 	struct weft_ns_slot *slot = request->io.slot;
 
-	if (weft_likely(!weft_stragglers_exist(&slot->ns->stragglers)) || !meets_straggler(request)) {
-		submit_now(request);
-		return;
-	}
+	weft_list_init(&request->link);
+	if (go_ahead(request))
+		return true;
 	weft_list_append(&slot->held.requests, &request->link);
 	if (!weft_timer_running(&slot->held.retry))
 		weft_timer_start(slot->group->reactor, &slot->held.retry, RETRY_PERIOD_NS, retry);
+	return false;
+}
+
+void weft_change_submit(struct weft_request *request)
+{
+	if (weft_likely(!weft_stragglers_exist(&request->io.slot->ns->stragglers)) ||
+	    go_ahead_or_wait(request))
+		submit_now(request);
+}
+
+void weft_change_lock(struct weft_request *request)
+{
+	request->change = WEFT_CHANGE_WANTS_LOCK;
+	if (go_ahead_or_wait(request))
+		report(request, WEFT_NVME_SUCCESS);
 }
 
 void weft_change_end(struct weft_request *request)
 {
 	if (weft_likely(request->change == WEFT_CHANGE_YOUNG))
 		weft_list_remove(&request->link);
-	else if (request->change == WEFT_CHANGE_STRAGGLING)
+	else if (request->change == WEFT_CHANGE_STRAGGLING || request->change == WEFT_CHANGE_LOCKED)
 		drop_straggler(request);
 	request->change = WEFT_CHANGE_NONE;
 }

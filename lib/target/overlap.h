@@ -3,6 +3,8 @@
  * there. The old write must not land on top of that. So a change that a bdev still has when its queue closes,
  * or after a second, becomes a *straggler*, and later changes to any of its blocks wait until it has ended.
  *
+ * A fused write joins the stragglers on purpose, which makes it a *lock* on its block.
+ *
  * While a namespace has no stragglers this costs a change one load and a list link, and takes no lock.
  * All calls but the first are for the reactor of the request or group.
  */
@@ -11,10 +13,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "weft/reactor.h"
+#include "target/request.h"
 
 struct weft_poll_group;
-struct weft_request;
 
 /* A namespace's, shared by the reactors. */
 struct weft_stragglers {
@@ -41,6 +42,8 @@ enum weft_change_state {
 	WEFT_CHANGE_NONE,
 	WEFT_CHANGE_YOUNG,
 	WEFT_CHANGE_STRAGGLING,
+	WEFT_CHANGE_WANTS_LOCK,
+	WEFT_CHANGE_LOCKED,
 };
 
 void weft_stragglers_init(struct weft_stragglers *stragglers);
@@ -51,11 +54,25 @@ static inline bool weft_stragglers_exist(const struct weft_stragglers *straggler
 }
 
 /*
- * Submits the request's write, unmap or write zeroes, now or when it may. If its queue closes or its
- * namespace is removed first, `done` gets an error instead. `done` must begin with weft_change_end().
+ * Submits the request's write, unmap or write zeroes, now or when it may. If it is interrupted
+ * first, `done` gets an error instead. `done` must begin with weft_change_end().
  */
 void weft_change_submit(struct weft_request *request);
 void weft_change_end(struct weft_request *request);
+
+/* Likewise, but in place of submitting it, locks its blocks and calls `done`. The lock lasts until the end.
+ */
+void weft_change_lock(struct weft_request *request);
+
+static inline bool weft_change_is_in_bdev(const struct weft_request *request)
+{
+	return request->change == WEFT_CHANGE_YOUNG || request->change == WEFT_CHANGE_STRAGGLING;
+}
+
+static inline bool weft_changes_overlap(const struct weft_bdev_io *a, const struct weft_bdev_io *b)
+{
+	return a->lba < b->lba + b->blocks && b->lba < a->lba + a->blocks;
+}
 
 /* For each request of a queue that is closing. */
 void weft_change_abandon(struct weft_request *request);

@@ -2,8 +2,10 @@
 #include "target/queue.h"
 
 #include "target/ctrlr.h"
+#include "target/fused.h"
 #include "target/group.h"
 #include "target/overlap.h"
+#include "target/qos.h"
 #include "target/stall.h"
 #include "util/log.h"
 
@@ -148,8 +150,10 @@ void weft_queue_close(struct weft_queue *queue, const char *reason)
 	queue->state = WEFT_QUEUE_CLOSING;
 	log_closing(queue, reason);
 	weft_timer_start(queue->reactor, &queue->timer, LINGER_NS, linger_expired);
+	weft_fused_abandon(queue);
 	weft_queue_for_each_request(request, queue) {
 		weft_change_abandon(request);
+		weft_qos_withdraw(request);
 		if (request->state == WEFT_REQUEST_NEEDS_BUFFER) {
 			weft_backlog_withdraw(request);
 			weft_request_release(request);

@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "target/request.h"
 #include "util/common.h"
 #include "weft/target.h"
@@ -33,6 +35,7 @@ enum weft_queue_state {
 struct weft_queue_binding {
 	struct weft_ctrlr *ctrlr;
 	const struct weft_subsystem *subsystem;
+	const _Atomic uint8_t *access; /* the controller's: see target/access.h */
 	uint16_t qid;
 	uint16_t entries;
 	bool flow_control;
@@ -59,7 +62,8 @@ struct weft_queue {
 	uint32_t answered; /* the transport's: those of them whose entries the host may already be reusing */
 	uint32_t holds;    /* whatever else must end before the queue is freed */
 	struct weft_list free_requests;
-	uint64_t heard_ns; /* when the controller was last told of a command */
+	struct weft_fused_pair *open_pair; /* whose second half should come next */
+	uint64_t heard_ns;                 /* when the controller was last told of a command */
 	uint32_t buffers_held[WEFT_BUF_CLASSES];
 	struct {
 		uint32_t count;

@@ -4,6 +4,7 @@
 #include "target/backlog.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
+#include "target/fused.h"
 #include "target/group.h"
 #include "target/ns.h"
 #include "util/iov.h"
@@ -72,6 +73,7 @@ static WEFT_COLD uint16_t note_failure(struct weft_request *request, uint16_t st
 
 	if (!ctrlr)
 		return status;
+	weft_fused_note_failure(request, status);
 	if (!(status & WEFT_NVME_DNR) && atomic_load(&ctrlr->retry_delays) && weft_target_opts()->crdt[0])
 		status |= WEFT_NVME_RETRY_DELAY_1;
 	weft_error_log_add(&ctrlr->error_log, request, status);
@@ -149,10 +151,10 @@ void weft_request_data_arrived(struct weft_request *request)
 		execute(request);
 }
 
-bool weft_request_recall_loan(struct weft_request *request)
+bool weft_request_recall_loan(struct weft_request *request, uint16_t status)
 {
 	if (!request->partly_sent) {
-		request->status = WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
+		request->status = status;
 		weft_request_release_memory(request);
 		return true;
 	}
@@ -215,13 +217,20 @@ static void proceed_through_pool(struct weft_request *request, struct weft_ns *n
 	}
 }
 
+void weft_request_find_buffers(struct weft_request *request, struct weft_ns *ns)
+{
+	request->in_capsule = request->detoured = false;
+	proceed_through_pool(request, ns, NULL);
+}
+
 /* The short way, for a bdev that is memory: data goes between it and the wire with no stop in between. */
 static bool proceed_on_loan(struct weft_request *request, struct weft_ns *ns, const void *data)
 {
 	struct weft_queue *queue = request->queue;
 	struct weft_ns_slot *slot = weft_ns_slot(ns, queue->reactor);
 
-	if (request->io.bdev.op > WEFT_BDEV_WRITE || !(data || queue->may_borrow & 1U << request->io.bdev.op))
+	if (request->io.bdev.op > WEFT_BDEV_WRITE || request->io.gates ||
+	    !(data || queue->may_borrow & 1U << request->io.bdev.op))
 		return false;
 	if (request->io.bdev.op == WEFT_BDEV_WRITE && weft_unlikely(weft_stragglers_exist(&ns->stragglers)))
 		return false;
@@ -281,8 +290,6 @@ static uint16_t parse_data(struct weft_request *request, const struct weft_capsu
 
 	request->direction =
 		(cmd->opcode == WEFT_NVME_FABRICS ? cmd->fctype : cmd->opcode) & WEFT_NVME_DIRECTION_MASK;
-	if (cmd->flags & WEFT_NVME_CMD_FUSE_MASK)
-		return WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
 	/* Hosts differ in how they spell "no data", but all of them leave these bytes zero. */
 	if (cmd->sgl.length == 0)
 		return WEFT_NVME_SUCCESS;
@@ -304,6 +311,8 @@ void weft_request_start(struct weft_request *request, const struct weft_capsule 
 
 	if (weft_likely(status == WEFT_NVME_SUCCESS))
 		status = request->is_io ? weft_io_parse(request, &ns) : weft_admin_parse(request);
+	if (weft_unlikely((request->cmd.flags & WEFT_NVME_CMD_FUSE_MASK) || request->queue->open_pair))
+		status = weft_fused_arrive(request, status);
 	if (weft_unlikely(status != WEFT_NVME_SUCCESS)) {
 		weft_request_complete(request, status);
 		return;

@@ -6,10 +6,14 @@
 #pragma once
 
 #include "reactor/bufpool.h"
+#include "target/throttle.h"
 #include "weft/bdev.h"
 #include "weft/spec/nvme.h"
 
 struct weft_consumer;
+struct weft_fused_pair;
+struct weft_gatekeeper;
+struct weft_ns;
 struct weft_ns_slot;
 struct weft_queue;
 
@@ -34,6 +38,12 @@ enum weft_request_memory {
 /* Not a status: a handler returns this when it has kept the request, and will finish it later. */
 enum {
 	WEFT_REQUEST_KEPT = 0xffff
+};
+
+struct weft_copy {
+	uint64_t source, destination;
+	uint32_t blocks, left;
+	uint8_t flags; /* for the bdev */
 };
 
 struct weft_request {
@@ -67,8 +77,22 @@ struct weft_request {
 		struct {
 			struct weft_ns_slot *slot; /* while pinned */
 			uint64_t ns_serial;
-			uint32_t next_range;
+			/* In place of submitting `bdev`, for a command that takes more than that. */
+			void (*execute)(struct weft_request *request, struct weft_ns *ns);
+			uint16_t verdict;  /* see weft_io_interrupt() */
+			uint8_t barred_by; /* enum weft_access */
+			uint8_t gates;     /* see target/qos.h */
 			struct weft_bdev_io bdev;
+			union {
+				uint32_t next_range;
+				struct weft_copy copy;
+				struct weft_fused_pair *pair;
+			};
+			struct {
+				struct weft_throttled throttled;
+				struct weft_gatekeeper *keeper;
+				struct weft_msg msg;
+			} qos;
 		} io;
 		struct {
 			struct weft_msg msg;
@@ -118,7 +142,11 @@ bool weft_request_fetch_to_heap(struct weft_request *request);
 
 void weft_request_release_memory(struct weft_request *request);
 
+/* For an I/O command that has released its data and now needs `length` bytes to work in. It executes again.
+ */
+void weft_request_find_buffers(struct weft_request *request, struct weft_ns *ns);
+
 /* Ends a read's loan, so that its namespace need not wait for the host. The command fails, unless it is
  * partly sent.
  */
-bool weft_request_recall_loan(struct weft_request *request);
+bool weft_request_recall_loan(struct weft_request *request, uint16_t status);

@@ -12,7 +12,8 @@ static int derive(const struct weft_subsystem *subsystem, const char *hostnqn, c
 	struct weft_secret secret;
 
 	if (!keys || !keys->in_role[WEFT_PSK])
-		return weft_fail(error, -ENOKEY, "it has no psk there; nvmf_subsystem_add_host would give it one");
+		return weft_fail(error, -ENOKEY,
+				 "it has no psk there; nvmf_subsystem_add_host would give it one");
 	if (weft_keys_get_secret(keys, WEFT_PSK, &secret, error))
 		return error->code;
 
@@ -34,7 +35,9 @@ int weft_secure_channel_find_key(const char *identity, struct weft_psk *psk, str
 	int status = subsystem ? derive(subsystem, parties.hostnqn, identity, psk, &cause)
 			       : weft_fail(&cause, -ENODEV, "there is no such subsystem");
 
-	return status ? weft_fail(error, status, "as host %s of %s: %s", parties.hostnqn, parties.subnqn, cause.text) : 0;
+	return status ? weft_fail(error, status, "as host %s of %s: %s", parties.hostnqn, parties.subnqn,
+				  cause.text)
+		      : 0;
 }
 
 bool weft_secure_channel_vouches_for(const struct weft_queue *queue, const struct weft_subsystem *subsystem,

@@ -8,12 +8,12 @@
 
 enum {
 	LOOKS_FOR_BUFFERS = 5,
-	LOOKS_FOR_REMOVAL = 30,
+	LOOKS_FOR_CHANGE = 30,
 };
 
 struct sight {
 	uint32_t on_wire, unmoved; /* requests */
-	bool blocks_buffers, blocks_removal;
+	bool blocks_buffers, blocks_change;
 };
 
 static struct sight look_at(const struct weft_queue *queue)
@@ -30,12 +30,12 @@ static struct sight look_at(const struct weft_queue *queue)
 			sight.blocks_buffers |=
 				weft_buffers_are_wanted(&request->consumer->account, request->buffers);
 		else if (request->memory == WEFT_MEMORY_LOAN)
-			sight.blocks_removal |= request->io.slot->fenced;
+			sight.blocks_change |= request->io.verdict != WEFT_NVME_SUCCESS;
 	}
 	return sight;
 }
 
-/* Returns whether the queue is holding up a removal. */
+/* Returns whether the queue is holding up a removal, a change of access or a fused write. */
 static bool judge(struct weft_queue *queue)
 {
 	struct sight sight = look_at(queue);
@@ -46,9 +46,10 @@ static bool judge(struct weft_queue *queue)
 	if (sight.blocks_buffers && queue->stall.looks >= LOOKS_FOR_BUFFERS)
 		weft_queue_break(queue,
 				 "its transfers have stopped, and other commands wait for their buffers");
-	else if (sight.blocks_removal && queue->stall.looks >= LOOKS_FOR_REMOVAL)
-		weft_queue_break(queue, "its transfers have stopped, and their namespace is being removed");
-	return sight.blocks_removal;
+	else if (sight.blocks_change && queue->stall.looks >= LOOKS_FOR_CHANGE)
+		weft_queue_break(
+			queue, "its transfers have stopped, and a change to their namespace waits for them");
+	return sight.blocks_change;
 }
 
 static void look(struct weft_timer *timer)

@@ -7,6 +7,7 @@
 
 #include "target/ctrlr.h"
 #include "target/ns.h"
+#include "target/tenant.h"
 #include "util/nqn.h"
 
 enum {
@@ -72,6 +73,10 @@ static int check_opts(const struct weft_subsystem_opts *opts, struct weft_error 
 	if (opts->max_namespaces > WEFT_NAMESPACES_MAX)
 		return weft_fail(error, -EINVAL, "max_namespaces %" PRIu32 " is above the limit, %d",
 				 opts->max_namespaces, WEFT_NAMESPACES_MAX);
+	if (opts->ana_reporting && opts->max_namespaces > WEFT_ANA_NAMESPACES_MAX)
+		return weft_fail(error, -EINVAL,
+				 "max_namespaces %" PRIu32 " is above the limit with ana_reporting, %d",
+				 opts->max_namespaces, WEFT_ANA_NAMESPACES_MAX);
 	if (check_label("serial_number", opts->serial_number, WEFT_SERIAL_NUMBER_MAX, error))
 		return error->code;
 	return check_label("model_number", opts->model_number, WEFT_MODEL_NUMBER_MAX, error);
@@ -97,9 +102,13 @@ static void init_subsystem(struct weft_subsystem *subsystem, const struct weft_s
 	weft_list_init(&subsystem->retiring_namespaces);
 	weft_list_init(&subsystem->listeners);
 	weft_list_init(&subsystem->hosts);
+	weft_list_init(&subsystem->limited_tenants);
 	weft_list_init(&subsystem->ctrlrs);
 	subsystem->namespaces =
 		calloc(WEFT_MAX(subsystem->opts.max_namespaces, 1), sizeof(*subsystem->namespaces));
+	if (opts->ana_reporting)
+		subsystem->ana_members =
+			calloc(subsystem->opts.max_namespaces, sizeof(*subsystem->ana_members));
 	unfreed_count++;
 }
 
@@ -112,7 +121,8 @@ int weft_subsystem_create(const struct weft_subsystem_opts *opts, struct weft_er
 
 	if (subsystem) {
 		init_subsystem(subsystem, opts);
-		if (subsystem->namespaces && weft_index_add(&subsystem_index, subsystem->nqn) == 0) {
+		if (subsystem->namespaces && (subsystem->ana_members || !opts->ana_reporting) &&
+		    weft_index_add(&subsystem_index, subsystem->nqn) == 0) {
 			weft_list_append(&subsystems, &subsystem->link);
 			listed_count++;
 			return 0;
@@ -132,6 +142,7 @@ void weft_subsystem_unhold(struct weft_subsystem *subsystem)
 	if (--subsystem->holds)
 		return;
 	free((void *)subsystem->namespaces);
+	free(subsystem->ana_members);
 	free(subsystem);
 	unfreed_count--;
 }
@@ -145,6 +156,7 @@ void weft_subsystem_retire(struct weft_subsystem *subsystem)
 {
 	weft_subsystem_drop_listeners(subsystem);
 	weft_subsystem_drop_hosts(subsystem);
+	weft_tenants_drop_limits(subsystem);
 	weft_index_remove(&subsystem_index, subsystem->nqn);
 	weft_list_remove(&subsystem->link);
 	listed_count--;

@@ -12,6 +12,8 @@ struct weft_listener {
 	struct weft_list link;
 	struct weft_address address;
 	struct weft_port *port;
+	uint8_t ana_default;
+	uint8_t ana_overrides[]; /* with ANA: by group - 1, and 0 for none */
 };
 
 /* What SMART reports. */
@@ -41,6 +43,14 @@ struct weft_subsystem {
 	struct weft_index host_index;
 	uint32_t listener_count, host_count;
 
+	uint16_t *ana_members; /* with ANA: the namespaces in each group, by group - 1 */
+	uint32_t ana_group_count;
+	uint64_t ana_changes;
+
+	struct weft_index tenant_index;
+	struct weft_list limited_tenants;
+	uint32_t limited_tenant_count;
+
 	struct weft_list ctrlrs;
 	struct weft_index ctrlr_index;
 	uint32_t ctrlr_count;
@@ -54,8 +64,17 @@ void weft_subsystem_unhold(struct weft_subsystem *subsystem);
 void weft_subsystem_retire(struct weft_subsystem *subsystem);
 bool weft_subsystems_all_gone(void);
 
+int weft_check_host_nqn(const char *hostnqn, struct weft_error *error);
 bool weft_subsystem_allows_host(const struct weft_subsystem *subsystem, const char *hostnqn);
 void weft_subsystem_drop_hosts(struct weft_subsystem *subsystem);
+
+/* NULL if there is none, which the second says in `error`. */
+struct weft_listener *weft_listener_find(const struct weft_subsystem *subsystem,
+					 const struct weft_address *address);
+struct weft_listener *weft_listener_lookup(const struct weft_subsystem *subsystem,
+					   const struct weft_address *address, struct weft_error *error);
+
+int weft_check_secure_channel(const struct weft_address *address, bool secure, struct weft_error *error);
 
 /* Discovery answers on every port. */
 bool weft_subsystem_listens_on(const struct weft_subsystem *subsystem, const struct weft_address *address);

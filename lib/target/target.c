@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "env/nic.h"
+#include "target/discovery.h"
 #include "target/placement.h"
 #include "target/subsystem.h"
 
@@ -47,6 +48,7 @@ int weft_target_stop(uint64_t timeout_ms, struct weft_error *error)
 	/* Every queue came through a listener, so this evicts them all. */
 	while (weft_subsystem_next(NULL))
 		weft_subsystem_retire(weft_subsystem_next(NULL));
+	weft_referrals_clear();
 	if (!weft_admin_wait(all_gone, NULL, timeout_ms))
 		return weft_fail(error, -ETIMEDOUT,
 				 "a bdev has not finished its I/O; check the storage under it");

@@ -32,7 +32,6 @@ struct weft_transport_ops {
 	struct weft_port *(*listen)(const struct weft_transport *transport,
 				    const struct weft_address *address, struct weft_error *error);
 	void (*stop_listening)(struct weft_port *port);
-	void (*describe_port)(const struct weft_port *port, struct weft_nvmf_discovery_entry *entry);
 	void (*visit_devices)(const struct weft_transport *transport, unsigned reactor_index,
 			      void (*visit)(const struct weft_device_stats *stats, void *arg),
 			      void *arg); /* optional */

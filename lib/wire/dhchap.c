@@ -24,7 +24,8 @@ void weft_dhchap_write(struct weft_dhchap *chap, const void *from, size_t length
 void weft_dhchap_fail(struct weft_dhchap *chap, enum weft_auth_explanation explanation, const char *fault)
 {
 	const struct weft_auth_failure failure = {
-		.header = { chap->is_host ? WEFT_AUTH_FAILURE2 : WEFT_AUTH_FAILURE1, .transaction = chap->transaction },
+		.header = { chap->is_host ? WEFT_AUTH_FAILURE2 : WEFT_AUTH_FAILURE1,
+			    .transaction = chap->transaction },
 		.reason = WEFT_AUTH_REASON,
 		.explanation = explanation,
 	};
@@ -47,7 +48,8 @@ bool weft_dhchap_require(struct weft_dhchap *chap, bool condition, enum weft_aut
 
 static bool require_openssl(struct weft_dhchap *chap, bool worked)
 {
-	return weft_dhchap_require(chap, worked, WEFT_AUTH_FAILED, "OpenSSL failed here, perhaps for lack of memory");
+	return weft_dhchap_require(chap, worked, WEFT_AUTH_FAILED,
+				   "OpenSSL failed here, perhaps for lack of memory");
 }
 
 bool weft_dhchap_read(struct weft_dhchap *chap, struct weft_dhchap_input *input, void *to, size_t length)
@@ -68,14 +70,16 @@ static void on_failure(struct weft_dhchap *chap, uint8_t explanation)
 		[0] = "it gave up, for an unknown reason",
 		[WEFT_AUTH_FAILED] = "it did not accept our key; check that both sides have the same keys",
 		[WEFT_AUTH_PROTOCOL_UNUSABLE] = "it cannot use DH-HMAC-CHAP",
-		[WEFT_AUTH_CONCATENATION_MISMATCH] = "it wants a secure channel to follow, which is not supported",
+		[WEFT_AUTH_CONCATENATION_MISMATCH] =
+			"it wants a secure channel to follow, which is not supported",
 		[WEFT_AUTH_HASH_UNUSABLE] = "it allows none of our hashes; see dhchap_digests",
 		[WEFT_AUTH_GROUP_UNUSABLE] = "it allows none of our DH groups; see dhchap_dhgroups",
 		[WEFT_AUTH_BAD_PAYLOAD] = "it found our message malformed",
 		[WEFT_AUTH_BAD_MESSAGE] = "it found our message out of order",
 	};
 
-	weft_dhchap_fail(chap, WEFT_AUTH_FAILED, faults[explanation < WEFT_COUNT_OF(faults) ? explanation : 0]);
+	weft_dhchap_fail(chap, WEFT_AUTH_FAILED,
+			 faults[explanation < WEFT_COUNT_OF(faults) ? explanation : 0]);
 	chap->out_length = 0;
 }
 
@@ -101,7 +105,8 @@ void weft_dhchap_take(struct weft_dhchap *chap, const void *message, size_t leng
 
 bool weft_dhchap_allows_hash(const struct weft_dhchap *chap, unsigned hash)
 {
-	return weft_hash_size(hash) && (!chap->policy.hashes || chap->policy.hashes >> (hash - WEFT_SHA256) & 1);
+	return weft_hash_size(hash) &&
+	       (!chap->policy.hashes || chap->policy.hashes >> (hash - WEFT_SHA256) & 1);
 }
 
 bool weft_dhchap_allows_group(const struct weft_dhchap *chap, unsigned group)
@@ -186,9 +191,10 @@ bool weft_dhchap_respond(struct weft_dhchap *chap, enum weft_dhchap_party prover
 		weft_bytes_of(by_host ? chap->subnqn : chap->hostnqn),
 	};
 
-	if (!weft_dhchap_require(chap, secret.kind == WEFT_SECRET_DHCHAP, WEFT_AUTH_FAILED,
-				 by_host ? "there is no dhchap_key for it here"
-					 : "it asked us to authenticate too, and there is no dhchap_ctrlr_key for it"))
+	if (!weft_dhchap_require(
+		    chap, secret.kind == WEFT_SECRET_DHCHAP, WEFT_AUTH_FAILED,
+		    by_host ? "there is no dhchap_key for it here"
+			    : "it asked us to authenticate too, and there is no dhchap_ctrlr_key for it"))
 		return false;
 
 	bool done = transform(&secret, own_nqn) && augment(chap, &challenge) &&
@@ -207,8 +213,9 @@ bool weft_dhchap_verify(struct weft_dhchap *chap, enum weft_dhchap_party prover,
 	return weft_dhchap_respond(chap, prover, expected) &&
 	       weft_dhchap_require(chap, weft_same_secret(expected, response, weft_hash_size(chap->hash)),
 				   WEFT_AUTH_FAILED,
-				   prover == WEFT_DHCHAP_HOST ? "its response does not match the dhchap_key"
-							      : "its response does not match the dhchap_ctrlr_key");
+				   prover == WEFT_DHCHAP_HOST
+					   ? "its response does not match the dhchap_key"
+					   : "its response does not match the dhchap_ctrlr_key");
 }
 
 void weft_dhchap_fini(struct weft_dhchap *chap)

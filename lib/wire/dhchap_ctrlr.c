@@ -2,7 +2,8 @@
 #include "util/common.h"
 #include "wire/dhchap_steps.h"
 
-static bool find_offer(struct weft_dhchap *chap, struct weft_dhchap_input *input, struct weft_auth_offer *offer)
+static bool find_offer(struct weft_dhchap *chap, struct weft_dhchap_input *input,
+		       struct weft_auth_offer *offer)
 {
 	struct weft_auth_negotiate negotiate;
 
@@ -14,8 +15,9 @@ static bool find_offer(struct weft_dhchap *chap, struct weft_dhchap_input *input
 		if (!weft_dhchap_read(chap, input, offer, sizeof(*offer)))
 			return false;
 		if (offer->protocol == WEFT_AUTH_DHCHAP)
-			return weft_dhchap_require(chap, WEFT_MAX(offer->hash_count, offer->group_count) <= WEFT_AUTH_LIST_MAX,
-						   WEFT_AUTH_BAD_PAYLOAD, "its lists of hashes and groups are too long");
+			return weft_dhchap_require(
+				chap, WEFT_MAX(offer->hash_count, offer->group_count) <= WEFT_AUTH_LIST_MAX,
+				WEFT_AUTH_BAD_PAYLOAD, "its lists of hashes and groups are too long");
 	}
 	weft_dhchap_fail(chap, WEFT_AUTH_PROTOCOL_UNUSABLE, "it does not offer DH-HMAC-CHAP");
 	return false;
@@ -24,7 +26,8 @@ static bool find_offer(struct weft_dhchap *chap, struct weft_dhchap_input *input
 static bool choose_hash(struct weft_dhchap *chap, const struct weft_auth_offer *offer)
 {
 	for (chap->hash = WEFT_SHA512; chap->hash != WEFT_HASH_NONE; chap->hash--) {
-		if (weft_dhchap_allows_hash(chap, chap->hash) && memchr(offer->hashes, (int)chap->hash, offer->hash_count))
+		if (weft_dhchap_allows_hash(chap, chap->hash) &&
+		    memchr(offer->hashes, (int)chap->hash, offer->hash_count))
 			return true;
 	}
 	weft_dhchap_fail(chap, WEFT_AUTH_HASH_UNUSABLE, "it offers no hash that dhchap_digests allows");
@@ -39,7 +42,8 @@ static bool choose_group(struct weft_dhchap *chap, const struct weft_auth_offer 
 
 	for (size_t i = 0; i < WEFT_COUNT_OF(preferred); i++) {
 		chap->group = preferred[i];
-		if (weft_dhchap_allows_group(chap, chap->group) && memchr(offer->groups, (int)chap->group, offer->group_count))
+		if (weft_dhchap_allows_group(chap, chap->group) &&
+		    memchr(offer->groups, (int)chap->group, offer->group_count))
 			return true;
 	}
 	weft_dhchap_fail(chap, WEFT_AUTH_GROUP_UNUSABLE, "it offers no DH group that dhchap_dhgroups allows");
@@ -70,20 +74,22 @@ void weft_dhchap_on_negotiate(struct weft_dhchap *chap, struct weft_dhchap_input
 	chap->state = WEFT_DHCHAP_AWAITS_REPLY;
 }
 
-static bool read_reply(struct weft_dhchap *chap, struct weft_dhchap_input *input, struct weft_auth_reply *reply,
-		       uint8_t *response)
+static bool read_reply(struct weft_dhchap *chap, struct weft_dhchap_input *input,
+		       struct weft_auth_reply *reply, uint8_t *response)
 {
 	size_t size = weft_hash_size(chap->hash);
 
 	if (!weft_dhchap_read(chap, input, reply, sizeof(*reply)) ||
-	    !weft_dhchap_require(chap, reply->hash_size == size && reply->has_challenge <= 1, WEFT_AUTH_BAD_PAYLOAD,
-				 "its reply is malformed") ||
-	    !weft_dhchap_read(chap, input, response, size) || !weft_dhchap_read(chap, input, chap->to_ctrlr.value, size))
+	    !weft_dhchap_require(chap, reply->hash_size == size && reply->has_challenge <= 1,
+				 WEFT_AUTH_BAD_PAYLOAD, "its reply is malformed") ||
+	    !weft_dhchap_read(chap, input, response, size) ||
+	    !weft_dhchap_read(chap, input, chap->to_ctrlr.value, size))
 		return false;
 	chap->to_ctrlr.sequence = reply->sequence;
 	return !reply->has_challenge ||
-	       weft_dhchap_require(chap, reply->sequence && memcmp(chap->to_ctrlr.value, chap->to_host.value, size) != 0,
-				   WEFT_AUTH_BAD_PAYLOAD, "its challenge is our own, or has no sequence number");
+	       weft_dhchap_require(
+		       chap, reply->sequence && memcmp(chap->to_ctrlr.value, chap->to_host.value, size) != 0,
+		       WEFT_AUTH_BAD_PAYLOAD, "its challenge is our own, or has no sequence number");
 }
 
 /* The host goes first, so that a stranger gets no response to guess at. */

@@ -33,12 +33,13 @@ static bool read_challenge(struct weft_dhchap *chap, struct weft_dhchap_input *i
 			   struct weft_auth_challenge *challenge)
 {
 	if (!weft_dhchap_read(chap, input, challenge, sizeof(*challenge)) ||
-	    !weft_dhchap_require(chap, weft_dhchap_allows_hash(chap, challenge->hash), WEFT_AUTH_HASH_UNUSABLE,
-				 "it chose a hash that we did not offer") ||
-	    !weft_dhchap_require(chap, weft_dhchap_allows_group(chap, challenge->group), WEFT_AUTH_GROUP_UNUSABLE,
-				 "it chose a DH group that we did not offer") ||
-	    !weft_dhchap_require(chap, challenge->hash_size == weft_hash_size(challenge->hash) && challenge->sequence,
-				 WEFT_AUTH_BAD_PAYLOAD, "its challenge is malformed"))
+	    !weft_dhchap_require(chap, weft_dhchap_allows_hash(chap, challenge->hash),
+				 WEFT_AUTH_HASH_UNUSABLE, "it chose a hash that we did not offer") ||
+	    !weft_dhchap_require(chap, weft_dhchap_allows_group(chap, challenge->group),
+				 WEFT_AUTH_GROUP_UNUSABLE, "it chose a DH group that we did not offer") ||
+	    !weft_dhchap_require(
+		    chap, challenge->hash_size == weft_hash_size(challenge->hash) && challenge->sequence,
+		    WEFT_AUTH_BAD_PAYLOAD, "its challenge is malformed"))
 		return false;
 	chap->hash = challenge->hash;
 	chap->group = challenge->group;
@@ -52,7 +53,8 @@ void weft_dhchap_on_challenge(struct weft_dhchap *chap, struct weft_dhchap_input
 	struct weft_auth_challenge challenge;
 
 	if (!read_challenge(chap, input, &challenge) || !weft_dhchap_draw_dh(chap, dh_value) ||
-	    !weft_dhchap_agree(chap, input, challenge.dh_size) || !weft_dhchap_respond(chap, WEFT_DHCHAP_HOST, response) ||
+	    !weft_dhchap_agree(chap, input, challenge.dh_size) ||
+	    !weft_dhchap_respond(chap, WEFT_DHCHAP_HOST, response) ||
 	    (is_two_way(chap) && !weft_dhchap_draw_challenge(chap, &chap->to_ctrlr)))
 		return;
 
@@ -76,7 +78,8 @@ static bool verify_ctrlr(struct weft_dhchap *chap, struct weft_dhchap_input *inp
 {
 	uint8_t response[WEFT_HASH_MAX];
 
-	return weft_dhchap_require(chap, success->has_response && success->hash_size == weft_hash_size(chap->hash),
+	return weft_dhchap_require(chap,
+				   success->has_response && success->hash_size == weft_hash_size(chap->hash),
 				   WEFT_AUTH_BAD_PAYLOAD, "it did not answer our challenge") &&
 	       weft_dhchap_read(chap, input, response, success->hash_size) &&
 	       weft_dhchap_verify(chap, WEFT_DHCHAP_CTRLR, response);
@@ -84,7 +87,8 @@ static bool verify_ctrlr(struct weft_dhchap *chap, struct weft_dhchap_input *inp
 
 void weft_dhchap_on_success1(struct weft_dhchap *chap, struct weft_dhchap_input *input)
 {
-	const struct weft_auth_success success2 = { .header = { WEFT_AUTH_SUCCESS2, .transaction = chap->transaction } };
+	const struct weft_auth_success success2 = { .header = { WEFT_AUTH_SUCCESS2,
+								.transaction = chap->transaction } };
 	struct weft_auth_success success1;
 
 	if (!weft_dhchap_read(chap, input, &success1, sizeof(success1)) ||

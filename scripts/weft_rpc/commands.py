@@ -82,7 +82,7 @@ def _add_argument(parser: argparse.ArgumentParser, field: Field, text: str) -> N
         parser.add_argument(
             _destination(field), metavar=name, nargs=None if field.required else "?", **options
         )
-    else:
+    elif _flags(field):
         name = "N" if options["type"] is int else field.name.upper()
         parser.add_argument(
             *_flags(field), dest=_destination(field), metavar=name, required=field.required, **options

@@ -10,7 +10,18 @@ from pathlib import Path
 from typing import Any
 
 DIRECTORY = Path(__file__).resolve().parents[2] / "lib/mgmt/schema"
-AREAS = ("bdev", "bdev_nvme", "bdev_faults", "nvmf", "keyring", "sock", "framework", "log", "tuning")
+AREAS = (
+    "bdev",
+    "bdev_nvme",
+    "bdev_faults",
+    "nvmf",
+    "nvmf_sharing",
+    "keyring",
+    "sock",
+    "framework",
+    "log",
+    "tuning",
+)
 UNSIGNED_BITS = {"u8": 8, "u16": 16, "u32": 32, "u64": 64}
 
 

@@ -159,7 +159,7 @@ def test_a_host_that_holds_a_ram_disks_pages_is_dropped_for_its_removal(start):
     namespace = target.add_namespace()
     lend_to_a_host_that_does_not_read(target, namespace)
     target.remove_namespace(namespace)
-    target.daemon.wait_for_log("their namespace is being removed")
+    target.daemon.wait_for_log("a change to their namespace waits")
 
 
 @pytest.mark.parametrize(

@@ -89,8 +89,8 @@ BUGS = [
     Bug(
         "Reading the log of changed namespaces does not allow the next notice",
         "target/events.c",
-        "events->masked &= ~notice;",
-        "",
+        "events->masked &= ~notices[i].bit;",
+        ";",
     ),
 ]
 

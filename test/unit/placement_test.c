@@ -102,8 +102,9 @@ static void tear_down(void)
 
 static void listen_on_node(int numa_node)
 {
-	UNIT_REQUIRE(weft_subsystem_add_listener_with(subsystem, &tcp_host_address, &(struct weft_listener_opts){ .numa_node = numa_node }, &error) ==
-		     0);
+	UNIT_REQUIRE(weft_subsystem_add_listener_with(subsystem, &tcp_host_address,
+						      &(struct weft_listener_opts){ .numa_node = numa_node },
+						      &error) == 0);
 	STORAGE_STEP_UNTIL(!weft_placement_is_busy());
 }
 

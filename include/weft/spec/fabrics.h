@@ -23,8 +23,8 @@ enum {
 	WEFT_NVMF_TRANSACTION_NEEDED = 1 << 17, /* this and the next are in Connect's result */
 	WEFT_NVMF_CONCATENATION_NEEDED = 1 << 18,
 	WEFT_NVMF_AUTHENTICATION_NEEDED = WEFT_NVMF_TRANSACTION_NEEDED | WEFT_NVMF_CONCATENATION_NEEDED,
-	WEFT_NVMF_PARAMETER_IN_DATA = 1 << 16,     /* with a byte offset, the result of a refused Connect */
-	WEFT_NVMF_PROPERTY_SIZE_MASK = 7,          /* dword 10: 0 for four bytes, 1 for eight */
+	WEFT_NVMF_PARAMETER_IN_DATA = 1 << 16, /* with a byte offset, the result of a refused Connect */
+	WEFT_NVMF_PROPERTY_SIZE_MASK = 7,      /* dword 10: 0 for four bytes, 1 for eight */
 };
 
 struct weft_nvmf_connect_cmd {
@@ -54,6 +54,7 @@ enum {
 	WEFT_NVMF_TRTYPE_TCP = 3,
 	WEFT_NVMF_ADRFAM_IPV4 = 1,
 	WEFT_NVMF_ADRFAM_IPV6 = 2,
+	WEFT_NVMF_SUBTYPE_REFERRAL = 1,
 	WEFT_NVMF_SUBTYPE_NVM = 2,
 	WEFT_NVMF_SUBTYPE_CURRENT_DISCOVERY = 3,
 	WEFT_NVMF_TREQ_SECURITY_REQUIRED = 1,

@@ -34,6 +34,8 @@ enum {
 	WEFT_NVME_ONCS_COMPARE = 1 << 0,
 	WEFT_NVME_ONCS_DATASET_MANAGEMENT = 1 << 2,
 	WEFT_NVME_ONCS_WRITE_ZEROES = 1 << 3,
+	WEFT_NVME_FUSES_COMPARE_AND_WRITE = 1 << 0,
+	WEFT_NVME_OCFS_FORMAT_0 = 1 << 0,
 	WEFT_NVME_VWC_PRESENT = 1 << 0,
 	WEFT_NVME_VWC_NO_FLUSH_ALL = 2 << 1,
 	WEFT_NVME_SGLS_SUPPORTED = 1 << 0,
@@ -75,7 +77,8 @@ struct weft_nvme_id_ctrlr {
 	uint16_t oncs, fuses;
 	uint8_t fna, vwc;
 	uint16_t awun, awupf;
-	uint8_t gap530[6];
+	uint8_t gap530[2];
+	uint16_t acwu, ocfs;
 	uint32_t sgls;
 	uint32_t mnan;
 	uint8_t gap544[224];
@@ -117,7 +120,10 @@ struct weft_nvme_id_ns {
 	uint16_t noiob;
 	uint64_t nvmcap[2];
 	uint16_t npwg, npwa, npdg, npda, nows;
-	uint8_t gap74[18];
+	uint16_t mssrl;
+	uint32_t mcl;
+	uint8_t msrc;
+	uint8_t gap81[11];
 	uint32_t anagrpid;
 	uint8_t gap96[3];
 	uint8_t nsattr;

@@ -76,7 +76,8 @@ void weft_host_tcp_set_blocked(struct weft_host_tcp *tcp, bool blocked);
 void weft_host_tcp_lost(struct weft_host_tcp *tcp, int status); /* 0 for the end of the stream */
 
 /* secure.c: a stream whose TLS handshake is done. May block. */
-struct weft_sock *weft_host_tcp_connect_securely(struct weft_host_ctrlr *ctrlr, uint16_t qid, struct weft_error *error);
+struct weft_sock *weft_host_tcp_connect_securely(struct weft_host_ctrlr *ctrlr, uint16_t qid,
+						 struct weft_error *error);
 
 /* receive.c */
 bool weft_host_tcp_poll(struct weft_host_qpair *qpair);

@@ -84,7 +84,8 @@ static void complete(struct weft_host_tcp *tcp, struct weft_host_tracker *tracke
 /* Some targets send an authentication message without the padding that would fill its buffer. */
 static bool may_end_short(const struct weft_host_tracker *tracker)
 {
-	return tracker->io->cmd.opcode == WEFT_NVME_FABRICS && tracker->io->cmd.fctype == WEFT_NVMF_AUTH_RECEIVE;
+	return tracker->io->cmd.opcode == WEFT_NVME_FABRICS &&
+	       tracker->io->cmd.fctype == WEFT_NVMF_AUTH_RECEIVE;
 }
 
 static void on_response(struct weft_host_tcp *tcp, const struct weft_tcp_pdu *pdu)
@@ -130,8 +131,9 @@ static void on_data_header(struct weft_host_tcp *tcp, const struct weft_tcp_pdu 
 	} else if (!is_next_range(command, data)) {
 		reject(tcp, pdu, WEFT_TCP_DATA_OUT_OF_RANGE, 0,
 		       "its data is out of order, or more than was asked for");
-	} else if (completes && (!(data->header.flags & WEFT_TCP_LAST) ||
-				 (command->moved + data->length < tracker->length && !may_end_short(tracker)))) {
+	} else if (completes &&
+		   (!(data->header.flags & WEFT_TCP_LAST) ||
+		    (command->moved + data->length < tracker->length && !may_end_short(tracker)))) {
 		reject(tcp, pdu, WEFT_TCP_INVALID_FIELD, HEADER_FIELD(flags),
 		       "it reported success on data that is not the last");
 	} else {

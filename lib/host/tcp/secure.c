@@ -10,10 +10,11 @@ static int explain(int status, struct weft_error *error)
 
 	if (status == -ECONNREFUSED)
 		return weft_fail(error, status, WEFT_HOST_NOBODY_LISTENS);
-	return weft_fail(error, status,
-			 "the TLS handshake failed: %s; check that the listener has secure_channel, and that the "
-			 "subsystem has the same psk for this hostnqn",
-			 cause.text);
+	return weft_fail(
+		error, status,
+		"the TLS handshake failed: %s; check that the listener has secure_channel, and that the "
+		"subsystem has the same psk for this hostnqn",
+		cause.text);
 }
 
 static int shake_hands(struct weft_sock *sock, const struct weft_host_ctrlr *ctrlr,
@@ -23,8 +24,9 @@ static int shake_hands(struct weft_sock *sock, const struct weft_host_ctrlr *ctr
 	int outcome;
 
 	while ((outcome = weft_tls_handshake(sock, error)) > 0) {
-		if (weft_host_keep_waiting(ctrlr, deadline_ns,
-					   outcome == WEFT_WATCH_READ ? "the TLS handshake" : "a TCP connection", error))
+		if (weft_host_keep_waiting(
+			    ctrlr, deadline_ns,
+			    outcome == WEFT_WATCH_READ ? "the TLS handshake" : "a TCP connection", error))
 			return error->code;
 		sock->ops->want(sock, (unsigned)outcome);
 		weft_waitset_sleep(waitset, WEFT_HOST_CONNECT_NAP_MS * UINT64_C(1000000));
@@ -61,7 +63,8 @@ static struct weft_sock *connect_with(const struct weft_host_ctrlr *ctrlr, const
 	return NULL;
 }
 
-/* OpenSSL offers one identity at a time, and some targets know only the older kind. The first queue finds out. */
+/* OpenSSL offers one identity at a time, and some targets know only the older kind. The first queue finds
+ * out. */
 struct weft_sock *weft_host_tcp_connect_securely(struct weft_host_ctrlr *ctrlr, uint16_t qid,
 						 struct weft_error *error)
 {

@@ -28,9 +28,10 @@ static const struct weft_rpc_field namespace_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, nguid, WEFT_RPC_HEX) },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, eui64, WEFT_RPC_HEX) },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, uuid, WEFT_RPC_UUID) },
-	{ WEFT_RPC_FIELD(struct weft_params_namespace, anagrpid, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
-	{ WEFT_RPC_FIELD(struct weft_params_namespace, ptpl_file, WEFT_RPC_STRING), .max = 4095, .unsupported = "persistent reservations" },
-	{ WEFT_RPC_FIELD(struct weft_params_namespace, no_auto_visible, WEFT_RPC_BOOL), .unsupported = "namespace masking" },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, anagrpid, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, ptpl_file, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, no_auto_visible, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, read_only, WEFT_RPC_BOOL) },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, hide_metadata, WEFT_RPC_BOOL), .unsupported = "block metadata" },
 };
 static const struct weft_rpc_shape namespace_shape = { WEFT_RPC_SHAPE(struct weft_params_namespace, namespace_fields) };
@@ -769,6 +770,7 @@ static const struct weft_rpc_field nvmf_create_transport_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, kas, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 100, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, min_kato, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 10000, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, masked_oncs, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "nvmcmps", WEFT_ONCS_COMPARE }, { "nvmdsmsv", WEFT_ONCS_DATASET_MANAGEMENT }, { "nvmwzsv", WEFT_ONCS_WRITE_ZEROES }, { "reservs", WEFT_ONCS_RESERVATIONS }, { "nvmcpys", WEFT_ONCS_COPY }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, masked_fuses, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "fcws", 1 }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, c2h_success, WEFT_RPC_BOOL), .default_number = 1, .has_default = true, .scope = "TCP" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, sock_priority, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 0, .has_default = true, .scope = "TCP" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, no_srq, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .scope = "RDMA" },
@@ -784,7 +786,6 @@ static const struct weft_rpc_field nvmf_create_transport_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, zcopy, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, abort_timeout_sec, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 1, .has_default = true, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, disable_command_passthru, WEFT_RPC_BOOL), .default_number = 0, .has_default = true, .ignored = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, masked_fuses, WEFT_RPC_FLAGS), .ignored = true, .choices = (const struct weft_rpc_choice[]){ { "fcws", 1 }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, acceptor_poll_rate, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true, .unsaved = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, control_msg_num, WEFT_RPC_UINT), .max = UINT16_MAX, .ignored = true, .unsaved = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, io_unit_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true, .unsaved = true },
@@ -842,7 +843,7 @@ static const struct weft_rpc_field nvmf_create_subsystem_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, wzsl, WEFT_RPC_UINT), .max = UINT8_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_discard_size_kib, WEFT_RPC_UINT), .max = 2147483647 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_write_zeroes_size_kib, WEFT_RPC_UINT), .max = UINT64_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, ana_reporting, WEFT_RPC_BOOL), .unsupported = "asymmetric namespace access (ANA)" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, ana_reporting, WEFT_RPC_BOOL) },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, passthrough, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, enable_nssr, WEFT_RPC_BOOL), .unsupported = "NVM subsystem reset" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, admin_label, WEFT_RPC_STRING), .max = 4095, .ignored = true },
@@ -955,7 +956,7 @@ static const struct weft_rpc_field nvmf_subsystem_add_listener_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, listen_address, WEFT_RPC_OBJECT), .required = true, .shape = &address_shape },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, secure_channel, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, ana_state, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "optimized", 0 }, { "non_optimized", 1 }, { "inaccessible", 2 }, { NULL, 0 } }, .unsupported = "asymmetric namespace access (ANA)" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, ana_state, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "optimized", WEFT_NVME_ANA_OPTIMIZED }, { "non_optimized", WEFT_NVME_ANA_NON_OPTIMIZED }, { "inaccessible", WEFT_NVME_ANA_INACCESSIBLE }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, sock_impl, WEFT_RPC_ENUM), .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "posix", WEFT_SOCK_POSIX }, { "uring", WEFT_SOCK_URING }, { "ssl", WEFT_SOCK_SSL }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, numa_id, WEFT_RPC_INT), .default_number = (uint64_t)-1, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
@@ -1232,6 +1233,214 @@ const struct weft_rpc_method weft_method_nvmf_set_crdt = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_listener_set_ana_state_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, listen_address, WEFT_RPC_OBJECT), .shape = &address_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, ana_state, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "optimized", WEFT_NVME_ANA_OPTIMIZED }, { "non_optimized", WEFT_NVME_ANA_NON_OPTIMIZED }, { "inaccessible", WEFT_NVME_ANA_INACCESSIBLE }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, anagrpid, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, default_only, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, trtype, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, adrfam, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, traddr, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, trsvcid, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_listener_set_ana_state, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_listener_set_ana_state_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_listener_set_ana_state, nvmf_subsystem_listener_set_ana_state_fields) };
+
+static int handle_nvmf_subsystem_listener_set_ana_state(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_listener_set_ana_state(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_listener_set_ana_state = {
+	.name = "nvmf_subsystem_listener_set_ana_state",
+	.params = &nvmf_subsystem_listener_set_ana_state_shape,
+	.handle = handle_nvmf_subsystem_listener_set_ana_state,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -32602, "Unable to find subsystem with NQN {nqn}" }, { -EDOM, -32603, "error setting ANA state: -22" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_set_ns_ana_group_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_ns_ana_group, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_ns_ana_group, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_ns_ana_group, anagrpid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_ns_ana_group, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_set_ns_ana_group_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_set_ns_ana_group, nvmf_subsystem_set_ns_ana_group_fields) };
+
+static int handle_nvmf_subsystem_set_ns_ana_group(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_set_ns_ana_group(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_set_ns_ana_group = {
+	.name = "nvmf_subsystem_set_ns_ana_group",
+	.params = &nvmf_subsystem_set_ns_ana_group_shape,
+	.handle = handle_nvmf_subsystem_set_ns_ana_group,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field nvmf_discovery_add_referral_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_add_referral, address, WEFT_RPC_OBJECT), .required = true, .shape = &address_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_add_referral, secure_channel, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_add_referral, subnqn, WEFT_RPC_STRING), .max = 4095, .default_text = "nqn.2014-08.org.nvmexpress.discovery" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_add_referral, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_discovery_add_referral_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_discovery_add_referral, nvmf_discovery_add_referral_fields), .lenient = true };
+
+static int handle_nvmf_discovery_add_referral(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_discovery_add_referral(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_discovery_add_referral = {
+	.name = "nvmf_discovery_add_referral",
+	.params = &nvmf_discovery_add_referral_shape,
+	.handle = handle_nvmf_discovery_add_referral,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_discovery_remove_referral_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_remove_referral, address, WEFT_RPC_OBJECT), .required = true, .shape = &address_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_remove_referral, subnqn, WEFT_RPC_STRING), .max = 4095, .default_text = "nqn.2014-08.org.nvmexpress.discovery" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_remove_referral, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_discovery_remove_referral_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_discovery_remove_referral, nvmf_discovery_remove_referral_fields), .lenient = true };
+
+static int handle_nvmf_discovery_remove_referral(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_discovery_remove_referral(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_discovery_remove_referral = {
+	.name = "nvmf_discovery_remove_referral",
+	.params = &nvmf_discovery_remove_referral_shape,
+	.handle = handle_nvmf_discovery_remove_referral,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENOENT, -32603, "Unable to remove a referral." }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_discovery_get_referrals_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_get_referrals, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_discovery_get_referrals_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_discovery_get_referrals, nvmf_discovery_get_referrals_fields) };
+
+static int handle_nvmf_discovery_get_referrals(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_discovery_get_referrals(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_discovery_get_referrals = {
+	.name = "nvmf_discovery_get_referrals",
+	.params = &nvmf_discovery_get_referrals_shape,
+	.handle = handle_nvmf_discovery_get_referrals,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_ns_add_host_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_add_host, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_add_host, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_add_host, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_add_host, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_ns_add_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_ns_add_host, nvmf_ns_add_host_fields) };
+
+static int handle_nvmf_ns_add_host(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_ns_add_host(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_ns_add_host = {
+	.name = "nvmf_ns_add_host",
+	.params = &nvmf_ns_add_host_shape,
+	.handle = handle_nvmf_ns_add_host,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_ns_remove_host_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_remove_host, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_remove_host, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_remove_host, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_remove_host, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_ns_remove_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_ns_remove_host, nvmf_ns_remove_host_fields) };
+
+static int handle_nvmf_ns_remove_host(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_ns_remove_host(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_ns_remove_host = {
+	.name = "nvmf_ns_remove_host",
+	.params = &nvmf_ns_remove_host_shape,
+	.handle = handle_nvmf_ns_remove_host,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_set_qos_limit_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_qos_limit, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_qos_limit, rw_ios_per_sec, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_qos_limit, rw_mbytes_per_sec, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_qos_limit, r_mbytes_per_sec, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_qos_limit, w_mbytes_per_sec, WEFT_RPC_UINT), .max = UINT64_MAX },
+};
+static const struct weft_rpc_shape bdev_set_qos_limit_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_set_qos_limit, bdev_set_qos_limit_fields) };
+
+static int handle_bdev_set_qos_limit(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_set_qos_limit(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_set_qos_limit = {
+	.name = "bdev_set_qos_limit",
+	.aliases = (const char *const[]){ "set_bdev_qos_limit", NULL },
+	.params = &bdev_set_qos_limit_shape,
+	.handle = handle_bdev_set_qos_limit,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -EINVAL, -22, "No rate limits specified" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field nvmf_subsystem_set_host_qos_limit_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_host_qos_limit, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_host_qos_limit, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_host_qos_limit, rw_ios_per_sec, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_host_qos_limit, rw_mbytes_per_sec, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_host_qos_limit, r_mbytes_per_sec, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_host_qos_limit, w_mbytes_per_sec, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_host_qos_limit, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_subsystem_set_host_qos_limit_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_set_host_qos_limit, nvmf_subsystem_set_host_qos_limit_fields) };
+
+static int handle_nvmf_subsystem_set_host_qos_limit(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_set_host_qos_limit(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_set_host_qos_limit = {
+	.name = "nvmf_subsystem_set_host_qos_limit",
+	.params = &nvmf_subsystem_set_host_qos_limit_shape,
+	.handle = handle_nvmf_subsystem_set_host_qos_limit,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
 };
 
 static const struct weft_rpc_field keyring_file_add_key_fields[] = {
@@ -1792,6 +2001,15 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_nvmf_set_config,
 	&weft_method_nvmf_set_max_subsystems,
 	&weft_method_nvmf_set_crdt,
+	&weft_method_nvmf_subsystem_listener_set_ana_state,
+	&weft_method_nvmf_subsystem_set_ns_ana_group,
+	&weft_method_nvmf_discovery_add_referral,
+	&weft_method_nvmf_discovery_remove_referral,
+	&weft_method_nvmf_discovery_get_referrals,
+	&weft_method_nvmf_ns_add_host,
+	&weft_method_nvmf_ns_remove_host,
+	&weft_method_bdev_set_qos_limit,
+	&weft_method_nvmf_subsystem_set_host_qos_limit,
 	&weft_method_keyring_file_add_key,
 	&weft_method_keyring_file_remove_key,
 	&weft_method_keyring_get_keys,

@@ -21,6 +21,7 @@ struct weft_params_namespace {
 	uint32_t anagrpid;
 	const char *ptpl_file;
 	bool no_auto_visible;
+	bool read_only;
 	bool hide_metadata;
 };
 
@@ -293,6 +294,7 @@ struct weft_params_nvmf_create_transport {
 	uint16_t kas;
 	uint32_t min_kato;
 	uint32_t masked_oncs;
+	uint32_t masked_fuses;
 	bool c2h_success;
 	uint32_t sock_priority;
 	bool no_srq;
@@ -308,7 +310,6 @@ struct weft_params_nvmf_create_transport {
 	bool zcopy;
 	uint32_t abort_timeout_sec;
 	bool disable_command_passthru;
-	uint32_t masked_fuses;
 	uint32_t acceptor_poll_rate;
 	uint16_t control_msg_num;
 	uint32_t io_unit_size;
@@ -446,6 +447,75 @@ struct weft_params_nvmf_set_crdt {
 	uint16_t crdt1;
 	uint16_t crdt2;
 	uint16_t crdt3;
+};
+
+struct weft_params_nvmf_subsystem_listener_set_ana_state {
+	const char *nqn;
+	struct weft_params_address listen_address;
+	uint32_t ana_state;
+	uint32_t anagrpid;
+	bool default_only;
+	const char *trtype;
+	const char *adrfam;
+	const char *traddr;
+	const char *trsvcid;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_subsystem_set_ns_ana_group {
+	const char *nqn;
+	uint32_t nsid;
+	uint32_t anagrpid;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_discovery_add_referral {
+	struct weft_params_address address;
+	bool secure_channel;
+	const char *subnqn;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_discovery_remove_referral {
+	struct weft_params_address address;
+	const char *subnqn;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_discovery_get_referrals {
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_ns_add_host {
+	const char *nqn;
+	uint32_t nsid;
+	const char *host;
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_ns_remove_host {
+	const char *nqn;
+	uint32_t nsid;
+	const char *host;
+	const char *tgt_name;
+};
+
+struct weft_params_bdev_set_qos_limit {
+	const char *name;
+	uint64_t rw_ios_per_sec;
+	uint64_t rw_mbytes_per_sec;
+	uint64_t r_mbytes_per_sec;
+	uint64_t w_mbytes_per_sec;
+};
+
+struct weft_params_nvmf_subsystem_set_host_qos_limit {
+	const char *nqn;
+	const char *host;
+	uint64_t rw_ios_per_sec;
+	uint64_t rw_mbytes_per_sec;
+	uint64_t r_mbytes_per_sec;
+	uint64_t w_mbytes_per_sec;
+	const char *tgt_name;
 };
 
 struct weft_params_keyring_file_add_key {
@@ -600,6 +670,15 @@ int weft_handle_nvmf_get_stats(struct weft_rpc_call *call, const struct weft_par
 int weft_handle_nvmf_set_config(struct weft_rpc_call *call, const struct weft_params_nvmf_set_config *params);
 int weft_handle_nvmf_set_max_subsystems(struct weft_rpc_call *call, const struct weft_params_nvmf_set_max_subsystems *params);
 int weft_handle_nvmf_set_crdt(struct weft_rpc_call *call, const struct weft_params_nvmf_set_crdt *params);
+int weft_handle_nvmf_subsystem_listener_set_ana_state(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_listener_set_ana_state *params);
+int weft_handle_nvmf_subsystem_set_ns_ana_group(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_set_ns_ana_group *params);
+int weft_handle_nvmf_discovery_add_referral(struct weft_rpc_call *call, const struct weft_params_nvmf_discovery_add_referral *params);
+int weft_handle_nvmf_discovery_remove_referral(struct weft_rpc_call *call, const struct weft_params_nvmf_discovery_remove_referral *params);
+int weft_handle_nvmf_discovery_get_referrals(struct weft_rpc_call *call, const struct weft_params_nvmf_discovery_get_referrals *params);
+int weft_handle_nvmf_ns_add_host(struct weft_rpc_call *call, const struct weft_params_nvmf_ns_add_host *params);
+int weft_handle_nvmf_ns_remove_host(struct weft_rpc_call *call, const struct weft_params_nvmf_ns_remove_host *params);
+int weft_handle_bdev_set_qos_limit(struct weft_rpc_call *call, const struct weft_params_bdev_set_qos_limit *params);
+int weft_handle_nvmf_subsystem_set_host_qos_limit(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_set_host_qos_limit *params);
 int weft_handle_keyring_file_add_key(struct weft_rpc_call *call, const struct weft_params_keyring_file_add_key *params);
 int weft_handle_keyring_file_remove_key(struct weft_rpc_call *call, const struct weft_params_keyring_file_remove_key *params);
 int weft_handle_keyring_get_keys(struct weft_rpc_call *call);
@@ -673,6 +752,15 @@ extern const struct weft_rpc_method weft_method_nvmf_get_stats;
 extern const struct weft_rpc_method weft_method_nvmf_set_config;
 extern const struct weft_rpc_method weft_method_nvmf_set_max_subsystems;
 extern const struct weft_rpc_method weft_method_nvmf_set_crdt;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_listener_set_ana_state;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_set_ns_ana_group;
+extern const struct weft_rpc_method weft_method_nvmf_discovery_add_referral;
+extern const struct weft_rpc_method weft_method_nvmf_discovery_remove_referral;
+extern const struct weft_rpc_method weft_method_nvmf_discovery_get_referrals;
+extern const struct weft_rpc_method weft_method_nvmf_ns_add_host;
+extern const struct weft_rpc_method weft_method_nvmf_ns_remove_host;
+extern const struct weft_rpc_method weft_method_bdev_set_qos_limit;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_set_host_qos_limit;
 extern const struct weft_rpc_method weft_method_keyring_file_add_key;
 extern const struct weft_rpc_method weft_method_keyring_file_remove_key;
 extern const struct weft_rpc_method weft_method_keyring_get_keys;

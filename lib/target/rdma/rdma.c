@@ -134,14 +134,6 @@ static int rdma_create(struct weft_transport *transport, struct weft_error *erro
 	return open_adapters(target, error) ?: open_cm_channel(target, error);
 }
 
-static void rdma_describe_port(const struct weft_port *port, struct weft_nvmf_discovery_entry *entry)
-{
-	entry->trtype = WEFT_NVMF_TRTYPE_RDMA;
-	entry->tsas[0] = WEFT_RDMA_QPTYPE_RELIABLE_CONNECTED;
-	entry->tsas[1] = WEFT_RDMA_PRTYPE_UNSPECIFIED;
-	entry->tsas[2] = WEFT_RDMA_CMS_IP;
-}
-
 static void rdma_visit_devices(const struct weft_transport *transport, unsigned reactor_index,
 			       void (*visit)(const struct weft_device_stats *stats, void *arg), void *arg)
 {
@@ -178,7 +170,6 @@ const struct weft_transport_ops weft_rdma_transport_ops = {
 	.destroy = rdma_destroy,
 	.listen = weft_rdma_listen,
 	.stop_listening = weft_rdma_stop_listening,
-	.describe_port = rdma_describe_port,
 	.visit_devices = rdma_visit_devices,
 	.adopt = weft_rdma_adopt,
 	.stop_input = weft_rdma_stop_input,

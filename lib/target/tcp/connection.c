@@ -83,7 +83,8 @@ int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock, const s
 {
 	const struct weft_transport_opts *opts = &port->transport->opts;
 	uint32_t capsule_data_max = WEFT_MAX(opts->in_capsule_data_size, WEFT_TCP_ADMIN_CAPSULE_DATA);
-	struct weft_tcp_connection *connection = weft_calloc_lines(sizeof(*connection) + (psk ? sizeof(*psk) : 0));
+	struct weft_tcp_connection *connection =
+		weft_calloc_lines(sizeof(*connection) + (psk ? sizeof(*psk) : 0));
 
 	if (connection && weft_tcp_rx_init(&connection->rx, WEFT_TCP_CTRLR, capsule_data_max) == 0) {
 		connection->sock = sock;

@@ -131,7 +131,9 @@ int weft_tcp_begin_handshake(const struct weft_port *port, struct weft_sock *soc
 	handshake->port = port;
 	handshake->peer = secure->peer;
 	handshake->sock = secure;
-	handshake->job = (struct weft_job){ .lane = &lane, .reactor = weft_admin_reactor(), .work = step_on_worker, .done = stepped };
+	handshake->job = (struct weft_job){
+		.lane = &lane, .reactor = weft_admin_reactor(), .work = step_on_worker, .done = stepped
+	};
 	secure->ready = sock_ready;
 	secure->owner = handshake;
 	weft_list_append(&handshakes, &handshake->link);

@@ -1,4 +1,5 @@
-/* Connections to a secure port, until their TLS handshake is done and they become queues. In admin context. */
+/* Connections to a secure port, until their TLS handshake is done and they become queues. In admin context.
+ */
 #pragma once
 
 #include "sock/sock.h"

@@ -44,7 +44,8 @@ static void accept_connections(struct weft_watch *watch, unsigned events)
 	for (int i = 0; i < ACCEPTS_PER_TURN && status == 0; i++) {
 		status = weft_sock_accept(watch->fd, &port->sock_opts, &sock);
 		if (status == 0)
-			status = port->port.secure ? weft_tcp_begin_handshake(&port->port, sock) : weft_tcp_admit(&port->port, sock, NULL);
+			status = port->port.secure ? weft_tcp_begin_handshake(&port->port, sock)
+						   : weft_tcp_admit(&port->port, sock, NULL);
 	}
 	if (status == 0 || status == -EAGAIN || status == -ECONNABORTED)
 		return;
@@ -95,15 +96,6 @@ static struct weft_port *tcp_listen(const struct weft_transport *transport,
 	return &port->port;
 }
 
-static void tcp_describe_port(const struct weft_port *port, struct weft_nvmf_discovery_entry *entry)
-{
-	entry->trtype = WEFT_NVMF_TRTYPE_TCP;
-	if (port->secure) {
-		entry->treq = WEFT_NVMF_TREQ_SECURITY_REQUIRED;
-		entry->tsas[0] = WEFT_NVMF_SECTYPE_TLS13;
-	}
-}
-
 static int tcp_create(struct weft_transport *transport, struct weft_error *error)
 {
 	/* Not touched here, so that each reactor's pages come from its own NUMA node. */
@@ -128,7 +120,6 @@ const struct weft_transport_ops weft_tcp_transport_ops = {
 	.destroy = tcp_destroy,
 	.listen = tcp_listen,
 	.stop_listening = tcp_stop_listening,
-	.describe_port = tcp_describe_port,
 	.adopt = weft_tcp_adopt,
 	.stop_input = weft_tcp_stop_input,
 	.disconnect = weft_tcp_disconnect,

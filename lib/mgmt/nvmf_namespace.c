@@ -1,0 +1,80 @@
+/* Adding and removing namespaces, and choosing who sees them. */
+#include <string.h>
+
+#include "mgmt/bdev.h"
+#include "mgmt/dispatch.h"
+#include "mgmt/nvmf.h"
+#include "rpc/write.h"
+
+static int add_namespace(const struct weft_params_nvmf_subsystem_add_ns *params,
+			 struct weft_reservations *persistent, struct weft_error *error)
+{
+	const struct weft_params_namespace *ns = &params->namespace;
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, error);
+	struct weft_ns_opts opts = {
+		.bdev = subsystem ? weft_bdev_lookup(ns->bdev_name, error) : NULL,
+		.nsid = ns->nsid,
+		.uuid = ns->uuid,
+		.ana_group = ns->anagrpid,
+		.masked = ns->no_auto_visible,
+		.read_only = ns->read_only,
+		.persistent = persistent,
+	};
+
+	if (!opts.bdev)
+		return error->code;
+	memcpy(opts.nguid, ns->nguid, sizeof(opts.nguid));
+	memcpy(opts.eui64, ns->eui64, sizeof(opts.eui64));
+	return weft_subsystem_add_ns(subsystem, &opts, error);
+}
+
+int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call,
+				      const struct weft_params_nvmf_subsystem_add_ns *params)
+{
+	const char *path = params->namespace.ptpl_file;
+	struct weft_reservations *persistent = NULL;
+
+	/* First, as anything may change while the file is read. */
+	if (path && path[0] && !(persistent = weft_reservations_open(path, &call->error)))
+		return call->error.code;
+
+	int nsid = add_namespace(params, persistent, &call->error);
+
+	if (nsid < 0) {
+		weft_reservations_close(persistent);
+		return nsid;
+	}
+	weft_json_put_uint(&call->result, NULL, nsid);
+	return 0;
+}
+
+int weft_handle_nvmf_subsystem_remove_ns(struct weft_rpc_call *call,
+					 const struct weft_params_nvmf_subsystem_remove_ns *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+
+	if (!subsystem)
+		return call->error.code;
+	return weft_subsystem_remove_ns(subsystem, params->nsid, WEFT_REMOVAL_TIMEOUT_MS, &call->error);
+}
+
+int weft_handle_nvmf_ns_add_host(struct weft_rpc_call *call,
+				 const struct weft_params_nvmf_ns_add_host *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+
+	if (!subsystem)
+		return call->error.code;
+	return weft_ns_add_host(subsystem, params->nsid, params->host, &call->error);
+}
+
+int weft_handle_nvmf_ns_remove_host(struct weft_rpc_call *call,
+				    const struct weft_params_nvmf_ns_remove_host *params)
+{
+	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
+
+	if (!subsystem)
+		return call->error.code;
+	return weft_ns_remove_host(subsystem, params->nsid, params->host, WEFT_REMOVAL_TIMEOUT_MS,
+				   &call->error);
+}

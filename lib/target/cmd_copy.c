@@ -1,0 +1,122 @@
+/* Copy and Verify. Both read their blocks piece by piece through one buffer, which the host never sees. */
+#include "target/commands.h"
+#include "target/io.h"
+#include "target/qos.h"
+#include "util/iov.h"
+
+static uint32_t piece_blocks(const struct weft_request *request)
+{
+	return WEFT_MIN(request->io.copy.left, request->length >> request->io.slot->ns->block_shift);
+}
+
+static bool is_copy(const struct weft_request *request)
+{
+	return request->cmd.opcode == WEFT_NVME_COPY;
+}
+
+/* Where the next piece begins. Going backwards keeps a copy from overwriting what it has yet to read. */
+static uint32_t piece_offset(const struct weft_request *request)
+{
+	const struct weft_copy *copy = &request->io.copy;
+
+	return copy->destination > copy->source ? copy->left - piece_blocks(request)
+						: copy->blocks - copy->left;
+}
+
+static void submit_piece(struct weft_request *request, enum weft_bdev_op op)
+{
+	const struct weft_copy *copy = &request->io.copy;
+	struct weft_bdev_io *io = &request->io.bdev;
+	bool writes = op == WEFT_BDEV_WRITE;
+
+	io->op = op;
+	io->flags = writes == is_copy(request) ? copy->flags : 0;
+	io->lba = (writes ? copy->destination : copy->source) + piece_offset(request);
+	io->blocks = piece_blocks(request);
+	request->one_piece =
+		(struct iovec){ request->iov->iov_base, io->blocks << request->io.slot->ns->block_shift };
+	io->iov = &request->one_piece;
+	if (writes)
+		weft_change_submit(request);
+	else
+		weft_bdev_submit(request->io.slot->channel, io);
+}
+
+static void piece_done(struct weft_bdev_io *io)
+{
+	struct weft_request *request = weft_io_request_of(io);
+	bool must_write = is_copy(request) && io->op == WEFT_BDEV_READ;
+
+	weft_change_end(request);
+	if (!must_write)
+		request->io.copy.left -= piece_blocks(request);
+
+	uint16_t status = io->status || !request->io.copy.left ? io->status : weft_io_interruption(request);
+
+	if (status || !request->io.copy.left)
+		weft_io_finish(request, status);
+	else
+		submit_piece(request, must_write ? WEFT_BDEV_WRITE : WEFT_BDEV_READ);
+}
+
+static void begin(struct weft_request *request, struct weft_ns *ns)
+{
+	weft_io_begin(request, ns);
+	request->io.bdev.done = piece_done;
+	submit_piece(request, WEFT_BDEV_READ);
+}
+
+/* From here on its length is that of the buffer. */
+static void plan(struct weft_request *request, const struct weft_ns *ns, uint64_t source,
+		 uint64_t destination)
+{
+	const struct weft_bdev_io *io = &request->io.bdev;
+
+	request->io.copy = (struct weft_copy){ source, destination, (uint32_t)io->blocks,
+					       (uint32_t)io->blocks, io->flags };
+	request->io.execute = begin;
+	request->direction = WEFT_NVME_NO_DATA;
+	request->length = (uint32_t)WEFT_MIN(io->blocks << ns->block_shift, WEFT_BUF_LARGE);
+}
+
+void weft_verify_prepare(struct weft_request *request, const struct weft_ns *ns)
+{
+	plan(request, ns, request->io.bdev.lba, 0);
+}
+
+static void take_range(struct weft_request *request, struct weft_ns *ns)
+{
+	uint64_t destination = request->cmd.cdw10 | (uint64_t)request->cmd.cdw11 << 32;
+	struct weft_nvme_copy_range range;
+
+	weft_iov_read(request->iov, 0, &range, sizeof(range));
+
+	uint64_t blocks = request->io.bdev.blocks = range.last_block + 1U;
+
+	if (blocks > WEFT_COPY_BLOCKS_MAX) {
+		weft_request_complete(request, WEFT_REFUSE(WEFT_NVME_SIZE_LIMIT_EXCEEDED));
+	} else if (!weft_ns_contains(ns, range.lba, blocks) || !weft_ns_contains(ns, destination, blocks)) {
+		weft_request_complete(request, WEFT_REFUSE(WEFT_NVME_LBA_OUT_OF_RANGE));
+	} else {
+		weft_request_release_memory(request);
+		plan(request, ns, range.lba, destination);
+		/* Only now is it known what it weighs. */
+		request->io.gates = weft_access_of(request) & WEFT_ACCESS_LIMITED ? WEFT_QOS_GATES : 0;
+		weft_request_find_buffers(request, ns);
+	}
+}
+
+uint16_t weft_copy_parse(struct weft_request *request, const struct weft_ns *ns)
+{
+	request->io.execute = take_range;
+	request->io.gates = 0;
+	if (request->cmd.cdw12 & WEFT_NVME_RW_FUA)
+		request->io.bdev.flags |= WEFT_BDEV_FUA;
+	if (request->cmd.cdw12 & WEFT_NVME_COPY_FORMAT_MASK)
+		return WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
+	if (request->cmd.cdw12 & WEFT_NVME_COPY_RANGES_MASK)
+		return WEFT_REFUSE(WEFT_NVME_SIZE_LIMIT_EXCEEDED);
+	if (request->length < sizeof(struct weft_nvme_copy_range))
+		return WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID);
+	return WEFT_NVME_SUCCESS;
+}

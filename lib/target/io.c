@@ -1,0 +1,62 @@
+#include "target/io.h"
+
+#include "target/commands.h"
+#include "target/qos.h"
+#include "target/stall.h"
+
+static void bdev_done(struct weft_bdev_io *io)
+{
+	weft_io_finish(weft_io_request_of(io), io->status);
+}
+
+static void change_done(struct weft_bdev_io *io)
+{
+	weft_change_end(weft_io_request_of(io));
+	bdev_done(io);
+}
+
+static void submit(struct weft_request *request, struct weft_ns *ns)
+{
+	struct weft_bdev_io *io = &request->io.bdev;
+
+	weft_io_begin(request, ns);
+	if (io->op == WEFT_BDEV_WRITE || io->op == WEFT_BDEV_WRITE_ZEROES) {
+		io->done = change_done;
+		weft_change_submit(request);
+	} else {
+		io->done = bdev_done;
+		weft_bdev_submit(request->io.slot->channel, io);
+	}
+}
+
+void weft_io_execute(struct weft_request *request)
+{
+	struct weft_ns *ns = weft_ns_find(request->queue->binding.subsystem, request->cmd.nsid);
+	/* The request may have waited, and a late write must not land in another namespace with its NSID. */
+	uint16_t refusal = weft_likely(ns && ns->serial == request->io.ns_serial)
+				   ? weft_io_refusal(request)
+				   : WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
+
+	if (weft_unlikely(refusal))
+		weft_request_complete(request, refusal);
+	else if (weft_unlikely(request->io.gates) && !weft_qos_admit(request, ns))
+		return;
+	else if (weft_unlikely(request->io.execute))
+		request->io.execute(request, ns);
+	else
+		submit(request, ns);
+}
+
+void weft_io_interrupt(struct weft_request *request, uint16_t status)
+{
+	struct weft_queue *queue = request->queue;
+
+	request->io.verdict = status;
+	if (request->memory != WEFT_MEMORY_LOAN)
+		weft_qos_withdraw(request);
+	/* A device or a kernel that has been given an address cannot be given another. */
+	else if (queue->dma || request->exposed)
+		weft_stall_watch_start(queue->group);
+	else if (!weft_request_recall_loan(request, status))
+		weft_queue_break(queue, "there is no memory for its data, which must leave its namespace");
+}

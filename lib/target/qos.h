@@ -1,0 +1,34 @@
+/*
+ * Limits on I/O. A command whose access is WEFT_ACCESS_LIMITED passes two gates just before it executes: its
+ * host's, then its namespace's. To the rest of the target, waiting at one is like waiting for a slow disk.
+ */
+#pragma once
+
+#include "target/ctrlr.h"
+
+struct weft_gate;
+
+/* A request's `gates`: those that it has yet to pass. */
+enum {
+	WEFT_QOS_HOST_GATE = 1 << 0,
+	WEFT_QOS_NS_GATE = 1 << 1,
+	WEFT_QOS_GATES = WEFT_QOS_HOST_GATE | WEFT_QOS_NS_GATE,
+	WEFT_QOS_WAITING = 1 << 2,
+};
+
+/* ---- In admin context ---- */
+
+/* Makes the gate when it is first needed. It then stays until weft_gate_free(), which takes NULL too. */
+int weft_gate_set(_Atomic(struct weft_gate *) *gate, const struct weft_rate_limits *limits,
+		  struct weft_error *error);
+void weft_gate_free(struct weft_gate *gate);
+
+bool weft_qos_applies(const struct weft_ctrlr *ctrlr, const struct weft_ns *ns);
+
+/* ---- On the request's reactor ---- */
+
+/* False if it must wait, after which it goes to weft_io_execute() again. */
+bool weft_qos_admit(struct weft_request *request, struct weft_ns *ns);
+
+/* Ends its wait, if it is waiting. It has a verdict, or its queue is closing. */
+void weft_qos_withdraw(struct weft_request *request);
