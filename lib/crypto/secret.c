@@ -11,6 +11,8 @@
 #include "crypto/hash.h"
 #include "util/common.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum {
 	CRC_SIZE = 4
 };
@@ -69,6 +71,10 @@ int weft_secret_parse(struct weft_secret *secret, const char *text, struct weft_
 {
 	const char *fault = "it begins with neither DHHC-1: nor NVMeTLSkey-1:";
 
+	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		text += strlen(BYTE_ORDER_MARK);
+	while (isspace((unsigned char)*text))
+		text++;
 	for (const struct format *format = formats; format < formats + WEFT_COUNT_OF(formats); format++) {
 		if (strncmp(text, format->prefix, strlen(format->prefix)) == 0)
 			fault = parse_fields(secret, format, text + strlen(format->prefix));

@@ -77,11 +77,11 @@ void weft_access_refresh_ns(const struct weft_ns *ns)
 
 bool weft_access_enforce(struct weft_request *request)
 {
-	unsigned bars = weft_access_of(request) & request->io.barred_by;
+	unsigned bars = weft_access_of(request) & request->barred_by;
 
 	if (bars)
 		weft_io_interrupt(request, weft_access_refusal(bars));
-	return request->io.verdict && weft_io_is_pinned(request);
+	return request->verdict && weft_io_is_pinned(request);
 }
 
 struct settling {

@@ -1,12 +1,15 @@
-/* Copy and Verify. Both read their blocks piece by piece through one buffer, which the host never sees. */
+/*
+ * Copy and Verify. Both read their blocks piece by piece through one buffer, which the host never sees. Once
+ * a Copy's range has arrived, its dword 12 is made into that of the write which it amounts to.
+ */
 #include "target/commands.h"
 #include "target/io.h"
 #include "target/qos.h"
 #include "util/iov.h"
 
-static uint32_t piece_blocks(const struct weft_request *request)
+static uint64_t lba_of(const struct weft_nvme_cmd *cmd)
 {
-	return WEFT_MIN(request->io.copy.left, request->length >> request->io.slot->ns->block_shift);
+	return cmd->cdw10 | (uint64_t)cmd->cdw11 << 32;
 }
 
 static bool is_copy(const struct weft_request *request)
@@ -14,24 +17,27 @@ static bool is_copy(const struct weft_request *request)
 	return request->cmd.opcode == WEFT_NVME_COPY;
 }
 
+static uint32_t piece_blocks(const struct weft_request *request)
+{
+	return WEFT_MIN(request->io.blocks_left, request->length >> request->io.slot->ns->block_shift);
+}
+
 /* Where the next piece begins. Going backwards keeps a copy from overwriting what it has yet to read. */
 static uint32_t piece_offset(const struct weft_request *request)
 {
-	const struct weft_copy *copy = &request->io.copy;
-
-	return copy->destination > copy->source ? copy->left - piece_blocks(request)
-						: copy->blocks - copy->left;
+	if (lba_of(&request->cmd) > request->io.source_lba)
+		return request->io.blocks_left - piece_blocks(request);
+	return (request->cmd.cdw12 & WEFT_NVME_RW_NLB_MASK) + 1 - request->io.blocks_left;
 }
 
 static void submit_piece(struct weft_request *request, enum weft_bdev_op op)
 {
-	const struct weft_copy *copy = &request->io.copy;
 	struct weft_bdev_io *io = &request->io.bdev;
 	bool writes = op == WEFT_BDEV_WRITE;
 
 	io->op = op;
-	io->flags = writes == is_copy(request) ? copy->flags : 0;
-	io->lba = (writes ? copy->destination : copy->source) + piece_offset(request);
+	io->flags = writes == is_copy(request) && (request->cmd.cdw12 & WEFT_NVME_RW_FUA) ? WEFT_BDEV_FUA : 0;
+	io->lba = (writes ? lba_of(&request->cmd) : request->io.source_lba) + piece_offset(request);
 	io->blocks = piece_blocks(request);
 	request->one_piece =
 		(struct iovec){ request->iov->iov_base, io->blocks << request->io.slot->ns->block_shift };
@@ -49,17 +55,17 @@ static void piece_done(struct weft_bdev_io *io)
 
 	weft_change_end(request);
 	if (!must_write)
-		request->io.copy.left -= piece_blocks(request);
+		request->io.blocks_left -= piece_blocks(request);
 
-	uint16_t status = io->status || !request->io.copy.left ? io->status : weft_io_interruption(request);
+	uint16_t status = io->status || !request->io.blocks_left ? io->status : weft_io_interruption(request);
 
-	if (status || !request->io.copy.left)
+	if (status || !request->io.blocks_left)
 		weft_io_finish(request, status);
 	else
 		submit_piece(request, must_write ? WEFT_BDEV_WRITE : WEFT_BDEV_READ);
 }
 
-static void begin(struct weft_request *request, struct weft_ns *ns)
+void weft_copy_read_pieces(struct weft_request *request, struct weft_ns *ns)
 {
 	weft_io_begin(request, ns);
 	request->io.bdev.done = piece_done;
@@ -67,26 +73,22 @@ static void begin(struct weft_request *request, struct weft_ns *ns)
 }
 
 /* From here on its length is that of the buffer. */
-static void plan(struct weft_request *request, const struct weft_ns *ns, uint64_t source,
-		 uint64_t destination)
+static void plan(struct weft_request *request, const struct weft_ns *ns, uint64_t source_lba)
 {
-	const struct weft_bdev_io *io = &request->io.bdev;
-
-	request->io.copy = (struct weft_copy){ source, destination, (uint32_t)io->blocks,
-					       (uint32_t)io->blocks, io->flags };
-	request->io.execute = begin;
+	request->io.source_lba = source_lba;
+	request->io.blocks_left = (uint32_t)request->io.bdev.blocks;
+	request->steps = WEFT_STEPS_PIECES;
 	request->direction = WEFT_NVME_NO_DATA;
-	request->length = (uint32_t)WEFT_MIN(io->blocks << ns->block_shift, WEFT_BUF_LARGE);
+	request->length = (uint32_t)WEFT_MIN(request->io.bdev.blocks << ns->block_shift, WEFT_BUF_LARGE);
 }
 
 void weft_verify_prepare(struct weft_request *request, const struct weft_ns *ns)
 {
-	plan(request, ns, request->io.bdev.lba, 0);
+	plan(request, ns, request->io.bdev.lba);
 }
 
-static void take_range(struct weft_request *request, struct weft_ns *ns)
+void weft_copy_take_range(struct weft_request *request, struct weft_ns *ns)
 {
-	uint64_t destination = request->cmd.cdw10 | (uint64_t)request->cmd.cdw11 << 32;
 	struct weft_nvme_copy_range range;
 
 	weft_iov_read(request->iov, 0, &range, sizeof(range));
@@ -95,21 +97,24 @@ static void take_range(struct weft_request *request, struct weft_ns *ns)
 
 	if (blocks > WEFT_COPY_BLOCKS_MAX) {
 		weft_request_complete(request, WEFT_REFUSE(WEFT_NVME_SIZE_LIMIT_EXCEEDED));
-	} else if (!weft_ns_contains(ns, range.lba, blocks) || !weft_ns_contains(ns, destination, blocks)) {
+	} else if (!weft_ns_contains(ns, range.lba, blocks) ||
+		   !weft_ns_contains(ns, lba_of(&request->cmd), blocks)) {
 		weft_request_complete(request, WEFT_REFUSE(WEFT_NVME_LBA_OUT_OF_RANGE));
 	} else {
 		weft_request_release_memory(request);
-		plan(request, ns, range.lba, destination);
+		request->cmd.cdw12 =
+			range.last_block | (request->io.bdev.flags & WEFT_BDEV_FUA ? WEFT_NVME_RW_FUA : 0);
+		plan(request, ns, range.lba);
 		/* Only now is it known what it weighs. */
-		request->io.gates = weft_access_of(request) & WEFT_ACCESS_LIMITED ? WEFT_QOS_GATES : 0;
+		request->gates = weft_access_of(request) & WEFT_ACCESS_LIMITED ? WEFT_QOS_GATES : 0;
 		weft_request_find_buffers(request, ns);
 	}
 }
 
 uint16_t weft_copy_parse(struct weft_request *request, const struct weft_ns *ns)
 {
-	request->io.execute = take_range;
-	request->io.gates = 0;
+	request->steps = WEFT_STEPS_COPY_RANGE;
+	request->gates = 0;
 	if (request->cmd.cdw12 & WEFT_NVME_RW_FUA)
 		request->io.bdev.flags |= WEFT_BDEV_FUA;
 	if (request->cmd.cdw12 & WEFT_NVME_COPY_FORMAT_MASK)

@@ -35,7 +35,7 @@ static void deallocate_next(struct weft_bdev_io *io)
 	weft_io_finish(request, io->status);
 }
 
-static void manage_dataset(struct weft_request *request, struct weft_ns *ns)
+void weft_dataset_execute(struct weft_request *request, struct weft_ns *ns)
 {
 	struct weft_bdev_io *io = &request->io.bdev;
 	const struct weft_bdev_info *info = weft_bdev_get_info(ns->opts.bdev);
@@ -61,7 +61,7 @@ static void manage_dataset(struct weft_request *request, struct weft_ns *ns)
 uint16_t weft_dataset_parse(struct weft_request *request, const struct weft_ns *ns)
 {
 	request->io.next_range = 0;
-	request->io.execute = manage_dataset;
+	request->steps = WEFT_STEPS_DATASET;
 	if (request->length < range_count(request) * sizeof(struct weft_nvme_dsm_range))
 		return WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID);
 	return WEFT_NVME_SUCCESS;

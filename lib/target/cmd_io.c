@@ -12,7 +12,7 @@ enum {
 	CHANGING = FLUSHING | WEFT_ACCESS_READ_ONLY,
 };
 
-/* For a command that sets `execute`, and has no one operation. */
+/* For a command that sets `steps`, and has no one operation. */
 #define SEVERAL_OPS WEFT_BDEV_OP_COUNT
 
 struct io_command {
@@ -30,7 +30,7 @@ static uint16_t expect_length(const struct weft_request *request, uint64_t lengt
 static uint16_t parse_flush(struct weft_request *request, const struct weft_ns *ns)
 {
 	request->io.bdev.lba = request->io.bdev.blocks = 0;
-	request->io.gates = 0;
+	request->gates = 0;
 	return expect_length(request, 0);
 }
 
@@ -135,14 +135,11 @@ uint16_t weft_io_parse(struct weft_request *request, struct weft_ns **ns)
 
 	request->io.slot = NULL;
 	request->io.ns_serial = (*ns)->serial;
-	request->io.execute = NULL;
-	request->io.verdict = WEFT_NVME_SUCCESS;
-	request->io.barred_by = command->barred_by;
-	request->io.gates = 0;
+	request->barred_by = command->barred_by;
 	if (weft_unlikely(access)) {
 		if (access & command->barred_by)
 			return weft_access_refusal(access & command->barred_by);
-		request->io.gates = access & WEFT_ACCESS_LIMITED ? WEFT_QOS_GATES : 0;
+		request->gates = access & WEFT_ACCESS_LIMITED ? WEFT_QOS_GATES : 0;
 	}
 	request->io.bdev.op = command->op;
 	request->io.bdev.flags = 0;

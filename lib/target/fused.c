@@ -174,7 +174,7 @@ static void run(struct weft_fused_pair *pair, struct weft_ns *ns)
 }
 
 /* The first half keeps no buffer, since the second may need that very one. */
-static void execute_half(struct weft_request *request, struct weft_ns *ns)
+void weft_fused_execute(struct weft_request *request, struct weft_ns *ns)
 {
 	struct weft_fused_pair *pair = request->io.pair;
 	enum half half = request->cmd.opcode == WEFT_NVME_COMPARE ? COMPARE : WRITE;
@@ -203,7 +203,7 @@ static uint16_t join(struct weft_fused_pair *pair, enum half half, struct weft_r
 {
 	pair->halves[half] = request;
 	request->io.pair = pair;
-	request->io.execute = execute_half;
+	request->steps = WEFT_STEPS_FUSED;
 	request->io.bdev.op = WEFT_BDEV_COMPARE; /* for now, so that it borrows nothing */
 	if (status)
 		return status;

@@ -12,6 +12,8 @@ bool weft_fused_is_offered(const struct weft_transport *transport);
 /* For a command that is fused or follows a first half, once it has been parsed with that outcome. */
 uint16_t weft_fused_arrive(struct weft_request *request, uint16_t status);
 
+void weft_fused_execute(struct weft_request *request, struct weft_ns *ns);
+
 /* For any command that fails, as it may be a half or have come between two. */
 void weft_fused_note_failure(struct weft_request *request, uint16_t status);
 

@@ -1,8 +1,16 @@
 #include "target/io.h"
 
 #include "target/commands.h"
+#include "target/fused.h"
 #include "target/qos.h"
+#include "target/reservation/reservation.h"
 #include "target/stall.h"
+
+static void (*const first_steps[])(struct weft_request *request, struct weft_ns *ns) = {
+	[WEFT_STEPS_DATASET] = weft_dataset_execute,         [WEFT_STEPS_COPY_RANGE] = weft_copy_take_range,
+	[WEFT_STEPS_PIECES] = weft_copy_read_pieces,         [WEFT_STEPS_FUSED] = weft_fused_execute,
+	[WEFT_STEPS_RESERVATION] = weft_reservation_execute,
+};
 
 static void bdev_done(struct weft_bdev_io *io)
 {
@@ -39,10 +47,10 @@ void weft_io_execute(struct weft_request *request)
 
 	if (weft_unlikely(refusal))
 		weft_request_complete(request, refusal);
-	else if (weft_unlikely(request->io.gates) && !weft_qos_admit(request, ns))
+	else if (weft_unlikely(request->gates) && !weft_qos_admit(request, ns))
 		return;
-	else if (weft_unlikely(request->io.execute))
-		request->io.execute(request, ns);
+	else if (weft_unlikely(request->steps))
+		first_steps[request->steps](request, ns);
 	else
 		submit(request, ns);
 }
@@ -51,7 +59,7 @@ void weft_io_interrupt(struct weft_request *request, uint16_t status)
 {
 	struct weft_queue *queue = request->queue;
 
-	request->io.verdict = status;
+	request->verdict = status;
 	if (request->memory != WEFT_MEMORY_LOAN)
 		weft_qos_withdraw(request);
 	/* A device or a kernel that has been given an address cannot be given another. */

@@ -22,9 +22,9 @@ static inline bool weft_io_is_pinned(const struct weft_request *request)
 /* The status with which it must end in place of taking its next step, or success. */
 static inline uint16_t weft_io_refusal(const struct weft_request *request)
 {
-	unsigned bars = weft_access_of(request) & request->io.barred_by;
+	unsigned bars = weft_access_of(request) & request->barred_by;
 
-	return weft_unlikely(bars && !request->io.verdict) ? weft_access_refusal(bars) : request->io.verdict;
+	return weft_unlikely(bars && !request->verdict) ? weft_access_refusal(bars) : request->verdict;
 }
 
 /* The same between steps. Nobody waits for the rest of a closing queue's, and it could wipe newer writes. */
@@ -69,7 +69,11 @@ void weft_io_interrupt(struct weft_request *request, uint16_t status);
 /* ---- The commands with several steps (cmd_dataset.c, cmd_copy.c) ---- */
 
 uint16_t weft_dataset_parse(struct weft_request *request, const struct weft_ns *ns);
+void weft_dataset_execute(struct weft_request *request, struct weft_ns *ns);
+
 uint16_t weft_copy_parse(struct weft_request *request, const struct weft_ns *ns);
+void weft_copy_take_range(struct weft_request *request, struct weft_ns *ns);
+void weft_copy_read_pieces(struct weft_request *request, struct weft_ns *ns);
 
 /* Its range has been checked. */
 void weft_verify_prepare(struct weft_request *request, const struct weft_ns *ns);

@@ -11,7 +11,7 @@
 #include "target/qos.h"
 #include "target/reservation/reservation.h"
 
-static uint64_t last_serial;
+static uint32_t last_serial;
 
 struct weft_ns *weft_ns_after(const struct weft_subsystem *subsystem, uint32_t nsid)
 {
@@ -264,7 +264,7 @@ int weft_subsystem_add_ns(struct weft_subsystem *subsystem, const struct weft_ns
 
 struct removal {
 	const struct weft_subsystem *subsystem;
-	uint64_t serial;
+	uint32_t serial;
 };
 
 static bool removal_done(void *arg)

@@ -29,7 +29,7 @@ struct weft_ns_slot {
 
 struct weft_ns {
 	/* Read by I/O reactors. */
-	uint64_t serial; /* tells it from any other that has had its NSID */
+	uint32_t serial; /* tells it from the last billions that have had its NSID */
 	_Atomic uint64_t blocks;
 	uint8_t block_shift;
 	struct weft_stragglers stragglers;

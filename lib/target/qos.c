@@ -5,12 +5,13 @@
 #include "target/commands.h"
 #include "target/io.h"
 #include "target/tenant.h"
+#include "target/throttle.h"
 
 #define SHORTEST_PAUSE_NS (50 * UINT64_C(1000))
 #define LONGEST_PAUSE_NS (10 * WEFT_NS_PER_MS) /* the limits may change meanwhile */
 
 /* A reactor with requests at a gate keeps its time, and lets through those of any reactor. */
-struct weft_gatekeeper {
+struct gatekeeper {
 	_Alignas(WEFT_CACHE_LINE) struct weft_timer timer;
 	struct weft_reactor *reactor;
 	struct weft_throttle *throttle;
@@ -19,7 +20,15 @@ struct weft_gatekeeper {
 
 struct weft_gate {
 	struct weft_throttle throttle;
-	struct weft_gatekeeper keepers[];
+	struct gatekeeper keepers[];
+};
+
+/* On the heap, so that requests which never wait are the smaller for it. */
+struct weft_gate_wait {
+	struct weft_throttled throttled;
+	struct weft_request *request;
+	struct gatekeeper *keeper;
+	struct weft_msg msg;
 };
 
 static struct weft_gate *make_gate(void)
@@ -66,13 +75,15 @@ bool weft_qos_applies(const struct weft_ctrlr *ctrlr, const struct weft_ns *ns)
 
 static void resume(struct weft_msg *msg)
 {
-	struct weft_request *request = weft_container_of(msg, struct weft_request, io.qos.msg);
-	struct weft_gatekeeper *keeper = request->io.qos.keeper;
+	struct weft_gate_wait *wait = weft_container_of(msg, struct weft_gate_wait, msg);
+	struct weft_request *request = wait->request;
+	struct gatekeeper *keeper = wait->keeper;
 
+	free(wait);
 	if (--keeper->waiting == 0)
 		weft_timer_stop(keeper->reactor, &keeper->timer);
-	request->io.gates &= ~WEFT_QOS_WAITING;
-	request->io.verdict = weft_io_interruption(request);
+	request->gates &= ~WEFT_QOS_WAITING;
+	request->verdict = weft_io_interruption(request);
 	weft_ns_unpin(request->io.slot);
 	request->io.slot = NULL;
 	weft_io_execute(request);
@@ -80,55 +91,65 @@ static void resume(struct weft_msg *msg)
 
 static void let_through(struct weft_timer *timer)
 {
-	struct weft_gatekeeper *keeper = weft_container_of(timer, struct weft_gatekeeper, timer);
+	struct gatekeeper *keeper = weft_container_of(timer, struct gatekeeper, timer);
 	struct weft_list through = WEFT_LIST_INIT(through);
 	uint64_t wait_ns =
 		weft_throttle_release(keeper->throttle, weft_reactor_now_ns(keeper->reactor), &through);
 
-	weft_list_for_each_safe(request, &through, struct weft_request, io.qos.throttled.in_flow)
-		weft_reactor_post(request->queue->reactor, &request->io.qos.msg, resume);
+	weft_list_for_each_safe(wait, &through, struct weft_gate_wait, throttled.in_flow)
+		weft_reactor_post(wait->keeper->reactor, &wait->msg, resume);
 	weft_timer_start(keeper->reactor, timer,
 			 WEFT_MIN(WEFT_MAX(wait_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS), let_through);
 }
 
-static bool pass(struct weft_request *request, struct weft_ns *ns, unsigned which, struct weft_gate *gate)
+static bool pass(struct weft_gate_wait *wait, struct weft_ns *ns, unsigned which, struct weft_gate *gate)
 {
+	struct weft_request *request = wait->request;
 	struct weft_reactor *reactor = request->queue->reactor;
-	bool is_due = request->io.gates & which;
+	bool is_due = request->gates & which;
 
-	request->io.gates &= ~which;
-	if (!is_due || !gate ||
-	    weft_throttle_enter(&gate->throttle, &request->io.qos.throttled, weft_reactor_now_ns(reactor)))
+	request->gates &= ~which;
+	if (!is_due || !gate)
 		return true;
-
-	struct weft_gatekeeper *keeper = request->io.qos.keeper = &gate->keepers[weft_reactor_index(reactor)];
-
-	request->io.gates |= WEFT_QOS_WAITING;
+	wait->keeper = &gate->keepers[weft_reactor_index(reactor)];
+	if (weft_throttle_enter(&gate->throttle, &wait->throttled, weft_reactor_now_ns(reactor)))
+		return true;
+	request->at_gate = wait;
+	request->gates |= WEFT_QOS_WAITING;
 	request->io.slot = weft_ns_pin(weft_ns_slot(ns, reactor));
-	/* It may be first in a line that was empty, and due long before the timer is. */
-	keeper->waiting++;
-	let_through(&keeper->timer);
+	wait->keeper->waiting++;
+	/* It may be due long before the timer is. */
+	let_through(&wait->keeper->timer);
 	return false;
 }
 
 bool weft_qos_admit(struct weft_request *request, struct weft_ns *ns)
 {
 	const struct weft_tenant *tenant = request->queue->binding.ctrlr->tenant;
-	struct weft_throttled *throttled = &request->io.qos.throttled;
-	unsigned op = request->io.bdev.op;
+	struct weft_gate_wait *wait = malloc(sizeof(*wait));
+	bool moves_data =
+		request->io.bdev.op != WEFT_BDEV_UNMAP && request->io.bdev.op != WEFT_BDEV_WRITE_ZEROES;
 
-	throttled->flow = tenant;
-	throttled->bytes = op == WEFT_BDEV_UNMAP || op == WEFT_BDEV_WRITE_ZEROES
-				   ? 0
-				   : request->io.bdev.blocks << ns->block_shift;
-	throttled->writes = request->io.barred_by & WEFT_ACCESS_READ_ONLY;
-	return pass(request, ns, WEFT_QOS_HOST_GATE, tenant->gate) &&
-	       pass(request, ns, WEFT_QOS_NS_GATE, ns->gate);
+	if (!wait) {
+		weft_request_complete(request, WEFT_NVME_INTERNAL_ERROR);
+		return false;
+	}
+	*wait = (struct weft_gate_wait){
+		.throttled = { .flow = tenant,
+			       .bytes = moves_data ? request->io.bdev.blocks << ns->block_shift : 0,
+			       .writes = request->barred_by & WEFT_ACCESS_READ_ONLY },
+		.request = request
+	};
+	if (!pass(wait, ns, WEFT_QOS_HOST_GATE, tenant->gate) || !pass(wait, ns, WEFT_QOS_NS_GATE, ns->gate))
+		return false;
+	free(wait);
+	return true;
 }
 
 void weft_qos_withdraw(struct weft_request *request)
 {
-	if (weft_io_is_pinned(request) && (request->io.gates & WEFT_QOS_WAITING) &&
-	    weft_throttle_withdraw(request->io.qos.keeper->throttle, &request->io.qos.throttled))
-		weft_reactor_post(request->queue->reactor, &request->io.qos.msg, resume);
+	struct weft_gate_wait *wait = request->gates & WEFT_QOS_WAITING ? request->at_gate : NULL;
+
+	if (wait && weft_throttle_withdraw(wait->keeper->throttle, &wait->throttled))
+		weft_reactor_post(request->queue->reactor, &wait->msg, resume);
 }

@@ -27,7 +27,7 @@ bool weft_qos_applies(const struct weft_ctrlr *ctrlr, const struct weft_ns *ns);
 
 /* ---- On the request's reactor ---- */
 
-/* False if it must wait, after which it goes to weft_io_execute() again. */
+/* False if it has failed, or must wait and will then go to weft_io_execute() again. */
 bool weft_qos_admit(struct weft_request *request, struct weft_ns *ns);
 
 /* Ends its wait, if it is waiting. It has a verdict, or its queue is closing. */

@@ -63,6 +63,9 @@ struct weft_request *weft_queue_take_request(struct weft_queue *queue)
 	request->iov_count = 0;
 	request->in_capsule = request->is_io = request->detoured = request->exposed = request->seen_on_wire =
 		false;
+	request->steps = WEFT_STEPS_ONE;
+	request->gates = 0;
+	request->verdict = WEFT_NVME_SUCCESS;
 	request->length = 0;
 	request->result = 0;
 	queue->in_use++;

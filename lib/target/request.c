@@ -229,7 +229,7 @@ static bool proceed_on_loan(struct weft_request *request, struct weft_ns *ns, co
 	struct weft_queue *queue = request->queue;
 	struct weft_ns_slot *slot = weft_ns_slot(ns, queue->reactor);
 
-	if (request->io.bdev.op > WEFT_BDEV_WRITE || request->io.gates ||
+	if (request->io.bdev.op > WEFT_BDEV_WRITE || request->gates ||
 	    !(data || queue->may_borrow & 1U << request->io.bdev.op))
 		return false;
 	if (request->io.bdev.op == WEFT_BDEV_WRITE && weft_unlikely(weft_stragglers_exist(&ns->stragglers)))

@@ -6,13 +6,12 @@
 #pragma once
 
 #include "reactor/bufpool.h"
-#include "target/throttle.h"
 #include "weft/bdev.h"
 #include "weft/spec/nvme.h"
 
 struct weft_consumer;
 struct weft_fused_pair;
-struct weft_gatekeeper;
+struct weft_gate_wait;
 struct weft_ns;
 struct weft_ns_slot;
 struct weft_queue;
@@ -40,12 +39,17 @@ enum {
 	WEFT_REQUEST_KEPT = 0xffff
 };
 
-struct weft_copy {
-	uint64_t source, destination;
-	uint32_t blocks, left;
-	uint8_t flags; /* for the bdev */
+/* What an I/O command does when it executes. */
+enum weft_io_steps {
+	WEFT_STEPS_ONE, /* submits `io.bdev` */
+	WEFT_STEPS_DATASET,
+	WEFT_STEPS_COPY_RANGE,
+	WEFT_STEPS_PIECES,
+	WEFT_STEPS_FUSED,
+	WEFT_STEPS_RESERVATION,
 };
 
+/* With a transport's part it fills six cache lines, and a queue may have thousands. */
 struct weft_request {
 	struct weft_nvme_cmd cmd;
 	struct weft_queue *queue;
@@ -61,6 +65,12 @@ struct weft_request {
 	bool seen_on_wire; /* by the last look for stalled queues */
 	bool partly_sent;  /* the transport's to set: its response can no longer change */
 	bool exposed;      /* the transport's too: nor can the address of its data */
+	/* These four are for I/O commands. */
+	uint8_t steps;
+	uint8_t gates;     /* see target/qos.h */
+	uint8_t barred_by; /* enum weft_access */
+	uint16_t verdict;  /* see weft_io_interrupt() */
+
 	uint16_t status;
 	uint16_t index; /* within the queue */
 	uint32_t length;
@@ -71,28 +81,24 @@ struct weft_request {
 	struct weft_region *region;
 	struct weft_consumer *consumer; /* from asking for buffers until it has no more use for memory */
 	struct weft_buffers *buffers;
-	struct weft_buf_wait wait;
+	union {
+		struct weft_buf_wait wait;
+		struct weft_gate_wait *at_gate;
+	};
 
 	union {
 		struct {
 			struct weft_ns_slot *slot; /* while pinned */
-			uint64_t ns_serial;
-			/* In place of submitting `bdev`, for a command that takes more than that. */
-			void (*execute)(struct weft_request *request, struct weft_ns *ns);
-			uint16_t verdict;  /* see weft_io_interrupt() */
-			uint8_t barred_by; /* enum weft_access */
-			uint8_t gates;     /* see target/qos.h */
-			struct weft_bdev_io bdev;
+			uint32_t ns_serial;
 			union {
 				uint32_t next_range;
-				struct weft_copy copy;
+				uint32_t blocks_left;
+			};
+			union {
+				uint64_t source_lba;
 				struct weft_fused_pair *pair;
 			};
-			struct {
-				struct weft_throttled throttled;
-				struct weft_gatekeeper *keeper;
-				struct weft_msg msg;
-			} qos;
+			struct weft_bdev_io bdev;
 		} io;
 		struct {
 			struct weft_msg msg;

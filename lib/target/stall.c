@@ -30,7 +30,7 @@ static struct sight look_at(const struct weft_queue *queue)
 			sight.blocks_buffers |=
 				weft_buffers_are_wanted(&request->consumer->account, request->buffers);
 		else if (request->memory == WEFT_MEMORY_LOAN)
-			sight.blocks_change |= request->io.verdict != WEFT_NVME_SUCCESS;
+			sight.blocks_change |= request->verdict != WEFT_NVME_SUCCESS;
 	}
 	return sight;
 }

@@ -1,7 +1,7 @@
 """NVMe commands and completions, whatever the transport."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 DISCOVERY_NQN = "nqn.2014-08.org.nvmexpress.discovery"
@@ -21,7 +21,9 @@ CSTS_SHUTDOWN_COMPLETE = 2 << 2
 NAMESPACE_NOTICES = 1 << 8
 DISCOVERY_NOTICES = 1 << 31
 NAMESPACES_CHANGED = 0x04_00_02  # an event's result: log page, information, type
+ANA_CHANGED = 0x0C_03_02
 DISCOVERY_CHANGED = 0x70_F0_02
+RESERVATION_NOTICE = 0x80_00_06
 
 FUA = 1 << 30
 DEALLOCATE = 1 << 25
@@ -38,22 +40,29 @@ class Status(IntEnum):
     INVALID_FIELD = 0x002
     INTERNAL_ERROR = 0x006
     ABORT_REQUESTED = 0x007
+    FAILED_FUSED = 0x009
+    MISSING_FUSED = 0x00A
     INVALID_NAMESPACE = 0x00B
     SEQUENCE_ERROR = 0x00C
     SGL_LENGTH_INVALID = 0x00F
     SGL_TYPE_INVALID = 0x011
+    ATOMIC_UNIT_EXCEEDED = 0x014
     SGL_OFFSET_INVALID = 0x016
+    ABORTED_BY_PREEMPTION = 0x01B
     WRITE_PROTECTED = 0x020
     TRANSIENT_TRANSPORT_ERROR = 0x022
     LBA_OUT_OF_RANGE = 0x080
     NAMESPACE_NOT_READY = 0x082
+    RESERVATION_CONFLICT = 0x083
     EVENT_LIMIT_EXCEEDED = 0x105
     INVALID_LOG_PAGE = 0x109
     NOT_SAVEABLE = 0x10D
     CONNECT_FORMAT = 0x180
     CONNECT_BUSY = 0x181
     CONNECT_INVALID_PARAMETER = 0x182
+    SIZE_LIMIT_EXCEEDED = 0x183
     CONNECT_INVALID_HOST = 0x184
+    AUTHENTICATION_REQUIRED = 0x191
     COMPARE_FAILURE = 0x285
     INTERNAL_PATH_ERROR = 0x300
     ANA_INACCESSIBLE = 0x302
@@ -77,6 +86,12 @@ class Io(IntEnum):
     COMPARE = 0x05
     WRITE_ZEROES = 0x08
     DATASET_MANAGEMENT = 0x09
+    VERIFY = 0x0C
+    RESERVATION_REGISTER = 0x0D
+    RESERVATION_REPORT = 0x0E
+    RESERVATION_ACQUIRE = 0x11
+    RESERVATION_RELEASE = 0x15
+    COPY = 0x19
 
 
 class Property(IntEnum):
@@ -100,6 +115,8 @@ class Feature(IntEnum):
     EVENT_CONFIGURATION = 0x0B
     KEEP_ALIVE_TIMER = 0x0F
     HOST_BEHAVIOR = 0x16
+    RESERVATION_MASK = 0x82
+    RESERVATION_PERSISTENCE = 0x83
 
 
 class Log(IntEnum):
@@ -108,7 +125,9 @@ class Log(IntEnum):
     FIRMWARE = 0x03
     CHANGED_NAMESPACES = 0x04
     EFFECTS = 0x05
+    ANA = 0x0C
     DISCOVERY = 0x70
+    RESERVATIONS = 0x80
 
 
 @dataclass(frozen=True)
@@ -234,6 +253,15 @@ class Namespace:
         """Each range is its first block and its length."""
         data = b"".join(struct.pack("<4xIQ", blocks, lba) for lba, blocks in ranges)
         return Command(Io.DATASET_MANAGEMENT, self.nsid, len(ranges) - 1, 1 << 2, data=data)
+
+    def verify(self, lba: int, blocks: int) -> Command:
+        return self._range(Io.VERIFY, lba, blocks, 0)
+
+    def copy(self, source: int, destination: int, blocks: int) -> Command:
+        return self._range(Io.COPY, destination, 1, 0, struct.pack("<8xQH14x", source, blocks - 1))
+
+    def compare_and_write(self, lba: int, expected: bytes, data: bytes) -> list[Command]:
+        return [replace(self.compare(lba, expected), fuse=1), replace(self.write(lba, data), fuse=2)]
 
     def flush(self) -> Command:
         return Command(Io.FLUSH, self.nsid)

@@ -77,8 +77,12 @@ class Target:
         for address in addresses:
             self.add_listener(nqn, address)
 
-    def add_listener(self, nqn: str, address: Address) -> None:
-        self.rpc("nvmf_subsystem_add_listener", nqn=nqn, listen_address=listen_address(address))
+    def add_listener(self, nqn: str, address: Address, **options: Any) -> None:
+        self.rpc("nvmf_subsystem_add_listener", nqn=nqn, listen_address=listen_address(address), **options)
+
+    def set_ana_state(self, nqn: str, address: Address, state: str, **options: Any) -> None:
+        params = {"nqn": nqn, "listen_address": listen_address(address), "ana_state": state}
+        self.rpc("nvmf_subsystem_listener_set_ana_state", **params, **options)
 
     def remove_listener(self, nqn: str, address: Address) -> None:
         self.rpc("nvmf_subsystem_remove_listener", nqn=nqn, listen_address=listen_address(address))
@@ -132,6 +136,14 @@ class Target:
         with self._control:
             if self.daemon.started:
                 wait_for_value(self.gauges, Counter())
+
+    def crash_and_reload(self) -> None:
+        """Kills the daemon, and starts it from what it would have saved."""
+        saved = self.daemon.directory / "saved.json"
+        saved.write_text(self.daemon.rpc_py("save_config").stdout)
+        self.daemon.kill()
+        self.restart("--json", saved)
+        assert self.daemon.rpc_py("save_config").stdout == saved.read_text()
 
     def restart(self, *args: str | Path) -> None:
         self._control.close()

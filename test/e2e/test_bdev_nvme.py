@@ -192,7 +192,7 @@ def test_save_load_save(chain, make_daemon):
         """
     ).stdout
     assert printed.split() == ["An1", "An1", "Bn1"]
-    saved = json.loads(chain.front.daemon.rpc_py("save_config").stdout)["subsystems"][1]
+    saved = json.loads(chain.front.daemon.rpc_py("save_config").stdout)["subsystems"][2]
     options, first, other, _ = (entry["params"] for entry in saved["config"][:4])
     assert (options["action_on_timeout"], options["bdev_retry_count"]) == ("reset", 5)
     assert (first["ctrlr_loss_timeout_sec"], other["ctrlr_loss_timeout_sec"]) == (9, 0)
@@ -233,8 +233,8 @@ def test_bad_attaches_name_the_cause_and_leave_nothing(chain):
         ({"ctrlr_loss_timeout_sec": 5}, -22, "reconnect_delay_sec"),
         ({"ctrlr_loss_timeout_sec": 1, "reconnect_delay_sec": 2}, -22, "more than"),
         ({"multipath": "failover", "multipath_opts": {"policy": "active_active"}}, -22, "one path"),
-        ({"psk": "key0"}, -32602, "TLS"),
-        ({"dhchap_key": "key0"}, -32602, "authentication"),
+        ({"psk": "key0"}, -126, "psk is not the name of a key"),
+        ({"dhchap_key": "key0"}, -126, "dhchap_key is not the name of a key"),
         ({"prchk_guard": True}, -32602, "DIF"),
     ]
     for params, code, cause in cases:

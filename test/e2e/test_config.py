@@ -90,7 +90,7 @@ def test_save_load_save_is_identical(elaborate, loader):
         assert elaborate.rpc_py("load_config", "-j", path).stderr == ""
     assert snapshot(elaborate) == before
     assert elaborate.rpc_py("save_config").stdout == saved
-    assert json.loads(saved)["subsystems"][2]["config"][:3] == [
+    assert json.loads(saved)["subsystems"][3]["config"][:3] == [
         call("nvmf_set_config", discovery_filters=["transport", "svcid"]),
         call("nvmf_set_max_subsystems", max_subsystems=7),
         call("nvmf_set_crdt", crdt1=1, crdt2=0, crdt3=3),
@@ -108,7 +108,10 @@ def test_a_running_target_skips_start_up_settings_and_says_so(elaborate):
 def test_one_section_is_saved_and_loaded(elaborate):
     saved, before = elaborate.rpc_py("save_subsystem_config", "-n", "bdev").stdout, bdev_names(elaborate)
     assert json.loads(elaborate.rpc_py("save_config", "-s", "bdev").stdout) == {
-        "subsystems": [{"subsystem": "sock", "config": []}, json.loads(saved)]
+        "subsystems": [
+            *({"subsystem": name, "config": []} for name in ("sock", "keyring")),
+            json.loads(saved),
+        ]
     }
     assert elaborate.rpc_py("save_config", "-s", "nvmf").stdout == elaborate.rpc_py("save_config").stdout
     elaborate.restart()

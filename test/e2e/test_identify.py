@@ -25,7 +25,7 @@ def test_an_io_controller_meets_the_requirements_of_both_hosts(target: Target) -
     assert data.vwc & 1
     assert data.oncs & 0b1101 == 0b1101, "Compare, Dataset Management and Write Zeroes"
     assert data.lpa & 0b110 == 0b110, "the effects log, and offsets into logs"
-    assert (data.fuses, data.awupf) == (0, 0)
+    assert (data.fuses, data.awupf) == (1, 0)
 
 
 def test_a_discovery_controller_meets_the_requirements_of_both_hosts(target: Target) -> None:

@@ -199,8 +199,7 @@ def test_wrong_io_commands_get_a_status_and_change_nothing(target: Target, kind:
     write, read = namespace.write(0, noise(1024)), namespace.read(0, 2)
     for name, command, status in [
         ("unknown opcode", Command(0x81, namespace.nsid, data=noise(512)), Status.INVALID_OPCODE),
-        ("first of a fused pair", replace(write, opcode=Io.COMPARE, fuse=1), Status.INVALID_FIELD),
-        ("second of a fused pair", replace(write, fuse=2), Status.INVALID_FIELD),
+        ("reserved fuse bits", replace(write, fuse=3), Status.INVALID_FIELD),
         ("read above MDTS", namespace.read(0, 257), Status.INVALID_FIELD),
         ("write above MDTS", namespace.write(0, noise(257 * 512)), Status.INVALID_FIELD),
         ("short read buffer", replace(read, reply_length=512), Status.SGL_LENGTH_INVALID),

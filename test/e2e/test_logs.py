@@ -66,7 +66,7 @@ def test_the_effects_log_lists_exactly_the_commands_that_are_served(target: Targ
     effects = dwords(controller.get_log(Log.EFFECTS, 4096, nsid=0))
     assert {opcode for opcode in range(256) if effects[256 + opcode] & 1} == set(Io)
     changes_data = {opcode for opcode in range(256) if effects[256 + opcode] & 2}
-    assert changes_data - {Io.FLUSH} == {Io.WRITE, Io.WRITE_ZEROES, Io.DATASET_MANAGEMENT}
+    assert changes_data - {Io.FLUSH} == {Io.WRITE, Io.WRITE_ZEROES, Io.DATASET_MANAGEMENT, Io.COPY}
 
     for queue, table in [(controller.admin, effects[:256]), (controller.io_queue(), effects[256:])]:
         for opcode in set(range(256)) - {Admin.FABRICS, Admin.EVENT_REQUEST}:

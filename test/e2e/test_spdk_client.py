@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from daemon import RPC_SCRIPT
+from keys import dhchap_key, write_key
 from waiting import DEADLINE
 
 CLIENTS = os.environ.get("WEFT_SPDK_RPC", "spdk-rpc").split(":")
@@ -97,6 +98,33 @@ log_get_print_level
 log_get_flags
 """
 
+SHARING = f"""
+keyring_file_add_key host {{disk}}.key
+keyring_get_keys
+nvmf_create_subsystem {NQN}shared -r -m 4
+nvmf_subsystem_add_host {NQN}shared {NQN}host --dhchap-key host
+nvmf_subsystem_set_keys {NQN}shared {NQN}host --dhchap-key host --dhchap-ctrlr-key host
+bdev_null_create Shared0 1 512
+bdev_set_qos_limit Shared0 --rw-ios-per-sec 2000 --r-mbytes-per-sec 3
+nvmf_subsystem_add_ns {NQN}shared Shared0 -a 2 -i -p {{disk}}.reservations
+nvmf_ns_add_host {NQN}shared 1 {NQN}host
+nvmf_subsystem_set_ns_ana_group {NQN}shared 1 3
+nvmf_subsystem_add_listener {NQN}shared -t tcp -a 127.0.0.1 -s {{port}} -n inaccessible -k
+nvmf_subsystem_listener_set_ana_state {NQN}shared -t tcp -a 127.0.0.1 -s {{port}} -n non_optimized -g 3
+nvmf_discovery_add_referral -t tcp -a 192.0.2.1 -s 8009 -k
+nvmf_discovery_add_referral -t rdma -a 192.0.2.1 -s 4420 -n {NQN}
+nvmf_discovery_remove_referral -t tcp -a 192.0.2.1 -s 8009 -n discovery
+nvmf_discovery_get_referrals
+"""
+
+UNSHARING = f"""
+nvmf_ns_remove_host {NQN}shared 1 {NQN}host
+keyring_file_remove_key host
+bdev_nvme_set_keys Own --dhchap-key host
+"""
+
+OURS_ALONE = {"nvmf_subsystem_set_host_qos_limit"}
+
 TAKE_APART = f"""
 bdev_get_iostat --names Malloc0,Null0 --reset-mode all
 framework_get_reactors
@@ -158,6 +186,9 @@ def test_it_injects_faults(built, spdk_rpc):
 
 
 def test_it_saves_and_loads(built, spdk_rpc):
+    disk = built.directory / "disk"
+    write_key(disk.with_suffix(".key"), dhchap_key(1))
+    spdk_rpc(built, stdin=SHARING.format(disk=disk, port=built.free_port()))
     saved = spdk_rpc(built, "save_config")
     assert saved == built.rpc_py("save_config").stdout
     built.restart("--wait-for-rpc")
@@ -195,9 +226,10 @@ def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon, spdk_client):
             return theirs == ours
         return set(ours) <= set(theirs) and all(agree(theirs[key], ours.get(key, False)) for key in theirs)
 
-    script = (START_UP + BUILD + NVME + FAULTS + STEADY_QUERIES + TAKE_APART).format(disk="disk", port=4420)
+    script = START_UP + BUILD + NVME + FAULTS + SHARING + UNSHARING + STEADY_QUERIES + TAKE_APART
+    script = script.format(disk="disk", port=4420)
     ours = requests(sys.executable, RPC_SCRIPT)
-    assert {request["method"] for request in ours} == set(daemon.rpc("rpc_get_methods"))
+    assert {request["method"] for request in ours} == set(daemon.rpc("rpc_get_methods")) - OURS_ALONE
     for theirs, mine in zip(requests(spdk_client), ours, strict=True):
         assert theirs["method"] == mine["method"]
         assert agree(theirs.get("params", {}), mine.get("params", {})), (theirs, mine)

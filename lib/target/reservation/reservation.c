@@ -328,7 +328,7 @@ uint16_t weft_reservation_persistence_feature(struct weft_ctrlr *ctrlr, struct w
 	return WEFT_NVME_SUCCESS;
 }
 
-static void go_to_admin(struct weft_request *request, struct weft_ns *ns)
+void weft_reservation_execute(struct weft_request *request, struct weft_ns *ns)
 {
 	request->is_io = false;
 	memset(&request->admin, 0, sizeof(request->admin));
@@ -343,7 +343,7 @@ uint16_t weft_reservation_parse(struct weft_request *request, const struct weft_
 		least = (request->cmd.cdw10 + UINT64_C(1)) * sizeof(uint32_t);
 	else if (request->cmd.opcode == WEFT_NVME_RESERVATION_RELEASE)
 		least = sizeof(uint64_t);
-	request->io.execute = go_to_admin;
-	request->io.gates = 0;
+	request->steps = WEFT_STEPS_RESERVATION;
+	request->gates = 0;
 	return request->length >= least ? WEFT_NVME_SUCCESS : WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID);
 }

@@ -13,6 +13,7 @@ struct weft_reservations;
 
 /* On the queue's reactor. */
 uint16_t weft_reservation_parse(struct weft_request *request, const struct weft_ns *ns);
+void weft_reservation_execute(struct weft_request *request, struct weft_ns *ns);
 
 /* ---- In admin context. A namespace's `reservations` is NULL until it has a file or a command. ---- */
 

@@ -1,0 +1,162 @@
+"""TLS, against OpenSSL's own client and against weft's initiator."""
+
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from connection import Closed
+from host import Controller
+from jsonrpc import RpcError
+from keys import add_key, tls_key, tls_psk, write_key
+from nvme import Status
+from target import KIB, NQN, OTHER_NQN
+from tools import run, trid
+from workload import Workload
+
+pytest_plugins = ["scenario"]
+
+KEY = tls_key(1)
+SUITES = {"01": "TLS_AES_128_GCM_SHA256", "02": "TLS_AES_256_GCM_SHA384"}
+
+
+def secure(target, key=KEY):
+    """Gives NQN a second, secure address."""
+    address = target.new_address()
+    target.rpc("nvmf_subsystem_allow_any_host", nqn=NQN, allow_any_host=False)
+    target.rpc("nvmf_subsystem_add_host", nqn=NQN, host=target.host.nqn, psk=add_key(target, "psk", key))
+    target.add_listener(NQN, address, secure_channel=True)
+    return address
+
+
+def session_file(path, psk):
+    """`-psk` knows only SHA-256, so the key goes in as a saved session."""
+    body = (
+        b"\2\1\1"
+        + b"\2\2\3\4"
+        + b"\4\2\x13"
+        + (b"\1" if len(psk) == 32 else b"\2")
+        + b"\4\0\4"
+        + bytes([len(psk)])
+        + psk
+    )
+    der = b"\x30" + bytes([len(body)]) + body
+    subprocess.run(["openssl", "sess_id", "-inform", "DER", "-out", path], input=der, check=True)
+    return path
+
+
+@pytest.fixture
+def tunnel(tmp_path):
+    """Makes a host's connection whose bytes pass through `openssl s_client`."""
+    with ExitStack() as undo:
+
+        def make(host, address, identity, psk):
+            with socket.create_server(("127.0.0.1", 0)) as entrance:
+                queue = host.dial(entrance.getsockname())
+                inner, _ = entrance.accept()
+            command = ["openssl", "s_client", "-quiet", "-no_ign_eof", "-nocommands", "-tls1_3"]
+            command += ["-connect", f"{address[0]}:{address[1]}", "-ciphersuites", SUITES[identity[6:8]]]
+            command += ["-psk_identity", identity, "-psk_session", session_file(tmp_path / psk.hex(), psk)]
+            with inner:
+                client = subprocess.Popen(command, stdin=inner, stdout=inner, stderr=subprocess.DEVNULL)
+            undo.callback(client.wait)
+            undo.callback(client.kill)
+            queue.initialize()
+            return queue
+
+        yield make
+
+
+@pytest.mark.parametrize(("version", "hash_id"), [(0, 1), (0, 2), (1, 1), (1, 2)])
+def test_openssls_client_carries_checked_io(target, tunnel, version, hash_id):
+    key, host = tls_key(hash_id, hash_id), target.host
+    address, namespace = secure(target, key), target.add_namespace()
+    credentials = tls_psk(key, host.nqn, NQN, version)
+    admin = tunnel(host, address, *credentials)
+    controller = Controller(host, address, NQN, admin, admin.connect(host.connect_command(NQN)).result)
+    controller.enable()
+    queue = tunnel(host, address, *credentials)
+    assert queue.connect(controller.io_connect_command(1)).status == Status.SUCCESS
+    queue.in_capsule_size = 4 * KIB
+    workload = Workload(queue, namespace, seed=version, depth=2, lane_size=32 * KIB)
+    workload.run(10)
+    workload.verify()
+    plain = host.open(target.address).connect(controller.io_connect_command(2))
+    assert plain.status == Status.CONNECT_INVALID_HOST, "a plain queue joined a secure controller"
+
+
+def test_only_the_right_key_gets_in_and_only_as_its_own_host(watched_target, tunnel):
+    target = watched_target
+    address, host, other = secure(target), target.host, target.new_host("other")
+    target.rpc("nvmf_subsystem_add_host", nqn=NQN, host=other.nqn)
+    target.add_subsystem(OTHER_NQN, allow_any_host=False)
+    target.rpc("nvmf_subsystem_add_host", nqn=OTHER_NQN, host=host.nqn, psk="psk")
+    target.add_listener(OTHER_NQN, address, secure_channel=True)
+    for credentials, cause in [
+        (tls_psk(tls_key(9), host.nqn, NQN, 0), "not the same as ours"),
+        (tls_psk(tls_key(9), host.nqn, NQN, 1), "not the same as ours"),
+        (tls_psk(KEY, other.nqn, NQN, 1), "has no psk"),
+        (("NVMe9R01 anyone", bytes(32)), "not in NVMe's form"),
+    ]:
+        with pytest.raises(Closed):
+            tunnel(host, address, *credentials)
+        target.daemon.wait_for_log(f"TLS handshake.*{cause}")
+    for command in (other.connect_command(NQN), host.connect_command(OTHER_NQN)):
+        queue = tunnel(host, address, *tls_psk(KEY, host.nqn, NQN, 1))
+        assert queue.connect(command).status == Status.CONNECT_INVALID_HOST
+    with pytest.raises(Closed), suppress(AssertionError):  # its alert is no PDU
+        host.open(address)
+    target.daemon.wait_for_log("does not speak TLS")
+    assert KEY.split(":")[2] not in target.daemon.log and not target.controller_ids()
+
+
+def test_a_secure_port_is_so_for_all_and_says_so(target):
+    address = secure(target)
+    target.add_subsystem(OTHER_NQN)
+    with pytest.raises(RpcError, match="allow_any_host"):
+        target.add_listener(OTHER_NQN, address, secure_channel=True)
+    with pytest.raises(RpcError, match="open already with secure_channel"):
+        target.add_listener(OTHER_NQN, address)
+    with pytest.raises(RpcError, match="allow_any_host"):
+        target.rpc("nvmf_subsystem_allow_any_host", nqn=NQN, allow_any_host=True)
+    target.crash_and_reload()
+    assert [(entry.treq, entry.tsas[0]) for entry in target.attach_discovery().discover()] == [(2, 0), (1, 2)]
+    target.host.dial(address).send(b"\x16\3\1")  # and the daemon stops with that handshake unfinished
+
+
+@pytest.mark.once
+def test_a_stalled_handshake_is_ended(target):
+    address = secure(target)
+    silent, halfway = target.host.dial(address), target.host.dial(address)
+    halfway.send(b"\x16\3\1\1\0\1")
+    silent.wait_closed()
+    halfway.wait_closed()
+    target.daemon.wait_for_log("TLS handshake.*within 10 seconds")
+
+
+def test_bdev_nvme_and_nvme_perf_speak_it(chain, tmp_path):
+    address, hostnqn = secure(chain.back), chain.back.host.nqn
+    with pytest.raises(RpcError, match="TLS handshake failed"):
+        chain.attach(address, hostnqn=hostnqn, psk=add_key(chain.front, "wrong", tls_key(9)))
+    with pytest.raises(RpcError, match="TLS handshake failed"):
+        chain.attach(hostnqn=hostnqn, psk=add_key(chain.front, "psk", KEY))
+    chain.attach(address, hostnqn=hostnqn, psk="psk", hdgst=True, ddgst=True)
+    workload = Workload(*chain.export(), seed=1, depth=32, lane_size=128 * KIB)
+    workload.run(6)
+    workload.verify()
+    args = [
+        "-q",
+        "64",
+        "-o",
+        "131072",
+        "-w",
+        "randrw",
+        "-M",
+        "50",
+        "-t",
+        "0.2",
+        "--psk-path",
+        write_key(tmp_path / "k", KEY),
+    ]
+    assert "Total" in run("bin/nvme_perf", *args, "-r", f"{trid(address)} hostnqn:{hostnqn}").stdout
