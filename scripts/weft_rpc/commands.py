@@ -82,7 +82,7 @@ def _add_argument(parser: argparse.ArgumentParser, field: Field, text: str) -> N
         parser.add_argument(
             _destination(field), metavar=name, nargs=None if field.required else "?", **options
         )
-    elif _flags(field):
+    else:
         name = "N" if options["type"] is int else field.name.upper()
         parser.add_argument(
             *_flags(field), dest=_destination(field), metavar=name, required=field.required, **options
@@ -93,14 +93,18 @@ def _is_flattened(field: Field) -> bool:
     return field.type == "object" and field.cli is None
 
 
+def _offered(fields: list[Field]) -> list[Field]:
+    return [field for field in fields if field.cli != "" or field.cli_off]
+
+
 def _arguments(fields: list[Field]) -> Iterator[Field]:
-    for field in fields:
+    for field in _offered(fields):
         yield from field.members if _is_flattened(field) else [field]
 
 
 def _gather(fields: list[Field], args: argparse.Namespace) -> dict[str, Any]:
     params = {}
-    for field in fields:
+    for field in _offered(fields):
         value = getattr(args, _destination(field), None)
         if _is_flattened(field):
             value = _gather(field.members, args) or None
