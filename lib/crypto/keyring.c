@@ -53,7 +53,7 @@ int weft_keyring_add(const char *name, const char *path, const struct weft_secre
 	if (!key && count == WEFT_KEYS_MAX)
 		return weft_fail(error, -ENOSPC, "the keyring can hold at most %d keys", WEFT_KEYS_MAX);
 
-	char *copy = strdup(path);
+	char *copy = malloc(strlen(path) + 1);
 
 	if (copy && !key)
 		key = create(name);
@@ -61,7 +61,7 @@ int weft_keyring_add(const char *name, const char *path, const struct weft_secre
 		free(copy);
 		return weft_fail(error, -ENOMEM, "no memory for a key");
 	}
-	key->path = copy;
+	key->path = memcpy(copy, path, strlen(path) + 1);
 	key->secret = *secret;
 	return 0;
 }

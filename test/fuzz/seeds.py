@@ -1,7 +1,9 @@
 """Well-formed inputs for the fuzzers that read text, and the words of their dictionaries."""
 
+import base64
 import json
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from weft_rpc.schema import Field, Schema
 ROOT = Path(__file__).resolve().parents[2]
 UUID = "2b6f0cc9-04d1-4f5e-9a3c-7e1d85b0a642"
 NQN = "nqn.2016-06.com.example:disk"
+ZERO_KEY = base64.b64encode(bytes(32) + zlib.crc32(bytes(32)).to_bytes(4, "little")).decode()
 ADDRESS = {"trtype": "tcp", "traddr": "192.0.2.1", "trsvcid": "4420"}
 NAMES = {"nqn": NQN, "host": NQN, "name": "b", "bdev_name": "a", "nsid": 2} | ADDRESS
 JSON_WORDS = [
@@ -22,6 +25,8 @@ TEXTS = [
     f"trtype=RDMA traddr=[2001:db8::1] trsvcid=4420 hostnqn={NQN} hostaddr=fe80::1%1 hostsvcid=5000",
     f"trtype:tcp traddr:fe80:1111:2222:3333:4444:5555:6666:7777%12 trsvcid:65535 subnqn:{NQN:x<223}",
     "trtype:PCIe traddr:0000:01:00.0",
+    *(f"{kind}-1:01:{ZERO_KEY}:" for kind in ("DHHC", "NVMeTLSkey")),
+    f"NVMe1R01 {NQN} {NQN} {ZERO_KEY}",
     f"nqn.2014-08.org.nvmexpress:uuid:{UUID}",
     *(
         NQN,
@@ -45,8 +50,9 @@ bdev_null_resize {{"name":"a","new_size":2}}
 bdev_delay_create {{"base_bdev_name":"a","name":"b","avg_read_latency":1,"p99_read_latency":2,\
 "avg_write_latency":1,"p99_write_latency":2}}
 bdev_error_create {{"base_name":"b"}}
-nvmf_create_subsystem {{"nqn":"{NQN}","serial_number":"1","max_namespaces":4,"min_cntlid":1}}
-nvmf_subsystem_add_ns {{"nqn":"{NQN}","namespace":{{"bdev_name":"EE_b","nsid":2,"uuid":"{UUID}"}}}}
+nvmf_create_subsystem {{"nqn":"{NQN}","serial_number":"1","max_namespaces":4,"ana_reporting":true}}
+nvmf_subsystem_add_ns {{"nqn":"{NQN}","namespace":{{"bdev_name":"EE_b","nsid":2,"uuid":"{UUID}",\
+"no_auto_visible":true}}}}
 nvmf_subsystem_add_host {{"nqn":"{NQN}","host":"{NQN}"}}
 nvmf_subsystem_add_listener {{"nqn":"{NQN}","listen_address":{json.dumps(ADDRESS)}}}
 """

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "crypto/psk.h"
 #include "env/cpu.h"
 #include "rpc/parse.h"
 #include "rpc/scan.h"
@@ -133,11 +134,30 @@ static void try_nqn(const char *text)
 		REQUIRE(!iscntrl((unsigned char)*at), "an NQN with a control character passed");
 }
 
+static void try_secret(const char *text)
+{
+	struct weft_error error = { 0 };
+	struct weft_secret secret;
+
+	if (is_accepted(weft_secret_parse(&secret, text, &error), &error))
+		REQUIRE(secret.kind && secret.length >= 32 && secret.length <= WEFT_SECRET_MAX, "a key has no secret");
+	else
+		REQUIRE(weft_is_zero(&secret, sizeof(secret)), "part of a secret was left behind");
+}
+
+static void try_tls_identity(const char *text)
+{
+	struct weft_psk_parties parties;
+
+	if (weft_psk_parse_identity(&parties, text))
+		REQUIRE(strstr(text, parties.hostnqn) && strstr(text, parties.subnqn), "an NQN was changed");
+}
+
 void fuzz_one(struct input *input)
 {
 	static void (*const parsers[])(const char *text) = { try_address,    try_trid, try_cpu_mask,
 							     try_uuid,       try_nqn,  try_escape,
-							     try_json_string };
+							     try_json_string, try_secret, try_tls_identity };
 	char *text = take_text(input);
 
 	for (size_t i = 0; i < WEFT_COUNT_OF(parsers); i++)

@@ -41,6 +41,9 @@ static uint16_t transfer(struct sim_volume *volume, const struct weft_bdev_io *i
 		for (size_t at = 0; at < piece->iov_len; at += volume->block_size, lba++) {
 			struct sim_block *block = &volume->blocks[lba];
 
+			SIM_REQUIRE(io->op != WEFT_BDEV_WRITE || lba != sim_counter_lba(volume) ||
+					    sim_block_version(volume, lba, data + at) == block->stored + 1,
+				    "a fused write to %s landed on what it was not compared with", volume->name);
 			if (io->op == WEFT_BDEV_READ)
 				sim_block_fill(volume, lba, block->stored, data + at);
 			else if (io->op == WEFT_BDEV_WRITE)
@@ -70,7 +73,7 @@ static uint16_t execute(const struct pending *pending)
 		SIM_EVENT("disk error", "%s", volume->name);
 		return WEFT_NVME_WRITE_FAULT;
 	}
-	SIM_REQUIRE(io->lba + io->blocks <= (uint64_t)volume->share_blocks * story.host_count,
+	SIM_REQUIRE(io->lba + io->blocks <= sim_counter_lba(volume) + 1,
 		    "%s was asked for blocks that no host uses", volume->name);
 	if (io->op == WEFT_BDEV_FLUSH) {
 		flush(volume, pending->began_at);
@@ -119,10 +122,10 @@ static void submit(void *state, struct weft_bdev_io *io)
 	sim_wake_at(&pending->actor, sim_one_in(3) ? 0 : volume->stuck_until_ns);
 }
 
-bool sim_disk_has_io_of(const struct sim_volume *volume, const struct sim_host *host)
+bool sim_disk_has_io_of(const struct sim_volume *volume, const struct sim_host *host, uint64_t begun_before)
 {
 	weft_list_for_each(pending, &volume->ios, struct pending, link) {
-		if (pending->io->blocks && pending->io->lba / volume->share_blocks == host->index)
+		if (pending->began_at < begun_before && pending->io->blocks && pending->io->lba / volume->share_blocks == host->index)
 			return true;
 	}
 	return false;

@@ -134,6 +134,8 @@ static bool attach(struct sim_host *host)
 		if (!open_queue(host, i))
 			return false;
 	}
+	if (host->opts.secrets[WEFT_DHCHAP_KEY].kind)
+		SIM_EVENT("attached with a key", "%s", host->trid.subnqn);
 	if (host->trid.address.trtype == WEFT_TRTYPE_TCP)
 		SIM_EVENT("attached over TCP", "%s", host->trid.subnqn);
 #ifdef WEFT_WITH_RDMA
@@ -236,13 +238,15 @@ static bool administer(struct sim_host *host)
 static bool discover(struct sim_host *host)
 {
 	struct weft_host_trid trid = host->trid;
+	struct weft_host_opts opts = host->opts;
 	struct weft_nvmf_discovery_entry *entries = NULL;
 	struct weft_error error;
 	bool found = false;
 
 	trid.subnqn[0] = '\0';
+	memset(opts.secrets, 0, sizeof(opts.secrets));
 
-	struct weft_host_ctrlr *ctrlr = weft_host_attach(&trid, &host->opts, &error);
+	struct weft_host_ctrlr *ctrlr = weft_host_attach(&trid, &opts, &error);
 	int count = ctrlr ? weft_host_discover(ctrlr, &entries, &error) : -1;
 
 	if (count < 0)

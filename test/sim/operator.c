@@ -1,6 +1,7 @@
 /* A control thread that takes one subsystem apart and puts it back, while another does the same. */
 #include <errno.h>
 
+#include "crypto/keyring.h"
 #include "story.h"
 #include "weft/bdev_backend.h"
 
@@ -36,7 +37,7 @@ unsigned sim_count_queues(const struct sim_host *host, bool live_admin)
 static int restore_namespace(struct weft_subsystem *real, struct sim_volume *volume, struct weft_error *error)
 {
 	const struct weft_ns_opts *present = weft_subsystem_next_ns(real, volume->nsid - 1);
-	struct weft_ns_opts opts = { .bdev = weft_bdev_find(volume->name), .nsid = volume->nsid };
+	struct weft_ns_opts opts = { .bdev = weft_bdev_find(volume->name), .nsid = volume->nsid, .masked = volume->is_masked };
 
 	if (present && present->nsid == volume->nsid)
 		return 0;
@@ -52,12 +53,30 @@ static bool has_failed(int status)
 	return status && status != -EEXIST;
 }
 
+static int restore_host(struct weft_subsystem *real, const struct sim_host *host, struct weft_error *error)
+{
+	const struct weft_ana_change up = { WEFT_NVME_ANA_OPTIMIZED };
+	const char *names[WEFT_SECRET_ROLES];
+	struct weft_keys keys;
+
+	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++)
+		names[role] = host->opts.secrets[role].kind ? SIM_KEY : NULL;
+	if (weft_keys_find(&keys, names, error) || has_failed(weft_subsystem_add_host(real, host->trid.hostnqn, error)))
+		return error->code;
+	weft_keys_assign(weft_subsystem_host_keys(real, host->trid.hostnqn), &keys);
+	if (has_failed(weft_subsystem_add_listener(real, &host->trid.address, error)))
+		return error->code;
+	return host->subsystem->has_ana ? weft_subsystem_set_ana_state(real, &host->trid.address, &up, 0, error) : 0;
+}
+
 static int restore(struct sim_subsystem *subsystem, struct weft_error *error)
 {
 	const struct weft_subsystem_opts opts = { .nqn = subsystem->nqn,
 						  .serial_number = "1",
 						  .model_number = "simulated",
 						  .allow_any_host = subsystem->allows_any_host,
+						  .ana_reporting = subsystem->has_ana,
+.max_namespaces = SIM_VOLUMES,
 						  .min_cntlid = 1,
 						  .max_cntlid = subsystem->is_crowded ? story.host_count
 										      : WEFT_CNTLID_MAX };
@@ -68,14 +87,16 @@ static int restore(struct sim_subsystem *subsystem, struct weft_error *error)
 	struct weft_subsystem *real = weft_subsystem_find(subsystem->nqn);
 
 	sim_for_each_host(host) {
-		if (host->subsystem == subsystem &&
-		    (has_failed(weft_subsystem_add_host(real, host->trid.hostnqn, error)) ||
-		     has_failed(weft_subsystem_add_listener(real, &host->trid.address, error))))
+		if (host->subsystem == subsystem && restore_host(real, host, error))
 			return error->code;
 	}
 	sim_for_each_volume(volume, subsystem) {
 		if (restore_namespace(real, volume, error))
 			return error->code;
+		sim_for_each_host(host) {
+			if (volume->is_masked && weft_ns_add_host(real, volume->nsid, host->trid.hostnqn, error))
+				return error->code;
+		}
 	}
 	return 0;
 }
@@ -114,6 +135,8 @@ static bool has_drained(struct change *change, int status)
 {
 	if (status == 0)
 		return true;
+	if (status == -ENOMEM && sim.refusals.count)
+		return false;
 	SIM_EVENT("change timed out", "%s", change->error.text);
 	SIM_REQUIRE(status == -ETIMEDOUT && change->timeout_ms < AMPLE_MS, "a change failed: %s",
 		    change->error.text);
@@ -127,12 +150,17 @@ static void require_fenced(struct sim_volume *volume)
 	volume->fenced = true;
 }
 
+static void require_no_io(const struct sim_volume *volume, const struct sim_host *host)
+{
+	SIM_REQUIRE(!sim_disk_has_io_of(volume, host, SIM_NEVER), "a host that was shut out still has I/O in %s",
+		    volume->name);
+}
+
 static void require_gone(const struct sim_host *host)
 {
 	SIM_REQUIRE(!sim_count_queues(host, false), "a host that was shut out still has a queue");
 	sim_for_each_volume(volume, host->subsystem)
-		SIM_REQUIRE(!sim_disk_has_io_of(volume, host), "a host that was shut out still has I/O in %s",
-			    volume->name);
+		require_no_io(volume, host);
 }
 
 static void remove_namespace(struct change *change)
@@ -207,11 +235,47 @@ static void delete_subsystem(struct change *change)
 		require_fenced(volume);
 }
 
+static void close_path(struct change *change)
+{
+	const struct weft_ana_change down = { WEFT_NVME_ANA_INACCESSIBLE, change->volume->nsid };
+
+	if (!change->subsystem->has_ana)
+		return;
+	SIM_EVENT("path closed", "to %s", change->volume->name);
+	change->subsystem->was_down = true;
+	if (has_drained(change, weft_subsystem_set_ana_state(change->real, &change->host->trid.address, &down,
+							     change->timeout_ms, &change->error)))
+		require_no_io(change->volume, change->host);
+}
+
+static void hide_namespace(struct change *change)
+{
+	if (!change->volume->is_masked)
+		return;
+	SIM_EVENT("namespace hidden", "%s", change->volume->name);
+	change->volume->may_vanish = true;
+	if (has_drained(change, weft_ns_remove_host(change->real, change->volume->nsid, change->host->trid.hostnqn,
+						    change->timeout_ms, &change->error)))
+		require_no_io(change->volume, change->host);
+}
+
+static void set_limits(struct change *change)
+{
+	struct weft_rate_limits limits = { 0 };
+
+	limits.per_second[WEFT_RATE_IOS] = SIM_PICK(0, 200, 5000);
+	limits.per_second[SIM_PICK(WEFT_RATE_MIB, WEFT_RATE_READ_MIB, WEFT_RATE_WRITE_MIB)] = 10;
+	SIM_EVENT("limit set", "%s", change->volume->name);
+	has_drained(change, sim_one_in(2) ? weft_bdev_set_limits(weft_bdev_find(change->volume->name), &limits, &change->error)
+					  : weft_subsystem_set_host_limits(change->real, change->host->trid.hostnqn,
+									   &limits, &change->error));
+}
+
 static void change_something(struct sim_subsystem *subsystem)
 {
 	static void (*const kinds[])(struct change *) = { remove_namespace, remove_namespace, delete_disk,
 							  grow_disk,        remove_host,      remove_listener,
-							  delete_subsystem };
+delete_subsystem, close_path, hide_namespace, set_limits, set_limits };
 	struct change change = { .subsystem = subsystem };
 
 	change.volume = &subsystem->volumes[sim_below(SIM_VOLUMES)];

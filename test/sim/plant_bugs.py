@@ -92,6 +92,24 @@ BUGS = [
         "events->masked &= ~notices[i].bit;",
         ";",
     ),
+    Bug(
+        "A fused write does not lock its block",
+        "target/overlap.c",
+        "bool is_clear = !overlaps_any(stragglers, request);",
+        "bool is_clear = request->change == WEFT_CHANGE_WANTS_LOCK || !overlaps_any(stragglers, request);",
+    ),
+    Bug(
+        "Preempt and Abort does not wait for the victim's writes",
+        "target/reservation/reservation.c",
+        "reservations->aborting = reservations->effects.aborts;",
+        "",
+    ),
+    Bug(
+        "Closing a path does not wait for the writes on it",
+        "target/access.c",
+        "return request->verdict && weft_io_is_pinned(request);",
+        "return false;",
+    ),
 ]
 
 

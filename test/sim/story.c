@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "crypto/keyring.h"
+
 enum {
 	STEPS_MAX = 2000000,
 	STOP_TIMEOUT_MS = 45000,
@@ -16,6 +18,8 @@ enum {
 
 struct sim_story story;
 
+static const struct weft_secret secret = { .kind = WEFT_SECRET_DHCHAP, .length = 32, .bytes = { 1 } };
+
 static void cast_subsystem(struct sim_subsystem *subsystem, unsigned index)
 {
 	struct weft_error error;
@@ -27,16 +31,19 @@ static void cast_subsystem(struct sim_subsystem *subsystem, unsigned index)
 			    "%s", error.text);
 	subsystem->allows_any_host = sim_one_in(4);
 	subsystem->is_crowded = sim_one_in(8);
+	subsystem->has_ana = sim_one_in(3);
+	subsystem->reserves = sim_one_in(5);
 	sim_for_each_volume(volume, subsystem) {
 		volume->subsystem = subsystem;
 		volume->nsid = (uint32_t)(volume - subsystem->volumes) + 1;
 		volume->id = index * SIM_VOLUMES + volume->nsid;
 		snprintf(volume->name, sizeof(volume->name), "disk%u", volume->id);
 		volume->is_ram = sim_one_in(3);
+		volume->is_masked = sim_one_in(4);
 		volume->slowness = SIM_PICK(0, 2, 4, 6);
 		volume->block_size = SIM_PICK(512, 4096);
 		volume->share_blocks = story.share_bytes / volume->block_size;
-		volume->num_blocks = (uint64_t)volume->share_blocks * story.host_count;
+		volume->num_blocks = sim_counter_lba(volume) + 1;
 		volume->blocks = sim_allocate(volume->num_blocks * sizeof(*volume->blocks));
 		weft_list_init(&volume->ios);
 		sim_model_wipe(volume);
@@ -58,8 +65,11 @@ static void cast_host(struct sim_host *host, enum weft_trtype trtype)
 	host->opts.header_digest = sim_one_in(3);
 	host->opts.data_digest = sim_one_in(3);
 	host->opts.rdma_srq_size = SIM_PICK(0, 0, 32);
+	host->opts.dhchap.groups = 1 << WEFT_DH_NULL;
+	for (unsigned keys = SIM_PICK(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2); keys; keys--)
+		host->opts.secrets[WEFT_DHCHAP_KEY + keys - 1] = secret;
 	host->depth = SIM_PICK(2, 8, SIM_COMMANDS_MAX);
-	host->region = weft_region_create(sim_workload_memory_bytes(), WEFT_NUMA_ANY, 0, &error);
+	host->region = weft_region_create(sim_workload_memory_bytes() + sim_contest_memory_bytes(), WEFT_NUMA_ANY, 0, &error);
 	host->waitset = weft_waitset_create();
 	weft_list_init(&host->machine.cables);
 	story.uses[trtype] = true;
@@ -110,6 +120,8 @@ static void start_target(void)
 	weft_admin_lock();
 	while (weft_target_start(&(struct weft_target_opts){ 0 }, &error))
 		SIM_REQUIRE(sim.refusals.count && sim.steps < STEPS_MAX, "%s", error.text);
+	while (weft_keyring_add(SIM_KEY, "", &secret, &error))
+		SIM_REQUIRE(sim.refusals.count, "%s", error.text);
 	for (enum weft_trtype trtype = 0; trtype < WEFT_TRTYPE_COUNT; trtype++) {
 		const struct weft_transport_opts opts = draw_transport(trtype);
 
@@ -129,6 +141,7 @@ static void stop_target(void)
 	SIM_REQUIRE(weft_target_stop(STOP_TIMEOUT_MS, &error) == 0 &&
 			    weft_bdevs_stop(STOP_TIMEOUT_MS, &error) == 0,
 		    "the target did not stop: %s", error.text);
+	weft_keyring_clear();
 	weft_admin_unlock();
 	weft_reactors_sync();
 }
@@ -225,6 +238,7 @@ static void forgive(void)
 		mended_ns = WEFT_MAX(mended_ns, host->machine.silent_until_ns);
 	}
 	sim_for_each_subsystem(subsystem) {
+		subsystem->was_down = false;
 		sim_for_each_volume(volume, subsystem) {
 			volume->may_vanish = volume->may_fail = false;
 			volume->failures_due = 0;

@@ -5,6 +5,8 @@
 #include "weft/host.h"
 #include "weft/target.h"
 
+#define SIM_KEY "key"
+
 enum {
 	SIM_HOSTS_MAX = 3,
 	SIM_SUBSYSTEMS_MAX = 2,
@@ -26,14 +28,16 @@ struct sim_block {
 	uint64_t cached_at; /* the step since which only the cache has had it; 0 if it is durable */
 };
 
-/* A namespace and its disk. Each host has a share of the blocks to itself. */
+/* A namespace and its disk. Each host has a share of the blocks to itself, and they count in the last. */
 struct sim_volume {
 	struct sim_subsystem *subsystem;
 	char name[16];
 	uint32_t id, nsid, block_size, share_blocks;
 	uint64_t num_blocks;
 	struct sim_block *blocks;
-	bool is_ram;
+	bool is_ram, is_masked;
+	uint32_t counted;
+	uint64_t counts_won;
 	uint32_t wipes;
 	bool may_vanish, may_fail; /* it has been given cause */
 	/* A simulated disk's: */
@@ -48,6 +52,7 @@ struct sim_subsystem {
 	char nqn[40];
 	struct weft_address addresses[WEFT_TRTYPE_COUNT];
 	bool allows_any_host, is_crowded, was_stuck, has_timed_out;
+	bool has_ana, was_down, reserves;
 	struct sim_volume volumes[SIM_VOLUMES];
 };
 
@@ -58,6 +63,7 @@ struct sim_command {
 	struct iovec iov[3];
 	uint32_t lba, blocks, version, wipes;
 	uint64_t began_at;
+	const struct sim_host *victim; /* of a preemption */
 	bool should_differ, is_out_of_range;
 };
 
@@ -85,6 +91,7 @@ struct sim_host {
 	struct weft_host_ns namespaces[SIM_VOLUMES];
 	struct sim_command commands[SIM_COMMANDS_MAX];
 	unsigned depth, in_flight, appetite;
+	uint32_t guess; /* at the counter */
 	enum sim_whim whim;
 	bool has_aborted;
 	bool left_writes;   /* unanswered, on an association that the target may think is alive */
@@ -124,6 +131,11 @@ static inline bool sim_resources_failed(void)
 	return sim.refusals.count || story.rdma_was_faulty;
 }
 
+static inline uint32_t sim_counter_lba(const struct sim_volume *volume)
+{
+	return volume->share_blocks * story.host_count;
+}
+
 /* ---- story.c ---- */
 
 /* Returns only if every check held. */
@@ -154,7 +166,7 @@ static inline bool sim_block_is_certain(const struct sim_block *block)
 /* ---- disk.c ---- */
 
 struct weft_bdev *sim_disk_create(struct sim_volume *volume, struct weft_error *error);
-bool sim_disk_has_io_of(const struct sim_volume *volume, const struct sim_host *host);
+bool sim_disk_has_io_of(const struct sim_volume *volume, const struct sim_host *host, uint64_t begun_before);
 
 /* ---- workload.c ---- */
 
@@ -166,6 +178,21 @@ void sim_workload_read_share(struct sim_host *host, struct sim_volume *volume);
 
 /* For I/O that a destroyed queue pair gave back. Says whether any of it changes blocks. */
 bool sim_workload_abandon(struct weft_list *unfinished);
+
+/* ---- contest.c ---- */
+
+/* It follows the workload's. */
+size_t sim_contest_memory_bytes(void);
+
+/* Whether the host can submit a fused pair. */
+bool sim_contest_is_open(const struct sim_host *host);
+
+void sim_prepare_fused_compare(struct sim_command *command);
+void sim_prepare_fused_write(struct sim_command *command);
+void sim_prepare_reservation(struct sim_command *command);
+
+bool sim_contest_explains(const struct sim_command *command, uint16_t status);
+void sim_contest_succeeded(const struct sim_command *command);
 
 /* ---- The fibers' bodies: host.c, operator.c and mischief.c ---- */
 

@@ -25,7 +25,7 @@ static bool changes_blocks(const struct sim_command *command)
 {
 	uint8_t opcode = command->io.cmd.opcode;
 
-	return opcode == WEFT_NVME_WRITE || opcode == WEFT_NVME_WRITE_ZEROES ||
+	return (opcode == WEFT_NVME_WRITE && !command->io.cmd.flags) || opcode == WEFT_NVME_WRITE_ZEROES ||
 	       opcode == WEFT_NVME_DATASET_MANAGEMENT;
 }
 
@@ -44,7 +44,11 @@ static void release(struct sim_command *command)
 
 static bool has_cause(const struct sim_command *command, uint16_t status)
 {
+	if (sim_contest_explains(command, status))
+		return true;
 	switch (status) {
+	case WEFT_NVME_ANA_UNREACHABLE:
+		return command->host->subsystem->has_ana && (command->host->subsystem->was_down || command->host->may_lose_path);
 	case WEFT_NVME_SUCCESS:
 		return !command->is_out_of_range && !command->should_differ;
 	case WEFT_NVME_LBA_OUT_OF_RANGE:
@@ -91,6 +95,8 @@ static void done(struct weft_host_io *io)
 	} else if (io->cmd.opcode == WEFT_NVME_FLUSH) {
 		SIM_EVENT("flush checked", "%s", command->volume->name);
 		sim_model_check_flush(command);
+	} else {
+		sim_contest_succeeded(command);
 	}
 	release(command);
 }
@@ -102,7 +108,7 @@ bool sim_workload_abandon(struct weft_list *unfinished)
 	weft_list_for_each_safe(command, unfinished, struct sim_command, io.link) {
 		SIM_EVENT("command abandoned", "%s %u+%u", command->volume->name, command->lba,
 			  command->blocks);
-		any_changes |= changes_blocks(command);
+		any_changes |= changes_blocks(command) || command->io.cmd.opcode == WEFT_NVME_COPY;
 		release(command);
 	}
 	return any_changes;
@@ -163,11 +169,36 @@ static void prepare_compare(struct sim_command *command)
 	prepare_transfer(command, WEFT_NVME_COMPARE, 0);
 }
 
+static void *ranges_of(const struct sim_command *command)
+{
+	return (char *)command->host->region->base + (size_t)SIM_VOLUMES * story.share_bytes +
+	       (size_t)(command - command->host->commands) * RANGES_BYTES;
+}
+
+/* Onto itself, since data names its block. */
+static void prepare_copy(struct sim_command *command)
+{
+	struct weft_nvme_copy_range *range = ranges_of(command);
+
+	*range = (struct weft_nvme_copy_range){ .lba = command->lba, .last_block = (uint16_t)(command->blocks - 1) };
+	command->io.length = sizeof(*range);
+	command->iov[0] = (struct iovec){ range, sizeof(*range) };
+	command->io.cmd.opcode = WEFT_NVME_COPY;
+	command->io.cmd.cdw10 = command->lba;
+	for (uint32_t i = 0; i < command->blocks; i++)
+		command->volume->blocks[command->lba + i].settled_at = 0;
+}
+
+static void prepare_verify(struct sim_command *command)
+{
+	command->io.cmd.opcode = WEFT_NVME_VERIFY;
+	command->io.cmd.cdw10 = command->lba;
+	command->io.cmd.cdw12 = command->blocks - 1;
+}
+
 static void prepare_deallocate(struct sim_command *command)
 {
-	size_t offset = (size_t)SIM_VOLUMES * story.share_bytes +
-			(size_t)(command - command->host->commands) * RANGES_BYTES;
-	struct weft_nvme_dsm_range *ranges = (void *)((char *)command->host->region->base + offset);
+	struct weft_nvme_dsm_range *ranges = ranges_of(command);
 	uint32_t count = sim_between(1, SIM_RANGES_MAX), left = command->blocks;
 
 	for (uint32_t i = 0; i < count; i++) {
@@ -202,7 +233,7 @@ static void prepare_stray_read(struct sim_command *command)
 	prepare_read(command);
 }
 
-static void submit(struct sim_host *host, struct sim_volume *volume, uint32_t lba, uint32_t blocks,
+static struct weft_host_io *make(struct sim_host *host, struct sim_volume *volume, uint32_t lba, uint32_t blocks,
 		   void (*prepare)(struct sim_command *))
 {
 	struct sim_command *command = host->commands;
@@ -225,7 +256,17 @@ static void submit(struct sim_host *host, struct sim_volume *volume, uint32_t lb
 	SIM_TRACE("submits opcode %u for %s %u+%u, as write %u", command->io.cmd.opcode, volume->name, lba,
 		  command->blocks, command->version);
 	host->in_flight++;
-	weft_host_submit(host->qpairs[sim_below(host->opts.io_queues)], &command->io);
+	return &command->io;
+}
+
+static void submit(struct sim_host *host, struct sim_volume *volume, uint32_t lba, uint32_t blocks,
+		   void (*prepare)(struct sim_command *))
+{
+	struct weft_host_qpair *qpair = host->qpairs[sim_below(host->opts.io_queues)];
+
+	weft_host_submit(qpair, make(host, volume, lba, blocks, prepare));
+	if (prepare == sim_prepare_fused_compare && !sim_one_in(16))
+		weft_host_submit(qpair, make(host, volume, lba, blocks, sim_prepare_fused_write));
 }
 
 void sim_workload_read_share(struct sim_host *host, struct sim_volume *volume)
@@ -239,6 +280,7 @@ static void submit_any(struct sim_host *host, struct sim_volume *volume)
 		prepare_read,    prepare_read,  prepare_read,       prepare_read,         prepare_read,
 		prepare_write,   prepare_write, prepare_write,      prepare_write,        prepare_write,
 		prepare_compare, prepare_flush, prepare_deallocate, prepare_write_zeroes, prepare_stray_read,
+		prepare_copy, prepare_verify,
 	};
 	uint32_t most = SIM_PICK(4096, 4096, 4096, 8192, 8192, 16384, 65536, story.share_bytes);
 	uint32_t wanted = sim_between(1, WEFT_MIN(most, story.share_bytes) / volume->block_size);
@@ -247,7 +289,11 @@ static void submit_any(struct sim_host *host, struct sim_volume *volume)
 
 	while (blocks < wanted && !volume->blocks[lba + blocks].busy)
 		blocks++;
-	if (blocks)
+	if (host->subsystem->reserves && sim_one_in(3))
+		submit(host, volume, 0, 0, sim_prepare_reservation);
+	else if (sim_one_in(8) && sim_contest_is_open(host))
+		submit(host, volume, 0, 0, sim_prepare_fused_compare);
+	else if (blocks)
 		submit(host, volume, lba, blocks, kinds[sim_below(WEFT_COUNT_OF(kinds))]);
 }
 

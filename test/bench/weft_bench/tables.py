@@ -2,6 +2,7 @@
 
 import json
 import re
+from statistics import median
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -40,8 +41,11 @@ def _table(header: list[str], rows: Iterable[list[str]], text_columns: int = 1) 
     return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in [header, rule, *rows])
 
 
-def _ratio(value: float | None, other: float | None) -> str:
-    return f"{value / other:.2f}" if value is not None and other else NONE
+def _ratio(outcome: Outcome, other: Outcome, metric: str) -> str:
+    """Round by round, since a machine's speed drifts."""
+    pairs = zip(outcome.values(metric), other.values(metric), strict=False)
+    ratios = [value / base for value, base in pairs if base]
+    return f"{median(ratios):.2f}" if ratios else NONE
 
 
 def _cell(outcome: Outcome, metric: str) -> str:
@@ -74,9 +78,7 @@ def _metric_table(results: Results, names: list[str], points: list[Point], metri
         outcomes = {title: _best(map(point.outcome, members), metric) for title, members in columns.items()}
         outcomes |= {name: point.outcome(name) for name in names}
         cells = [_cell(outcome, metric) for outcome in outcomes.values()]
-        ratios = [
-            _ratio(outcomes[names[0]].median(metric), outcomes[rival].median(metric)) for rival in rivals
-        ]
+        ratios = [_ratio(outcomes[names[0]], outcomes[rival], metric) for rival in rivals]
         rows.append([case.name, f"{case.pairs * case.connections} x {case.depth}", *cells, *ratios])
     header = [METRICS[metric].label, "Connections x depth", *columns]
     return _table(header + [f"{names[0]} ÷ {rival}" for rival in rivals], rows)
@@ -94,7 +96,7 @@ def _baseline_rows(names: list[str], points: list[Point]) -> Iterator[list[str]]
             row = [f"{case.name} ÷ {case.baseline}"]
             for name in names:
                 base = _best((other.outcome(name) for other in bases), case.metric)
-                row.append(_ratio(point.outcome(name).median(case.metric), base.median(case.metric)))
+                row.append(_ratio(point.outcome(name), base, case.metric))
             yield row
 
 
