@@ -53,6 +53,9 @@ int weft_keyring_add(const char *name, const char *path, const struct weft_secre
 	if (!key && count == WEFT_KEYS_MAX)
 		return weft_fail(error, -ENOSPC, "the keyring can hold at most %d keys", WEFT_KEYS_MAX);
 
+	if (!path)
+		return key || create(name) ? 0 : weft_fail(error, -ENOMEM, "no memory for a key");
+
 	char *copy = malloc(strlen(path) + 1);
 
 	if (copy && !key)
@@ -79,7 +82,7 @@ static struct weft_key *look_up(const char *name, const char *field, struct weft
 {
 	struct weft_key *key = find(name);
 
-	if (key && key->path)
+	if (key)
 		return key;
 	weft_fail(
 		error, -ENOKEY,
@@ -109,6 +112,11 @@ const struct weft_key *weft_keyring_next(const struct weft_key *previous)
 	return weft_list_item_after(previous ? &previous->link : &all, &all, offsetof(struct weft_key, link));
 }
 
+static enum weft_secret_kind kind_for(enum weft_secret_role role)
+{
+	return role == WEFT_PSK ? WEFT_SECRET_TLS : WEFT_SECRET_DHCHAP;
+}
+
 int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_SECRET_ROLES],
 		   struct weft_error *error)
 {
@@ -121,7 +129,7 @@ int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_SECRET_R
 		keys->in_role[role] = look_up(names[role], weft_secret_role_name(role), error);
 		if (!keys->in_role[role])
 			return error->code;
-		kinds[role].kind = keys->in_role[role]->secret.kind;
+		kinds[role].kind = keys->in_role[role]->secret.kind ?: kind_for(role);
 	}
 	return weft_secrets_check(kinds, error);
 }
@@ -157,7 +165,7 @@ int weft_keys_get_secret(const struct weft_keys *keys, enum weft_secret_role rol
 	*secret = (struct weft_secret){ 0 };
 	if (!key)
 		return 0;
-	if (key->secret.kind != (role == WEFT_PSK ? WEFT_SECRET_TLS : WEFT_SECRET_DHCHAP))
+	if (key->secret.kind != kind_for(role))
 		return weft_fail(error, -ENOKEY, "its %s, '%s', %s", weft_secret_role_name(role), key->name,
 				 key->path ? "is now a key of the other kind"
 					   : "has been removed from the keyring");

@@ -25,6 +25,7 @@ struct weft_keys {
 	struct weft_key *in_role[WEFT_SECRET_ROLES];
 };
 
+/* With no path, it is added as one that has been removed. */
 int weft_keyring_add(const char *name, const char *path, const struct weft_secret *secret,
 		     struct weft_error *error);
 int weft_keyring_remove(const char *name, struct weft_error *error);

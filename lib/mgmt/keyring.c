@@ -14,6 +14,8 @@ int weft_handle_keyring_file_add_key(struct weft_rpc_call *call,
 {
 	struct weft_secret secret;
 
+	if (params->removed)
+		return weft_keyring_add(params->name, NULL, NULL, &call->error);
 	if (params->path[0] != '/')
 		return weft_fail(&call->error, -EPERM,
 				 "path must be the absolute path of a file that holds the key");
@@ -66,9 +68,9 @@ void weft_keyring_save(struct weft_buffer *out)
 {
 	for (const struct weft_key *key = NULL; (key = weft_keyring_next(key));) {
 		const struct weft_params_keyring_file_add_key params = { .name = key->name,
-									 .path = key->path };
+									 .path = key->path ?: "",
+									 .removed = !key->path };
 
-		if (key->path)
-			weft_save_call(out, &weft_method_keyring_file_add_key, &params, NULL);
+		weft_save_call(out, &weft_method_keyring_file_add_key, &params, NULL);
 	}
 }

@@ -21,8 +21,6 @@ struct weft_auth {
 	atomic_bool cancelled;
 	bool logged;
 	struct weft_dhchap chap;
-	uint32_t message_length;
-	uint8_t message[WEFT_AUTH_MESSAGE_MAX];
 };
 
 /* Narrow, so that strangers cannot take many CPUs. */
@@ -155,7 +153,7 @@ static void take_on_worker(struct weft_job *job)
 	struct weft_auth *auth = weft_container_of(job, struct weft_auth, job);
 
 	if (!auth->cancelled)
-		weft_dhchap_take(&auth->chap, auth->message, auth->message_length);
+		weft_dhchap_take(&auth->chap, auth->sending->iov->iov_base, auth->sending->length);
 }
 
 static void taken(struct weft_job *job)
@@ -174,8 +172,6 @@ static void taken(struct weft_job *job)
 
 static void on_send(struct weft_auth *auth, struct weft_request *request)
 {
-	auth->message_length = WEFT_MIN(request->length, sizeof(auth->message));
-	weft_iov_read(request->iov, 0, auth->message, auth->message_length);
 	auth->sending = request;
 	auth->job = (struct weft_job){
 		.lane = &lane, .reactor = weft_admin_reactor(), .work = take_on_worker, .done = taken

@@ -4,6 +4,7 @@
 #include "target/ctrlr.h"
 #include "target/reservation/reservation.h"
 #include "util/iov.h"
+#include "weft/spec/auth.h"
 
 typedef uint16_t admin_handler(struct weft_ctrlr *ctrlr, struct weft_request *request);
 
@@ -65,7 +66,9 @@ uint16_t weft_admin_parse(struct weft_request *request)
 	if (request->queue->state == WEFT_QUEUE_UNCONNECTED)
 		return WEFT_REFUSE(WEFT_NVME_COMMAND_SEQUENCE_ERROR);
 	if (is_authentication(cmd))
-		return WEFT_NVME_SUCCESS;
+		return cmd->fctype == WEFT_NVMF_AUTH_SEND && request->length > WEFT_AUTH_MESSAGE_MAX
+			       ? WEFT_REFUSE(WEFT_NVME_INVALID_FIELD)
+			       : WEFT_NVME_SUCCESS;
 	if (request->queue->state == WEFT_QUEUE_AUTHENTICATING)
 		return WEFT_REFUSE(WEFT_NVME_AUTHENTICATION_REQUIRED);
 	if (request->queue->state == WEFT_QUEUE_IO ||
@@ -138,6 +141,9 @@ static void run_on_admin(struct weft_msg *msg)
 
 void weft_admin_execute(struct weft_request *request)
 {
+	/* It may wait long for a worker, and a stranger can send it. */
+	if (request->cmd.opcode == WEFT_NVME_FABRICS && request->cmd.fctype == WEFT_NVMF_AUTH_SEND)
+		weft_request_move_to_heap(request);
 	/* Its arrival is all that matters, and a busy admin reactor must not make a host give up. */
 	if (request->cmd.opcode == WEFT_NVME_KEEP_ALIVE)
 		weft_request_complete(request, WEFT_NVME_SUCCESS);

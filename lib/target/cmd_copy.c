@@ -7,11 +7,6 @@
 #include "target/qos.h"
 #include "util/iov.h"
 
-static uint64_t lba_of(const struct weft_nvme_cmd *cmd)
-{
-	return cmd->cdw10 | (uint64_t)cmd->cdw11 << 32;
-}
-
 static bool is_copy(const struct weft_request *request)
 {
 	return request->cmd.opcode == WEFT_NVME_COPY;
@@ -25,9 +20,9 @@ static uint32_t piece_blocks(const struct weft_request *request)
 /* Where the next piece begins. Going backwards keeps a copy from overwriting what it has yet to read. */
 static uint32_t piece_offset(const struct weft_request *request)
 {
-	if (lba_of(&request->cmd) > request->io.source_lba)
+	if (weft_cmd_lba(&request->cmd) > request->io.source_lba)
 		return request->io.blocks_left - piece_blocks(request);
-	return (request->cmd.cdw12 & WEFT_NVME_RW_NLB_MASK) + 1 - request->io.blocks_left;
+	return weft_cmd_blocks(&request->cmd) - request->io.blocks_left;
 }
 
 static void submit_piece(struct weft_request *request, enum weft_bdev_op op)
@@ -37,15 +32,24 @@ static void submit_piece(struct weft_request *request, enum weft_bdev_op op)
 
 	io->op = op;
 	io->flags = writes == is_copy(request) && (request->cmd.cdw12 & WEFT_NVME_RW_FUA) ? WEFT_BDEV_FUA : 0;
-	io->lba = (writes ? lba_of(&request->cmd) : request->io.source_lba) + piece_offset(request);
+	io->lba = (writes ? weft_cmd_lba(&request->cmd) : request->io.source_lba) + piece_offset(request);
 	io->blocks = piece_blocks(request);
 	request->one_piece =
 		(struct iovec){ request->iov->iov_base, io->blocks << request->io.slot->ns->block_shift };
 	io->iov = &request->one_piece;
-	if (writes)
-		weft_change_submit(request);
-	else
-		weft_bdev_submit(request->io.slot->channel, io);
+	weft_bdev_submit(request->io.slot->channel, io);
+}
+
+static void go_on(struct weft_request *request, uint16_t status, enum weft_bdev_op next)
+{
+	if (!status && request->io.blocks_left)
+		status = weft_io_interruption(request);
+	if (!status && request->io.blocks_left) {
+		submit_piece(request, next);
+		return;
+	}
+	weft_change_end(request);
+	weft_io_finish(request, status);
 }
 
 static void piece_done(struct weft_bdev_io *io)
@@ -53,23 +57,28 @@ static void piece_done(struct weft_bdev_io *io)
 	struct weft_request *request = weft_io_request_of(io);
 	bool must_write = is_copy(request) && io->op == WEFT_BDEV_READ;
 
-	weft_change_end(request);
 	if (!must_write)
 		request->io.blocks_left -= piece_blocks(request);
-
-	uint16_t status = io->status || !request->io.blocks_left ? io->status : weft_io_interruption(request);
-
-	if (status || !request->io.blocks_left)
-		weft_io_finish(request, status);
-	else
-		submit_piece(request, must_write ? WEFT_BDEV_WRITE : WEFT_BDEV_READ);
+	go_on(request, io->status, must_write ? WEFT_BDEV_WRITE : WEFT_BDEV_READ);
 }
 
+static void begin(struct weft_bdev_io *io)
+{
+	io->done = piece_done;
+	go_on(weft_io_request_of(io), io->status, WEFT_BDEV_READ);
+}
+
+/* A Copy locks its destination, since its host may give up on it and write there while it is still reading.
+ */
 void weft_copy_read_pieces(struct weft_request *request, struct weft_ns *ns)
 {
 	weft_io_begin(request, ns);
-	request->io.bdev.done = piece_done;
-	submit_piece(request, WEFT_BDEV_READ);
+	request->io.bdev.done = begin;
+	request->io.bdev.status = WEFT_NVME_SUCCESS;
+	if (is_copy(request))
+		weft_change_lock(request);
+	else
+		begin(&request->io.bdev);
 }
 
 /* From here on its length is that of the buffer. */
@@ -98,7 +107,7 @@ void weft_copy_take_range(struct weft_request *request, struct weft_ns *ns)
 	if (blocks > WEFT_COPY_BLOCKS_MAX) {
 		weft_request_complete(request, WEFT_REFUSE(WEFT_NVME_SIZE_LIMIT_EXCEEDED));
 	} else if (!weft_ns_contains(ns, range.lba, blocks) ||
-		   !weft_ns_contains(ns, lba_of(&request->cmd), blocks)) {
+		   !weft_ns_contains(ns, weft_cmd_lba(&request->cmd), blocks)) {
 		weft_request_complete(request, WEFT_REFUSE(WEFT_NVME_LBA_OUT_OF_RANGE));
 	} else {
 		weft_request_release_memory(request);
@@ -107,7 +116,8 @@ void weft_copy_take_range(struct weft_request *request, struct weft_ns *ns)
 		plan(request, ns, range.lba);
 		/* Only now is it known what it weighs. */
 		request->gates = weft_access_of(request) & WEFT_ACCESS_LIMITED ? WEFT_QOS_GATES : 0;
-		weft_request_find_buffers(request, ns);
+		request->in_capsule = request->detoured = false;
+		weft_request_go_on(request, ns);
 	}
 }
 

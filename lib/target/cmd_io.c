@@ -39,8 +39,8 @@ static uint16_t parse_blocks(struct weft_request *request, const struct weft_ns 
 	const struct weft_nvme_cmd *cmd = &request->cmd;
 	struct weft_bdev_io *io = &request->io.bdev;
 
-	io->lba = cmd->cdw10 | (uint64_t)cmd->cdw11 << 32;
-	io->blocks = (cmd->cdw12 & WEFT_NVME_RW_NLB_MASK) + 1;
+	io->lba = weft_cmd_lba(cmd);
+	io->blocks = weft_cmd_blocks(cmd);
 	if (cmd->cdw12 & WEFT_NVME_RW_FUA)
 		io->flags |= WEFT_BDEV_FUA;
 	if (!weft_ns_contains(ns, io->lba, io->blocks))

@@ -47,7 +47,8 @@ static void deliver(struct weft_events *events)
 
 void weft_events_raise(struct weft_events *events, uint32_t notice)
 {
-	events->pending |= notice & wanted(events);
+	/* A host reads the ANA log long before it enables notices, and may not look again. */
+	events->pending |= notice & (wanted(events) | WEFT_NVME_NOTICE_ANA_BIT);
 	deliver(events);
 }
 
@@ -92,6 +93,8 @@ void weft_events_log_read(struct weft_events *events, uint8_t log)
 		events->changed_ns_count = 0;
 		events->pending &= ~WEFT_NVME_NOTICE_NS_BIT;
 	}
+	if (log == WEFT_NVME_LOG_ANA)
+		events->pending &= ~WEFT_NVME_NOTICE_ANA_BIT;
 	for (size_t i = 0; i < WEFT_COUNT_OF(notices); i++) {
 		if (notices[i].log == log)
 			events->masked &= ~notices[i].bit;

@@ -108,13 +108,13 @@ static void compare_and_write(struct weft_bdev_io *io)
 	struct weft_fused_pair *pair = write->io.pair;
 	uint16_t status = io->status ?: weft_io_interruption(write);
 
-	if (!status && memcmp(write->iov->iov_base, pair->data[COMPARE], write->length) != 0)
+	if (!status && memcmp(io->iov->iov_base, pair->data[COMPARE], write->length) != 0)
 		status = WEFT_REFUSE(WEFT_NVME_COMPARE_FAILURE);
 	if (status) {
 		finish(pair, status, status_for_partner(status));
 		return;
 	}
-	weft_iov_write(write->iov, 0, pair->data[WRITE], write->length);
+	weft_iov_write(io->iov, 0, pair->data[WRITE], write->length);
 	io->op = WEFT_BDEV_WRITE;
 	io->done = written;
 	weft_bdev_submit(write->io.slot->channel, io);
@@ -137,8 +137,7 @@ static bool came_before_lock(struct weft_sweep *sweep, struct weft_request *requ
 		request->memory == WEFT_MEMORY_LOAN && request->state == WEFT_REQUEST_NEEDS_DATA;
 
 	if (!(lands_directly || weft_change_is_in_bdev(request)) ||
-	    request->io.ns_serial != write->io.ns_serial ||
-	    !weft_changes_overlap(&request->io.bdev, &write->io.bdev))
+	    request->io.ns_serial != write->io.ns_serial || !weft_changes_overlap(request, write))
 		return false;
 	/* This one still succeeds, but its host is dropped if it stands still. */
 	if (lands_directly)
@@ -163,17 +162,20 @@ static void locked(struct weft_bdev_io *io)
 	weft_sweep_start(&pair->sweep);
 }
 
-static void run(struct weft_fused_pair *pair, struct weft_ns *ns)
+static void run(struct weft_fused_pair *pair, struct weft_ns *ns, const struct weft_request *with_buffer)
 {
 	struct weft_request *write = pair->halves[WRITE];
 
 	pair->running = true;
 	weft_io_begin(write, ns);
+	write->io.bdev.iov = with_buffer->iov;
+	write->io.bdev.iov_count = with_buffer->iov_count;
+	write->io.bdev.region = with_buffer->region;
 	write->io.bdev.done = locked;
 	weft_change_lock(write);
 }
 
-/* The first half keeps no buffer, since the second may need that very one. */
+/* The half that has its data first keeps no buffer, since the other may need that very one. */
 void weft_fused_execute(struct weft_request *request, struct weft_ns *ns)
 {
 	struct weft_fused_pair *pair = request->io.pair;
@@ -187,13 +189,13 @@ void weft_fused_execute(struct weft_request *request, struct weft_ns *ns)
 		return;
 	}
 	weft_iov_read(request->iov, 0, pair->data[half], request->length);
-	if (half == COMPARE)
+	if (!pair->data[COMPARE] || !pair->data[WRITE]) {
 		weft_request_release_memory(request);
-	if (!pair->data[COMPARE] || !pair->data[WRITE] || pair->verdict)
 		return;
-	/* The write may have waited, through the removal of the namespace that it was meant for. */
+	}
+	/* The other may have waited, through the removal of the namespace that it was meant for. */
 	if (pair->halves[WRITE]->io.ns_serial == pair->halves[COMPARE]->io.ns_serial)
-		run(pair, ns);
+		run(pair, ns, request);
 	else
 		doom(pair, WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE));
 }
@@ -205,6 +207,8 @@ static uint16_t join(struct weft_fused_pair *pair, enum half half, struct weft_r
 	request->io.pair = pair;
 	request->steps = WEFT_STEPS_FUSED;
 	request->io.bdev.op = WEFT_BDEV_COMPARE; /* for now, so that it borrows nothing */
+	if (half == COMPARE)
+		request->gates = 0; /* a pair counts once */
 	if (status)
 		return status;
 	if (request->cmd.opcode != (half == COMPARE ? WEFT_NVME_COMPARE : WEFT_NVME_WRITE))

@@ -47,8 +47,6 @@ void weft_io_execute(struct weft_request *request)
 
 	if (weft_unlikely(refusal))
 		weft_request_complete(request, refusal);
-	else if (weft_unlikely(request->gates) && !weft_qos_admit(request, ns))
-		return;
 	else if (weft_unlikely(request->steps))
 		first_steps[request->steps](request, ns);
 	else

@@ -56,6 +56,16 @@ static inline struct weft_request *weft_io_request_of(struct weft_bdev_io *io)
 	return weft_container_of(io, struct weft_request, io.bdev);
 }
 
+static inline uint64_t weft_cmd_lba(const struct weft_nvme_cmd *cmd)
+{
+	return cmd->cdw10 | (uint64_t)cmd->cdw11 << 32;
+}
+
+static inline uint32_t weft_cmd_blocks(const struct weft_nvme_cmd *cmd)
+{
+	return (cmd->cdw12 & WEFT_NVME_RW_NLB_MASK) + 1;
+}
+
 static inline bool weft_ns_contains(const struct weft_ns *ns, uint64_t lba, uint64_t blocks)
 {
 	uint64_t size = atomic_load_explicit(&ns->blocks, memory_order_relaxed);

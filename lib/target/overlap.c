@@ -36,10 +36,29 @@ static WEFT_COLD void drop_straggler(struct weft_request *request)
 	pthread_mutex_unlock(&stragglers->mutex);
 }
 
+struct extent {
+	uint64_t lba, blocks;
+};
+
+/* A Copy's is its whole destination, whichever piece is in the bdev. */
+static struct extent extent_of(const struct weft_request *request)
+{
+	if (request->cmd.opcode == WEFT_NVME_COPY)
+		return (struct extent){ weft_cmd_lba(&request->cmd), weft_cmd_blocks(&request->cmd) };
+	return (struct extent){ request->io.bdev.lba, request->io.bdev.blocks };
+}
+
+bool weft_changes_overlap(const struct weft_request *a, const struct weft_request *b)
+{
+	struct extent first = extent_of(a), second = extent_of(b);
+
+	return first.lba < second.lba + second.blocks && second.lba < first.lba + first.blocks;
+}
+
 static bool overlaps_any(const struct weft_stragglers *stragglers, const struct weft_request *request)
 {
 	weft_list_for_each(straggler, &stragglers->requests, struct weft_request, link) {
-		if (weft_changes_overlap(&straggler->io.bdev, &request->io.bdev))
+		if (weft_changes_overlap(straggler, request))
 			return true;
 	}
 	return false;

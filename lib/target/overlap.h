@@ -3,7 +3,7 @@
  * there. The old write must not land on top of that. So a change that a bdev still has when its queue closes,
  * or after a second, becomes a *straggler*, and later changes to any of its blocks wait until it has ended.
  *
- * A fused write joins the stragglers on purpose, which makes it a *lock* on its block.
+ * A fused write or a Copy joins the stragglers on purpose, which makes it a *lock* on its blocks.
  *
  * While a namespace has no stragglers this costs a change one load and a list link, and takes no lock.
  * All calls but the first are for the reactor of the request or group.
@@ -69,10 +69,7 @@ static inline bool weft_change_is_in_bdev(const struct weft_request *request)
 	return request->change == WEFT_CHANGE_YOUNG || request->change == WEFT_CHANGE_STRAGGLING;
 }
 
-static inline bool weft_changes_overlap(const struct weft_bdev_io *a, const struct weft_bdev_io *b)
-{
-	return a->lba < b->lba + b->blocks && b->lba < a->lba + a->blocks;
-}
+bool weft_changes_overlap(const struct weft_request *a, const struct weft_request *b);
 
 /* For each request of a queue that is closing. */
 void weft_change_abandon(struct weft_request *request);

@@ -78,15 +78,18 @@ static void resume(struct weft_msg *msg)
 	struct weft_gate_wait *wait = weft_container_of(msg, struct weft_gate_wait, msg);
 	struct weft_request *request = wait->request;
 	struct gatekeeper *keeper = wait->keeper;
+	struct weft_ns_slot *slot = request->io.slot;
+	uint16_t interruption = weft_io_interruption(request);
 
 	free(wait);
 	if (--keeper->waiting == 0)
 		weft_timer_stop(keeper->reactor, &keeper->timer);
 	request->gates &= ~WEFT_QOS_WAITING;
-	request->verdict = weft_io_interruption(request);
-	weft_ns_unpin(request->io.slot);
-	request->io.slot = NULL;
-	weft_io_execute(request);
+	if (interruption)
+		weft_request_complete(request, interruption);
+	else
+		weft_request_go_on(request, slot->ns);
+	weft_ns_unpin(slot);
 }
 
 static void let_through(struct weft_timer *timer)
@@ -114,6 +117,7 @@ static bool pass(struct weft_gate_wait *wait, struct weft_ns *ns, unsigned which
 	wait->keeper = &gate->keepers[weft_reactor_index(reactor)];
 	if (weft_throttle_enter(&gate->throttle, &wait->throttled, weft_reactor_now_ns(reactor)))
 		return true;
+	request->state = WEFT_REQUEST_EXECUTING;
 	request->at_gate = wait;
 	request->gates |= WEFT_QOS_WAITING;
 	request->io.slot = weft_ns_pin(weft_ns_slot(ns, reactor));
@@ -123,17 +127,15 @@ static bool pass(struct weft_gate_wait *wait, struct weft_ns *ns, unsigned which
 	return false;
 }
 
-bool weft_qos_admit(struct weft_request *request, struct weft_ns *ns)
+uint16_t weft_qos_admit(struct weft_request *request, struct weft_ns *ns)
 {
 	const struct weft_tenant *tenant = request->queue->binding.ctrlr->tenant;
 	struct weft_gate_wait *wait = malloc(sizeof(*wait));
 	bool moves_data =
 		request->io.bdev.op != WEFT_BDEV_UNMAP && request->io.bdev.op != WEFT_BDEV_WRITE_ZEROES;
 
-	if (!wait) {
-		weft_request_complete(request, WEFT_NVME_INTERNAL_ERROR);
-		return false;
-	}
+	if (!wait)
+		return WEFT_NVME_INTERNAL_ERROR;
 	*wait = (struct weft_gate_wait){
 		.throttled = { .flow = tenant,
 			       .bytes = moves_data ? request->io.bdev.blocks << ns->block_shift : 0,
@@ -141,9 +143,9 @@ bool weft_qos_admit(struct weft_request *request, struct weft_ns *ns)
 		.request = request
 	};
 	if (!pass(wait, ns, WEFT_QOS_HOST_GATE, tenant->gate) || !pass(wait, ns, WEFT_QOS_NS_GATE, ns->gate))
-		return false;
+		return WEFT_REQUEST_KEPT;
 	free(wait);
-	return true;
+	return WEFT_NVME_SUCCESS;
 }
 
 void weft_qos_withdraw(struct weft_request *request)

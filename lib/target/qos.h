@@ -1,6 +1,6 @@
 /*
- * Limits on I/O. A command whose access is WEFT_ACCESS_LIMITED passes two gates just before it executes: its
- * host's, then its namespace's. To the rest of the target, waiting at one is like waiting for a slow disk.
+ * Limits on I/O. A command whose access is WEFT_ACCESS_LIMITED passes two gates before it gets buffers or
+ * fetches its data: its host's, then its namespace's.
  */
 #pragma once
 
@@ -27,8 +27,8 @@ bool weft_qos_applies(const struct weft_ctrlr *ctrlr, const struct weft_ns *ns);
 
 /* ---- On the request's reactor ---- */
 
-/* False if it has failed, or must wait and will then go to weft_io_execute() again. */
-bool weft_qos_admit(struct weft_request *request, struct weft_ns *ns);
+/* A status, or WEFT_REQUEST_KEPT if it must wait, and will then go to weft_request_go_on(). */
+uint16_t weft_qos_admit(struct weft_request *request, struct weft_ns *ns);
 
 /* Ends its wait, if it is waiting. It has a verdict, or its queue is closing. */
 void weft_qos_withdraw(struct weft_request *request);

@@ -6,7 +6,8 @@
 #include "target/ctrlr.h"
 #include "target/fused.h"
 #include "target/group.h"
-#include "target/ns.h"
+#include "target/io.h"
+#include "target/qos.h"
 #include "util/iov.h"
 
 static void use_one_piece(struct weft_request *request, enum weft_request_memory memory, void *base)
@@ -80,16 +81,21 @@ static WEFT_COLD uint16_t note_failure(struct weft_request *request, uint16_t st
 	return status;
 }
 
-/* The reserve must not wait for a host. Without memory it does, until the host reads or is dropped. */
-static WEFT_COLD void leave_reserve(struct weft_request *request)
+void weft_request_move_to_heap(struct weft_request *request)
 {
 	const struct iovec *iov = request->iov;
 
-	if (request->memory != WEFT_MEMORY_POOL || !request->buffers->reserved || request->queue->dma ||
-	    !use_heap(request, NULL))
+	if (request->memory != WEFT_MEMORY_POOL || !use_heap(request, NULL))
 		return;
 	weft_iov_read(iov, 0, request->one_piece.iov_base, request->length);
 	give_back_buffers(request);
+}
+
+/* The reserve must not wait for a host. Without memory it does, until the host reads or is dropped. */
+static WEFT_COLD void leave_reserve(struct weft_request *request)
+{
+	if (request->memory == WEFT_MEMORY_POOL && request->buffers->reserved && !request->queue->dma)
+		weft_request_move_to_heap(request);
 }
 
 void weft_request_complete(struct weft_request *request, uint16_t status)
@@ -217,20 +223,13 @@ static void proceed_through_pool(struct weft_request *request, struct weft_ns *n
 	}
 }
 
-void weft_request_find_buffers(struct weft_request *request, struct weft_ns *ns)
-{
-	request->in_capsule = request->detoured = false;
-	proceed_through_pool(request, ns, NULL);
-}
-
 /* The short way, for a bdev that is memory: data goes between it and the wire with no stop in between. */
 static bool proceed_on_loan(struct weft_request *request, struct weft_ns *ns, const void *data)
 {
 	struct weft_queue *queue = request->queue;
 	struct weft_ns_slot *slot = weft_ns_slot(ns, queue->reactor);
 
-	if (request->io.bdev.op > WEFT_BDEV_WRITE || request->gates ||
-	    !(data || queue->may_borrow & 1U << request->io.bdev.op))
+	if (request->io.bdev.op > WEFT_BDEV_WRITE || !(data || queue->may_borrow & 1U << request->io.bdev.op))
 		return false;
 	if (request->io.bdev.op == WEFT_BDEV_WRITE && weft_unlikely(weft_stragglers_exist(&ns->stragglers)))
 		return false;
@@ -264,6 +263,41 @@ static bool proceed_in_capsule(struct weft_request *request, const struct weft_c
 	request->region = capsule->region;
 	execute(request);
 	return true;
+}
+
+/* It waits with no buffer, so that a host's limit holds up nobody else. */
+static WEFT_COLD bool pass_gates(struct weft_request *request, struct weft_ns *ns, const void *data)
+{
+	uint16_t status = weft_qos_admit(request, ns);
+
+	if (status == WEFT_REQUEST_KEPT && data && !use_heap(request, data))
+		weft_io_interrupt(request, WEFT_NVME_INTERNAL_ERROR);
+	else if (status != WEFT_REQUEST_KEPT && status != WEFT_NVME_SUCCESS)
+		weft_request_complete(request, status);
+	return status == WEFT_NVME_SUCCESS;
+}
+
+static inline __attribute__((always_inline)) void find_memory(struct weft_request *request,
+							      struct weft_ns *ns,
+							      const struct weft_capsule *capsule,
+							      const void *data)
+{
+	if (weft_unlikely(request->gates) && !pass_gates(request, ns, data))
+		return;
+	if (request->length == 0)
+		execute(request);
+	else if (!ns || !(proceed_on_loan(request, ns, data) || proceed_in_capsule(request, capsule, data)))
+		proceed_through_pool(request, ns, data);
+}
+
+WEFT_COLD void weft_request_go_on(struct weft_request *request, struct weft_ns *ns)
+{
+	void *spilled = request->memory == WEFT_MEMORY_HEAP ? request->one_piece.iov_base : NULL;
+
+	request->memory = WEFT_MEMORY_NONE;
+	request->io.slot = NULL;
+	find_memory(request, ns, &(struct weft_capsule){ 0 }, spilled);
+	free(spilled);
 }
 
 static uint16_t parse_capsule_data(struct weft_request *request, uint32_t capsule_length)
@@ -321,8 +355,5 @@ void weft_request_start(struct weft_request *request, const struct weft_capsule 
 	const void *data =
 		request->in_capsule ? (const char *)capsule->data + request->cmd.sgl.address : NULL;
 
-	if (request->length == 0)
-		execute(request);
-	else if (!ns || !(proceed_on_loan(request, ns, data) || proceed_in_capsule(request, capsule, data)))
-		proceed_through_pool(request, ns, data);
+	find_memory(request, ns, capsule, data);
 }

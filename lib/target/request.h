@@ -148,9 +148,11 @@ bool weft_request_fetch_to_heap(struct weft_request *request);
 
 void weft_request_release_memory(struct weft_request *request);
 
-/* For an I/O command that has released its data and now needs `length` bytes to work in. It executes again.
- */
-void weft_request_find_buffers(struct weft_request *request, struct weft_ns *ns);
+/* For an I/O command that has no memory, or only its capsule's data on the heap: as after parsing. */
+void weft_request_go_on(struct weft_request *request, struct weft_ns *ns);
+
+/* Gives back its buffers, if there is memory to hold their data instead. */
+void weft_request_move_to_heap(struct weft_request *request);
 
 /* Ends a read's loan, so that its namespace need not wait for the host. The command fails, unless it is
  * partly sent.

@@ -79,6 +79,7 @@ void weft_throttle_set(struct weft_throttle *throttle, const struct weft_rate_li
 			throttle->paid_ns[rate] = 0;
 	}
 	throttle->limits = *limits;
+	throttle->second_leads_ns = 0;
 	weft_list_splice(&firsts, &throttle->lines[0].firsts);
 	weft_list_splice(&firsts, &throttle->lines[1].firsts);
 	weft_list_for_each_safe(first, &firsts, struct weft_throttled, in_line) {
@@ -123,38 +124,47 @@ bool weft_throttle_enter(struct weft_throttle *throttle, struct weft_throttled *
 	return passes;
 }
 
-static struct weft_throttled *next_in(const struct weft_throttle_line *line)
-{
-	struct weft_throttled *next = NULL;
+struct candidate {
+	struct weft_throttled *io;
+	uint64_t ready_ns;
+	unsigned flows;
+};
 
-	weft_list_for_each(first, &line->firsts, struct weft_throttled, in_line) {
-		if (!next || first->tag < next->tag)
-			next = first;
+static struct candidate next_in(const struct weft_throttle *throttle, unsigned line)
+{
+	struct candidate next = { 0 };
+
+	weft_list_for_each(first, &throttle->lines[line].firsts, struct weft_throttled, in_line) {
+		next.flows++;
+		if (!next.io || first->tag < next.io->tag)
+			next.io = first;
 	}
+	next.ready_ns = next.io ? ready_ns(throttle, next.io) : UINT64_MAX;
 	return next;
 }
 
-/* The lines take turns. Says how long to wait if neither can go. */
+/* Says how long to wait if neither line can go. */
 static uint64_t release_one(struct weft_throttle *throttle, uint64_t now_ns, struct weft_list *through)
 {
-	uint64_t wait_ns = UINT64_MAX;
+	const struct candidate next[] = { next_in(throttle, 0), next_in(throttle, 1) };
+	uint64_t soonest_ns = WEFT_MIN(next[0].ready_ns, next[1].ready_ns);
 
-	for (unsigned i = 1; i <= 2; i++) {
-		struct weft_throttled *io = next_in(&throttle->lines[(throttle->turn + i) % 2]);
-		uint64_t ready = io ? ready_ns(throttle, io) : UINT64_MAX;
+	if (soonest_ns > now_ns)
+		return soonest_ns == UINT64_MAX ? UINT64_MAX : soonest_ns - now_ns;
 
-		if (io && ready <= now_ns) {
-			throttle->turn = io->line;
-			throttle->lines[io->line].virtual_ns = io->tag;
-			charge(throttle, io, now_ns);
-			take_out(throttle, io);
-			weft_list_append(through, &io->in_flow);
-			return 0;
-		}
-		if (io)
-			wait_ns = WEFT_MIN(wait_ns, ready - now_ns);
-	}
-	return wait_ns;
+	bool both_can_go = WEFT_MAX(next[0].ready_ns, next[1].ready_ns) <= now_ns;
+	unsigned line = both_can_go ? throttle->second_leads_ns < 0 : next[1].ready_ns <= now_ns;
+	struct weft_throttled *io = next[line].io;
+	uint64_t shared_ns =
+		WEFT_MAX(cost_ns(throttle, WEFT_RATE_IOS, io), cost_ns(throttle, WEFT_RATE_MIB, io));
+
+	if (both_can_go)
+		throttle->second_leads_ns += (line ? 1 : -1) * (int64_t)(shared_ns / next[line].flows);
+	throttle->lines[line].virtual_ns = io->tag;
+	charge(throttle, io, now_ns);
+	take_out(throttle, io);
+	weft_list_append(through, &io->in_flow);
+	return 0;
 }
 
 uint64_t weft_throttle_release(struct weft_throttle *throttle, uint64_t now_ns, struct weft_list *through)

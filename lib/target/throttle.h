@@ -34,7 +34,7 @@ struct weft_throttle {
 		struct weft_list firsts;
 		uint64_t virtual_ns;
 	} lines[2];
-	unsigned turn;
+	int64_t second_leads_ns; /* in what each of its flows has had of the rates that the lines share */
 };
 
 void weft_throttle_init(struct weft_throttle *throttle);

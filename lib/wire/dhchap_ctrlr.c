@@ -55,7 +55,9 @@ void weft_dhchap_on_negotiate(struct weft_dhchap *chap, struct weft_dhchap_input
 	uint8_t dh_value[WEFT_DH_VALUE_MAX];
 	struct weft_auth_offer offer;
 
-	if (!find_offer(chap, input, &offer) || !choose_hash(chap, &offer) || !choose_group(chap, &offer) ||
+	if (!weft_dhchap_require(chap, chap->host_secret.kind, WEFT_AUTH_FAILED,
+				 "there is no dhchap_key for it here") ||
+	    !find_offer(chap, input, &offer) || !choose_hash(chap, &offer) || !choose_group(chap, &offer) ||
 	    !weft_dhchap_draw_challenge(chap, &chap->to_host) || !weft_dhchap_draw_dh(chap, dh_value))
 		return;
 

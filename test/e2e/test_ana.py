@@ -81,6 +81,16 @@ def test_each_path_has_its_own_state_for_each_group(target):
     assert target.attach().admin.status(nvme.get_log(Log.ANA, 16)) == DNR | Status.INVALID_LOG_PAGE
 
 
+def test_a_change_between_reading_the_log_and_enabling_notices_is_announced(target):
+    with_two_paths(target)
+    target.export(target.add_bdev("null"), ANA)
+    controller = target.attach(ANA)
+    assert groups(controller) == {1: ("optimized", [1])}
+    target.set_ana_state(ANA, target.address, "non_optimized")
+    controller.enable_events()
+    assert controller.request_event().wait().result == nvme.ANA_CHANGED
+
+
 def test_closing_a_path_waits_for_the_writes_on_it(watched_target):
     target = watched_target
     first, second = with_two_paths(target)

@@ -133,13 +133,14 @@ def test_keys_are_rotated_under_a_live_connection(target):
     target.crash_and_reload()
     assert begin(target, connect(target).admin, WRONG_KEY).finish()
     target.rpc("keyring_file_remove_key", name="new")
-    assert not begin(target, connect(target).admin, WRONG_KEY).finish(), (
-        "a missing key must not open the door"
-    )
+    target.crash_and_reload()
+    assert chap.exchange(connect(target).admin, chap.negotiation())[:2] == chap.FAILURE
     assert [key["removed"] for key in target.rpc("keyring_get_keys")] == [False, False, True]
     require_no_secret(
         target.daemon.rpc_py(stdin="save_config\nkeyring_get_keys\nnvmf_get_subsystems\n").stdout
     )
+    add_key(target, "new", CTRLR_KEY)
+    assert begin(target, connect(target).admin, CTRLR_KEY).finish()
 
 
 def test_bdev_nvme_authenticates_with_every_hash_and_group(chain):

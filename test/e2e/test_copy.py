@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from faults import FaultyDisk
+from faults import FaultyDisk, submit_to_bdev
 from nvme import DNR, Status
 from target import KIB, MIB
 
@@ -57,3 +57,16 @@ def test_verify_reads_every_block_and_reports_a_failure(target):
         disk.inject(io_type, "failure", num=1)
         assert queue.status(command) != Status.SUCCESS
         queue.run(command)
+
+
+def test_a_copy_that_is_stuck_reading_never_lands_on_a_later_write(target):
+    disk, data = FaultyDisk(target), b"new!" * 128
+    namespace, queue, other = disk.namespace, target.attach().io_queue(), target.attach().io_queue()
+    disk.inject("read", "pending", num=1)
+    [copy] = submit_to_bdev(queue, namespace.copy(2000, 0, 1000))
+    [write] = submit_to_bdev(other, namespace.write(999, data))
+    other.run(namespace.write(1000, data))
+    assert not write.completion
+    disk.resume()
+    assert copy.wait().status == write.wait().status == Status.SUCCESS
+    assert other.run(namespace.read(999, 1)).data == data

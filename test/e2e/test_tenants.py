@@ -128,6 +128,8 @@ def test_a_limit_holds_back_only_what_it_covers_until_it_is_lifted(watched_targe
         rival, rivals_namespace.read(0, 1)
     )
     queue.run_all([namespace.write(0, bytes(512)), namespace.flush()])
+    waiting += submit_to_bdev(queue, *[namespace.read(0, 256)] * 50)
+    assert target.gauges()["buffers_in_use"] <= 8, "only the bystander may have any"
     neighbour.run(other.read(0, 1))
     assert queue.stays_silent() and not any(request.completion for request in waiting)
     limit(target, bdev, r_mbytes_per_sec=0)

@@ -8,7 +8,9 @@ enum {
 
 static struct weft_secret secret(uint8_t fill, uint8_t hash)
 {
-	return (struct weft_secret){ .kind = WEFT_SECRET_DHCHAP, .hash = hash, .length = 32, .bytes = { fill } };
+	return (struct weft_secret){
+		.kind = WEFT_SECRET_DHCHAP, .hash = hash, .length = 32, .bytes = { fill }
+	};
 }
 
 /* Says whether it arrived as it was sent. */
@@ -31,7 +33,8 @@ static bool deliver(struct weft_dhchap *from, struct weft_dhchap *to, struct inp
 void fuzz_one(struct input *input)
 {
 	struct weft_dhchap host = { .hostnqn = "host", .subnqn = "subsystem" }, ctrlr = host;
-	bool host_is_wrong = take_rarely(input), ctrlr_is_wrong = take_rarely(input), is_two_way = take_u8(input) & 1;
+	bool host_is_wrong = take_rarely(input), ctrlr_is_wrong = take_rarely(input),
+	     is_two_way = take_u8(input) & 1;
 	uint8_t hash = take_u8(input) % 4;
 	bool is_intact = true;
 
@@ -46,13 +49,15 @@ void fuzz_one(struct input *input)
 	weft_dhchap_begin_as_host(&host, take_u16(input));
 	for (int i = 0; i < MESSAGES_MAX && (host.out_length || ctrlr.out_length); i++) {
 		is_intact &= host.out_length ? deliver(&host, &ctrlr, input) : deliver(&ctrlr, &host, input);
-		REQUIRE(!host_is_wrong || (ctrlr.state != WEFT_DHCHAP_SUCCEEDED && ctrlr.state != WEFT_DHCHAP_AWAITS_SUCCESS2),
+		REQUIRE(!host_is_wrong || (ctrlr.state != WEFT_DHCHAP_SUCCEEDED &&
+					   ctrlr.state != WEFT_DHCHAP_AWAITS_SUCCESS2),
 			"a host without the key was accepted");
 		REQUIRE(!(is_two_way && ctrlr_is_wrong) || host.state != WEFT_DHCHAP_SUCCEEDED,
 			"a controller without the key was accepted");
 	}
 	if (is_intact && !host_is_wrong && !(is_two_way && ctrlr_is_wrong))
-		REQUIRE(host.state == WEFT_DHCHAP_SUCCEEDED && ctrlr.state == WEFT_DHCHAP_SUCCEEDED, "the right keys failed");
+		REQUIRE(host.state == WEFT_DHCHAP_SUCCEEDED && ctrlr.state == WEFT_DHCHAP_SUCCEEDED,
+			"the right keys failed");
 	weft_dhchap_fini(&host);
 	weft_dhchap_fini(&ctrlr);
 }

@@ -11,7 +11,8 @@ enum {
 
 static struct weft_reservation_state *copy_of(const struct weft_reservation_state *state)
 {
-	return memcpy(malloc(weft_reservation_state_size(state->count + 1)), state, weft_reservation_state_size(state->count));
+	return memcpy(malloc(weft_reservation_state_size(state->count + 1)), state,
+		      weft_reservation_state_size(state->count));
 }
 
 static void check_change(const struct weft_reservation_state *old, const struct weft_reservation_state *new,
@@ -24,10 +25,12 @@ static void check_change(const struct weft_reservation_state *old, const struct 
 		REQUIRE(sender && sender->key == command->keys.current, "a host without its key was obeyed");
 		return;
 	}
-	for (const struct weft_registrant *each = old->registrants; each < old->registrants + old->count; each++) {
+	for (const struct weft_registrant *each = old->registrants; each < old->registrants + old->count;
+	     each++) {
 		const struct weft_registrant *same = weft_registrant_find(new, &each->host);
 
-		REQUIRE(each == sender || (same && memcmp(same, each, sizeof(*each)) == 0), "Register changed another host");
+		REQUIRE(each == sender || (same && memcmp(same, each, sizeof(*each)) == 0),
+			"Register changed another host");
 	}
 }
 

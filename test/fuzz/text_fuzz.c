@@ -140,7 +140,8 @@ static void try_secret(const char *text)
 	struct weft_secret secret;
 
 	if (is_accepted(weft_secret_parse(&secret, text, &error), &error))
-		REQUIRE(secret.kind && secret.length >= 32 && secret.length <= WEFT_SECRET_MAX, "a key has no secret");
+		REQUIRE(secret.kind && secret.length >= 32 && secret.length <= WEFT_SECRET_MAX,
+			"a key has no secret");
 	else
 		REQUIRE(weft_is_zero(&secret, sizeof(secret)), "part of a secret was left behind");
 }
@@ -155,8 +156,8 @@ static void try_tls_identity(const char *text)
 
 void fuzz_one(struct input *input)
 {
-	static void (*const parsers[])(const char *text) = { try_address,    try_trid, try_cpu_mask,
-							     try_uuid,       try_nqn,  try_escape,
+	static void (*const parsers[])(const char *text) = { try_address,     try_trid,   try_cpu_mask,
+							     try_uuid,        try_nqn,    try_escape,
 							     try_json_string, try_secret, try_tls_identity };
 	char *text = take_text(input);
 

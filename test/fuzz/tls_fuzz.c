@@ -67,7 +67,9 @@ static int find_key(const char *identity, struct weft_psk *psk, struct weft_erro
 
 static struct weft_sock *open_end(unsigned index)
 {
-	static const struct weft_sock_ops ops = { .want = want, .receive = receive, .send = send_some, .close = close_end };
+	static const struct weft_sock_ops ops = {
+		.want = want, .receive = receive, .send = send_some, .close = close_end
+	};
 
 	ends[index].sock = (struct weft_sock){ .ops = &ops };
 	ends[index].peer = &ends[!index];
@@ -82,7 +84,8 @@ static bool shake_hands(struct weft_sock *socks[2])
 	struct weft_error error;
 
 	for (unsigned step = 0; step < STEPS_MAX && outcomes[0] >= 0 && outcomes[1] >= 0; step++) {
-		if (outcomes[step % 2] && (outcomes[step % 2] = weft_tls_handshake(socks[step % 2], &error)) < 0)
+		if (outcomes[step % 2] &&
+		    (outcomes[step % 2] = weft_tls_handshake(socks[step % 2], &error)) < 0)
 			require_cause(&error);
 	}
 	return !outcomes[0] && !outcomes[1];
@@ -96,7 +99,10 @@ static void carry_data(struct weft_sock *from, struct weft_sock *to)
 	for (size_t i = 0; i < length; i++)
 		data[i] = (uint8_t)(i % 251);
 	for (unsigned step = 0; step < STEPS_MAX && received < length; step++) {
-		ssize_t out = sent < length ? from->ops->send(from, &(struct iovec){ data + sent, length - sent }, 1) : 0;
+		ssize_t out =
+			sent < length
+				? from->ops->send(from, &(struct iovec){ data + sent, length - sent }, 1)
+				: 0;
 		ssize_t in = to->ops->receive(to, &(struct iovec){ copy + received, length - received }, 1);
 
 		sent += (size_t)WEFT_MAX(out, 0);
@@ -117,7 +123,8 @@ void fuzz_one(struct input *input)
 	secret.bytes[0] = !has_key;
 	REQUIRE(weft_psk_derive(&psk, &secret, HOST, SUBSYSTEM, take_u8(input) % WEFT_PSK_FORMS), "no key");
 
-	struct weft_sock *socks[] = { weft_tls_client(open_end(0), &psk), weft_tls_server(open_end(1), find_key) };
+	struct weft_sock *socks[] = { weft_tls_client(open_end(0), &psk),
+				      weft_tls_server(open_end(1), find_key) };
 
 	if (shake_hands(socks)) {
 		REQUIRE(has_key, "a client without the key was accepted");

@@ -28,7 +28,8 @@ static void *use_memory(struct sim_command *command, size_t offset, uint32_t len
 
 bool sim_contest_is_open(const struct sim_host *host)
 {
-	for (const struct sim_command *command = host->commands; command < host->commands + SIM_COMMANDS_MAX; command++) {
+	for (const struct sim_command *command = host->commands; command < host->commands + SIM_COMMANDS_MAX;
+	     command++) {
 		if (command->volume && command->io.cmd.flags)
 			return false;
 	}
@@ -77,12 +78,14 @@ void sim_prepare_reservation(struct sim_command *command)
 	unsigned kind = sim_below(WEFT_COUNT_OF(kinds));
 	bool reports = kinds[kind].opcode == WEFT_NVME_RESERVATION_REPORT;
 	size_t offset = (size_t)2 * BLOCK_MAX + (size_t)(command - host->commands) * REPORT_BYTES;
-	struct weft_reservation_keys *keys = use_memory(command, offset, reports ? REPORT_BYTES : sizeof(*keys));
+	struct weft_reservation_keys *keys =
+		use_memory(command, offset, reports ? REPORT_BYTES : sizeof(*keys));
 
 	command->io.cmd.opcode = kinds[kind].opcode;
 	/* A type that leaves the audit its reads. */
 	command->io.cmd.cdw10 = reports ? REPORT_BYTES / 4 - 1
-					: kinds[kind].action | WEFT_WRITE_EXCLUSIVE_REGISTRANTS_ONLY << WEFT_RESERVATION_TYPE_SHIFT;
+					: kinds[kind].action | WEFT_WRITE_EXCLUSIVE_REGISTRANTS_ONLY
+								       << WEFT_RESERVATION_TYPE_SHIFT;
 	*keys = (struct weft_reservation_keys){ host->index + 1, host->index + 1 };
 	if (kinds[kind].action == WEFT_PREEMPT_AND_ABORT) {
 		command->victim = &story.hosts[(host->index + sim_between(1, 2)) % SIM_HOSTS_MAX];
@@ -94,10 +97,11 @@ void sim_prepare_reservation(struct sim_command *command)
 bool sim_contest_explains(const struct sim_command *command, uint16_t status)
 {
 	if (status == WEFT_NVME_RESERVATION_CONFLICT || status == WEFT_NVME_ABORTED_BY_PREEMPTION)
-		return command->host->subsystem->reserves &&
-		       (status == WEFT_NVME_ABORTED_BY_PREEMPTION || command->io.cmd.opcode != WEFT_NVME_READ);
-	return command->io.cmd.flags && (status == WEFT_NVME_COMPARE_FAILURE || status == WEFT_NVME_ABORTED_FAILED_FUSED ||
-					 status == WEFT_NVME_ABORTED_MISSING_FUSED);
+		return command->host->subsystem->reserves && (status == WEFT_NVME_ABORTED_BY_PREEMPTION ||
+							      command->io.cmd.opcode != WEFT_NVME_READ);
+	return command->io.cmd.flags &&
+	       (status == WEFT_NVME_COMPARE_FAILURE || status == WEFT_NVME_ABORTED_FAILED_FUSED ||
+		status == WEFT_NVME_ABORTED_MISSING_FUSED);
 }
 
 /* A simulated disk checks each increment as it lands; here they are checked on RAM disks too. */
@@ -106,7 +110,8 @@ static void note_increment(struct sim_volume *volume, uint32_t count)
 	uint64_t bit = count < 64 ? UINT64_C(1) << count : 0;
 
 	SIM_EVENT("fused pair won", "%s counts %u", volume->name, count);
-	SIM_REQUIRE(!(volume->counts_won & bit) || volume->wipes > 1, "two fused pairs took %s to %u", volume->name, count);
+	SIM_REQUIRE(!(volume->counts_won & bit) || volume->wipes > 1, "two fused pairs took %s to %u",
+		    volume->name, count);
 	volume->counts_won |= bit;
 	volume->counted = WEFT_MAX(volume->counted, count);
 }
@@ -118,6 +123,7 @@ void sim_contest_succeeded(const struct sim_command *command)
 	if (!command->victim)
 		return;
 	SIM_EVENT("host preempted", "host %u", command->victim->index);
-	SIM_REQUIRE(command->volume->may_vanish || !sim_disk_has_io_of(command->volume, command->victim, command->began_at),
+	SIM_REQUIRE(command->volume->may_vanish ||
+			    !sim_disk_has_io_of(command->volume, command->victim, command->began_at),
 		    "a preempted host still has I/O in %s", command->volume->name);
 }

@@ -43,7 +43,8 @@ static uint16_t transfer(struct sim_volume *volume, const struct weft_bdev_io *i
 
 			SIM_REQUIRE(io->op != WEFT_BDEV_WRITE || lba != sim_counter_lba(volume) ||
 					    sim_block_version(volume, lba, data + at) == block->stored + 1,
-				    "a fused write to %s landed on what it was not compared with", volume->name);
+				    "a fused write to %s landed on what it was not compared with",
+				    volume->name);
 			if (io->op == WEFT_BDEV_READ)
 				sim_block_fill(volume, lba, block->stored, data + at);
 			else if (io->op == WEFT_BDEV_WRITE)
@@ -125,7 +126,8 @@ static void submit(void *state, struct weft_bdev_io *io)
 bool sim_disk_has_io_of(const struct sim_volume *volume, const struct sim_host *host, uint64_t begun_before)
 {
 	weft_list_for_each(pending, &volume->ios, struct pending, link) {
-		if (pending->began_at < begun_before && pending->io->blocks && pending->io->lba / volume->share_blocks == host->index)
+		if (pending->began_at < begun_before && pending->io->blocks &&
+		    pending->io->lba / volume->share_blocks == host->index)
 			return true;
 	}
 	return false;

@@ -37,7 +37,9 @@ unsigned sim_count_queues(const struct sim_host *host, bool live_admin)
 static int restore_namespace(struct weft_subsystem *real, struct sim_volume *volume, struct weft_error *error)
 {
 	const struct weft_ns_opts *present = weft_subsystem_next_ns(real, volume->nsid - 1);
-	struct weft_ns_opts opts = { .bdev = weft_bdev_find(volume->name), .nsid = volume->nsid, .masked = volume->is_masked };
+	struct weft_ns_opts opts = { .bdev = weft_bdev_find(volume->name),
+				     .nsid = volume->nsid,
+				     .masked = volume->is_masked };
 
 	if (present && present->nsid == volume->nsid)
 		return 0;
@@ -61,12 +63,15 @@ static int restore_host(struct weft_subsystem *real, const struct sim_host *host
 
 	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++)
 		names[role] = host->opts.secrets[role].kind ? SIM_KEY : NULL;
-	if (weft_keys_find(&keys, names, error) || has_failed(weft_subsystem_add_host(real, host->trid.hostnqn, error)))
+	if (weft_keys_find(&keys, names, error) ||
+	    has_failed(weft_subsystem_add_host(real, host->trid.hostnqn, error)))
 		return error->code;
 	weft_keys_assign(weft_subsystem_host_keys(real, host->trid.hostnqn), &keys);
 	if (has_failed(weft_subsystem_add_listener(real, &host->trid.address, error)))
 		return error->code;
-	return host->subsystem->has_ana ? weft_subsystem_set_ana_state(real, &host->trid.address, &up, 0, error) : 0;
+	return host->subsystem->has_ana
+		       ? weft_subsystem_set_ana_state(real, &host->trid.address, &up, 0, error)
+		       : 0;
 }
 
 static int restore(struct sim_subsystem *subsystem, struct weft_error *error)
@@ -76,7 +81,7 @@ static int restore(struct sim_subsystem *subsystem, struct weft_error *error)
 						  .model_number = "simulated",
 						  .allow_any_host = subsystem->allows_any_host,
 						  .ana_reporting = subsystem->has_ana,
-.max_namespaces = SIM_VOLUMES,
+						  .max_namespaces = SIM_VOLUMES,
 						  .min_cntlid = 1,
 						  .max_cntlid = subsystem->is_crowded ? story.host_count
 										      : WEFT_CNTLID_MAX };
@@ -94,7 +99,8 @@ static int restore(struct sim_subsystem *subsystem, struct weft_error *error)
 		if (restore_namespace(real, volume, error))
 			return error->code;
 		sim_for_each_host(host) {
-			if (volume->is_masked && weft_ns_add_host(real, volume->nsid, host->trid.hostnqn, error))
+			if (volume->is_masked &&
+			    weft_ns_add_host(real, volume->nsid, host->trid.hostnqn, error))
 				return error->code;
 		}
 	}
@@ -152,8 +158,8 @@ static void require_fenced(struct sim_volume *volume)
 
 static void require_no_io(const struct sim_volume *volume, const struct sim_host *host)
 {
-	SIM_REQUIRE(!sim_disk_has_io_of(volume, host, SIM_NEVER), "a host that was shut out still has I/O in %s",
-		    volume->name);
+	SIM_REQUIRE(!sim_disk_has_io_of(volume, host, SIM_NEVER),
+		    "a host that was shut out still has I/O in %s", volume->name);
 }
 
 static void require_gone(const struct sim_host *host)
@@ -254,8 +260,9 @@ static void hide_namespace(struct change *change)
 		return;
 	SIM_EVENT("namespace hidden", "%s", change->volume->name);
 	change->volume->may_vanish = true;
-	if (has_drained(change, weft_ns_remove_host(change->real, change->volume->nsid, change->host->trid.hostnqn,
-						    change->timeout_ms, &change->error)))
+	if (has_drained(change,
+			weft_ns_remove_host(change->real, change->volume->nsid, change->host->trid.hostnqn,
+					    change->timeout_ms, &change->error)))
 		require_no_io(change->volume, change->host);
 }
 
@@ -266,16 +273,19 @@ static void set_limits(struct change *change)
 	limits.per_second[WEFT_RATE_IOS] = SIM_PICK(0, 200, 5000);
 	limits.per_second[SIM_PICK(WEFT_RATE_MIB, WEFT_RATE_READ_MIB, WEFT_RATE_WRITE_MIB)] = 10;
 	SIM_EVENT("limit set", "%s", change->volume->name);
-	has_drained(change, sim_one_in(2) ? weft_bdev_set_limits(weft_bdev_find(change->volume->name), &limits, &change->error)
-					  : weft_subsystem_set_host_limits(change->real, change->host->trid.hostnqn,
-									   &limits, &change->error));
+	has_drained(change, sim_one_in(2)
+				    ? weft_bdev_set_limits(weft_bdev_find(change->volume->name), &limits,
+							   &change->error)
+				    : weft_subsystem_set_host_limits(change->real, change->host->trid.hostnqn,
+								     &limits, &change->error));
 }
 
 static void change_something(struct sim_subsystem *subsystem)
 {
 	static void (*const kinds[])(struct change *) = { remove_namespace, remove_namespace, delete_disk,
 							  grow_disk,        remove_host,      remove_listener,
-delete_subsystem, close_path, hide_namespace, set_limits, set_limits };
+							  delete_subsystem, close_path,       hide_namespace,
+							  set_limits,       set_limits };
 	struct change change = { .subsystem = subsystem };
 
 	change.volume = &subsystem->volumes[sim_below(SIM_VOLUMES)];

@@ -69,7 +69,8 @@ static void cast_host(struct sim_host *host, enum weft_trtype trtype)
 	for (unsigned keys = SIM_PICK(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2); keys; keys--)
 		host->opts.secrets[WEFT_DHCHAP_KEY + keys - 1] = secret;
 	host->depth = SIM_PICK(2, 8, SIM_COMMANDS_MAX);
-	host->region = weft_region_create(sim_workload_memory_bytes() + sim_contest_memory_bytes(), WEFT_NUMA_ANY, 0, &error);
+	host->region = weft_region_create(sim_workload_memory_bytes() + sim_contest_memory_bytes(),
+					  WEFT_NUMA_ANY, 0, &error);
 	host->waitset = weft_waitset_create();
 	weft_list_init(&host->machine.cables);
 	story.uses[trtype] = true;

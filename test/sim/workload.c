@@ -48,7 +48,8 @@ static bool has_cause(const struct sim_command *command, uint16_t status)
 		return true;
 	switch (status) {
 	case WEFT_NVME_ANA_UNREACHABLE:
-		return command->host->subsystem->has_ana && (command->host->subsystem->was_down || command->host->may_lose_path);
+		return command->host->subsystem->has_ana &&
+		       (command->host->subsystem->was_down || command->host->may_lose_path);
 	case WEFT_NVME_SUCCESS:
 		return !command->is_out_of_range && !command->should_differ;
 	case WEFT_NVME_LBA_OUT_OF_RANGE:
@@ -180,7 +181,8 @@ static void prepare_copy(struct sim_command *command)
 {
 	struct weft_nvme_copy_range *range = ranges_of(command);
 
-	*range = (struct weft_nvme_copy_range){ .lba = command->lba, .last_block = (uint16_t)(command->blocks - 1) };
+	*range = (struct weft_nvme_copy_range){ .lba = command->lba,
+						.last_block = (uint16_t)(command->blocks - 1) };
 	command->io.length = sizeof(*range);
 	command->iov[0] = (struct iovec){ range, sizeof(*range) };
 	command->io.cmd.opcode = WEFT_NVME_COPY;
@@ -233,8 +235,8 @@ static void prepare_stray_read(struct sim_command *command)
 	prepare_read(command);
 }
 
-static struct weft_host_io *make(struct sim_host *host, struct sim_volume *volume, uint32_t lba, uint32_t blocks,
-		   void (*prepare)(struct sim_command *))
+static struct weft_host_io *make(struct sim_host *host, struct sim_volume *volume, uint32_t lba,
+				 uint32_t blocks, void (*prepare)(struct sim_command *))
 {
 	struct sim_command *command = host->commands;
 
@@ -277,10 +279,10 @@ void sim_workload_read_share(struct sim_host *host, struct sim_volume *volume)
 static void submit_any(struct sim_host *host, struct sim_volume *volume)
 {
 	static void (*const kinds[])(struct sim_command *) = {
-		prepare_read,    prepare_read,  prepare_read,       prepare_read,         prepare_read,
-		prepare_write,   prepare_write, prepare_write,      prepare_write,        prepare_write,
-		prepare_compare, prepare_flush, prepare_deallocate, prepare_write_zeroes, prepare_stray_read,
-		prepare_copy, prepare_verify,
+		prepare_read,    prepare_read,   prepare_read,       prepare_read,         prepare_read,
+		prepare_write,   prepare_write,  prepare_write,      prepare_write,        prepare_write,
+		prepare_compare, prepare_flush,  prepare_deallocate, prepare_write_zeroes, prepare_stray_read,
+		prepare_copy,    prepare_verify,
 	};
 	uint32_t most = SIM_PICK(4096, 4096, 4096, 8192, 8192, 16384, 65536, story.share_bytes);
 	uint32_t wanted = sim_between(1, WEFT_MIN(most, story.share_bytes) / volume->block_size);

@@ -101,6 +101,18 @@ static void bandwidth_is_shared_evenly_whatever_the_size(void)
 		CU_ASSERT(moves_mib(&hosts[i], 30));
 }
 
+static void and_also_when_writes_have_a_limit_of_their_own(void)
+{
+	limit((struct weft_rate_limits){
+		.per_second = { [WEFT_RATE_MIB] = 90, [WEFT_RATE_WRITE_MIB] = 1000 } });
+	add_host(0, 32, 4096, false);
+	add_host(1, 32, 128 << 10, true);
+	add_host(2, 8, 32 << 10, true);
+	run();
+	for (unsigned i = 0; i < HOSTS_MAX; i++)
+		CU_ASSERT(moves_mib(&hosts[i], 30));
+}
+
 static void reads_and_writes_do_not_wait_for_each_other(void)
 {
 	limit((struct weft_rate_limits){
@@ -150,6 +162,7 @@ static void those_that_withdraw_leave_their_share(void)
 
 UNIT_MAIN_WITH(set_up, NULL, UNIT_TEST(commands_are_shared_evenly_whatever_the_depth),
 	       UNIT_TEST(bandwidth_is_shared_evenly_whatever_the_size),
+	       UNIT_TEST(and_also_when_writes_have_a_limit_of_their_own),
 	       UNIT_TEST(reads_and_writes_do_not_wait_for_each_other), UNIT_TEST(the_tightest_limit_holds),
 	       UNIT_TEST(a_new_limit_holds_at_once_and_idleness_earns_little),
 	       UNIT_TEST(those_that_withdraw_leave_their_share))

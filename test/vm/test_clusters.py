@@ -64,11 +64,16 @@ def shared(both_transports):
 
 
 def paths_of(controller):
-    return {int(attribute(path / "nsid")): path for path in Path("/sys/class/nvme", controller.device.name).glob("nvme*c*n*")}
+    return {
+        int(attribute(path / "nsid")): path
+        for path in Path("/sys/class/nvme", controller.device.name).glob("nvme*c*n*")
+    }
 
 
 def nvme_fails(*args):
-    result = subprocess.run(["nvme", *map(str, args)], capture_output=True, text=True, timeout=DEADLINE, check=False)
+    result = subprocess.run(
+        ["nvme", *map(str, args)], capture_output=True, text=True, timeout=DEADLINE, check=False
+    )
     assert result.returncode
     return result.stdout + result.stderr
 
@@ -137,7 +142,10 @@ def test_two_hosts_fence_each_other(shared, disk_directory):
 @pytest.mark.parametrize("transport", [0, 1], ids=["tcp", "rdma"])
 def test_two_way_authentication_a_new_key_and_a_wrong_one(shared, transport):
     host_key, ctrlr_key, new_key = dhchap_key(1, 1), dhchap_key(2, 0, 64), dhchap_key(3, 2, 48)
-    names = {"dhchap_key": shared.add_key("host", host_key), "dhchap_ctrlr_key": shared.add_key("ctrlr", ctrlr_key)}
+    names = {
+        "dhchap_key": shared.add_key("host", host_key),
+        "dhchap_ctrlr_key": shared.add_key("ctrlr", ctrlr_key),
+    }
     shared.rpc("nvmf_subsystem_add_host", host=HOST_NQN, **names)
     shared.add_namespace(1)
     portal = shared.portals[transport]
@@ -149,8 +157,12 @@ def test_two_way_authentication_a_new_key_and_a_wrong_one(shared, transport):
     run("nvme", "connect", *portal.nvme_options(), "-n", NQN, "-k", int(DEADLINE), *secrets)
     with Controller.find(NQN) as controller:
         check_data(controller.namespace(1))
-        assert {queue["auth"]["dhgroup"] for queue in shared.rpc("nvmf_subsystem_get_qpairs")} == {"ffdhe3072"}
-        shared.rpc("nvmf_subsystem_set_keys", host=HOST_NQN, **names | {"dhchap_key": shared.add_key("new", new_key)})
+        assert {queue["auth"]["dhgroup"] for queue in shared.rpc("nvmf_subsystem_get_qpairs")} == {
+            "ffdhe3072"
+        }
+        shared.rpc(
+            "nvmf_subsystem_set_keys", host=HOST_NQN, **names | {"dhchap_key": shared.add_key("new", new_key)}
+        )
         cntlid = controller.attribute("cntlid")
         Path("/sys/class/nvme", controller.device.name, "dhchap_secret").write_text(new_key)
         check_data(controller.namespace(1))

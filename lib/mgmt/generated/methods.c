@@ -1446,6 +1446,7 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_set_host_qos_limit = {
 static const struct weft_rpc_field keyring_file_add_key_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, name, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, path, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, removed, WEFT_RPC_BOOL) },
 };
 static const struct weft_rpc_shape keyring_file_add_key_shape = { WEFT_RPC_SHAPE(struct weft_params_keyring_file_add_key, keyring_file_add_key_fields), .lenient = true };
 

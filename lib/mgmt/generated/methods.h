@@ -521,6 +521,7 @@ struct weft_params_nvmf_subsystem_set_host_qos_limit {
 struct weft_params_keyring_file_add_key {
 	const char *name;
 	const char *path;
+	bool removed;
 };
 
 struct weft_params_keyring_file_remove_key {

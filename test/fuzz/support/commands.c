@@ -14,7 +14,9 @@ static void make_reservation(struct command *command, void *data, struct input *
 	command->cmd.cdw11 = take_u8(input);
 	keys->current = take_u8(input) % 4;
 	keys->other = take_u8(input) % 4;
-	command->length = command->cmd.opcode == WEFT_NVME_RESERVATION_REPORT ? (command->cmd.cdw10 % 64 + 1) * 4 : sizeof(*keys);
+	command->length = command->cmd.opcode == WEFT_NVME_RESERVATION_REPORT
+				  ? (command->cmd.cdw10 % 64 + 1) * 4
+				  : sizeof(*keys);
 }
 
 static void make_io(struct command *command, void *data, struct input *input)
@@ -40,12 +42,14 @@ static void make_io(struct command *command, void *data, struct input *input)
 	cmd->cdw11 = (uint32_t)(lba >> 32);
 	if (cmd->opcode == WEFT_NVME_COPY) {
 		*(struct weft_nvme_copy_range *)data =
-			(struct weft_nvme_copy_range){ .lba = TAKE_ONE_OF(input, lbas), .last_block = (uint16_t)(blocks - 1) };
+			(struct weft_nvme_copy_range){ .lba = TAKE_ONE_OF(input, lbas),
+						       .last_block = (uint16_t)(blocks - 1) };
 		command->length = sizeof(struct weft_nvme_copy_range);
 		return;
 	}
 	if (blocks == 1 && take_u8(input) & 1)
-		cmd->flags = cmd->opcode == WEFT_NVME_WRITE ? WEFT_NVME_CMD_FUSE_SECOND : WEFT_NVME_CMD_FUSE_FIRST;
+		cmd->flags =
+			cmd->opcode == WEFT_NVME_WRITE ? WEFT_NVME_CMD_FUSE_SECOND : WEFT_NVME_CMD_FUSE_FIRST;
 	cmd->cdw12 = blocks - 1;
 	*(uint8_t *)data = take_u8(input);
 	command->length = command_direction(command) == WEFT_NVME_NO_DATA ? 0 : blocks * TARGET_BLOCK_SIZE;
@@ -63,13 +67,14 @@ static void make_property(struct weft_nvme_cmd *cmd, struct input *input)
 	cmd->cdw12 = WEFT_NVME_CC_ENTRY_SIZES | TAKE_ONE_OF(input, settings);
 }
 
-/* No host has a key, so this gets as far as the challenge. */
+/* No host has a key, so this must fail. */
 static void make_authentication(struct command *command, void *data, struct input *input)
 {
 	const struct {
 		struct weft_auth_negotiate negotiate;
 		struct weft_auth_offer offer;
-	} message = { { .offer_count = 1 }, { WEFT_AUTH_DHCHAP, .hash_count = 1, .group_count = 1, .hashes = { 1 } } };
+	} message = { { .offer_count = 1 },
+		      { WEFT_AUTH_DHCHAP, .hash_count = 1, .group_count = 1, .hashes = { 1 } } };
 
 	command->cmd.nsid = take_u8(input) & 1 ? WEFT_NVMF_AUTH_RECEIVE : WEFT_NVMF_AUTH_SEND;
 	command->cmd.cdw10 = WEFT_AUTH_PROTOCOL;
@@ -117,9 +122,18 @@ static void make_admin(struct command *command, void *data, struct input *input)
 
 struct command command_make(bool is_io, void *data, struct input *input)
 {
-	static const uint8_t io_opcodes[] = { WEFT_NVME_READ,    WEFT_NVME_WRITE,
-					      WEFT_NVME_FLUSH,   WEFT_NVME_WRITE_ZEROES,
-					      WEFT_NVME_COMPARE, WEFT_NVME_DATASET_MANAGEMENT, WEFT_NVME_VERIFY, WEFT_NVME_COPY, WEFT_NVME_RESERVATION_REGISTER, WEFT_NVME_RESERVATION_REPORT, WEFT_NVME_RESERVATION_ACQUIRE, WEFT_NVME_RESERVATION_RELEASE };
+	static const uint8_t io_opcodes[] = { WEFT_NVME_READ,
+					      WEFT_NVME_WRITE,
+					      WEFT_NVME_FLUSH,
+					      WEFT_NVME_WRITE_ZEROES,
+					      WEFT_NVME_COMPARE,
+					      WEFT_NVME_DATASET_MANAGEMENT,
+					      WEFT_NVME_VERIFY,
+					      WEFT_NVME_COPY,
+					      WEFT_NVME_RESERVATION_REGISTER,
+					      WEFT_NVME_RESERVATION_REPORT,
+					      WEFT_NVME_RESERVATION_ACQUIRE,
+					      WEFT_NVME_RESERVATION_RELEASE };
 	static const uint8_t admin_opcodes[] = { WEFT_NVME_IDENTIFY,     WEFT_NVME_GET_LOG_PAGE,
 						 WEFT_NVME_SET_FEATURES, WEFT_NVME_GET_FEATURES,
 						 WEFT_NVME_FABRICS,      WEFT_NVME_ASYNC_EVENT_REQUEST,
@@ -129,7 +143,8 @@ struct command command_make(bool is_io, void *data, struct input *input)
 
 	command.cmd.opcode = is_io ? TAKE_ONE_OF(input, io_opcodes) : TAKE_ONE_OF(input, admin_opcodes);
 	command.cmd.nsid = TAKE_ONE_OF(input, nsids);
-	if (is_io && command.cmd.opcode >= WEFT_NVME_RESERVATION_REGISTER && command.cmd.opcode != WEFT_NVME_COPY)
+	if (is_io && command.cmd.opcode >= WEFT_NVME_RESERVATION_REGISTER &&
+	    command.cmd.opcode != WEFT_NVME_COPY)
 		make_reservation(&command, data, input);
 	else
 		(is_io ? make_io : make_admin)(&command, data, input);

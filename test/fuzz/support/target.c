@@ -53,7 +53,7 @@ void target_start(enum weft_trtype trtype, bool (*move_wire)(void))
 						       .serial_number = "serial",
 						       .model_number = "model",
 						       .allow_any_host = true,
-.ana_reporting = true,
+						       .ana_reporting = true,
 						       .max_namespaces = 8,
 						       .min_cntlid = 1,
 						       .max_cntlid = WEFT_CNTLID_MAX };
