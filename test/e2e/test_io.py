@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import nvme
-from nvme import DNR, SGL_IN_CAPSULE, SGL_TRANSPORT, Command, Io, Log, Namespace, Sgl, Status
+from nvme import DNR, SGL_IN_CAPSULE, SGL_TRANSPORT, Command, Log, Namespace, Sgl, Status
 from structures import SmartLog
 from target import KIB, MIB, MakeTarget, Target
 

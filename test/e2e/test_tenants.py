@@ -1,4 +1,4 @@
-"""Masked and read-only namespaces, and limits on I/O. test/unit/throttle_test.c checks the rates themselves."""
+"""Masked and read-only namespaces, and limits on I/O. test/unit/throttle_test.c checks the rates."""
 
 import pytest
 

@@ -140,7 +140,7 @@ def test_two_hosts_fence_each_other(shared, disk_directory):
 
 @pytest.mark.reconnects
 @pytest.mark.parametrize("transport", [0, 1], ids=["tcp", "rdma"])
-def test_two_way_authentication_a_new_key_and_a_wrong_one(shared, transport):
+def test_two_way_authentication_a_new_key_and_a_wrong_one(shared, transport, kernel_log):
     host_key, ctrlr_key, new_key = dhchap_key(1, 1), dhchap_key(2, 0, 64), dhchap_key(3, 2, 48)
     names = {
         "dhchap_key": shared.add_key("host", host_key),
@@ -150,7 +150,7 @@ def test_two_way_authentication_a_new_key_and_a_wrong_one(shared, transport):
     shared.add_namespace(1)
     portal = shared.portals[transport]
     for keys in ({}, {"dhchap_secret": new_key}, {"dhchap_secret": host_key, "dhchap_ctrl_secret": new_key}):
-        with pytest.raises(OSError, match="[Kk]ey|refused|reset|Input/output"):
+        with pytest.raises(OSError, match=r"[Kk]ey|refused|reset|Input/output"):
             Controller.connect(portal, NQN, **keys)
 
     secrets = ["--dhchap-secret", host_key, "--dhchap-ctrl-secret", ctrlr_key]
@@ -163,8 +163,9 @@ def test_two_way_authentication_a_new_key_and_a_wrong_one(shared, transport):
         shared.rpc(
             "nvmf_subsystem_set_keys", host=HOST_NQN, **names | {"dhchap_key": shared.add_key("new", new_key)}
         )
-        cntlid = controller.attribute("cntlid")
+        cntlid, logged = controller.attribute("cntlid"), len(kernel_log.lines())
         Path("/sys/class/nvme", controller.device.name, "dhchap_secret").write_text(new_key)
+        wait_until(lambda: "qid 0: authenticated" in "".join(kernel_log.lines()[logged:]), "Linux to use it")
         check_data(controller.namespace(1))
         assert controller.attribute("cntlid") == cntlid, "it had to reconnect"
         controller.reset()
