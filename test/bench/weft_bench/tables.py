@@ -2,9 +2,9 @@
 
 import json
 import re
-from statistics import median
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from statistics import median
 
 from .plan import PEAK
 from .results import PERCENTILES, Experiment, Outcome, Point, Results
