@@ -91,8 +91,8 @@ class Load:
             offset = lane * LANE_SIZE + choices.randrange(0, LANE_SIZE - size + 1, BLOCK)
             start = choices.randrange(len(NOISE) - size)
             view[:size] = data = NOISE[start : start + size]
-            assert os.pwrite(fd, view[:size], offset) == size
-            assert os.preadv(fd, [view[-size:]], offset) == size
+            if os.pwrite(fd, view[:size], offset) != size or os.preadv(fd, [view[-size:]], offset) != size:
+                raise OSError(f"{self._device} has shrunk")  # as one does when it goes away
             if memory[-size:] != data:
                 raise AssertionError(f"wrong data in the {size} bytes at {offset} of {self._device}")
             self._rounds[lane] += 1
