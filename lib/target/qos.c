@@ -51,7 +51,9 @@ int weft_gate_set(_Atomic(struct weft_gate *) *gate, const struct weft_rate_limi
 {
 	if (!*gate && weft_is_zero(limits, sizeof(*limits)))
 		return 0;
-	if (!*gate && !(*gate = make_gate()))
+	if (!*gate)
+		*gate = make_gate();
+	if (!*gate)
 		return weft_fail(error, -ENOMEM, "no memory for a limit");
 	weft_throttle_set(&(*gate)->throttle, limits);
 	return 0;
