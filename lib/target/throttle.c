@@ -149,11 +149,14 @@ static uint64_t release_one(struct weft_throttle *throttle, uint64_t now_ns, str
 	const struct candidate next[] = { next_in(throttle, 0), next_in(throttle, 1) };
 	uint64_t soonest_ns = WEFT_MIN(next[0].ready_ns, next[1].ready_ns);
 
+	if (soonest_ns == UINT64_MAX)
+		return UINT64_MAX;
 	if (soonest_ns > now_ns)
-		return soonest_ns == UINT64_MAX ? UINT64_MAX : soonest_ns - now_ns;
+		return soonest_ns - now_ns;
 
-	bool both_can_go = WEFT_MAX(next[0].ready_ns, next[1].ready_ns) <= now_ns;
-	unsigned line = both_can_go ? throttle->second_leads_ns < 0 : next[1].ready_ns <= now_ns;
+	bool second_can_go = next[1].io && next[1].ready_ns <= now_ns;
+	bool both_can_go = second_can_go && next[0].ready_ns <= now_ns;
+	unsigned line = both_can_go ? throttle->second_leads_ns < 0 : second_can_go;
 	struct weft_throttled *io = next[line].io;
 	uint64_t shared_ns =
 		WEFT_MAX(cost_ns(throttle, WEFT_RATE_IOS, io), cost_ns(throttle, WEFT_RATE_MIB, io));

@@ -129,9 +129,12 @@ int weft_reservation_file_read(const char *path, struct weft_reservation_state *
 	if (check_place(path, error))
 		return error->code;
 
-	struct header *header = malloc(room);
-	ssize_t size = header ? read_all(path, header, room, error)
-			      : weft_fail(error, -ENOMEM, "no memory to read the ptpl_file");
+	struct header *header = calloc(1, room);
+
+	if (!header)
+		return weft_fail(error, -ENOMEM, "no memory to read the ptpl_file");
+
+	ssize_t size = read_all(path, header, room, error);
 	int status = size < 0 ? (int)size : decode(path, header, (size_t)size, error);
 
 	if (status == 0 && ((struct weft_reservation_state *)(header + 1))->persists) {
