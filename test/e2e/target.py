@@ -3,6 +3,7 @@
 import itertools
 import os
 import socket
+import stat
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -47,12 +48,21 @@ def require_ipv6() -> None:
         pytest.skip(f"this machine has no IPv6 loopback address: {error}")
 
 
+def is_steady(descriptor: Path) -> bool:
+    """Unix sockets come and go with RPC clients and syslog, and TSan opens pipes to look up a suppression."""
+    try:
+        if descriptor.is_socket():
+            return not os.getxattr(descriptor, "system.sockprotoname").startswith(b"UNIX")
+        return not stat.S_ISFIFO(descriptor.stat().st_mode)
+    except OSError:
+        return False  # it has just been closed
+
+
 class Target:
     """Starts with a TCP transport and the subsystem NQN, empty and open to any host at `address`."""
 
     def __init__(self, daemon: Daemon, files: Path, **transport: Any) -> None:
         self.daemon = daemon
-        # One connection throughout, so that RPCs do not disturb the count of descriptors.
         self._control = daemon.connect_rpc()
         self._files = files
         self.hosts: list[Host] = []
@@ -126,8 +136,7 @@ class Target:
         return Counter({name: sum(group[name] for group in groups) for name in GAUGES})
 
     def descriptors(self) -> int:
-        """Leaves out pipes: the target has none, and TSan opens two when it first looks up a suppression."""
-        return sum(not fd.is_fifo() for fd in Path(f"/proc/{self.daemon.pid}/fd").iterdir())
+        return sum(map(is_steady, Path(f"/proc/{self.daemon.pid}/fd").iterdir()))
 
     def finish(self) -> None:
         """Whatever a test did, the target must let go of everything once the hosts have left."""
