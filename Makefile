@@ -34,8 +34,9 @@ compile_flags = -std=gnu11 -Iinclude -Ilib -D_GNU_SOURCE $(LIB_CFLAGS) $(COMMON_
 engine_flags = $(if $(filter lib/% app/%,$1),-fPIC -fvisibility=hidden) $(if $(filter app/fio/%,$1),-isystem $(FIO_DIR))
 
 find = $(sort $(shell find $1 -name '$2' 2>/dev/null))
-# Without RDMA, whatever has it in its path is left out.
-wanted = $(if $(filter yes,$(WITH_RDMA)),$1,$(foreach path,$1,$(if $(findstring rdma,$(path)),,$(path))))
+# Without RDMA or Ceph, whatever has its name in its path is left out.
+without = $(if $(filter yes,$1),$3,$(foreach path,$3,$(if $(findstring $2,$(path)),,$(path))))
+wanted = $(call without,$(WITH_RDMA),rdma,$(call without,$(WITH_RBD),rbd,$1))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 silent = $(findstring s,$(firstword -$(MAKEFLAGS)))
 say = $(if $(V)$(silent),,@printf '  %-4s %s\n' $1 $@;) mkdir -p $(@D);
@@ -53,7 +54,7 @@ PROGRAMS := $(patsubst app/%/main.c,$(BUILD)/bin/%,$(wildcard app/*/main.c))
 UNIT_PROGRAMS := $(UNIT_SOURCES:test/unit/%.c=$(BUILD)/test/%)
 UNIT_RUNS := $(UNIT_SOURCES:test/unit/%_test.c=unit-%)
 
-.PHONY: all objects unit $(UNIT_RUNS) install clean FORCE
+.PHONY: all objects unit $(UNIT_RUNS) clean FORCE
 .DELETE_ON_ERROR:
 .SECONDEXPANSION:
 
@@ -101,14 +102,12 @@ $(BUILD)/compile_commands.json: $(BUILD)/sources $(BUILD)/config.mk Makefile
 	$(file >$@,[$(subst } {,}$(comma)$(newline){,$(foreach source,$(SOURCES),$(call json_command,$(source))))])
 	@$(if $(filter build,$(BUILD)),ln -sf $@ compile_commands.json)
 
-install: all
-	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
-
 clean:
 	rm -rf $(addprefix $(BUILD)/,obj lib bin examples test sources compile_commands.json)
 
 include app/tools.mk
 $(ENGINES): private LINK_FLAGS += $(ENGINE_LDFLAGS)
+include package/package.mk
 include test/checks.mk
 include $(sort $(wildcard test/*/*.mk))
 

@@ -19,8 +19,3 @@ $(ENGINES): $(BUILD)/lib/weft_%.so: $$(call objects,$$(wildcard app/fio/$$*_*.c)
 		$(filter %.o,$^) $(LIBRARY) $(LIBS) -o $@
 
 all: $(EXAMPLES) $(ENGINES)
-
-install: install-engines
-.PHONY: install-engines
-install-engines: $(ENGINES)
-	$(if $^,install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $^)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "options.h"
@@ -84,11 +85,13 @@ static void *start_up(void *arg)
 	unsigned count = start->options->cores.count;
 
 	start->error.code = weft_mgmt_start(&start->options->mgmt, &start->error);
-	if (start->error.code)
+	if (start->error.code) {
 		kill(getpid(), SIGTERM);
-	else
-		weft_log(WEFT_LOG_NOTICE, "weft %s is running with %u reactor%s", WEFT_VERSION, count,
-			 count == 1 ? "" : "s");
+		return NULL;
+	}
+	weft_log(WEFT_LOG_NOTICE, "weft %s is running with %u reactor%s", WEFT_VERSION, count,
+		 count == 1 ? "" : "s");
+	sd_notify(0, "READY=1");
 	return NULL;
 }
 
@@ -104,6 +107,7 @@ static int serve(const struct options *options)
 		return report(&start.error);
 	}
 	sigwait(&stop_signals, &number);
+	sd_notify(0, "STOPPING=1");
 	weft_mgmt_begin_stop();
 	pthread_join(thread, NULL);
 	if (start.error.code && start.error.code != -ECANCELED)

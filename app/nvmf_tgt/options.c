@@ -8,6 +8,7 @@
 #include "bdev/nvme/nvme.h"
 #include "env/cpu.h"
 #include "host/pcie/scan.h"
+#include "mgmt/modules.h"
 #include "util/common.h"
 #include "util/log.h"
 
@@ -42,6 +43,8 @@ static int apply_repeatable(enum flag flag, const char *value, struct weft_error
 {
 	if (flag == FLAG_LOGFLAG)
 		return turn_on_log_flag(value, error);
+	if (flag == FLAG_BDEV_MODULE)
+		return weft_modules_load(value, error);
 	if (flag == FLAG_PCI_ALLOWED)
 		return weft_pcie_allow(value, error);
 	if (flag == FLAG_PCI_BLOCKED)
@@ -166,6 +169,7 @@ static struct weft_mgmt_opts choose_mgmt(const char *const *given)
 	return (struct weft_mgmt_opts){
 		.socket_path = given[FLAG_NO_RPC_SERVER] ? NULL : socket_path,
 		.allowed_methods = given[FLAG_RPCS_ALLOWED],
+		.metrics_address = given[FLAG_METRICS_LISTEN],
 		.config_path = given[FLAG_CONFIG],
 		.ignore_config_errors = given[FLAG_JSON_IGNORE_INIT_ERRORS] != NULL,
 		.wait_for_rpc = given[FLAG_WAIT_FOR_RPC] != NULL,

@@ -10,6 +10,7 @@
 #include "mgmt/dispatch.h"
 #include "mgmt/generated/methods.h"
 #include "mgmt/load.h"
+#include "mgmt/metrics/server.h"
 #include "mgmt/nvmf.h"
 #include "util/log.h"
 
@@ -118,6 +119,8 @@ int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 		if (!state.server)
 			return error->code;
 	}
+	if (opts->metrics_address && weft_metrics_start(opts->metrics_address, error) < 0)
+		return error->code;
 
 	int rc = configure(opts, error);
 
@@ -155,6 +158,7 @@ int weft_mgmt_stop(struct weft_error *error)
 
 	error->code = 0;
 	weft_mgmt_begin_stop();
+	weft_metrics_stop();
 	if (state.server && weft_rpc_server_destroy(state.server, STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
 	weft_admin_lock();

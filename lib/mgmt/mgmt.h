@@ -8,6 +8,7 @@
 struct weft_mgmt_opts {
 	const char *socket_path;     /* NULL for no RPC server */
 	const char *allowed_methods; /* comma-separated; NULL allows all */
+	const char *metrics_address; /* NULL for no metrics */
 	const char *config_path;     /* NULL for none */
 	bool ignore_config_errors;
 	bool skip_nvmf_config; /* make its bdevs, but export nothing */

@@ -13,12 +13,15 @@ DIRECTORY = Path(__file__).resolve().parents[2] / "lib/mgmt/schema"
 AREAS = (
     "bdev",
     "bdev_nvme",
+    "bdev_stacked",
+    "bdev_rbd",
     "bdev_faults",
     "nvmf",
     "nvmf_sharing",
     "keyring",
     "sock",
     "framework",
+    "monitoring",
     "log",
     "tuning",
 )
