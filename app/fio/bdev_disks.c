@@ -65,9 +65,13 @@ static int start_layer(const struct engine_options *given, struct weft_error *er
 	    weft_runtime_start(&runtime, error))
 		return error->code;
 	layer.reactors_started = true;
-	return weft_mgmt_start(&(struct weft_mgmt_opts){ .config_path = layer.config_path,
-							 .socket_path = layer.rpc_socket,
-							 .skip_nvmf_config = true },
+
+	struct weft_config *config = weft_config_read(layer.config_path, WEFT_CONFIG_STOP, error);
+
+	if (!config)
+		return error->code;
+	weft_config_drop_methods(config, "nvmf_");
+	return weft_mgmt_start(&(struct weft_mgmt_opts){ .config = config, .socket_path = layer.rpc_socket },
 			       error);
 }
 

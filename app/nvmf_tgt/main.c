@@ -116,6 +116,25 @@ static int serve(const struct options *options)
 	return EXIT_SUCCESS;
 }
 
+static int check(const struct options *options)
+{
+	struct weft_error error;
+	int problems = weft_mgmt_check(options->mgmt.config, stdout, &error);
+
+	if (problems < 0)
+		return report(&error);
+	return problems ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int print(struct weft_config *config)
+{
+	struct weft_error error;
+	int status = weft_config_print(config, stdout, &error) ? report(&error) : EXIT_SUCCESS;
+
+	weft_config_free(config);
+	return status;
+}
+
 static int run_reactors(const struct options *options)
 {
 	const struct weft_runtime_opts runtime = { .cpus = options->cores.cpus,
@@ -126,7 +145,7 @@ static int run_reactors(const struct options *options)
 	if (weft_runtime_start(&runtime, &error))
 		return report(&error);
 
-	int status = serve(options);
+	int status = options->given[FLAG_CHECK_CONFIG] ? check(options) : serve(options);
 
 	if (weft_mgmt_stop(&error)) {
 		/* A stuck backend may still write to our memory, so free none of it. */
@@ -170,6 +189,10 @@ int main(int argc, char **argv)
 		printf("weft %s\n", WEFT_VERSION);
 		return EXIT_SUCCESS;
 	}
+	if (options_read_config(&options, &error))
+		return report(&error);
+	if (options.given[FLAG_PRINT_CONFIG])
+		return print(options.mgmt.config);
 	raise_descriptor_limit();
 
 	int status = weft_log_start();

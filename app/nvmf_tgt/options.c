@@ -15,7 +15,8 @@
 static const enum flag conflicts[][2] = {
 	{ FLAG_CPUMASK, FLAG_LCORES },          { FLAG_NO_SLEEP, FLAG_INTERRUPT_MODE },
 	{ FLAG_PCI_ALLOWED, FLAG_PCI_BLOCKED }, { FLAG_NO_RPC_SERVER, FLAG_WAIT_FOR_RPC },
-	{ FLAG_NO_HUGE, FLAG_HUGE_DIR },
+	{ FLAG_NO_HUGE, FLAG_HUGE_DIR },        { FLAG_CHECK_CONFIG, FLAG_PRINT_CONFIG },
+	{ FLAG_CHECK_CONFIG, FLAG_CONFIG },     { FLAG_PRINT_CONFIG, FLAG_CONFIG },
 };
 
 static int check_conflicts(const struct options *options, struct weft_error *error)
@@ -25,6 +26,11 @@ static int check_conflicts(const struct options *options, struct weft_error *err
 			return weft_fail(error, -EINVAL, "--%s and --%s exclude each other",
 					 flag_name(conflicts[i][0]), flag_name(conflicts[i][1]));
 	}
+	/* A change in the start-up phase would be saved as a state that lacks the rest of the file. */
+	if (options->given[FLAG_STATE_DIR] && options->given[FLAG_CONFIG] &&
+	    options->given[FLAG_WAIT_FOR_RPC])
+		return weft_fail(error, -EINVAL,
+				 "--state-dir takes --config or --wait-for-rpc, but not both");
 	return 0;
 }
 
@@ -122,7 +128,7 @@ static int choose_memory(struct options *options, struct weft_error *error)
 	const char *size = options->given[FLAG_MEM_SIZE], *context = options->given[FLAG_ENV_CONTEXT];
 	struct weft_env_opts *env = &options->env;
 
-	env->no_huge = options->given[FLAG_NO_HUGE] != NULL;
+	env->no_huge = options->given[FLAG_NO_HUGE] || options->given[FLAG_CHECK_CONFIG];
 	env->huge_dir = options->given[FLAG_HUGE_DIR];
 	if (size && parse_mem_size(&env->mem_size_mib, "--mem-size", size, error))
 		return error->code;
@@ -170,8 +176,7 @@ static struct weft_mgmt_opts choose_mgmt(const char *const *given)
 		.socket_path = given[FLAG_NO_RPC_SERVER] ? NULL : socket_path,
 		.allowed_methods = given[FLAG_RPCS_ALLOWED],
 		.metrics_address = given[FLAG_METRICS_LISTEN],
-		.config_path = given[FLAG_CONFIG],
-		.ignore_config_errors = given[FLAG_JSON_IGNORE_INIT_ERRORS] != NULL,
+		.state_directory = given[FLAG_STATE_DIR],
 		.wait_for_rpc = given[FLAG_WAIT_FOR_RPC] != NULL,
 	};
 }
@@ -187,7 +192,7 @@ int options_parse(struct options *options, int argc, char **argv, struct weft_er
 		return 0;
 	if (given[FLAG_LOGFLAG])
 		weft_log_set_level(WEFT_LOG_STDERR, WEFT_LOG_DEBUG);
-	else if (given[FLAG_SILENCE_NOTICELOG])
+	else if (given[FLAG_SILENCE_NOTICELOG] || given[FLAG_CHECK_CONFIG])
 		weft_log_set_level(WEFT_LOG_STDERR, WEFT_LOG_WARNING);
 	if (check_conflicts(options, error) ||
 	    cores_choose(&options->cores, given[FLAG_CPUMASK], given[FLAG_LCORES], error) ||
@@ -198,5 +203,34 @@ int options_parse(struct options *options, int argc, char **argv, struct weft_er
 		if (given[flag])
 			weft_log(WEFT_LOG_NOTICE, "--%s has no effect: %s", flag_name(flag), flag_help(flag));
 	}
+	return 0;
+}
+
+int options_read_config(struct options *options, struct weft_error *error)
+{
+	const char *const *given = options->given;
+	const char *path = given[FLAG_CHECK_CONFIG] ?: given[FLAG_PRINT_CONFIG] ?: given[FLAG_CONFIG];
+	enum weft_config_mode mode =
+		given[FLAG_JSON_IGNORE_INIT_ERRORS] ? WEFT_CONFIG_SKIP : WEFT_CONFIG_STOP;
+	struct weft_error cause;
+
+	if (!path)
+		return 0;
+	options->mgmt.config =
+		weft_config_read(path, given[FLAG_CHECK_CONFIG] ? WEFT_CONFIG_LIST : mode, error);
+	if (!options->mgmt.config)
+		return error->code;
+
+	const char *mask = weft_config_cpumask(options->mgmt.config);
+
+	if (!mask || given[FLAG_CPUMASK] || given[FLAG_LCORES] || given[FLAG_PRINT_CONFIG])
+		return 0;
+
+	struct cores wanted;
+
+	if (cores_choose(&wanted, mask, NULL, &cause))
+		return weft_config_refuse_cpumask(options->mgmt.config, cause.text, error);
+	if (!given[FLAG_CHECK_CONFIG])
+		options->cores = wanted;
 	return 0;
 }

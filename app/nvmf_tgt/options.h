@@ -18,3 +18,6 @@ struct options {
  * --help or --version, leaving all but `given` unset. The result points into `argv`.
  */
 int options_parse(struct options *options, int argc, char **argv, struct weft_error *error);
+
+/* Reads the file that a flag names, if any, which may choose the cores. */
+int options_read_config(struct options *options, struct weft_error *error);

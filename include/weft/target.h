@@ -50,6 +50,8 @@ struct weft_target_opts {
 	unsigned discovery_filter;
 	uint16_t crdt[3]; /* command retry delays, in 100 ms */
 	struct weft_dhchap_policy dhchap;
+	bool keep_reservations; /* in a namespace's file even if no host has asked for that */
+	bool rehearsal;         /* for checking a configuration: transports open no device and no port */
 };
 
 /* The reactors are running. Makes a poll group on each, and the discovery subsystem. */
@@ -145,8 +147,9 @@ struct weft_subsystem_opts {
 	bool ana_reporting;
 	uint32_t max_namespaces; /* also the highest NSID */
 	uint16_t min_cntlid, max_cntlid;
-	uint32_t dmrsl; /* advised blocks in one deallocated range; 0 for no advice */
-	uint8_t wzsl;   /* advised size of Write Zeroes, 4 KiB << wzsl; 0 for no advice */
+	uint32_t dmrsl;      /* advised blocks in one deallocated range; 0 for no advice */
+	uint8_t wzsl;        /* advised size of Write Zeroes, 4 KiB << wzsl; 0 for no advice */
+	bool free_form_nqns; /* its own and its hosts' need not look like NQNs */
 };
 
 /*
@@ -168,8 +171,9 @@ bool weft_subsystem_is_discovery(const struct weft_subsystem *subsystem);
 
 struct weft_reservations;
 
-/* For a control thread: reads the file in which a namespace's reservations persist, if there is one yet. */
-struct weft_reservations *weft_reservations_open(const char *path, struct weft_error *error);
+/* For a control thread: reads the file in which a namespace's reservations persist, if there is one yet; or
+ * with `afresh`, deletes it. */
+struct weft_reservations *weft_reservations_open(const char *path, bool afresh, struct weft_error *error);
 void weft_reservations_close(struct weft_reservations *reservations); /* or NULL */
 
 struct weft_ns_opts {
@@ -181,6 +185,7 @@ struct weft_ns_opts {
 	uint32_t ana_group;    /* 0: the NSID; always 0 without ANA */
 	bool masked;           /* only the hosts that are added to it see it */
 	bool read_only;
+	bool no_nguid;
 	struct weft_reservations *persistent; /* NULL: they do not; the namespace's, once it is added */
 };
 

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "bdev/layer.h"
+#include "bdev/loss.h"
 #include "util/log.h"
 
 struct waiter {
@@ -111,7 +112,9 @@ static void remove_gone(struct weft_msg *msg)
 	weft_log(WEFT_LOG_ERROR,
 		 "bdev %s: its device has gone, so it is removed; create it again when that is back",
 		 bdev->info.name);
+	weft_loss_begin();
 	weft_bdev_remove(bdev);
+	weft_loss_end();
 }
 
 /* The message needs no hold: it is ahead of the one that says that this reactor's channel has closed. */

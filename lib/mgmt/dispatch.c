@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "mgmt/generated/methods.h"
+#include "mgmt/state/state.h"
 #include "rpc/write.h"
 #include "util/common.h"
 #include "weft/reactor.h"
@@ -91,20 +92,31 @@ static void refuse_for_phase(struct weft_rpc_call *call)
 	}
 }
 
-void weft_dispatch_execute(struct weft_rpc_call *call)
+static void execute(struct weft_rpc_call *call, bool is_from_socket)
 {
 	if (!weft_rpc_call_decode(call))
 		return;
 	weft_admin_lock();
-	if (call->method->phases & phase)
-		weft_rpc_call_handle(call);
-	else
+	if (!(call->method->phases & phase))
 		refuse_for_phase(call);
+	else if (is_from_socket && !call->method->is_query && weft_state_is_kept())
+		weft_state_handle(call);
+	else
+		weft_rpc_call_handle(call);
 	weft_admin_unlock();
 }
 
-const struct weft_rpc_service weft_dispatch_service = { .find = find_allowed,
-							.execute = weft_dispatch_execute };
+void weft_dispatch_execute(struct weft_rpc_call *call)
+{
+	execute(call, false);
+}
+
+static void serve(struct weft_rpc_call *call)
+{
+	execute(call, true);
+}
+
+const struct weft_rpc_service weft_dispatch_service = { .find = find_allowed, .execute = serve };
 
 bool weft_dispatch_wait(const struct weft_rpc_call *call, bool (*done)(void *arg), void *arg,
 			uint64_t timeout_ms)

@@ -32,7 +32,8 @@ bool weft_dispatch_is_stopping(void); /* any thread */
 /* By its name or an alias, whether or not the socket allows it. Any thread. */
 const struct weft_rpc_method *weft_dispatch_find(const char *name, struct weft_error *error);
 
-/* For a control thread without the admin lock: decodes and handles the call, or refuses it. */
+/* For a control thread without the admin lock: decodes and handles the call, or refuses it. Saves no state.
+ */
 void weft_dispatch_execute(struct weft_rpc_call *call);
 
 /* For a handler: as weft_admin_wait(), but it also gives up if the caller leaves or the target stops. */

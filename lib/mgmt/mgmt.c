@@ -9,9 +9,9 @@
 #include "crypto/keyring.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/generated/methods.h"
-#include "mgmt/load.h"
 #include "mgmt/metrics/server.h"
 #include "mgmt/nvmf.h"
+#include "mgmt/state/state.h"
 #include "util/log.h"
 
 enum {
@@ -21,6 +21,7 @@ enum {
 static struct state {
 	struct weft_rpc_server *server;
 	struct weft_config *config; /* until all of it has run */
+	bool is_saved;
 	/* Admin context: */
 	bool target_started;
 	bool ready;
@@ -35,9 +36,11 @@ static int load_the_rest(struct weft_error *error)
 	weft_target_hold_hosts(true);
 	weft_admin_unlock();
 
-	int rc = weft_config_run(config, WEFT_PHASE_RUNTIME, error);
+	int rc = config ? weft_config_run(config, WEFT_PHASE_RUNTIME, error) : 0;
 
 	weft_config_free(config);
+	if (rc == 0 && state.is_saved)
+		rc = weft_state_restore(error);
 	weft_admin_lock();
 	/* After a failure they stay held until the exit. */
 	if (rc == 0)
@@ -54,8 +57,7 @@ static int end_startup(struct weft_error *error)
 		return rc;
 	state.target_started = true;
 	weft_dispatch_end_startup();
-	if (state.config)
-		rc = load_the_rest(error);
+	rc = load_the_rest(error);
 	state.ready = rc == 0;
 	return rc;
 }
@@ -93,14 +95,11 @@ int weft_handle_spdk_kill_instance(struct weft_rpc_call *call,
 
 static int configure(const struct weft_mgmt_opts *opts, struct weft_error *error)
 {
-	int rc = 0;
+	if (state.is_saved && weft_state_open(opts->state_directory, &state.config, error))
+		return error->code;
 
-	if (opts->config_path) {
-		state.config = weft_config_read(opts->config_path, opts->ignore_config_errors, error);
-		if (state.config && opts->skip_nvmf_config)
-			weft_config_drop_methods(state.config, "nvmf_");
-		rc = state.config ? weft_config_run(state.config, WEFT_PHASE_STARTUP, error) : error->code;
-	}
+	int rc = state.config ? weft_config_run(state.config, WEFT_PHASE_STARTUP, error) : 0;
+
 	if (rc < 0 || opts->wait_for_rpc)
 		return rc;
 	weft_admin_lock();
@@ -111,9 +110,10 @@ static int configure(const struct weft_mgmt_opts *opts, struct weft_error *error
 
 int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 {
-	state = (struct state){ 0 };
+	state = (struct state){ .config = opts->config, .is_saved = opts->state_directory };
 	weft_dispatch_init(opts->allowed_methods);
 	weft_nvmf_reset_settings();
+	weft_nvmf_settings()->keep_reservations = state.is_saved;
 	if (opts->socket_path) {
 		state.server = weft_rpc_server_create(opts->socket_path, &weft_dispatch_service, error);
 		if (!state.server)
@@ -130,6 +130,20 @@ int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 	if (rc == 0)
 		weft_log(WEFT_LOG_NOTICE, "answering RPCs on %s", opts->socket_path);
 	return rc;
+}
+
+int weft_mgmt_check(struct weft_config *config, FILE *out, struct weft_error *error)
+{
+	state = (struct state){ 0 };
+	weft_dispatch_init(NULL);
+	weft_nvmf_reset_settings();
+	weft_nvmf_settings()->rehearsal = true;
+	weft_config_rehearse(config);
+	if (weft_config_run(config, WEFT_PHASE_STARTUP, error) ||
+	    configure(&(struct weft_mgmt_opts){ 0 }, error) ||
+	    weft_config_run(config, WEFT_PHASE_RUNTIME, error))
+		return error->code;
+	return (int)weft_config_list_problems(config, out);
 }
 
 void weft_mgmt_begin_stop(void)
@@ -161,6 +175,8 @@ int weft_mgmt_stop(struct weft_error *error)
 	weft_metrics_stop();
 	if (state.server && weft_rpc_server_destroy(state.server, STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
+	if (state.is_saved)
+		weft_state_close();
 	weft_admin_lock();
 	weft_config_free(state.config);
 	state.config = NULL;

@@ -3,16 +3,15 @@
 
 #include <stdbool.h>
 
-#include "weft/error.h"
+#include "mgmt/config/config.h"
 
 struct weft_mgmt_opts {
 	const char *socket_path;     /* NULL for no RPC server */
 	const char *allowed_methods; /* comma-separated; NULL allows all */
 	const char *metrics_address; /* NULL for no metrics */
-	const char *config_path;     /* NULL for none */
-	bool ignore_config_errors;
-	bool skip_nvmf_config; /* make its bdevs, but export nothing */
-	bool wait_for_rpc;     /* stay in the start-up phase until framework_start_init */
+	struct weft_config *config;  /* NULL for none; it is freed by weft_mgmt_stop() at the latest */
+	const char *state_directory; /* NULL for none */
+	bool wait_for_rpc;           /* stay in the start-up phase until framework_start_init */
 };
 
 /*
@@ -29,3 +28,9 @@ void weft_mgmt_begin_stop(void);
  * and the process must exit without stopping the reactors or freeing memory.
  */
 int weft_mgmt_stop(struct weft_error *error);
+
+/*
+ * In place of a start: tries the configuration, which is in WEFT_CONFIG_LIST mode, without opening a disk or
+ * a port, and prints its problems. Returns their number. Call stop afterwards.
+ */
+int weft_mgmt_check(struct weft_config *config, FILE *out, struct weft_error *error);

@@ -5,8 +5,15 @@
 #include "weft/target.h"
 
 /* What the start-up phase has gathered for weft_target_start(). */
-const struct weft_target_opts *weft_nvmf_settings(void);
+struct weft_target_opts *weft_nvmf_settings(void);
 void weft_nvmf_reset_settings(void);
+
+/* After set_nvmf_target_options, creates the transport that a listener needs. May let go of the lock. */
+int weft_nvmf_imply_transport(const cJSON *address, struct weft_error *error);
+void weft_nvmf_forget_older_options(void);
+
+/* NULL unless the user gave one. */
+const char *weft_nvmf_ptpl_file(const struct weft_ns_opts *ns);
 
 /* NULL, with -ENODEV, if there is none. */
 struct weft_subsystem *weft_subsystem_lookup(const char *nqn, struct weft_error *error);

@@ -1,10 +1,14 @@
 /* Adding and removing namespaces, and choosing who sees them. */
+#include <errno.h>
 #include <string.h>
 
 #include "mgmt/bdev.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/nvmf.h"
+#include "mgmt/state/state.h"
+#include "mgmt/state/waiting.h"
 #include "rpc/write.h"
+#include "util/common.h"
 
 static int add_namespace(const struct weft_params_nvmf_subsystem_add_ns *params,
 			 struct weft_reservations *persistent, struct weft_error *error)
@@ -18,14 +22,37 @@ static int add_namespace(const struct weft_params_nvmf_subsystem_add_ns *params,
 		.ana_group = ns->anagrpid,
 		.masked = ns->no_auto_visible,
 		.read_only = ns->read_only,
+		.no_nguid = ns->no_nguid,
 		.persistent = persistent,
 	};
 
 	if (!opts.bdev)
 		return error->code;
+	if (ns->no_nguid && !weft_is_zero(ns->nguid, sizeof(ns->nguid)))
+		return weft_fail(error, -EINVAL, "give nguid or no_nguid, not both");
+	opts.nsid = opts.nsid ?: weft_waiting_free_nsid(subsystem);
 	memcpy(opts.nguid, ns->nguid, sizeof(opts.nguid));
 	memcpy(opts.eui64, ns->eui64, sizeof(opts.eui64));
 	return weft_subsystem_add_ns(subsystem, &opts, error);
+}
+
+const char *weft_nvmf_ptpl_file(const struct weft_ns_opts *ns)
+{
+	const char *path = weft_reservations_path(ns->persistent);
+
+	return path && !weft_state_owns(path) ? path : NULL;
+}
+
+/* False if it is to have none, or cannot be added anyway. */
+static bool choose_state_file(char path[PATH_MAX], const struct weft_params_nvmf_subsystem_add_ns *params)
+{
+	const struct weft_params_namespace *ns = &params->namespace;
+	struct weft_error ignored;
+	const struct weft_bdev *bdev = weft_bdev_lookup(ns->bdev_name, &ignored);
+
+	return bdev && weft_state_reservations_path(
+			       path, params->nqn,
+			       weft_uuid_is_zero(&ns->uuid) ? &weft_bdev_get_info(bdev)->uuid : &ns->uuid);
 }
 
 int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call,
@@ -33,9 +60,14 @@ int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call,
 {
 	const char *path = params->namespace.ptpl_file;
 	struct weft_reservations *persistent = NULL;
+	char state_file[PATH_MAX];
 
-	/* First, as anything may change while the file is read. */
-	if (path && path[0] && !(persistent = weft_reservations_open(path, &call->error)))
+	if (!path || !path[0])
+		path = choose_state_file(state_file, params) ? state_file : NULL;
+	/* First, as anything may change while the file is read. A namespace that is added anew starts with
+	 * none. */
+	if (path &&
+	    !(persistent = weft_reservations_open(path, path == state_file && !call->restores, &call->error)))
 		return call->error.code;
 
 	int nsid = add_namespace(params, persistent, &call->error);

@@ -44,7 +44,8 @@ static void write_namespace(struct weft_buffer *out, const struct weft_subsystem
 	weft_json_put_uint(out, "nsid", ns->nsid);
 	weft_json_put_string(out, "bdev_name", bdev_name);
 	weft_json_put_string(out, "name", bdev_name);
-	weft_json_put_hex(out, "nguid", ns->nguid, sizeof(ns->nguid));
+	if (!ns->no_nguid)
+		weft_json_put_hex(out, "nguid", ns->nguid, sizeof(ns->nguid));
 	if (!weft_is_zero(ns->eui64, sizeof(ns->eui64)))
 		weft_json_put_hex(out, "eui64", ns->eui64, sizeof(ns->eui64));
 	weft_json_put_uuid(out, "uuid", &ns->uuid);
@@ -54,8 +55,8 @@ static void write_namespace(struct weft_buffer *out, const struct weft_subsystem
 		weft_json_put_bool(out, "read_only", true);
 	if (ns->masked)
 		write_viewers(out, subsystem, ns->nsid);
-	if (ns->persistent)
-		weft_json_put_string(out, "ptpl_file", weft_reservations_path(ns->persistent));
+	if (weft_nvmf_ptpl_file(ns))
+		weft_json_put_string(out, "ptpl_file", weft_nvmf_ptpl_file(ns));
 	weft_json_end_object(out);
 }
 

@@ -27,6 +27,7 @@ static void save_creation(struct weft_buffer *out, const struct weft_subsystem_o
 		.max_cntlid = opts->max_cntlid,
 		.dmrsl = opts->dmrsl,
 		.wzsl = opts->wzsl,
+		.free_form_nqns = opts->free_form_nqns,
 	};
 
 	weft_save_call(out, &weft_method_nvmf_create_subsystem, &params, NULL);
@@ -58,7 +59,8 @@ static void save_namespace(struct weft_buffer *out, const struct weft_subsystem 
 	saved->bdev_name = weft_bdev_get_info(ns->bdev)->name;
 	saved->uuid = ns->uuid;
 	saved->anagrpid = ns->ana_group;
-	saved->ptpl_file = weft_reservations_path(ns->persistent);
+	saved->ptpl_file = weft_nvmf_ptpl_file(ns);
+	saved->no_nguid = ns->no_nguid;
 	saved->no_auto_visible = ns->masked;
 	saved->read_only = ns->read_only;
 	memcpy(saved->nguid, ns->nguid, sizeof(ns->nguid));

@@ -5,7 +5,7 @@
 
 static struct weft_target_opts settings;
 
-const struct weft_target_opts *weft_nvmf_settings(void)
+struct weft_target_opts *weft_nvmf_settings(void)
 {
 	return &settings;
 }
@@ -13,6 +13,7 @@ const struct weft_target_opts *weft_nvmf_settings(void)
 void weft_nvmf_reset_settings(void)
 {
 	settings = (struct weft_target_opts){ 0 };
+	weft_nvmf_forget_older_options();
 }
 
 int weft_handle_nvmf_set_config(struct weft_rpc_call *call, const struct weft_params_nvmf_set_config *params)

@@ -57,6 +57,7 @@ int weft_handle_nvmf_create_subsystem(struct weft_rpc_call *call,
 		.max_cntlid = params->max_cntlid,
 		.dmrsl = params->dmrsl,
 		.wzsl = params->wzsl,
+		.free_form_nqns = params->free_form_nqns,
 	};
 	int rc = take_older_limits(&opts, params, &call->error);
 
@@ -101,6 +102,11 @@ int weft_handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call,
 		.numa_node = params->numa_id,
 		.secure = params->secure_channel || params->sock_impl == WEFT_SOCK_SSL,
 	};
+
+	if (weft_nvmf_imply_transport(cJSON_GetObjectItemCaseSensitive(call->json_params, "listen_address"),
+				      &call->error))
+		return call->error.code;
+
 	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
 	struct weft_address address;
 

@@ -36,6 +36,8 @@ int weft_handle_nvmf_create_transport(struct weft_rpc_call *call,
 			  .acceptor_backlog = params->acceptor_backlog },
 	};
 
+	if (params->max_qpairs_per_ctrlr && !weft_rpc_call_gives(call, "max_io_qpairs_per_ctrlr"))
+		opts.max_io_qpairs_per_ctrlr = params->max_qpairs_per_ctrlr - 1;
 	if (!weft_trtype_parse(&opts.trtype, params->trtype))
 		return fail_for_type(&call->error, -EPROTOTYPE, params->trtype);
 

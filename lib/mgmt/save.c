@@ -35,6 +35,37 @@ bool weft_save_has_section(const char *name)
 	return find_section(name);
 }
 
+const char *weft_save_section_of(const struct weft_rpc_method *method)
+{
+	for (size_t i = 0; i < WEFT_COUNT_OF(sections); i++) {
+		if (strncmp(method->name, sections[i].name, strlen(sections[i].name)) == 0)
+			return sections[i].name;
+	}
+	return find_section("bdev")->name;
+}
+
+void weft_save_begin_section(struct weft_buffer *out, const char *name)
+{
+	weft_json_begin_object(out, NULL);
+	weft_json_put_string(out, "subsystem", name);
+	weft_json_begin_array(out, "config");
+}
+
+void weft_save_end_section(struct weft_buffer *out)
+{
+	weft_json_end_array(out);
+	weft_json_end_object(out);
+}
+
+void weft_save_sections(struct weft_buffer *out)
+{
+	for (size_t i = 0; i < WEFT_COUNT_OF(sections); i++) {
+		weft_save_begin_section(out, sections[i].name);
+		sections[i].save(out);
+		weft_save_end_section(out);
+	}
+}
+
 void weft_save_call(struct weft_buffer *out, const struct weft_rpc_method *method, const void *params,
 		    const char *scope)
 {

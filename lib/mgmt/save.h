@@ -11,5 +11,15 @@
 void weft_save_call(struct weft_buffer *out, const struct weft_rpc_method *method, const void *params,
 		    const char *scope);
 
+/* The calls of a section go between these. */
+void weft_save_begin_section(struct weft_buffer *out, const char *name);
+void weft_save_end_section(struct weft_buffer *out);
+
+/* Every section, as elements of an array. */
+void weft_save_sections(struct weft_buffer *out);
+
+/* Where a call belongs. The same section is always the same pointer. Any thread. */
+const char *weft_save_section_of(const struct weft_rpc_method *method);
+
 /* Whether a saved configuration can have a section of this name. Any thread. */
 bool weft_save_has_section(const char *name);

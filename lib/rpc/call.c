@@ -6,8 +6,13 @@
 
 #include "rpc/write.h"
 #include "util/common.h"
+#include "util/crc32c.h"
 #include "util/log.h"
 #include "weft/clock.h"
+
+enum {
+	TOLD_SLOTS = 1021
+};
 
 static uint64_t clock_ms(void)
 {
@@ -86,15 +91,26 @@ bool weft_rpc_call_decode(struct weft_rpc_call *call)
 	return rc == 0;
 }
 
+/* A script or a saved configuration repeats the same tuning for every disk. */
+static bool is_news(const char *method, const char *ignored)
+{
+	static _Atomic uint64_t told[TOLD_SLOTS];
+	uint64_t mark =
+		(uint64_t)weft_crc32c(method, strlen(method)) << 32 | weft_crc32c(ignored, strlen(ignored));
+
+	return atomic_exchange(&told[mark % TOLD_SLOTS], mark) != mark;
+}
+
 static void log_what_was_ignored(const struct weft_rpc_call *call)
 {
-	const char *name = call->method->name;
+	const char *name = call->method->name, *ignored = call->remarks.ignored;
 
-	if (!call->method->handle && call->json_params)
-		weft_log(WEFT_LOG_NOTICE, "%s: accepted, but without effect", name);
-	else if (call->remarks.ignored[0])
-		weft_log(WEFT_LOG_NOTICE, "%s: accepted, but without effect: %s", name,
-			 call->remarks.ignored);
+	if (!call->method->handle && call->json_params) {
+		if (is_news(name, ""))
+			weft_log(WEFT_LOG_NOTICE, "%s: accepted, but without effect", name);
+	} else if (ignored[0] && is_news(name, ignored)) {
+		weft_log(WEFT_LOG_NOTICE, "%s: accepted, but without effect: %s", name, ignored);
+	}
 }
 
 bool weft_rpc_call_handle(struct weft_rpc_call *call)

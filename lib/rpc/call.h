@@ -28,13 +28,15 @@ struct weft_rpc_method {
 	const struct weft_rpc_refusal *refusals; /* for the handler's failures */
 	unsigned phases;                         /* when it may be called, in the service's own terms */
 	bool waits;                              /* later requests on its connection may overtake it */
+	bool is_query;                           /* it changes nothing */
 };
 
-/* Starts out zeroed but for the first three members. */
+/* Starts out zeroed but for the first four members. */
 struct weft_rpc_call {
 	const struct weft_rpc_method *method;
 	const cJSON *json_params;
 	const atomic_bool *caller_gone; /* NULL if the caller cannot leave */
+	bool restores;                  /* it brings back what an earlier run had */
 	void *params;
 	struct weft_rpc_remarks remarks;
 	_Atomic uint64_t began_ms; /* 0 until the handler runs */

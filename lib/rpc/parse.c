@@ -1,9 +1,13 @@
 #include "rpc/parse.h"
 
 #include <ctype.h>
+#include <pthread.h>
 
 #include "rpc/scan.h"
 #include "util/common.h"
+
+/* cJSON writes a global at every parse. */
+static pthread_mutex_t parsing = PTHREAD_MUTEX_INITIALIZER;
 
 /* Walks the text in step with the tree, whose order is the same. */
 struct cursor {
@@ -58,8 +62,12 @@ static bool annotate(cJSON *value, struct cursor *cursor)
 cJSON *weft_json_parse(const char *text, size_t size)
 {
 	struct cursor cursor = { .at = text, .end = text + size, .line = 1 };
+
+	pthread_mutex_lock(&parsing);
+
 	cJSON *root = cJSON_ParseWithLength(text, size);
 
+	pthread_mutex_unlock(&parsing);
 	if (root && !annotate(root, &cursor)) {
 		cJSON_Delete(root);
 		return NULL;

@@ -6,10 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/*
- * `text` is one value that weft_json_scan() has passed. NULL if memory ran out; free with cJSON_Delete().
- * One thread at a time: cJSON writes a global at every parse.
- */
+/* `text` is one value that weft_json_scan() has passed. NULL if memory ran out; free with cJSON_Delete(). */
 cJSON *weft_json_parse(const char *text, size_t size);
 
 /* A number as it was written, or NULL if `value` is anything else. */

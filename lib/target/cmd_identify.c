@@ -120,7 +120,8 @@ static void list_descriptors(const struct weft_ns *ns, uint8_t *at)
 
 	if (!weft_is_zero(ns->opts.eui64, sizeof(ns->opts.eui64)))
 		at = add_descriptor(at, WEFT_NVME_NID_EUI64, ns->opts.eui64, sizeof(ns->opts.eui64));
-	at = add_descriptor(at, WEFT_NVME_NID_NGUID, ns->opts.nguid, sizeof(ns->opts.nguid));
+	if (!ns->opts.no_nguid)
+		at = add_descriptor(at, WEFT_NVME_NID_NGUID, ns->opts.nguid, sizeof(ns->opts.nguid));
 	at = add_descriptor(at, WEFT_NVME_NID_UUID, &ns->opts.uuid, sizeof(ns->opts.uuid));
 	add_descriptor(at, WEFT_NVME_NID_CSI, &command_set, sizeof(command_set));
 }

@@ -40,9 +40,10 @@ const char *weft_subsystem_next_host(const struct weft_subsystem *subsystem, con
 	return link->next == &subsystem->hosts ? NULL : weft_list_first(link, struct host, link)->nqn;
 }
 
-int weft_check_host_nqn(const char *hostnqn, struct weft_error *error)
+int weft_check_host_nqn(const struct weft_subsystem *subsystem, const char *hostnqn, struct weft_error *error)
 {
-	const char *fault = weft_nqn_fault(hostnqn);
+	const char *fault =
+		(subsystem->opts.free_form_nqns ? weft_free_form_nqn_fault : weft_nqn_fault)(hostnqn);
 
 	return fault ? weft_fail(error, -EINVAL, "host '%.256s' is not a valid NQN: it %s", hostnqn, fault)
 		     : 0;
@@ -50,7 +51,7 @@ int weft_check_host_nqn(const char *hostnqn, struct weft_error *error)
 
 int weft_subsystem_add_host(struct weft_subsystem *subsystem, const char *hostnqn, struct weft_error *error)
 {
-	if (weft_check_host_nqn(hostnqn, error))
+	if (weft_check_host_nqn(subsystem, hostnqn, error))
 		return error->code;
 	if (find_host(subsystem, hostnqn))
 		return weft_fail(error, -EEXIST, "host %s is already allowed on %s", hostnqn, subsystem->nqn);

@@ -58,7 +58,7 @@ static struct weft_ns *find_masked(const struct weft_subsystem *subsystem, uint3
 {
 	struct weft_ns *ns = weft_ns_lookup(subsystem, nsid, error);
 
-	if (!ns || weft_check_host_nqn(hostnqn, error))
+	if (!ns || weft_check_host_nqn(subsystem, hostnqn, error))
 		return NULL;
 	if (ns->opts.masked)
 		return ns;

@@ -185,7 +185,7 @@ static void describe(struct weft_ns *ns, struct weft_subsystem *subsystem, const
 	ns->opts.nsid = (uint32_t)nsid;
 	if (weft_uuid_is_zero(&opts->uuid))
 		ns->opts.uuid = info->uuid;
-	if (weft_is_zero(opts->nguid, sizeof(opts->nguid)))
+	if (!opts->no_nguid && weft_is_zero(opts->nguid, sizeof(opts->nguid)))
 		memcpy(ns->opts.nguid, info->uuid.bytes, sizeof(ns->opts.nguid));
 	ns->opts.ana_group = subsystem->opts.ana_reporting ? opts->ana_group ?: ns->opts.nsid : 0;
 	ns->subsystem = subsystem;

@@ -57,7 +57,7 @@ static int check_label(const char *field, const char *text, size_t max, struct w
 static int check_opts(const struct weft_subsystem_opts *opts, struct weft_error *error)
 {
 	uint32_t limit = weft_target_opts()->max_subsystems;
-	const char *fault = weft_nqn_fault(opts->nqn);
+	const char *fault = (opts->free_form_nqns ? weft_free_form_nqn_fault : weft_nqn_fault)(opts->nqn);
 
 	if (fault)
 		return weft_fail(error, -EILSEQ, "nqn '%.256s' is not valid: it %s", opts->nqn, fault);

@@ -64,7 +64,8 @@ void weft_subsystem_unhold(struct weft_subsystem *subsystem);
 void weft_subsystem_retire(struct weft_subsystem *subsystem);
 bool weft_subsystems_all_gone(void);
 
-int weft_check_host_nqn(const char *hostnqn, struct weft_error *error);
+int weft_check_host_nqn(const struct weft_subsystem *subsystem, const char *hostnqn,
+			struct weft_error *error);
 bool weft_subsystem_allows_host(const struct weft_subsystem *subsystem, const char *hostnqn);
 void weft_subsystem_drop_hosts(struct weft_subsystem *subsystem);
 

@@ -83,7 +83,7 @@ int weft_subsystem_set_host_limits(struct weft_subsystem *subsystem, const char 
 {
 	if (weft_subsystem_is_discovery(subsystem))
 		return weft_fail(error, -EINVAL, "the discovery subsystem has no I/O to limit");
-	if (weft_check_host_nqn(hostnqn, error))
+	if (weft_check_host_nqn(subsystem, hostnqn, error))
 		return error->code;
 
 	struct weft_tenant *tenant = weft_tenant_hold(subsystem, hostnqn);

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 
 #include "target/rdma/rdma.h"
+#include "target/rehearsal.h"
+#include "target/subsystem.h"
 #include "target/tcp/tcp.h"
 
 static const struct weft_transport_ops *const built_in[WEFT_TRTYPE_COUNT] = {
@@ -86,7 +88,8 @@ int weft_transport_create(const struct weft_transport_opts *opts, struct weft_er
 
 	if (!transport)
 		return weft_fail(error, -ENOMEM, "no memory for a transport");
-	transport->ops = *built_in[opts->trtype];
+	transport->ops =
+		weft_target_opts()->rehearsal ? weft_rehearsal_transport_ops : *built_in[opts->trtype];
 	transport->opts = *opts;
 	transport->opts.max_aq_depth = WEFT_MAX(opts->max_aq_depth, WEFT_NVMF_ADMIN_QUEUE_MIN);
 	transport->opts.in_capsule_data_size = WEFT_MIN(opts->in_capsule_data_size, opts->max_io_size);

@@ -2,3 +2,6 @@
 
 /* NULL if `nqn` is a well-formed NVMe Qualified Name; otherwise what is wrong, to follow "it". */
 const char *weft_nqn_fault(const char *nqn);
+
+/* The same for any name that could stand in an NQN's place. */
+const char *weft_free_form_nqn_fault(const char *nqn);

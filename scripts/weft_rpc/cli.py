@@ -26,6 +26,13 @@ class Parser(argparse.ArgumentParser):
             self.error(f"there is no command {value!r}; {advice}")
         super()._check_value(action, value)
 
+    def _parse_optional(self, word: str) -> Any:
+        """Older clients spell some flags with underscores."""
+        flag, equals, value = word.partition("=")
+        if (dashed := flag.replace("_", "-")) in self._option_string_actions:
+            word = dashed + equals + value
+        return super()._parse_optional(word)
+
 
 def _seconds(text: str) -> float:
     try:

@@ -7,6 +7,7 @@ from decimal import Decimal, InvalidOperation
 from functools import partial
 from typing import Any
 
+from . import older
 from .client import Client, CommandError
 from .schema import UNSIGNED_BITS, Field, Method, spell
 
@@ -40,6 +41,8 @@ def _converter(field: Field) -> Callable[[str], Any]:
         return int
     if field.type in ("flags", "strings"):
         return partial(_names, list(field.choices))
+    if field.type == "json" and field.name in older.LISTS:
+        return older.LISTS[field.name]
     if field.type == "object":
         return lambda text: dict.fromkeys(_names([member.name for member in field.members], text), True)
     return lambda text: field.cli_shorthands.get(text, text)

@@ -2,12 +2,16 @@
 
 import argparse
 import json
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .client import Client, CommandError, DryRunClient
+from .schema import Schema
+
+STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?:#|//)[^\r\n]*|/\*.*?\*/', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,22 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
+def _blank_comments(text: str) -> str:
+    """Spaces take their places, so that every line and column stays."""
+    return STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
+
+
 def _read(source: str | None) -> tuple[str, Any]:
     """Returns what to call the source, and its JSON."""
     is_inline = source is not None and source.lstrip().startswith("{")
     origin = "the -j argument" if is_inline else source or "standard input"
     try:
-        text = source if is_inline else Path(source).read_bytes() if source else sys.stdin.buffer.read()
-        return origin, json.loads(text or "", object_pairs_hook=_without_duplicates)
+        if source and is_inline:
+            text = source
+        else:
+            raw = Path(source).read_bytes() if source else sys.stdin.buffer.read()
+            text = raw.decode(json.detect_encoding(raw))
+        return origin, json.loads(_blank_comments(text), object_pairs_hook=_without_duplicates)
     except OSError as error:
         raise CommandError(f"cannot read {origin}: {error.strerror}") from None
     except json.JSONDecodeError as error:
@@ -100,11 +113,15 @@ def _keep_known(client: Client, entries: list[Entry]) -> list[Entry]:
     """As the target does with a file: an unknown method is an error, unless its whole section is unknown."""
     methods = set(_ask(client, "rpc_get_methods", include_aliases=True))
     sections = {each["subsystem"] for each in _ask(client, "framework_get_subsystems")}
-    for entry in entries:
-        if entry.method not in methods and entry.section in sections:
+    unknown = [entry for entry in entries if entry.method not in methods]
+    tuning = Schema().skipped_in_files
+    for entry in unknown:
+        if entry.method in tuning:
+            continue
+        if entry.section in sections:
             raise CommandError(f"{entry.place}: there is no method {entry.method!r}; nothing was loaded")
-        if entry.method not in methods:
-            _warn(f"{entry.place}: skipped {entry.method!r}, as weft has no such section")
+        _warn(f"{entry.place}: skipped {entry.method!r}, as weft has no such section")
+    _report_skipped([entry for entry in unknown if entry.method in tuning], "weft has no such tuning")
     return [entry for entry in entries if entry.method in methods]
 
 
@@ -133,6 +150,8 @@ def _load(client: Client, args: argparse.Namespace) -> None:
     origin, document = _read(args.json_conf)
     if not isinstance(document, dict) or not isinstance(document.get("subsystems"), list):
         raise CommandError(f'{origin}: a configuration must be an object with a "subsystems" array')
+    if "ports" in document:
+        raise CommandError(f"{origin} is nvmetcli's: convert it with nvmf_tgt --print-config")
     entries = [entry for section in document["subsystems"] for entry in _entries(origin, section)]
     entries = _run_allowed(client, _keep_known(client, entries))
     if _is_starting_up(client):

@@ -21,6 +21,7 @@ TYPES = {
     "strings": ("struct weft_rpc_strings ", "STRINGS"),
     "uuid": ("struct weft_uuid ", "UUID"),
     "hex": ("uint8_t ", "HEX"),
+    "json": ("const cJSON *", "ANY"),
     "object": ("struct weft_params_{object} ", "OBJECT"),
 }
 PHASES = {
@@ -65,7 +66,8 @@ def header(schema: Schema) -> str:
         "",
         *(f"extern const struct weft_rpc_method weft_method_{each.name};" for each in schema.methods),
     ]
-    lines += ["", "/* Ends with NULL. */", "extern const struct weft_rpc_method *const weft_methods[];", ""]
+    lines += ["", "/* Each ends with NULL. */", "extern const struct weft_rpc_method *const weft_methods[];"]
+    lines += ["extern const char *const *const weft_methods_skipped_in_files;", ""]
     return "\n".join(lines)
 
 
@@ -149,7 +151,7 @@ def _method(method: Method) -> list[str]:
         "bad_params": _refusal("0", method.errors["params"]),
         "refusals": f"(const struct weft_rpc_refusal[]){{ {', '.join(refusals)} }}",
         "phases": PHASES[method.phase],
-        **_switches(method, "waits"),
+        **_switches(method, "waits", "is_query"),
     }
     return [
         *(_shape(method.name, method.params, method.lenient) if method.params else []),
@@ -173,4 +175,8 @@ def source(schema: Schema) -> str:
         lines += _method(method)
     lines += ["const struct weft_rpc_method *const weft_methods[] = {"]
     lines += [*(f"\t&weft_method_{method.name}," for method in schema.methods), "\tNULL,", "};", ""]
+    lines += [
+        f"const char *const *const weft_methods_skipped_in_files = {_names(schema.skipped_in_files)};",
+        "",
+    ]
     return "\n".join(lines)

@@ -23,6 +23,7 @@ AREAS = (
     "framework",
     "monitoring",
     "log",
+    "older",
     "tuning",
 )
 UNSIGNED_BITS = {"u8": 8, "u16": 16, "u32": 32, "u64": 64}
@@ -40,7 +41,7 @@ class Refusal:
 @dataclass(frozen=True)
 class Field:
     name: str
-    type: str  # bool, u8 to u64, i32, enum, flags, string, strings, uuid, hex or object
+    type: str  # bool, u8 to u64, i32, enum, flags, string, strings, uuid, hex, object or json
     help: str = ""
     aliases: list[str] = field(default_factory=list)
     required: bool = False
@@ -81,6 +82,10 @@ class Method:
     # What rpc.py shows of the result: "json"; "text", a string without its quotes; or "lines" of those.
     prints: str = ""
 
+    @property
+    def is_query(self) -> bool:
+        return "_get_" in self.name or self.name in ("framework_wait_init", "spdk_kill_instance")
+
 
 @dataclass(frozen=True)
 class Area:
@@ -93,6 +98,8 @@ class Schema:
     def __init__(self) -> None:
         self._common = _read("common")
         self.includes: list[str] = self._common["includes"]
+        # Tuning for which weft has no method, and without which a saved configuration is still whole.
+        self.skipped_in_files: list[str] = self._common["skipped_in_files"]
         self.objects = {
             name: [self._field(member) for member in members]
             for name, members in self._common["objects"].items()

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import io
 import json
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -92,6 +93,18 @@ def measure_objects(plan: Callable[[int, int], Plan], count: int) -> None:
     print(f"| {plan.__name__.capitalize()} | {count:,} | {cells} | {memory / KIB:,.0f} |", flush=True)
 
 
+def measure_saved_change(count: int) -> None:
+    with running() as daemon:
+        run_calls(daemon, null_bdevs(count))
+        daemon.restart("--json", save(daemon), "--state-dir", daemon.directory / "state")
+        times = []
+        for number in range(21):
+            began = time.perf_counter()
+            daemon.rpc("nvmf_create_subsystem", nqn=f"{NQN}{number}")
+            times.append(time.perf_counter() - began)
+    print(f"| {count:,} | {1000 * statistics.median(times):.1f} |", flush=True)
+
+
 def export_disk(daemon: Daemon) -> tuple[str, int]:
     port = daemon.free_port()
     calls = [
@@ -161,6 +174,9 @@ def main() -> None:
     for plan in (bdevs, subsystems, namespaces, hosts, listeners):
         for count in options.objects:
             measure_objects(plan, count)
+    heading("With --state-dir, the median of 21, in ms", "Bdevs", "One change")
+    for count in options.objects:
+        measure_saved_change(count)
     heading("KiB for each quiet queue", "Queues", "Never used", "After use at full depth")
     measure_quiet_queues(options.queues)
     heading(

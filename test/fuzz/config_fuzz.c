@@ -4,12 +4,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "mgmt/load.h"
+#include "mgmt/config/config.h"
 #include "support/confine.h"
 #include "support/fuzz.h"
 
 static int file;
 static char path[32];
+static FILE *nowhere;
+
+static ssize_t discard(void *cookie, const char *bytes, size_t size)
+{
+	return (ssize_t)size;
+}
 
 void fuzz_start(void)
 {
@@ -17,6 +23,7 @@ void fuzz_start(void)
 	REQUIRE(file >= 0, "cannot make a file in memory: %s", strerror(errno));
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
 	confine_permit(path);
+	nowhere = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = discard });
 }
 
 static void require_place(const struct weft_error *error, const struct input *text)
@@ -29,20 +36,22 @@ static void require_place(const struct weft_error *error, const struct input *te
 		error->text);
 	if (*place != ':')
 		return;
-	for (const uint8_t *at = text->at; (at = memchr(at, '\n', text->at + text->left - at)); at++)
-		lines++;
+	for (size_t i = 0; i < text->left; i++)
+		lines += text->at[i] == '\n' || text->at[i] == '\r';
 	REQUIRE(strtoul(place + 1, NULL, 10) - 1 < lines, "the file has no such line: %s", error->text);
 }
 
 static bool is_accepted(const struct input *text, bool ignore_errors)
 {
 	struct weft_error error = { 0 };
-	struct weft_config *config = weft_config_read(path, ignore_errors, &error);
+	struct weft_config *config =
+		weft_config_read(path, ignore_errors ? WEFT_CONFIG_SKIP : WEFT_CONFIG_STOP, &error);
 
 	if (!config) {
 		require_place(&error, text);
 		return false;
 	}
+	REQUIRE(weft_config_print(config, nowhere, &error) == 0, "cannot print it: %s", error.text);
 	weft_config_drop_methods(config, "nvmf_");
 	weft_config_free(config);
 	return true;

@@ -44,6 +44,11 @@ COMMAND_LINES = [
     "--lcores 0,1@4,(5-7)@(10-12) --no-huge --env-context=-m\t512\t--no-huge\tx --iova-mode pa",
     "-A 0000:01:00.0 --pci-blocked 02.00.0 --no-pci --wait-for-rpc --silence-noticelog",
 ]
+CONFIG_FILES = ["examples/*.json", "test/e2e/fixtures/*.json", "test/e2e/fixtures/*.conf"]
+MORE_INI = f"""[Transport]\nType RDMA\nNoSRQ Yes\n[Split]\nSplit a 2 1\n[Passthru]\nPT ap0 b ; /* */ //
+[RAID1]\nName c\nRaidLevel 0\nStripSize 4\nNumDevices 2\nDevices b \\\n ap1\n[URING]\nURING /a 'b c'
+[Nvme]\nTransportId "{TEXTS[0]}" d\nHostNQN {NQN}\n[Subsystem1]\nNQN {NQN}\nListen RDMA [::1]
+"""
 SESSION = f"""nvmf_create_transport {{"trtype":"tcp","max_io_size":131072,"masked_oncs":["nvmcmps"]}}
 bdev_null_create {{"name":"a","num_blocks":2048,"block_size":512}}
 bdev_null_resize {{"name":"a","new_size":2}}
@@ -91,8 +96,9 @@ def inputs(fuzzer: str) -> list[str]:
         return ["\t" + json.dumps(message, separators=(",", ":")) for message in [*requests, batch]]
     if fuzzer == "config":
         files = [{"subsystems": [{"subsystem": "nvmf", "config": [call, [call]]}]} for call in _calls()[:8]]
-        examples = [path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("examples/*.json"))]
-        return ["\ufeff" + json.dumps(file, indent=0) for file in files] + examples
+        paths = sorted(path for pattern in CONFIG_FILES for path in ROOT.glob(pattern))
+        examples = [path.read_text(encoding="utf-8") for path in paths]
+        return ["\ufeff" + json.dumps(file, indent=0) for file in files] + examples + [MORE_INI]
     if fuzzer == "methods":
         return [f"{SESSION}{call['method']} {json.dumps(call['params'])}\n" for call in _calls()]
     if fuzzer == "command_line":

@@ -31,3 +31,44 @@ def linux_target(nqn: str, portal: Portal, device: Path) -> Iterator[None]:
         link.symlink_to(subsystem)
         undo.callback(link.unlink)
         yield
+
+
+def _group(directory: Path, name: str) -> dict[str, str]:
+    """The attributes that begin with `name` and can be written."""
+    paths = [path for path in directory.glob(f"{name}_*") if path.is_file() and path.stat().st_mode & 0o200]
+    return {path.name.removeprefix(f"{name}_"): path.read_text().strip() for path in paths}
+
+
+def _children(directory: Path, name: str) -> list[Path]:
+    return sorted((directory / name).iterdir())
+
+
+def _describe_subsystem(subsystem: Path) -> dict[str, object]:
+    namespaces = [
+        {"nsid": int(ns.name), "enable": int((ns / "enable").read_text())}
+        | {name: _group(ns, name) for name in ("device", "ana")}
+        for ns in _children(subsystem, "namespaces")
+    ]
+    hosts = [host.name for host in _children(subsystem, "allowed_hosts")]
+    return {
+        "nqn": subsystem.name,
+        "attr": _group(subsystem, "attr"),
+        "allowed_hosts": hosts,
+        "namespaces": namespaces,
+    }
+
+
+def _describe_port(port: Path) -> dict[str, object]:
+    groups = [{"grpid": int(each.name), "ana": _group(each, "ana")} for each in _children(port, "ana_groups")]
+    names = [subsystem.name for subsystem in _children(port, "subsystems")]
+    settings = {name: _group(port, name) for name in ("addr", "param")}
+    return {"portid": int(port.name), "subsystems": names, "ana_groups": groups, **settings}
+
+
+def describe() -> dict[str, object]:
+    """In the layout of `nvmetcli save`, which Debian does not package."""
+    return {
+        "hosts": [{"nqn": host.name} for host in _children(CONFIG, "hosts")],
+        "ports": list(map(_describe_port, _children(CONFIG, "ports"))),
+        "subsystems": list(map(_describe_subsystem, _children(CONFIG, "subsystems"))),
+    }

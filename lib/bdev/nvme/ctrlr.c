@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "bdev/loss.h"
 #include "bdev/nvme/disk.h"
 
 enum {
@@ -147,6 +148,17 @@ void weft_nvme_path_dismiss(struct weft_nvme_path *path)
 	weft_nvme_path_set_state(path, WEFT_NVME_PATH_DELETING);
 	weft_nvme_disks_forget(path);
 	weft_nvme_ask(path, WEFT_NVME_ASK_LEAVE);
+}
+
+void weft_nvme_path_lose(struct weft_nvme_path *path)
+{
+	bool was_wanted = path->accepted && path->info.state != WEFT_NVME_PATH_DELETING;
+
+	if (was_wanted)
+		weft_loss_begin();
+	weft_nvme_path_dismiss(path);
+	if (was_wanted)
+		weft_loss_end();
 }
 
 struct vigil {

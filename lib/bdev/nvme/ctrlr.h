@@ -106,6 +106,7 @@ int weft_nvme_path_open(struct weft_nvme_path *path, struct weft_error *error);
 
 /* A path is on its way out once this has been called. */
 void weft_nvme_path_dismiss(struct weft_nvme_path *path);
+void weft_nvme_path_lose(struct weft_nvme_path *path); /* the same, when nobody has asked for it */
 void weft_nvme_path_set_state(struct weft_nvme_path *path, enum weft_nvme_path_state state);
 
 /* The minder's last call. */

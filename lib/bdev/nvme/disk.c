@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "bdev/loss.h"
 #include "bdev/nvme/channel.h"
 #include "util/log.h"
 
@@ -239,8 +240,11 @@ static void withdraw_unseen(const struct weft_nvme_path *path, const struct weft
 			confirm(disk, path->slot, sighting);
 	}
 	weft_list_for_each_safe(disk, &path->ctrlr->disks, struct weft_nvme_disk, link) {
-		if (!disk->seen)
-			withdraw(disk, path->slot);
+		if (disk->seen || !disk->access[path->slot])
+			continue;
+		weft_loss_begin();
+		withdraw(disk, path->slot);
+		weft_loss_end();
 	}
 }
 

@@ -55,7 +55,7 @@ static void announce_down(struct minder *minder, enum weft_nvme_path_state state
 static void dismiss(struct minder *minder)
 {
 	weft_admin_lock();
-	weft_nvme_path_dismiss(minder->path);
+	weft_nvme_path_lose(minder->path);
 	weft_admin_unlock();
 }
 
@@ -334,7 +334,7 @@ static void *mind(void *arg)
 	weft_admin_lock();
 	if (!path->accepted)
 		answer(&path->connected, &error);
-	weft_nvme_path_dismiss(path);
+	weft_nvme_path_lose(path);
 	weft_nvme_path_end(path);
 	weft_admin_unlock();
 	return NULL;

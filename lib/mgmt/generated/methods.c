@@ -26,6 +26,7 @@ static const struct weft_rpc_field namespace_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, nsid, WEFT_RPC_UINT), .max = UINT32_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, nguid, WEFT_RPC_HEX) },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, no_nguid, WEFT_RPC_BOOL) },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, eui64, WEFT_RPC_HEX) },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, uuid, WEFT_RPC_UUID) },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, anagrpid, WEFT_RPC_UINT), .max = UINT32_MAX },
@@ -329,6 +330,7 @@ const struct weft_rpc_method weft_method_bdev_get_bdevs = {
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
 	.waits = true,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field bdev_get_iostat_fields[] = {
@@ -351,6 +353,7 @@ const struct weft_rpc_method weft_method_bdev_get_iostat = {
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field bdev_reset_iostat_fields[] = {
@@ -466,6 +469,7 @@ const struct weft_rpc_method weft_method_bdev_nvme_get_controllers = {
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, -22, "Controller {name} does not exist" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field bdev_nvme_reset_controller_fields[] = {
@@ -529,6 +533,7 @@ const struct weft_rpc_method weft_method_bdev_nvme_get_controller_health_info = 
 	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, -32603, "Device not found" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
 	.waits = true,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field bdev_nvme_set_options_fields[] = {
@@ -763,6 +768,7 @@ static const struct weft_rpc_field nvmf_create_transport_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, trtype, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_queue_depth, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 128, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_io_qpairs_per_ctrlr, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 127, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_qpairs_per_ctrlr, WEFT_RPC_UINT), .min = 2, .max = UINT16_MAX, .unsaved = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, in_capsule_data_size, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 4096, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_io_size, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 131072, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, max_aq_depth, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 128, .has_default = true },
@@ -829,6 +835,7 @@ const struct weft_rpc_method weft_method_nvmf_get_transports = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -19, "No such device" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field nvmf_create_subsystem_fields[] = {
@@ -844,6 +851,7 @@ static const struct weft_rpc_field nvmf_create_subsystem_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_discard_size_kib, WEFT_RPC_UINT), .max = 2147483647 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, max_write_zeroes_size_kib, WEFT_RPC_UINT), .max = UINT64_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, ana_reporting, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, free_form_nqns, WEFT_RPC_BOOL) },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, passthrough, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, enable_nssr, WEFT_RPC_BOOL), .unsupported = "NVM subsystem reset" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, admin_label, WEFT_RPC_STRING), .max = 4095, .ignored = true },
@@ -907,6 +915,7 @@ const struct weft_rpc_method weft_method_nvmf_get_subsystems = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -19, "No such device" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field nvmf_subsystem_add_ns_fields[] = {
@@ -1017,6 +1026,7 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_get_listeners = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field nvmf_subsystem_add_host_fields[] = {
@@ -1128,6 +1138,7 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_get_controllers = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field nvmf_subsystem_get_qpairs_fields[] = {
@@ -1148,6 +1159,7 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_get_qpairs = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field nvmf_get_stats_fields[] = {
@@ -1167,12 +1179,16 @@ const struct weft_rpc_method weft_method_nvmf_get_stats = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field nvmf_set_config_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, discovery_filters, WEFT_RPC_FLAGS), .aliases = (const char *const[]){ "discovery_filter", NULL }, .choices = (const struct weft_rpc_choice[]){ { "match_any", 0 }, { "transport", WEFT_DISCOVERY_MATCH_TRANSPORT }, { "address", WEFT_DISCOVERY_MATCH_ADDRESS }, { "svcid", WEFT_DISCOVERY_MATCH_PORT }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dup_host_policy, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "allow", 0 }, { "restrict_per_listener", 1 }, { NULL, 0 } }, .unsupported = "limiting a host to one controller for each listener" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, admin_cmd_passthru, WEFT_RPC_OBJECT), .shape = &admin_passthru_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, passthru_identify_ctrlr, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, acceptor_poll_rate, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, conn_sched, WEFT_RPC_STRING), .max = 4095, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, poll_groups_mask, WEFT_RPC_STRING), .max = 4095, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_digests, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_dhgroups, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
@@ -1347,6 +1363,7 @@ const struct weft_rpc_method weft_method_nvmf_discovery_get_referrals = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field nvmf_ns_add_host_fields[] = {
@@ -1495,6 +1512,7 @@ const struct weft_rpc_method weft_method_keyring_get_keys = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field sock_set_default_impl_fields[] = {
@@ -1528,11 +1546,12 @@ const struct weft_rpc_method weft_method_sock_get_default_impl = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field sock_impl_set_options_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, impl_name, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "posix", WEFT_SOCK_POSIX }, { "uring", WEFT_SOCK_URING }, { "ssl", WEFT_SOCK_SSL }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_zerocopy_send_server, WEFT_RPC_BOOL), .default_number = 1, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_zerocopy_send_server, WEFT_RPC_BOOL), .default_number = 1, .has_default = true, .aliases = (const char *const[]){ "enable_zerocopy_send", NULL } },
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, zerocopy_threshold, WEFT_RPC_UINT), .max = UINT32_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, recv_buf_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, send_buf_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
@@ -1540,6 +1559,8 @@ static const struct weft_rpc_field sock_impl_set_options_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_recv_pipe, WEFT_RPC_BOOL), .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_quickack, WEFT_RPC_BOOL), .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_zerocopy_send_client, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, psk_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "one key for all hosts (see keyring_file_add_key)" },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, psk_identity, WEFT_RPC_STRING), .max = 4095, .unsupported = "one key for all hosts (see keyring_file_add_key)" },
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, tls_version, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_ktls, WEFT_RPC_BOOL), .ignored = true },
 };
@@ -1576,6 +1597,7 @@ const struct weft_rpc_method weft_method_sock_impl_get_options = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field rpc_get_methods_fields[] = {
@@ -1597,6 +1619,7 @@ const struct weft_rpc_method weft_method_rpc_get_methods = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static int handle_spdk_get_version(struct weft_rpc_call *call, const void *params)
@@ -1612,6 +1635,7 @@ const struct weft_rpc_method weft_method_spdk_get_version = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field spdk_kill_instance_fields[] = {
@@ -1632,6 +1656,7 @@ const struct weft_rpc_method weft_method_spdk_kill_instance = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static int handle_framework_start_init(struct weft_rpc_call *call, const void *params)
@@ -1663,6 +1688,7 @@ const struct weft_rpc_method weft_method_framework_wait_init = {
 	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
 	.waits = true,
+	.is_query = true,
 };
 
 static int handle_framework_get_subsystems(struct weft_rpc_call *call, const void *params)
@@ -1678,6 +1704,7 @@ const struct weft_rpc_method weft_method_framework_get_subsystems = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field framework_get_config_fields[] = {
@@ -1699,6 +1726,22 @@ const struct weft_rpc_method weft_method_framework_get_config = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { -ENOENT, -32602, "Subsystem '{name}' not found" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
+};
+
+static int handle_framework_get_waiting(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_get_waiting(call);
+}
+
+const struct weft_rpc_method weft_method_framework_get_waiting = {
+	.name = "framework_get_waiting",
+	.params = &no_params,
+	.handle = handle_framework_get_waiting,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static int handle_framework_get_reactors(struct weft_rpc_call *call, const void *params)
@@ -1713,6 +1756,7 @@ const struct weft_rpc_method weft_method_framework_get_reactors = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static int handle_thread_get_stats(struct weft_rpc_call *call, const void *params)
@@ -1727,6 +1771,7 @@ const struct weft_rpc_method weft_method_thread_get_stats = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field log_set_print_level_fields[] = {
@@ -1741,6 +1786,7 @@ static int handle_log_set_print_level(struct weft_rpc_call *call, const void *pa
 
 const struct weft_rpc_method weft_method_log_set_print_level = {
 	.name = "log_set_print_level",
+	.aliases = (const char *const[]){ "set_log_print_level", NULL },
 	.params = &log_set_print_level_shape,
 	.handle = handle_log_set_print_level,
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
@@ -1755,11 +1801,13 @@ static int handle_log_get_print_level(struct weft_rpc_call *call, const void *pa
 
 const struct weft_rpc_method weft_method_log_get_print_level = {
 	.name = "log_get_print_level",
+	.aliases = (const char *const[]){ "get_log_print_level", NULL },
 	.params = &no_params,
 	.handle = handle_log_get_print_level,
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field log_set_level_fields[] = {
@@ -1774,6 +1822,7 @@ static int handle_log_set_level(struct weft_rpc_call *call, const void *params)
 
 const struct weft_rpc_method weft_method_log_set_level = {
 	.name = "log_set_level",
+	.aliases = (const char *const[]){ "set_log_level", NULL },
 	.params = &log_set_level_shape,
 	.handle = handle_log_set_level,
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
@@ -1788,11 +1837,13 @@ static int handle_log_get_level(struct weft_rpc_call *call, const void *params)
 
 const struct weft_rpc_method weft_method_log_get_level = {
 	.name = "log_get_level",
+	.aliases = (const char *const[]){ "get_log_level", NULL },
 	.params = &no_params,
 	.handle = handle_log_get_level,
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field log_set_flag_fields[] = {
@@ -1807,6 +1858,7 @@ static int handle_log_set_flag(struct weft_rpc_call *call, const void *params)
 
 const struct weft_rpc_method weft_method_log_set_flag = {
 	.name = "log_set_flag",
+	.aliases = (const char *const[]){ "set_log_flag", NULL },
 	.params = &log_set_flag_shape,
 	.handle = handle_log_set_flag,
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
@@ -1826,6 +1878,7 @@ static int handle_log_clear_flag(struct weft_rpc_call *call, const void *params)
 
 const struct weft_rpc_method weft_method_log_clear_flag = {
 	.name = "log_clear_flag",
+	.aliases = (const char *const[]){ "clear_log_flag", NULL },
 	.params = &log_clear_flag_shape,
 	.handle = handle_log_clear_flag,
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
@@ -1840,11 +1893,64 @@ static int handle_log_get_flags(struct weft_rpc_call *call, const void *params)
 
 const struct weft_rpc_method weft_method_log_get_flags = {
 	.name = "log_get_flags",
+	.aliases = (const char *const[]){ "get_log_flags", NULL },
 	.params = &no_params,
 	.handle = handle_log_get_flags,
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.is_query = true,
+};
+
+static const struct weft_rpc_field set_nvmf_target_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_set_nvmf_target_options, max_queue_depth, WEFT_RPC_UINT), .max = UINT16_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_set_nvmf_target_options, max_qpairs_per_ctrlr, WEFT_RPC_UINT), .min = 2, .max = UINT16_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_set_nvmf_target_options, in_capsule_data_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_set_nvmf_target_options, max_io_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_set_nvmf_target_options, max_subsystems, WEFT_RPC_UINT), .max = 65536 },
+	{ WEFT_RPC_FIELD(struct weft_params_set_nvmf_target_options, io_unit_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+};
+static const struct weft_rpc_shape set_nvmf_target_options_shape = { WEFT_RPC_SHAPE(struct weft_params_set_nvmf_target_options, set_nvmf_target_options_fields) };
+
+static int handle_set_nvmf_target_options(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_set_nvmf_target_options(call, params);
+}
+
+const struct weft_rpc_method weft_method_set_nvmf_target_options = {
+	.name = "set_nvmf_target_options",
+	.params = &set_nvmf_target_options_shape,
+	.handle = handle_set_nvmf_target_options,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_STARTUP,
+};
+
+static const struct weft_rpc_field construct_nvmf_subsystem_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_construct_nvmf_subsystem, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_construct_nvmf_subsystem, listen_addresses, WEFT_RPC_ANY) },
+	{ WEFT_RPC_FIELD(struct weft_params_construct_nvmf_subsystem, hosts, WEFT_RPC_ANY) },
+	{ WEFT_RPC_FIELD(struct weft_params_construct_nvmf_subsystem, namespaces, WEFT_RPC_ANY) },
+	{ WEFT_RPC_FIELD(struct weft_params_construct_nvmf_subsystem, allow_any_host, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_construct_nvmf_subsystem, serial_number, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_construct_nvmf_subsystem, max_namespaces, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_construct_nvmf_subsystem, core, WEFT_RPC_INT), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_construct_nvmf_subsystem, mode, WEFT_RPC_STRING), .max = 4095, .ignored = true },
+};
+static const struct weft_rpc_shape construct_nvmf_subsystem_shape = { WEFT_RPC_SHAPE(struct weft_params_construct_nvmf_subsystem, construct_nvmf_subsystem_fields) };
+
+static int handle_construct_nvmf_subsystem(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_construct_nvmf_subsystem(call, params);
+}
+
+const struct weft_rpc_method weft_method_construct_nvmf_subsystem = {
+	.name = "construct_nvmf_subsystem",
+	.params = &construct_nvmf_subsystem_shape,
+	.handle = handle_construct_nvmf_subsystem,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
 };
 
 static const struct weft_rpc_field iobuf_set_options_fields[] = {
@@ -1903,6 +2009,8 @@ static const struct weft_rpc_field bdev_set_options_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_auto_examine, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, small_buf_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, large_buf_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, iobuf_small_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, iobuf_large_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
 };
@@ -1934,6 +2042,19 @@ static const struct weft_rpc_shape bdev_raid_set_options_shape = { WEFT_RPC_SHAP
 const struct weft_rpc_method weft_method_bdev_raid_set_options = {
 	.name = "bdev_raid_set_options",
 	.params = &bdev_raid_set_options_shape,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field keyring_linux_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_keyring_linux_set_options, enable, WEFT_RPC_BOOL), .unsupported = "the kernel's keyring" },
+};
+static const struct weft_rpc_shape keyring_linux_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_keyring_linux_set_options, keyring_linux_set_options_fields) };
+
+const struct weft_rpc_method weft_method_keyring_linux_set_options = {
+	.name = "keyring_linux_set_options",
+	.params = &keyring_linux_set_options_shape,
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
@@ -2025,6 +2146,7 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_framework_wait_init,
 	&weft_method_framework_get_subsystems,
 	&weft_method_framework_get_config,
+	&weft_method_framework_get_waiting,
 	&weft_method_framework_get_reactors,
 	&weft_method_thread_get_stats,
 	&weft_method_log_set_print_level,
@@ -2034,12 +2156,17 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_log_set_flag,
 	&weft_method_log_clear_flag,
 	&weft_method_log_get_flags,
+	&weft_method_set_nvmf_target_options,
+	&weft_method_construct_nvmf_subsystem,
 	&weft_method_iobuf_set_options,
 	&weft_method_accel_set_options,
 	&weft_method_framework_set_scheduler,
 	&weft_method_bdev_set_options,
 	&weft_method_bdev_wait_for_examine,
 	&weft_method_bdev_raid_set_options,
+	&weft_method_keyring_linux_set_options,
 	&weft_method_bdev_iscsi_set_options,
 	NULL,
 };
+
+const char *const *const weft_methods_skipped_in_files = (const char *const[]){ "bdev_enable_histogram", "bdev_nvme_cuse_register", "bdev_nvme_set_multipath_policy", NULL };

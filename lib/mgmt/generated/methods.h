@@ -16,6 +16,7 @@ struct weft_params_namespace {
 	uint32_t nsid;
 	const char *bdev_name;
 	uint8_t nguid[16];
+	bool no_nguid;
 	uint8_t eui64[8];
 	struct weft_uuid uuid;
 	uint32_t anagrpid;
@@ -287,6 +288,7 @@ struct weft_params_nvmf_create_transport {
 	const char *trtype;
 	uint16_t max_queue_depth;
 	uint16_t max_io_qpairs_per_ctrlr;
+	uint16_t max_qpairs_per_ctrlr;
 	uint32_t in_capsule_data_size;
 	uint32_t max_io_size;
 	uint32_t max_aq_depth;
@@ -337,6 +339,7 @@ struct weft_params_nvmf_create_subsystem {
 	uint64_t max_discard_size_kib;
 	uint64_t max_write_zeroes_size_kib;
 	bool ana_reporting;
+	bool free_form_nqns;
 	bool passthrough;
 	bool enable_nssr;
 	const char *admin_label;
@@ -434,6 +437,9 @@ struct weft_params_nvmf_set_config {
 	uint32_t discovery_filters;
 	uint32_t dup_host_policy;
 	struct weft_params_admin_passthru admin_cmd_passthru;
+	bool passthru_identify_ctrlr;
+	uint32_t acceptor_poll_rate;
+	const char *conn_sched;
 	const char *poll_groups_mask;
 	uint32_t dhchap_digests;
 	uint32_t dhchap_dhgroups;
@@ -542,6 +548,8 @@ struct weft_params_sock_impl_set_options {
 	bool enable_recv_pipe;
 	bool enable_quickack;
 	bool enable_zerocopy_send_client;
+	const char *psk_key;
+	const char *psk_identity;
 	uint32_t tls_version;
 	bool enable_ktls;
 };
@@ -580,6 +588,27 @@ struct weft_params_log_clear_flag {
 	const char *flag;
 };
 
+struct weft_params_set_nvmf_target_options {
+	uint16_t max_queue_depth;
+	uint16_t max_qpairs_per_ctrlr;
+	uint32_t in_capsule_data_size;
+	uint32_t max_io_size;
+	uint32_t max_subsystems;
+	uint32_t io_unit_size;
+};
+
+struct weft_params_construct_nvmf_subsystem {
+	const char *nqn;
+	const cJSON *listen_addresses;
+	const cJSON *hosts;
+	const cJSON *namespaces;
+	bool allow_any_host;
+	const char *serial_number;
+	uint32_t max_namespaces;
+	int32_t core;
+	const char *mode;
+};
+
 struct weft_params_iobuf_set_options {
 	uint64_t small_pool_count;
 	uint64_t large_pool_count;
@@ -609,6 +638,8 @@ struct weft_params_bdev_set_options {
 	uint32_t bdev_io_pool_size;
 	uint32_t bdev_io_cache_size;
 	bool bdev_auto_examine;
+	uint32_t small_buf_pool_size;
+	uint32_t large_buf_pool_size;
 	uint32_t iobuf_small_cache_size;
 	uint32_t iobuf_large_cache_size;
 };
@@ -616,6 +647,10 @@ struct weft_params_bdev_set_options {
 struct weft_params_bdev_raid_set_options {
 	uint32_t process_window_size_kb;
 	uint32_t process_max_bandwidth_mb_sec;
+};
+
+struct weft_params_keyring_linux_set_options {
+	bool enable;
 };
 
 struct weft_params_bdev_iscsi_set_options {
@@ -694,6 +729,7 @@ int weft_handle_framework_start_init(struct weft_rpc_call *call);
 int weft_handle_framework_wait_init(struct weft_rpc_call *call);
 int weft_handle_framework_get_subsystems(struct weft_rpc_call *call);
 int weft_handle_framework_get_config(struct weft_rpc_call *call, const struct weft_params_framework_get_config *params);
+int weft_handle_framework_get_waiting(struct weft_rpc_call *call);
 int weft_handle_framework_get_reactors(struct weft_rpc_call *call);
 int weft_handle_thread_get_stats(struct weft_rpc_call *call);
 int weft_handle_log_set_print_level(struct weft_rpc_call *call, const struct weft_params_log_set_print_level *params);
@@ -703,6 +739,8 @@ int weft_handle_log_get_level(struct weft_rpc_call *call);
 int weft_handle_log_set_flag(struct weft_rpc_call *call, const struct weft_params_log_set_flag *params);
 int weft_handle_log_clear_flag(struct weft_rpc_call *call, const struct weft_params_log_clear_flag *params);
 int weft_handle_log_get_flags(struct weft_rpc_call *call);
+int weft_handle_set_nvmf_target_options(struct weft_rpc_call *call, const struct weft_params_set_nvmf_target_options *params);
+int weft_handle_construct_nvmf_subsystem(struct weft_rpc_call *call, const struct weft_params_construct_nvmf_subsystem *params);
 
 extern const struct weft_rpc_method weft_method_bdev_malloc_create;
 extern const struct weft_rpc_method weft_method_bdev_malloc_delete;
@@ -776,6 +814,7 @@ extern const struct weft_rpc_method weft_method_framework_start_init;
 extern const struct weft_rpc_method weft_method_framework_wait_init;
 extern const struct weft_rpc_method weft_method_framework_get_subsystems;
 extern const struct weft_rpc_method weft_method_framework_get_config;
+extern const struct weft_rpc_method weft_method_framework_get_waiting;
 extern const struct weft_rpc_method weft_method_framework_get_reactors;
 extern const struct weft_rpc_method weft_method_thread_get_stats;
 extern const struct weft_rpc_method weft_method_log_set_print_level;
@@ -785,13 +824,17 @@ extern const struct weft_rpc_method weft_method_log_get_level;
 extern const struct weft_rpc_method weft_method_log_set_flag;
 extern const struct weft_rpc_method weft_method_log_clear_flag;
 extern const struct weft_rpc_method weft_method_log_get_flags;
+extern const struct weft_rpc_method weft_method_set_nvmf_target_options;
+extern const struct weft_rpc_method weft_method_construct_nvmf_subsystem;
 extern const struct weft_rpc_method weft_method_iobuf_set_options;
 extern const struct weft_rpc_method weft_method_accel_set_options;
 extern const struct weft_rpc_method weft_method_framework_set_scheduler;
 extern const struct weft_rpc_method weft_method_bdev_set_options;
 extern const struct weft_rpc_method weft_method_bdev_wait_for_examine;
 extern const struct weft_rpc_method weft_method_bdev_raid_set_options;
+extern const struct weft_rpc_method weft_method_keyring_linux_set_options;
 extern const struct weft_rpc_method weft_method_bdev_iscsi_set_options;
 
-/* Ends with NULL. */
+/* Each ends with NULL. */
 extern const struct weft_rpc_method *const weft_methods[];
+extern const char *const *const weft_methods_skipped_in_files;

@@ -1,7 +1,6 @@
 /* The ptpl_file. doc/clusters.md has its format. */
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -10,9 +9,9 @@
 #include "target/reservation/state.h"
 #include "util/common.h"
 #include "util/crc32c.h"
+#include "util/replace.h"
 
 #define MAGIC "weftresv"
-#define NEW_SUFFIX ".new"
 
 enum {
 	VERSION = 1
@@ -67,21 +66,13 @@ static int fail_to(const char *verb, const char *path, struct weft_error *error)
 	return weft_fail(error, status, "cannot %s ptpl_file %.400s: %s", verb, path, strerror(-status));
 }
 
-static int open_directory_of(const char *path)
-{
-	char copy[PATH_MAX];
-
-	snprintf(copy, sizeof(copy), "%s", path);
-	return open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
 /* Now, and not when a host first depends on it. */
 static int check_place(const char *path, struct weft_error *error)
 {
-	if (strlen(path) + sizeof(NEW_SUFFIX) > PATH_MAX)
+	if (strlen(path) + sizeof(WEFT_REPLACEMENT_SUFFIX) > PATH_MAX)
 		return weft_fail(error, -ENAMETOOLONG, "the name of the ptpl_file is too long");
 
-	int directory = open_directory_of(path);
+	int directory = weft_open_directory_of(path);
 	int status = directory < 0 || faccessat(directory, ".", W_OK, AT_EACCESS)
 			     ? fail_to("write in the directory of", path, error)
 			     : 0;
@@ -137,7 +128,7 @@ int weft_reservation_file_read(const char *path, struct weft_reservation_state *
 	ssize_t size = read_all(path, header, room, error);
 	int status = size < 0 ? (int)size : decode(path, header, (size_t)size, error);
 
-	if (status == 0 && ((struct weft_reservation_state *)(header + 1))->persists) {
+	if (status == 0) {
 		*owner = header->owner;
 		*state = memmove(header, header + 1, (size_t)size - sizeof(*header));
 		return 0;
@@ -146,49 +137,20 @@ int weft_reservation_file_read(const char *path, struct weft_reservation_state *
 	return status == -ENOENT ? 0 : status;
 }
 
-static bool close_after(int fd, bool worked)
-{
-	int cause = errno;
-
-	if (fd >= 0 && close(fd) && worked)
-		return false;
-	errno = cause;
-	return worked;
-}
-
-static bool replace(const char *path, const void *bytes, size_t size)
-{
-	char new_path[PATH_MAX];
-
-	snprintf(new_path, sizeof(new_path), "%s" NEW_SUFFIX, path);
-
-	int fd = open(new_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
-		      S_IRUSR | S_IWUSR);
-
-	if (fd >= 0)
-		errno = ENOSPC; /* for a short write */
-	if (!close_after(fd, fd >= 0 && write(fd, bytes, size) == (ssize_t)size && fsync(fd) == 0) ||
-	    rename(new_path, path))
-		return false;
-	fd = open_directory_of(path);
-	return close_after(fd, fd >= 0 && fsync(fd) == 0);
-}
-
 int weft_reservation_file_write(const char *path, const struct weft_reservation_state *state,
 				const struct weft_uuid *owner, struct weft_error *error)
 {
-	size_t size = file_size(state->persists ? state->count : 0);
+	size_t size = file_size(state->count);
 	struct header *header = calloc(1, size);
 
 	if (!header)
 		return fail_to("write", path, error);
 	*header = (struct header){ .version = VERSION, .owner = *owner };
 	memcpy(header->magic, MAGIC, sizeof(header->magic));
-	if (state->persists)
-		memcpy(header + 1, state, weft_reservation_state_size(state->count));
+	memcpy(header + 1, state, weft_reservation_state_size(state->count));
 	header->crc = checksum(header, size);
 
-	int status = replace(path, header, size) ? 0 : fail_to("write", path, error);
+	int status = weft_replace_file(path, header, size) == 0 ? 0 : fail_to("write", path, error);
 
 	free(header);
 	return status;

@@ -1,6 +1,7 @@
 #include "target/reservation/reservation.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "target/access.h"
 #include "target/commands.h"
@@ -41,6 +42,11 @@ static const struct weft_reservation_state *state_of(const struct weft_reservati
 	return or_empty(reservations ? reservations->state : NULL);
 }
 
+static bool is_kept(const struct weft_reservation_state *state)
+{
+	return state->persists || weft_target_opts()->keep_reservations;
+}
+
 static struct weft_reservations *create(const char *path)
 {
 	struct weft_reservations *reservations = calloc(1, sizeof(*reservations) + strlen(path) + 1);
@@ -53,7 +59,7 @@ static struct weft_reservations *create(const char *path)
 	return reservations;
 }
 
-struct weft_reservations *weft_reservations_open(const char *path, struct weft_error *error)
+struct weft_reservations *weft_reservations_open(const char *path, bool afresh, struct weft_error *error)
 {
 	struct weft_reservations *reservations = create(path);
 	int status = reservations ? weft_index_add(&paths, reservations->path) : -ENOMEM;
@@ -65,8 +71,14 @@ struct weft_reservations *weft_reservations_open(const char *path, struct weft_e
 		return NULL;
 	}
 	weft_admin_unlock();
+	if (afresh)
+		unlink(path);
 	status = weft_reservation_file_read(path, &reservations->state, &reservations->owner, error);
 	weft_admin_lock();
+	if (!is_kept(state_of(reservations))) {
+		free(reservations->state);
+		reservations->state = NULL;
+	}
 	if (status == 0)
 		return reservations;
 	weft_reservations_close(reservations);
@@ -203,7 +215,8 @@ static void write_on_worker(struct weft_job *job)
 	struct weft_reservations *reservations = weft_container_of(job, struct weft_reservations, job);
 
 	reservations->write_error.code = weft_reservation_file_write(
-		reservations->path, reservations->other, &reservations->owner, &reservations->write_error);
+		reservations->path, is_kept(reservations->other) ? reservations->other : &empty,
+		&reservations->owner, &reservations->write_error);
 }
 
 static void written(struct weft_job *job)
@@ -255,7 +268,7 @@ static uint16_t run_command(struct weft_reservations *reservations, const struct
 
 	if (status != WEFT_NVME_SUCCESS)
 		return status;
-	if (!reservations->other->persists && !state_of(reservations)->persists)
+	if (!is_kept(reservations->other) && !is_kept(state_of(reservations)))
 		return take_effect(reservations);
 	if (!reservations->path[0]) {
 		weft_log_limited(

@@ -74,13 +74,12 @@ bool weft_reservation_is_sound(const struct weft_reservation_state *state);
 
 /* ---- file.c. These may block. ---- */
 
-/* `*state` is the caller's to free, or NULL if the file holds none or does not exist. `*owner` is the
+/* `*state` is the caller's to free, or NULL if the file does not exist. `*owner` is the
  * namespace's. */
 int weft_reservation_file_read(const char *path, struct weft_reservation_state **state,
 			       struct weft_uuid *owner, struct weft_error *error);
 
-/* Leaves the old content or the new, whenever the power fails. A state that does not persist is saved as
- * none. */
+/* Leaves the old content or the new, whenever the power fails. */
 int weft_reservation_file_write(const char *path, const struct weft_reservation_state *state,
 				const struct weft_uuid *owner, struct weft_error *error);
 

@@ -1,10 +1,9 @@
-#include "mgmt/json_file.h"
+#include "mgmt/config/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "rpc/buffer.h"
 #include "util/common.h"
 
 enum {
@@ -70,7 +69,7 @@ static int check_text(const char *path, const struct weft_buffer *text, const st
 	struct weft_json_scanner scanner = { .limits = *limits };
 	struct weft_error cause;
 
-	if (!text->data || weft_json_space(text->data, text->size) == text->size)
+	if (weft_json_space(text->data, text->size) == text->size)
 		return weft_fail(error, -EBADMSG, "%s is empty", path);
 
 	int rc = weft_json_scan(&scanner, text->data, text->size, &cause);
@@ -85,21 +84,70 @@ static int check_text(const char *path, const struct weft_buffer *text, const st
 	return end < text->size ? fail_at(path, text->data, end, "there is text after the JSON", error) : 0;
 }
 
-cJSON *weft_json_file_read(const char *path, const struct weft_json_limits *limits, struct weft_error *error)
+static void end_lines_with_line_feeds(char *text)
 {
-	struct weft_buffer text = { 0 };
-	cJSON *json = NULL;
-	int rc = read_text(path, limits->bytes, &text, error);
+	while ((text = strchr(text, '\r'))) {
+		if (*++text != '\n')
+			text[-1] = '\n';
+	}
+}
 
-	if (rc == 0) {
-		drop_byte_order_mark(&text);
-		rc = check_text(path, &text, limits, error);
+int weft_text_read(const char *path, size_t bytes_max, struct weft_buffer *text, struct weft_error *error)
+{
+	if (read_text(path, bytes_max, text, error))
+		return error->code;
+	drop_byte_order_mark(text);
+	/* The last read left room. */
+	text->data[text->size] = '\0';
+
+	size_t length = strlen(text->data);
+
+	if (length < text->size)
+		return fail_at(path, text->data, length,
+			       "there is a NUL byte; if the file is UTF-16, save it as UTF-8", error);
+	end_lines_with_line_feeds(text->data);
+	return 0;
+}
+
+static char *skip_string(char *text)
+{
+	for (text++; *text && *text != '"'; text++)
+		text += *text == '\\' && text[1];
+	return text + (*text != '\0');
+}
+
+/* Spaces take their places, so that every line and column stays. One that is never closed is left to the
+ * scanner. */
+static void blank_comments(char *text)
+{
+	while (*(text += strcspn(text, "\"/#"))) {
+		char *end = NULL;
+
+		if (*text == '"') {
+			text = skip_string(text);
+			continue;
+		}
+		if (*text == '#' || text[1] == '/')
+			end = strchrnul(text, '\n');
+		else if (text[1] == '*' && (end = strstr(text + 2, "*/")))
+			end += 2;
+		if (!end)
+			return;
+		for (; text < end; text++)
+			*text = *text == '\n' ? '\n' : ' ';
 	}
-	if (rc == 0) {
-		json = weft_json_parse(text.data, text.size);
-		if (!json)
-			weft_fail(error, -ENOMEM, "there is no memory to parse %s", path);
-	}
-	weft_buffer_clear(&text);
+}
+
+cJSON *weft_text_parse_json(const char *path, struct weft_buffer *text, const struct weft_json_limits *limits,
+			    struct weft_error *error)
+{
+	blank_comments(text->data);
+	if (check_text(path, text, limits, error))
+		return NULL;
+
+	cJSON *json = weft_json_parse(text->data, text->size);
+
+	if (!json)
+		weft_fail(error, -ENOMEM, "there is no memory to parse %s", path);
 	return json;
 }

@@ -1,0 +1,85 @@
+/* A configuration as today's JSON. */
+#include <errno.h>
+
+#include "mgmt/config/calls.h"
+#include "mgmt/save.h"
+#include "rpc/write.h"
+#include "util/common.h"
+
+/* NOLINTNEXTLINE(misc-no-recursion): only as deep as the shapes nest. */
+static void put_members(struct weft_buffer *out, const struct weft_rpc_shape *shape, const cJSON *object)
+{
+	for (const cJSON *member = object ? object->child : NULL; member; member = member->next) {
+		const struct weft_rpc_field *field = weft_rpc_find_field(shape, member->string);
+
+		if (!field || field->ignored || field->unsupported || cJSON_IsNull(member))
+			continue;
+		if (field->type == WEFT_RPC_OBJECT) {
+			weft_json_begin_object(out, field->name);
+			put_members(out, field->shape, member);
+			weft_json_end_object(out);
+		} else if (strcmp(field->name, "max_qpairs_per_ctrlr") != 0) {
+			weft_put_json(out, field->name, member);
+		} else if (!weft_member_text(object, "max_io_qpairs_per_ctrlr")) {
+			weft_json_put_uint(out, "max_io_qpairs_per_ctrlr",
+					   (uint64_t)strtod(member->valuestring, NULL) - 1);
+		}
+	}
+}
+
+static void put_call(struct weft_buffer *out, const struct weft_config_call *call)
+{
+	weft_json_begin_object(out, NULL);
+	weft_json_put_string(out, "method", call->method->name);
+	weft_json_begin_object(out, "params");
+	put_members(out, call->method->params, call->params);
+	weft_json_end_object(out);
+	weft_json_end_object(out);
+}
+
+/* The order of the calls matters, so a section may come more than once. */
+static void put_sections(struct weft_buffer *out, const struct weft_config *config)
+{
+	const char *open = NULL;
+
+	weft_list_for_each(call, &config->calls, struct weft_config_call, link) {
+		const char *section = weft_save_section_of(call->method);
+
+		if (!call->method->handle)
+			continue;
+		if (open && open != section)
+			weft_save_end_section(out);
+		if (open != section)
+			weft_save_begin_section(out, section);
+		open = section;
+		put_call(out, call);
+	}
+	if (open)
+		weft_save_end_section(out);
+}
+
+int weft_config_print(const struct weft_config *config, FILE *out, struct weft_error *error)
+{
+	struct weft_buffer compact = { 0 };
+
+	if (config->flags_place.line)
+		weft_config_remark(config, &config->flags_place,
+				   "JSON has no place for this: give ReactorMask as -m, NoPci as -u, "
+				   "PciWhitelist as -A and PciBlacklist as -B");
+	weft_json_begin_object(&compact, NULL);
+	weft_json_begin_array(&compact, "subsystems");
+	put_sections(&compact, config);
+	weft_json_end_array(&compact);
+	weft_json_end_object(&compact);
+
+	cJSON *tree = compact.failed ? NULL : weft_json_parse(compact.data, compact.size);
+	char *text = tree ? cJSON_Print(tree) : NULL;
+	int rc = text ? 0 : weft_fail(error, -ENOMEM, "there is no memory to print %s", config->path);
+
+	if (text && (fprintf(out, "%s\n", text) < 0 || fflush(out)))
+		rc = weft_fail(error, -EIO, "cannot print the configuration: %s", strerror(errno));
+	free(text);
+	cJSON_Delete(tree);
+	weft_buffer_clear(&compact);
+	return rc;
+}

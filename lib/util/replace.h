@@ -1,0 +1,11 @@
+/* Durable files. Both may block, and fail as system calls do. */
+#pragma once
+
+#include <stddef.h>
+
+#define WEFT_REPLACEMENT_SUFFIX ".new"
+
+/* Leaves the old content or the new, whenever the power fails. Only the owner has access to the file. */
+int weft_replace_file(const char *path, const void *bytes, size_t size);
+
+int weft_open_directory_of(const char *path);

@@ -1,0 +1,234 @@
+"""The files that users of SPDK and nvmet already have, and the flags that check and print them."""
+
+import json
+import re
+import uuid
+
+import pytest
+
+from host import Host
+from nvme import Namespace, Status
+from stored import DISK_SIZE, UUID, Site, run_daemon
+from target import NQN, OTHER_NQN, listen_address
+
+SPDK_FILES = ["spdk.conf", "spdk-18.07.json", "spdk-23.01.json"]
+ALL_FILES = [*SPDK_FILES, "nvmet.json"]
+LIMITS = ("max_queue_depth", "max_io_qpairs_per_ctrlr", "in_capsule_data_size", "max_io_size")
+
+
+@pytest.fixture
+def site(make_daemon):
+    return Site(make_daemon(start=False))
+
+
+@pytest.fixture
+def host():
+    yield (host := Host("host"))
+    host.close()
+
+
+def printed(site, content):
+    result = run_daemon("--print-config", site.write(content))
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def problems(site, content):
+    path = site.write(content)
+    result = run_daemon("--check-config", path)
+    assert result.returncode == bool(result.stdout), result.stderr
+    return result.stdout.replace(f"{path}:", "").splitlines()
+
+
+@pytest.mark.parametrize("name", SPDK_FILES)
+def test_spdks_file_serves_the_same_disk_to_the_same_host(site, host, name):
+    site.start(site.text(name))
+    controller = host.attach(site.address, NQN)
+    assert controller.identify().sn == "SPDK00000000000001"
+    assert controller.identifiers(3)["uuid"] == uuid.UUID(UUID).bytes
+    assert (
+        controller.io_queue(entries=64).run(Namespace(3).read(1, 2)).data
+        == site.disks[0].read_bytes()[512:1536]
+    )
+    assert host.try_connect(site.address, NQN, hostnqn=NQN + "stranger").status == Status.CONNECT_INVALID_HOST
+    [transport] = site.daemon.rpc("nvmf_get_transports")
+    assert [transport[limit] for limit in LIMITS] == [64, 4, 8192, 65536]
+    assert not re.search("construct_|max_qpairs", site.daemon.rpc_py("save_config").stdout)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", SPDK_FILES[1:])
+def test_load_config_takes_spdks_json(site, host, name):
+    site.daemon.restart("--wait-for-rpc")
+    site.daemon.rpc_py("load_config", stdin="// from the old machine\n" + site.text(name))
+    assert host.attach(site.address, NQN).active_namespaces() == [3]
+    assert site.daemon.rpc("nvmf_get_transports")[0]["max_io_qpairs_per_ctrlr"] == 4
+
+
+def test_every_section_of_an_ini_file_takes_effect(site, host):
+    site.daemon.cpu_mask = None
+    site.start(site.text("spdk.conf"))
+    rpc = site.daemon.rpc
+    assert [reactor["lcore"] for reactor in rpc("framework_get_reactors")["reactors"]] == [0]
+    assert {bdev["name"]: (bdev["num_blocks"], bdev["block_size"]) for bdev in rpc("bdev_get_bdevs")} == {
+        "Malloc0": (1024, 4096),
+        "Malloc1": (1024, 4096),
+        "Null0": (262144, 4096),
+        "AIO0": (DISK_SIZE // 512, 512),
+    }
+    saved = {call["method"]: call.get("params") for call in rpc("framework_get_config", name="bdev")}
+    assert saved["bdev_nvme_set_options"]["timeout_us"] == 7_000_000
+    assert saved["bdev_nvme_set_options"]["action_on_timeout"] == "reset"
+    controller = host.attach(site.address, OTHER_NQN)
+    assert (controller.identify().sn, controller.active_namespaces()) == ("Second one", [1, 2])
+    site.daemon.wait_for_log("without effect: RetryCount, AdminPollRate")
+
+
+def test_an_ini_file_attaches_a_controller_and_stacks_bdevs_on_it(site, target):
+    target.add_namespace()
+    trid = " ".join(f"{key}:{value}" for key, value in listen_address(target.address).items())
+    text = f"""
+        [Transport]
+        Type TCP
+        MaxQueueDepth 32
+        [Split]
+        Split Nvme0n1 2
+        [Passthru]
+        PT Nvme0n1p0 Through
+        [RAID1]
+        Name Striped
+        RaidLevel 0
+        StripSize 64
+        NumDevices 2
+        Devices Through Nvme0n1p1
+        [Nvme]
+        TransportId "{trid} subnqn:{NQN}" Nvme0
+    """
+    assert problems(site, text) == []
+    assert target.controller_ids() == set()
+    site.start(text)
+    assert site.daemon.rpc("bdev_get_bdevs", name="Striped")[0]["num_blocks"] == 16384
+    assert site.daemon.rpc("nvmf_get_transports")[0]["max_queue_depth"] == 32
+    site.daemon.stop()
+
+
+def test_nvmets_file_keeps_every_identity(site, host):
+    site.start(site.text("nvmet.json"))
+    controller = host.attach(site.address, NQN)
+    data = controller.identify()
+    assert (data.sn, data.mn, data.cntlid) == ("4f3c2b1a09e8d7c6", "Linux", 100)
+    assert controller.active_namespaces() == [3, 4]
+    assert controller.identifiers(3)["uuid"] == uuid.UUID(UUID).bytes
+    assert controller.identifiers(3)["nguid"].hex() == "00112233445566778899aabbccddeeff"
+    assert "nguid" not in controller.identifiers(4)
+    assert controller.identify_namespace(4).nguid == bytes(16)
+    assert controller.io_queue().run(Namespace(4, 4096).read(0, 1)).data == site.disks[1].read_bytes()[:4096]
+    [listener] = site.daemon.rpc("nvmf_subsystem_get_listeners", nqn=NQN)
+    states = {each["ana_group"]: each["ana_state"] for each in listener["ana_states"]}
+    assert (states[1], states[2]) == ("optimized", "non_optimized")
+    assert site.daemon.rpc("nvmf_discovery_get_referrals")[0]["address"]["traddr"] == "192.0.2.7"
+    assert host.try_connect(site.address, NQN, hostnqn=NQN + "stranger").status == Status.CONNECT_INVALID_HOST
+    assert host.attach(site.address, "testnqn").identify().sn == "77aa"
+
+
+@pytest.mark.parametrize("name", ALL_FILES)
+def test_a_printed_file_builds_the_same_target(site, name):
+    def built_from(text):
+        site.start(text)
+        saved = [site.daemon.rpc(query) for query in ("bdev_get_bdevs", "nvmf_get_subsystems")]
+        saved += [each[limit] for each in site.daemon.rpc("nvmf_get_transports") for limit in LIMITS]
+        return re.sub(r'"[0-9a-fA-F-]{32,36}"', "", json.dumps(saved))  # RAM disks get new ones
+
+    text = printed(site, site.text(name))
+    assert not re.search("construct_|max_qpairs|io_unit_size", text)
+    assert printed(site, text) == text
+    assert built_from(text) == built_from(site.text(name))
+
+
+@pytest.mark.parametrize("name", ALL_FILES)
+def test_a_check_runs_beside_the_target_and_touches_nothing(site, name):
+    site.start(site.text(name))
+    before = [(disk.stat().st_mtime_ns, disk.read_bytes()) for disk in site.disks]
+    assert problems(site, site.text(name)) == []
+    assert [(disk.stat().st_mtime_ns, disk.read_bytes()) for disk in site.disks] == before
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", ALL_FILES)
+def test_files_as_people_save_them_read_like_clean_ones(site, name):
+    text = site.text(name)
+    spoilt = [
+        "\ufeff" + text,
+        text.replace("\n", "\r\n"),
+        text.replace("\n", "\r"),
+        text.replace("  ", "\t").replace("\n", " \n\n"),
+        "# moved\n" + text.replace("\n", ' # it\'s "old"\n').rstrip(),
+    ]
+    if name == "spdk.conf":
+        spoilt += [
+            re.sub(r"(?m)^\s*\S+", lambda word: word[0].lower(), text),
+            re.sub(r"(?m)^(  \w+) ", r"\1 = ", text),
+        ]
+    else:
+        spoilt += [text.replace("[", "[ /* a list */"), text.replace("\n", " // note\n")]
+    clean = printed(site, text)
+    assert [printed(site, each) for each in spoilt] == [clean] * len(spoilt)
+    assert "save it as UTF-8" in run_daemon("--check-config", site.write(text.encode("utf-16"))).stderr
+
+
+def test_a_check_lists_every_problem_in_order(site):
+    text = site.text("spdk.conf")
+    for good, bad in [
+        ("MaxQueueDepth 64", "MaxQueueDepth deep"),
+        ("disk0.img", "absent.img"),
+        ("RetryCount", "RetyCount"),
+        ("Host nqn.2025-01", "Host nqn.x"),
+        ("Namespace Null0", "Namespace Null9"),
+    ]:
+        text = text.replace(good, bad)
+    expected = [
+        r"7: \[Nvmf\] MaxQueueDepth: 'deep' is not a whole number",
+        r"18: \[AIO\] AIO: .*absent.img: No such file",
+        r"24: \[Nvme\] RetyCount: weft knows no such key",
+        r"34: \[Subsystem1\] Host: .*not a valid NQN",
+        r"44: \[Subsystem2\] Namespace: .*Null9",
+    ]
+    for pattern, line in zip(expected, problems(site, text), strict=True):
+        assert re.match(pattern, line)
+
+
+REFUSALS = [
+    ("spdk.conf", "Dev Null0 1024 4096", "Dev Null0 1024 4096 8 1", "md_size"),
+    ("spdk.conf", "[Null]", "[Ceph]", r"\[Ceph\]: weft has no such section"),
+    ("spdk.conf", "AllowAnyHost No", "AllowAnyHost Never", "neither Yes nor No"),
+    ("spdk.conf", "AllowAnyHost No", "AllowAnyHost No\nAllowAnyHost Yes", "line 33 has set this already"),
+    ("spdk.conf", 'SN "Second one"', "SN Second one", "one with spaces needs quotes"),
+    ("spdk.conf", 'SN "Second one"', 'SN "Second one', "a quote is not closed"),
+    ("spdk.conf", "TCP 127.0.0.1", "TCP ::1", r"nor like \[fd00::1\]:4420"),
+    ("spdk.conf", "ReactorMask 0x1", "ReactorMask all", "ReactorMask: "),
+    ("spdk.conf", "NumberOfLuns 2", "NumberOfLuns 4000000000", "at most"),
+    ("spdk-23.01.json", '"dif_insert_or_strip": false', '"dif_insert_or_strip": true', "dif_insert_or_strip"),
+    ("spdk-23.01.json", '"identify_ctrlr": false', '"identify_ctrlr": true', "identify_ctrlr"),
+    ("spdk-23.01.json", '"tls_version": 0', '"psk_key": "5ec2e7"', "psk_key"),
+    ("spdk-23.01.json", "bdev_aio_create", "bdev_crypto_create", "no method .*bdev_crypto_create"),
+    ("nvmet.json", '"pi_enable": "0"', '"pi_enable": "1"', "protection information"),
+    ("nvmet.json", '"trtype": "tcp"', '"trtype": "loop"', "only tcp and rdma"),
+    ("nvmet.json", '"tsas": "none"', '"tsas": "tls1.3"', "TLS"),
+    ("nvmet.json", '"allowed_hosts"', '"allow_hosts"', "knows no key .*allow_hosts"),
+    ("nvmet.json", '"nqn": "testnqn"', '"nqn": "another"', "no subsystem .*testnqn"),
+    (
+        "nvmet.json",
+        '"hosts": [',
+        '"hosts": [{"nqn": "h", "dhchap": {"key": "5ec2e7"}},',
+        "keys only from files",
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "good", "bad", "message"), REFUSALS, ids=range(len(REFUSALS)))
+def test_what_weft_lacks_or_cannot_be_sure_of_is_refused_by_name(site, name, good, bad, message):
+    assert good in site.text(name)
+    result = run_daemon("-r", site.daemon.socket_path, "-c", site.write(site.text(name).replace(good, bad)))
+    assert result.returncode == 1
+    assert re.search(rf"config:\d+: .*{message}", result.stderr)
+    assert "5ec2e7" not in result.stderr

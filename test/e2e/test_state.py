@@ -1,0 +1,266 @@
+"""--state-dir."""
+
+import json
+import random
+import shutil
+import socket
+import threading
+
+import pytest
+
+from host import Host
+from jsonrpc import RpcError
+from keys import add_key, dhchap_key
+from nvme import Namespace
+from reservations import CONFLICT, Node, Report, Type
+from stored import FIXTURES, UUID, Site
+from target import NQN, OTHER_NQN, listen_address
+from waiting import wait_for_value
+
+
+@pytest.fixture
+def state(tmp_path):
+    return tmp_path / "state"
+
+
+@pytest.fixture
+def target(make_target, make_daemon, state):
+    return make_target(make_daemon("--state-dir", state))
+
+
+def crash(target):
+    target.daemon.kill()
+    target.restart()
+
+
+def snapshot(target):
+    return [target.rpc("framework_get_config", name=name) for name in ("sock", "keyring", "bdev", "nvmf")]
+
+
+def waiting(target):
+    return [call["method"] for call in target.rpc("framework_get_waiting")]
+
+
+def failure_to_start(daemon):
+    daemon.spawn()
+    assert daemon.wait() == 1
+    return daemon.log
+
+
+def test_everything_comes_back_after_a_kill_and_after_a_stop(target, state):
+    disk = target.add_namespace("aio")
+    target.rpc("bdev_set_qos_limit", name=(ram := target.add_bdev("malloc")), rw_ios_per_sec=5000)
+    target.add_subsystem(OTHER_NQN, target.address, ana_reporting=True, allow_any_host=False)
+    target.export(ram, OTHER_NQN, no_auto_visible=True)
+    target.set_ana_state(OTHER_NQN, target.address, "non_optimized", anagrpid=1)
+    key = add_key(target, "key", secret := dhchap_key(1))
+    target.rpc("nvmf_subsystem_add_host", nqn=OTHER_NQN, host=target.host.nqn, dhchap_key=key)
+    target.rpc("nvmf_ns_add_host", nqn=OTHER_NQN, nsid=1, host=target.host.nqn)
+    target.rpc("nvmf_discovery_add_referral", address=listen_address(("192.0.2.1", 8009)))
+    controller = target.attach()
+    controller.io_queue().run(disk.write(0, b"kept" * 128))
+    before, identity = snapshot(target), (controller.identify().sn, controller.identifiers(1))
+    for end in target.daemon.kill, target.daemon.stop:
+        end()
+        target.restart()
+        controller = target.attach()
+        assert (controller.identify().sn, controller.identifiers(1)) == identity
+        assert controller.io_queue().run(disk.read(0, 1)).data == b"kept" * 128
+        assert (snapshot(target), waiting(target)) == (before, [])
+    assert secret.split(":")[2] not in (state / "state.json").read_text()
+
+
+def test_a_kill_at_any_moment_loses_no_acknowledged_change(make_daemon, state):
+    daemon, rng = make_daemon("--state-dir", state), random.Random(1)
+    present, unsure = set(), set()
+
+    def change(lane, changes):
+        """Two of these run at once, each on names of its own."""
+        with daemon.connect_rpc() as connection:
+            for name in (f"{lane}{number * 7 % 5}" for number in range(10**6)):
+                unsure.add(name)
+                try:
+                    if name in present:
+                        connection.call("bdev_null_delete", name=name)
+                    else:
+                        connection.call("bdev_null_create", name=name, num_blocks=8, block_size=512)
+                except (EOFError, ConnectionError):
+                    return
+                present.symmetric_difference_update({name})
+                unsure.remove(name)
+                changes.release()
+
+    for _ in range(8):
+        counts = {lane: threading.Semaphore(0) for lane in "ab"}
+        lanes = [threading.Thread(target=change, args=item) for item in counts.items()]
+        for lane in lanes:
+            lane.start()
+        for changes in list(counts.values()) * rng.randint(1, 8):
+            assert changes.acquire(timeout=60)
+        daemon.kill()
+        for lane in lanes:
+            lane.join()
+        daemon.start()
+        found = {bdev["name"] for bdev in daemon.rpc("bdev_get_bdevs")}
+        assert found - unsure == present - unsure
+        present, unsure = found, set()
+
+
+def test_reservations_come_back_with_their_namespace_only(target, state):
+    namespace = target.export(bdev := target.add_bdev("aio"))
+    holder = Node(target, namespace, 1)
+    holder.register()
+    holder.acquire(Type.EXCLUSIVE_ACCESS)
+    crash(target)
+    other = Node(target, namespace, 2)
+    assert other.report() == Report(1, Type.EXCLUSIVE_ACCESS, False, {1: True})
+    assert (Node(target, namespace, 1).may(), other.may()) == ("rw", "")
+    assert "ptpl_file" not in json.dumps(snapshot(target))
+
+    target.remove_namespace(namespace)
+    target.export(bdev)
+    crash(target)
+    assert Node(target, namespace, 2).may() == "rw"
+    assert [path.name for path in state.iterdir()] == ["state.json"]
+
+
+@pytest.fixture
+def hidden(target):
+    """The file under namespace 1, which the target did not find when it started again."""
+    target.export(target.add_bdev("aio"), uuid=UUID)
+    target.add_namespace()
+    away = target.file_of("aio0").rename(target.file_of("away"))
+    crash(target)
+    return away
+
+
+def test_a_missing_disk_keeps_its_place_until_it_is_back(target, hidden):
+    target.daemon.wait_for_log("bdev aio0 keeps its place and waits: .*No such file")
+    assert target.add_namespace().nsid == 3
+    with pytest.raises(RpcError, match="aio0 is in the saved state, and waits"):
+        target.rpc("bdev_null_create", name="aio0", num_blocks=8, block_size=512)
+    crash(target)
+    assert waiting(target) == ["bdev_aio_create", "nvmf_subsystem_add_ns"]
+    controller = target.attach()
+    assert controller.active_namespaces() == [2, 3]
+    hidden.rename(target.file_of("aio0"))
+    wait_for_value(lambda: waiting(target), [])
+    assert controller.identifiers(1)["uuid"].hex() == UUID.replace("-", "")
+
+
+def test_a_missing_disk_can_be_deleted_and_takes_its_namespace(target, hidden):
+    with pytest.raises(RpcError, match="of another kind"):
+        target.rpc("bdev_malloc_delete", name="aio0")
+    assert target.rpc("bdev_aio_delete", name="aio0") is True
+    crash(target)
+    assert waiting(target) == []
+    assert target.add_namespace().nsid == 1
+
+
+def test_a_remote_disk_that_is_lost_keeps_its_place(target, make_target):
+    remote = make_target()
+    remote.add_namespace()
+    target.rpc("bdev_nvme_attach_controller", name="Far", subnqn=NQN, **listen_address(remote.address))
+    target.export("Farn1")
+    remote.remove_namespace(Namespace(1))
+    wait_for_value(lambda: waiting(target), ["nvmf_subsystem_add_ns"])
+    target.add_bdev("null")
+    crash(target)
+    remote.export("malloc0")
+    wait_for_value(lambda: waiting(target), [])
+    assert target.attach().active_namespaces() == [1]
+    target.rpc("bdev_nvme_detach_controller", name="Far")
+
+
+def test_a_listener_waits_for_its_address_and_a_host_for_its_key(target):
+    target.add_subsystem(OTHER_NQN, second := target.new_address(), allow_any_host=False)
+    target.rpc(
+        "nvmf_subsystem_add_host",
+        nqn=OTHER_NQN,
+        host=target.host.nqn,
+        dhchap_key=add_key(target, "key", dhchap_key(1)),
+    )
+    target.daemon.kill()
+    (target.daemon.directory / "key.key").unlink()
+    with socket.create_server(second):
+        target.restart()
+        assert "in use" in target.rpc("framework_get_waiting")[-1]["reason"]
+        target.attach()
+    wait_for_value(lambda: waiting(target), ["keyring_file_add_key", "nvmf_subsystem_add_host"])
+    assert target.host.try_connect(second, OTHER_NQN).status
+
+
+def test_two_daemons_cannot_share_a_directory(target, make_daemon, state):
+    assert "another target is using" in failure_to_start(make_daemon("--state-dir", state, start=False))
+    target.attach()
+
+
+def test_a_file_seeds_only_an_empty_directory(make_daemon, state):
+    site = Site(make_daemon(start=False))
+    site.daemon.restart("--state-dir", state, "-c", site.write(site.text("spdk.conf")))
+    site.daemon.rpc("bdev_null_delete", name="Null0")
+    before = site.daemon.rpc("nvmf_get_subsystems")
+    site.daemon.restart()
+    assert site.daemon.rpc("nvmf_get_subsystems") == before
+    site.daemon.wait_for_log("config is not loaded")
+
+
+def test_start_up_settings_are_kept(make_daemon, state):
+    daemon = make_daemon("--state-dir", state, "--wait-for-rpc")
+    daemon.rpc("nvmf_set_max_subsystems", max_subsystems=3)
+    daemon.rpc("framework_start_init")
+    daemon.rpc("nvmf_create_subsystem", nqn=NQN)
+    before = daemon.rpc("framework_get_config", name="nvmf")
+    daemon.restart()
+    daemon.rpc("nvmf_set_max_subsystems", max_subsystems=3)
+    daemon.kill()
+    daemon.restart("--state-dir", state)
+    assert daemon.rpc("framework_get_config", name="nvmf") == before
+
+
+def test_a_change_that_cannot_be_saved_is_not_acknowledged(target, state):
+    (state / "state.json.new").mkdir()
+    with pytest.raises(RpcError, match="will not outlast a restart.*cannot write"):
+        target.add_bdev("null")
+    (state / "state.json.new").rmdir()
+    target.add_bdev("null")
+    crash(target)
+    assert len(target.rpc("bdev_get_bdevs")) == 2
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text[:-9], "ends before its JSON does"),
+        (lambda text: "", "is empty"),
+        (lambda text: text.replace('"weft_state_version":1', '"weft_state_version":2'), "format version 2"),
+        (lambda text: text.replace('"weft_state_version":1,', ""), "weft did not write it"),
+        (lambda text: text.replace("nvmf_create_transport", "bdev_of_a_module"), "bdev_of_a_module"),
+    ],
+    ids=range(5),
+)
+def test_a_state_that_cannot_be_read_is_left_as_it_is(target, state, spoil, message):
+    target.daemon.stop()
+    path = state / "state.json"
+    path.write_text(text := spoil(path.read_text()))
+    assert message in failure_to_start(target.daemon)
+    assert path.read_text() == text
+
+
+def test_a_directory_of_version_1_loads(make_daemon, state):
+    site = Site(make_daemon("--state-dir", state, start=False))
+    shutil.copytree(FIXTURES / "state-1", state)
+    (state / "state.json").write_text(site.text("state-1/state.json"))
+    site.daemon.start()
+    holder, other = Host("node1"), Host("node2")
+    controller = holder.attach(site.address, NQN)
+    assert controller.identify().sn == "KEPT1"
+    assert controller.identifiers(1)["uuid"].hex() == UUID.replace("-", "")
+    read = Namespace(1).read(0, 1)
+    assert controller.io_queue().run(read).data == site.disks[0].read_bytes()[:512]
+    assert other.attach(site.address, NQN).io_queue().status(read) == CONFLICT
+    [listener] = site.daemon.rpc("nvmf_subsystem_get_listeners", nqn=NQN)
+    assert listener["ana_states"][0]["ana_state"] == "non_optimized"
+    assert [call["params"].get("name") for call in site.daemon.rpc("framework_get_waiting")] == ["Gone", None]
+    holder.close()
+    other.close()
