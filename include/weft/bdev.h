@@ -20,7 +20,7 @@ enum {
 	WEFT_BDEV_NAME_MAX = 255,
 	WEFT_BDEV_COUNT_MAX = 65536,
 	WEFT_BDEV_IOV_MAX = 16,
-	WEFT_BDEV_BUFFER_ALIGN = 4096, /* of each data vector's base; lengths are whole blocks */
+	WEFT_BDEV_BUFFER_ALIGN = 4096, /* of each vector's buffer, of which it has whole blocks */
 	WEFT_BDEV_BLOCK_SIZE_MIN = 512,
 	WEFT_BDEV_BLOCK_SIZE_MAX = 65536, /* and a power of two */
 };

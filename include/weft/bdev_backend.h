@@ -16,6 +16,11 @@ struct weft_bdev_loan {
 	uint64_t stride_bytes;
 	uint64_t max_blocks; /* in one loan; 0 lends nothing */
 	struct weft_region *region;
+	/*
+	 * For a bdev that lends its bases' memory instead: the channel that has all of the range, in which it
+	 * starts at the new `*lba`; NULL if no one has. The answer for a range never changes.
+	 */
+	struct weft_bdev_channel *(*find_lender)(void *channel, uint64_t *lba, uint64_t blocks);
 };
 
 struct weft_bdev_backend {
@@ -87,3 +92,6 @@ void weft_bdev_report_gone(const struct weft_bdev_io *io);
 
 /* `io` is on no list. May be called inside submit, as `done` runs from a deferred task. */
 void weft_bdev_complete(struct weft_bdev_io *io, uint16_t status);
+
+/* Only from the `done` of an I/O in a base: runs that of `io` at once, so that a layer costs no turn. */
+void weft_bdev_complete_now(struct weft_bdev_io *io, uint16_t status);

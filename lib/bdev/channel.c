@@ -31,6 +31,15 @@ static WEFT_COLD void count_failure(struct weft_bdev_channel *channel, const str
 		weft_counter_add(&channel->media_errors, 1);
 }
 
+static inline void finish(struct weft_bdev_channel *channel, struct weft_bdev_io *io)
+{
+	if (io->status == WEFT_NVME_SUCCESS)
+		count_success(channel, io);
+	else
+		count_failure(channel, io);
+	io->done(io);
+}
+
 /* Only those completed so far, so that a `done` that submits again cannot keep the turn from ending. */
 static void deliver(struct weft_task *task)
 {
@@ -42,11 +51,7 @@ static void deliver(struct weft_task *task)
 		struct weft_bdev_io *io = weft_list_first(&batch, struct weft_bdev_io, link);
 
 		weft_list_remove(&io->link);
-		if (io->status == WEFT_NVME_SUCCESS)
-			count_success(channel, io);
-		else
-			count_failure(channel, io);
-		io->done(io);
+		finish(channel, io);
 	}
 }
 
@@ -57,6 +62,12 @@ void weft_bdev_complete(struct weft_bdev_io *io, uint16_t status)
 	io->status = status;
 	weft_list_append(&channel->completed, &io->link);
 	weft_reactor_defer(channel->reactor, &channel->deliver);
+}
+
+void weft_bdev_complete_now(struct weft_bdev_io *io, uint16_t status)
+{
+	io->status = status;
+	finish(io->channel, io);
 }
 
 struct weft_bdev_channel *weft_bdev_channel_create(struct weft_bdev *bdev, struct weft_reactor *reactor)
@@ -148,17 +159,37 @@ void *weft_bdev_borrow(struct weft_bdev_channel *channel, struct weft_bdev_io *i
 		       struct weft_region **region)
 {
 	const struct weft_bdev_loan *loan = &channel->loans[io->op];
+	uint64_t lba = io->lba;
 
 	/* No blocks at all wraps round, and is left to submit too. */
 	if (io->blocks - 1 >= loan->max_blocks || !is_inside(channel, io))
 		return NULL;
+	for (struct weft_bdev_channel *lender = channel; weft_unlikely(loan->find_lender);) {
+		lender = loan->find_lender(lender->backend_state, &lba, io->blocks);
+		if (!lender || io->blocks > lender->loans[io->op].max_blocks)
+			return NULL;
+		loan = &lender->loans[io->op];
+	}
 	io->channel = channel;
 	io->start_ns = weft_reactor_now_ns(channel->reactor);
 	*region = loan->region;
-	return loan->base + io->lba * loan->stride_bytes;
+	return loan->base + lba * loan->stride_bytes;
+}
+
+static __attribute__((noinline)) void count_in_bases(const struct weft_bdev_io *io)
+{
+	struct weft_bdev_channel *channel = io->channel;
+	uint64_t lba = io->lba;
+
+	while (channel->loans[io->op].find_lender) {
+		channel = channel->loans[io->op].find_lender(channel->backend_state, &lba, io->blocks);
+		count_success(channel, io);
+	}
 }
 
 void weft_bdev_loan_used(struct weft_bdev_io *io)
 {
 	count_success(io->channel, io);
+	if (weft_unlikely(io->channel->loans[io->op].find_lender))
+		count_in_bases(io);
 }

@@ -5,61 +5,29 @@
 
 #include "bdev/layer.h"
 
-/* A channel's children grow to the most that it has needed at once, and are then reused. */
-struct slab {
-	struct weft_list link;
-	struct weft_stack_child children[32];
-};
-
-static void add_child(struct weft_stack_channel *channel, struct weft_stack_child *child)
-{
-	weft_list_append(&channel->idle_children, &child->io.link);
-}
-
-static WEFT_COLD bool add_slab(struct weft_stack_channel *channel)
-{
-	struct slab *slab = weft_calloc_lines(sizeof(*slab));
-
-	if (!slab)
-		return false;
-	weft_list_append(&channel->slabs, &slab->link);
-	for (size_t i = 0; i < WEFT_COUNT_OF(slab->children); i++)
-		add_child(channel, &slab->children[i]);
-	return true;
-}
-
 static void child_done(struct weft_bdev_io *io);
 
 static void submit_waiting(struct weft_stack_channel *channel)
 {
-	while (!weft_list_empty(&channel->waiting) && !weft_list_empty(&channel->idle_children)) {
+	while (!weft_list_empty(&channel->waiting)) {
 		struct weft_bdev_io *parent = weft_list_first(&channel->waiting, struct weft_bdev_io, link);
-		struct weft_stack_child *child =
-			weft_list_first(&channel->idle_children, struct weft_stack_child, io.link);
+		struct weft_bdev_child *child = weft_bdev_child_take(&channel->children, parent, child_done);
 
+		if (!child)
+			return;
 		weft_list_remove(&parent->link);
-		weft_list_remove(&child->io.link);
-		child->parent = parent;
-		child->io.done = child_done;
-		child->io.iov = parent->iov;
-		child->io.region = parent->region;
-		child->io.lba = parent->lba;
-		child->io.blocks = parent->blocks;
-		child->io.iov_count = parent->iov_count;
-		child->io.op = parent->op;
-		child->io.flags = parent->flags;
 		weft_bdev_submit(channel->base, &child->io);
 	}
 }
 
 static void child_done(struct weft_bdev_io *io)
 {
-	struct weft_stack_child *child = weft_container_of(io, struct weft_stack_child, io);
+	struct weft_bdev_child *child = weft_container_of(io, struct weft_bdev_child, io);
 	struct weft_stack_channel *channel = weft_bdev_io_channel(child->parent);
 
 	channel->forwarded--;
 	channel->ops->returned(channel, child->parent, io->status);
-	add_child(channel, child);
+	weft_bdev_child_put(&channel->children, child);
 	submit_waiting(channel);
 }
 
@@ -67,8 +35,7 @@ void weft_stack_forward(struct weft_stack_channel *channel, struct weft_bdev_io 
 {
 	channel->forwarded++;
 	weft_list_append(&channel->waiting, &io->link);
-	if (weft_likely(!weft_list_empty(&channel->idle_children)) || add_slab(channel))
-		submit_waiting(channel);
+	submit_waiting(channel);
 }
 
 void weft_stack_init_channel(struct weft_stack_channel *channel, struct weft_stack *stack,
@@ -77,17 +44,14 @@ void weft_stack_init_channel(struct weft_stack_channel *channel, struct weft_sta
 	channel->ops = ops;
 	channel->reactor = reactor;
 	channel->base = weft_bdev_channel(stack->base, reactor);
-	weft_list_init(&channel->idle_children);
+	weft_bdev_children_init(&channel->children);
 	weft_list_init(&channel->waiting);
-	weft_list_init(&channel->slabs);
-	add_child(channel, &channel->first_child);
 	weft_list_append(&stack->channels, &channel->link);
 }
 
 void weft_stack_close_channel(void *channel)
 {
-	weft_list_for_each_safe(slab, &((struct weft_stack_channel *)channel)->slabs, struct slab, link)
-		free(slab);
+	weft_bdev_children_free(&((struct weft_stack_channel *)channel)->children);
 }
 
 struct call {
@@ -149,15 +113,23 @@ static void base_resized(struct weft_bdev_user *user)
 	weft_bdev_resize(stack->bdev, weft_bdev_num_blocks(stack->base), &harmless);
 }
 
+int weft_stack_check_base(const struct weft_bdev *base, struct weft_error *error)
+{
+	if (base->info.depth == WEFT_STACK_DEPTH_MAX)
+		return weft_fail(error, -EINVAL, "bdev %s already stands on %d others, which is the limit",
+				 base->info.name, WEFT_STACK_DEPTH_MAX);
+	return 0;
+}
+
 static int describe(struct weft_bdev_info *info, const struct weft_bdev *base, const char *name,
 		    const char *product_name, const struct weft_uuid *uuid, struct weft_error *error)
 {
 	*info = base->info;
 	info->product_name = product_name;
 	info->uuid = *uuid;
-	if (++info->depth > WEFT_STACK_DEPTH_MAX)
-		return weft_fail(error, -EINVAL, "bdev %s already stands on %d others, which is the limit",
-				 base->info.name, WEFT_STACK_DEPTH_MAX);
+	info->depth++;
+	if (weft_stack_check_base(base, error))
+		return error->code;
 	if (weft_uuid_is_zero(uuid)) {
 		char origin[128];
 

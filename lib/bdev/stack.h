@@ -1,9 +1,11 @@
 /*
  * What bdevs that stand on another share. Such a bdev is its base's user: it grows with the base, is removed
  * with it, and gives it back on leaving. A kind begins its disk and its channel with the structures here.
+ * Kinds that only rearrange blocks are volumes instead: see bdev/volume/volume.h.
  */
 #pragma once
 
+#include "bdev/children.h"
 #include "weft/bdev_backend.h"
 
 enum {
@@ -27,12 +29,6 @@ struct weft_stack {
 	struct weft_list channels;
 };
 
-/* An I/O in the base, on behalf of one from above. */
-struct weft_stack_child {
-	struct weft_bdev_io io;
-	struct weft_bdev_io *parent;
-};
-
 struct weft_stack_channel {
 	const struct weft_stack_ops *ops;
 	struct weft_reactor *reactor;
@@ -40,11 +36,14 @@ struct weft_stack_channel {
 	bool leaving;
 	/* The rest is private. */
 	struct weft_bdev_channel *base;
-	struct weft_list idle_children, waiting, slabs;
-	struct weft_stack_child first_child; /* so that I/O goes on when there is no memory for more */
+	struct weft_list waiting; /* for a child */
 	struct weft_list link;
 	struct weft_msg leave;
+	struct weft_bdev_children children;
 };
+
+/* Whether there is room for one more layer on top of it. */
+int weft_stack_check_base(const struct weft_bdev *base, struct weft_error *error);
 
 /*
  * For a control thread that holds the admin lock. Registers a bdev that is like `base`, with `stack` as its

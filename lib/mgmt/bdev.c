@@ -10,9 +10,10 @@
 #include "rpc/write.h"
 #include "util/common.h"
 
-static const struct weft_bdev_kind *const kinds[] = { &weft_malloc_kind, &weft_null_kind, &weft_aio_kind,
-						      &weft_uring_kind,  &weft_nvme_kind, &weft_delay_kind,
-						      &weft_error_kind };
+static const struct weft_bdev_kind *const kinds[] = {
+	&weft_malloc_kind, &weft_null_kind,  &weft_aio_kind,   &weft_uring_kind,    &weft_nvme_kind,
+	&weft_delay_kind,  &weft_error_kind, &weft_split_kind, &weft_passthru_kind, &weft_raid_kind
+};
 
 /* Every name that SPDK reports, since clients index by them. Those without ops are never supported. */
 static const struct {
@@ -60,6 +61,15 @@ struct weft_bdev *weft_bdev_lookup(const char *name, struct weft_error *error)
 	if (!bdev)
 		weft_fail(error, -ENODEV, "there is no bdev '%.300s'; bdev_get_bdevs lists them", name);
 	return bdev;
+}
+
+struct weft_bdev *weft_bdev_lookup_base(const char *base, const char *name, struct weft_error *error)
+{
+	if (strcmp(base, name) != 0)
+		return weft_bdev_lookup(base, error);
+	weft_fail(error, -EINVAL, "bdev '%.300s' cannot stand on itself: give the new one a name of its own",
+		  name);
+	return NULL;
 }
 
 int weft_bdev_answer_created(struct weft_rpc_call *call, const struct weft_bdev *bdev)

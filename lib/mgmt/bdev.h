@@ -16,9 +16,13 @@ struct weft_bdev_kind {
 extern const struct weft_bdev_kind weft_malloc_kind, weft_null_kind, weft_aio_kind, weft_uring_kind,
 	weft_nvme_kind;
 extern const struct weft_bdev_kind weft_delay_kind, weft_error_kind;
+extern const struct weft_bdev_kind weft_split_kind, weft_passthru_kind, weft_raid_kind;
 
 /* NULL, with -ENODEV, if there is none. */
 struct weft_bdev *weft_bdev_lookup(const char *name, struct weft_error *error);
+
+/* The same for a base of the bdev to be called `name`, with -EINVAL if that would be its own. */
+struct weft_bdev *weft_bdev_lookup_base(const char *base, const char *name, struct weft_error *error);
 
 /* Ends a create method, given what the backend's create returned. */
 int weft_bdev_answer_created(struct weft_rpc_call *call, const struct weft_bdev *bdev);

@@ -8,7 +8,7 @@ int weft_handle_bdev_delay_create(struct weft_rpc_call *call,
 {
 	const struct weft_delay_opts opts = {
 		.name = params->name,
-		.base = weft_bdev_lookup(params->base_bdev_name, &call->error),
+		.base = weft_bdev_lookup_base(params->base_bdev_name, params->name, &call->error),
 		.uuid = params->uuid,
 		.latency_us = { [WEFT_DELAY_AVG_READ] = params->avg_read_latency,
 				[WEFT_DELAY_P99_READ] = params->p99_read_latency,

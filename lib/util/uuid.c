@@ -17,6 +17,11 @@ void weft_uuid_derive(struct weft_uuid *uuid, const char *name)
 	uuid_generate_sha1(uuid->bytes, derivation_namespace, name, strlen(name));
 }
 
+void weft_uuid_derive_in(struct weft_uuid *uuid, const struct weft_uuid *space, const void *name, size_t size)
+{
+	uuid_generate_sha1(uuid->bytes, space->bytes, name, size);
+}
+
 bool weft_uuid_parse(struct weft_uuid *uuid, const char *text)
 {
 	return uuid_parse(text, uuid->bytes) == 0;

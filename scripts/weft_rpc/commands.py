@@ -39,6 +39,8 @@ def _converter(field: Field) -> Callable[[str], Any]:
         return _mebibytes
     if field.type in UNSIGNED_BITS or field.type == "i32":
         return int
+    if field.cli_spaces:
+        return str.split
     if field.type in ("flags", "strings"):
         return partial(_names, list(field.choices))
     if field.type == "json" and field.name in older.LISTS:

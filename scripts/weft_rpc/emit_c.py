@@ -19,6 +19,7 @@ TYPES = {
     "flags": ("uint32_t ", "FLAGS"),
     "string": ("const char *", "STRING"),
     "strings": ("struct weft_rpc_strings ", "STRINGS"),
+    "numbers": ("const struct cJSON *", "ANY"),  # for the handler to check
     "uuid": ("struct weft_uuid ", "UUID"),
     "hex": ("uint8_t ", "HEX"),
     "json": ("const cJSON *", "ANY"),

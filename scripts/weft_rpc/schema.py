@@ -41,7 +41,7 @@ class Refusal:
 @dataclass(frozen=True)
 class Field:
     name: str
-    type: str  # bool, u8 to u64, i32, enum, flags, string, strings, uuid, hex, object or json
+    type: str  # bool, u8 to u64, i32, enum, flags, string, strings, numbers, uuid, hex, object or json
     help: str = ""
     aliases: list[str] = field(default_factory=list)
     required: bool = False
@@ -64,6 +64,7 @@ class Field:
     # An object's members get flags of their own, unless the object has some, which list members to set.
     cli: str | None = None
     cli_off: str = ""  # flags that make a bool false
+    cli_spaces: bool = False  # strings are separated by spaces, not commas
     cli_shorthands: dict[str, str] = field(default_factory=dict)
 
 

@@ -81,6 +81,16 @@ bdev_error_delete EE_Slow0
 bdev_delay_delete Slow0
 """
 
+STACKS = f"""
+bdev_split_create Null0 3 -s 16
+bdev_passthru_create -b Null0p0 -p Through0 -u {UUID[:-4]}abcd
+bdev_raid_create -n Raid0 -z 64 -r 0 -b "Through0 Null0p1" --uuid {UUID[:-4]}dcba
+bdev_raid_get_bdevs all
+bdev_raid_delete Raid0
+bdev_passthru_delete Through0
+bdev_split_delete Null0
+"""
+
 STEADY_QUERIES = f"""
 spdk_get_version
 rpc_get_methods -c -i
@@ -185,6 +195,10 @@ def test_it_injects_faults(built, spdk_rpc):
     assert spdk_rpc(built, stdin=FAULTS).split() == ["Slow0", "true", "true"]
 
 
+def test_it_stacks_bdevs(built, spdk_rpc):
+    assert spdk_rpc(built, stdin=STACKS).split() == built.rpc_py(stdin=STACKS).stdout.split()
+
+
 def test_it_saves_and_loads(built, spdk_rpc):
     disk = built.directory / "disk"
     write_key(disk.with_suffix(".key"), dhchap_key(1))
@@ -227,7 +241,7 @@ def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon, spdk_client):
         return set(ours) <= set(theirs) and all(agree(theirs[key], ours.get(key, False)) for key in theirs)
 
     script = START_UP + BUILD + NVME + FAULTS + SHARING + UNSHARING + STEADY_QUERIES + TAKE_APART
-    script = script.format(disk="disk", port=4420)
+    script = (STACKS + script).format(disk="disk", port=4420)
     ours = requests(sys.executable, RPC_SCRIPT)
     assert {request["method"] for request in ours} == set(daemon.rpc("rpc_get_methods")) - OURS_ALONE
     for theirs, mine in zip(requests(spdk_client), ours, strict=True):

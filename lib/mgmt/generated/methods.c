@@ -7,6 +7,7 @@
 #include "bdev/delay/delay.h"
 #include "bdev/error/error.h"
 #include "bdev/nvme/nvme.h"
+#include "bdev/volume/volume.h"
 #include "mgmt/dispatch.h"
 #include "sock/impl.h"
 #include "util/log.h"
@@ -607,6 +608,162 @@ const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug = {
 	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_split_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_split_create, base_bdev, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_split_create, split_count, WEFT_RPC_UINT), .min = 1, .max = 4096, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_split_create, split_size_mb, WEFT_RPC_UINT), .max = 8796093022207 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_split_create, split_size_blocks, WEFT_RPC_UINT), .max = UINT64_MAX },
+};
+static const struct weft_rpc_shape bdev_split_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_split_create, bdev_split_create_fields) };
+
+static int handle_bdev_split_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_split_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_split_create = {
+	.name = "bdev_split_create",
+	.aliases = (const char *const[]){ "construct_split_vbdev", NULL },
+	.params = &bdev_split_create_shape,
+	.handle = handle_bdev_split_create,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, -32602, "Failed to create {split_count} split bdevs from '{base_bdev}'" } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_split_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_split_delete, base_bdev, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_split_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_split_delete, bdev_split_delete_fields) };
+
+static int handle_bdev_split_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_split_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_split_delete = {
+	.name = "bdev_split_delete",
+	.aliases = (const char *const[]){ "destruct_split_vbdev", NULL },
+	.params = &bdev_split_delete_shape,
+	.handle = handle_bdev_split_delete,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENOENT, -32602, "No such file or directory" }, { -ENODEV, -32602, "No such file or directory" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_passthru_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_passthru_create, base_bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_passthru_create, name, WEFT_RPC_STRING), .max = 4095, .required = true, .aliases = (const char *const[]){ "passthru_bdev_name", NULL } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_passthru_create, uuid, WEFT_RPC_UUID) },
+};
+static const struct weft_rpc_shape bdev_passthru_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_passthru_create, bdev_passthru_create_fields) };
+
+static int handle_bdev_passthru_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_passthru_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_passthru_create = {
+	.name = "bdev_passthru_create",
+	.aliases = (const char *const[]){ "construct_passthru_bdev", NULL },
+	.params = &bdev_passthru_create_shape,
+	.handle = handle_bdev_passthru_create,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_passthru_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_passthru_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_passthru_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_passthru_delete, bdev_passthru_delete_fields) };
+
+static int handle_bdev_passthru_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_passthru_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_passthru_delete = {
+	.name = "bdev_passthru_delete",
+	.aliases = (const char *const[]){ "delete_passthru_bdev", NULL },
+	.params = &bdev_passthru_delete_shape,
+	.handle = handle_bdev_passthru_delete,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_raid_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, raid_level, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "raid0", WEFT_RAID_0 }, { "0", WEFT_RAID_0 }, { "concat", WEFT_RAID_CONCAT }, { "raid1", WEFT_RAID_1 }, { "1", WEFT_RAID_1 }, { "raid5f", WEFT_RAID_5F }, { "5f", WEFT_RAID_5F }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, base_bdevs, WEFT_RPC_STRINGS), .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, strip_size_kb, WEFT_RPC_UINT), .max = UINT32_MAX, .aliases = (const char *const[]){ "strip_size", NULL } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, uuid, WEFT_RPC_UUID) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, data_sizes, WEFT_RPC_ANY) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, superblock, WEFT_RPC_BOOL), .unsupported = "RAID superblocks" },
+};
+static const struct weft_rpc_shape bdev_raid_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_create, bdev_raid_create_fields) };
+
+static int handle_bdev_raid_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_create = {
+	.name = "bdev_raid_create",
+	.aliases = (const char *const[]){ "construct_raid_bdev", NULL },
+	.params = &bdev_raid_create_shape,
+	.handle = handle_bdev_raid_create,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EEXIST, -17, "Failed to create RAID bdev {name}: File exists" }, { -EINVAL, -22, "Failed to create RAID bdev {name}: Invalid argument" }, { -ENODEV, -19, "Failed to create RAID bdev {name}: No such device" }, { -EBUSY, -16, "Failed to create RAID bdev {name}: Device or resource busy" }, { -ENOTSUP, -95, "Failed to create RAID bdev {name}: Operation not supported" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+};
+
+static const struct weft_rpc_field bdev_raid_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_delete, clear_sb, WEFT_RPC_BOOL), .unsupported = "RAID superblocks" },
+};
+static const struct weft_rpc_shape bdev_raid_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_delete, bdev_raid_delete_fields) };
+
+static int handle_bdev_raid_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_delete = {
+	.name = "bdev_raid_delete",
+	.aliases = (const char *const[]){ "destroy_raid_bdev", NULL },
+	.params = &bdev_raid_delete_shape,
+	.handle = handle_bdev_raid_delete,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, -19, "raid bdev {name} not found" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_raid_get_bdevs_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_get_bdevs, category, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "all", true }, { "online", true }, { "configuring", false }, { "offline", false }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape bdev_raid_get_bdevs_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_get_bdevs, bdev_raid_get_bdevs_fields) };
+
+static int handle_bdev_raid_get_bdevs(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_get_bdevs(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_get_bdevs = {
+	.name = "bdev_raid_get_bdevs",
+	.aliases = (const char *const[]){ "get_raid_bdevs", NULL },
+	.params = &bdev_raid_get_bdevs_shape,
+	.handle = handle_bdev_raid_get_bdevs,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
 };
 
 static const struct weft_rpc_field bdev_delay_create_fields[] = {
@@ -2096,6 +2253,13 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_nvme_get_controller_health_info,
 	&weft_method_bdev_nvme_set_options,
 	&weft_method_bdev_nvme_set_hotplug,
+	&weft_method_bdev_split_create,
+	&weft_method_bdev_split_delete,
+	&weft_method_bdev_passthru_create,
+	&weft_method_bdev_passthru_delete,
+	&weft_method_bdev_raid_create,
+	&weft_method_bdev_raid_delete,
+	&weft_method_bdev_raid_get_bdevs,
 	&weft_method_bdev_delay_create,
 	&weft_method_bdev_delay_update_latency,
 	&weft_method_bdev_delay_delete,

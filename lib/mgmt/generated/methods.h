@@ -239,6 +239,46 @@ struct weft_params_bdev_nvme_set_hotplug {
 	uint64_t period_us;
 };
 
+struct weft_params_bdev_split_create {
+	const char *base_bdev;
+	uint32_t split_count;
+	uint64_t split_size_mb;
+	uint64_t split_size_blocks;
+};
+
+struct weft_params_bdev_split_delete {
+	const char *base_bdev;
+};
+
+struct weft_params_bdev_passthru_create {
+	const char *base_bdev_name;
+	const char *name;
+	struct weft_uuid uuid;
+};
+
+struct weft_params_bdev_passthru_delete {
+	const char *name;
+};
+
+struct weft_params_bdev_raid_create {
+	const char *name;
+	uint32_t raid_level;
+	struct weft_rpc_strings base_bdevs;
+	uint32_t strip_size_kb;
+	struct weft_uuid uuid;
+	const struct cJSON *data_sizes;
+	bool superblock;
+};
+
+struct weft_params_bdev_raid_delete {
+	const char *name;
+	bool clear_sb;
+};
+
+struct weft_params_bdev_raid_get_bdevs {
+	uint32_t category;
+};
+
 struct weft_params_bdev_delay_create {
 	const char *name;
 	const char *base_bdev_name;
@@ -679,6 +719,13 @@ int weft_handle_bdev_nvme_set_keys(struct weft_rpc_call *call, const struct weft
 int weft_handle_bdev_nvme_get_controller_health_info(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_get_controller_health_info *params);
 int weft_handle_bdev_nvme_set_options(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_options *params);
 int weft_handle_bdev_nvme_set_hotplug(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_set_hotplug *params);
+int weft_handle_bdev_split_create(struct weft_rpc_call *call, const struct weft_params_bdev_split_create *params);
+int weft_handle_bdev_split_delete(struct weft_rpc_call *call, const struct weft_params_bdev_split_delete *params);
+int weft_handle_bdev_passthru_create(struct weft_rpc_call *call, const struct weft_params_bdev_passthru_create *params);
+int weft_handle_bdev_passthru_delete(struct weft_rpc_call *call, const struct weft_params_bdev_passthru_delete *params);
+int weft_handle_bdev_raid_create(struct weft_rpc_call *call, const struct weft_params_bdev_raid_create *params);
+int weft_handle_bdev_raid_delete(struct weft_rpc_call *call, const struct weft_params_bdev_raid_delete *params);
+int weft_handle_bdev_raid_get_bdevs(struct weft_rpc_call *call, const struct weft_params_bdev_raid_get_bdevs *params);
 int weft_handle_bdev_delay_create(struct weft_rpc_call *call, const struct weft_params_bdev_delay_create *params);
 int weft_handle_bdev_delay_update_latency(struct weft_rpc_call *call, const struct weft_params_bdev_delay_update_latency *params);
 int weft_handle_bdev_delay_delete(struct weft_rpc_call *call, const struct weft_params_bdev_delay_delete *params);
@@ -764,6 +811,13 @@ extern const struct weft_rpc_method weft_method_bdev_nvme_set_keys;
 extern const struct weft_rpc_method weft_method_bdev_nvme_get_controller_health_info;
 extern const struct weft_rpc_method weft_method_bdev_nvme_set_options;
 extern const struct weft_rpc_method weft_method_bdev_nvme_set_hotplug;
+extern const struct weft_rpc_method weft_method_bdev_split_create;
+extern const struct weft_rpc_method weft_method_bdev_split_delete;
+extern const struct weft_rpc_method weft_method_bdev_passthru_create;
+extern const struct weft_rpc_method weft_method_bdev_passthru_delete;
+extern const struct weft_rpc_method weft_method_bdev_raid_create;
+extern const struct weft_rpc_method weft_method_bdev_raid_delete;
+extern const struct weft_rpc_method weft_method_bdev_raid_get_bdevs;
 extern const struct weft_rpc_method weft_method_bdev_delay_create;
 extern const struct weft_rpc_method weft_method_bdev_delay_update_latency;
 extern const struct weft_rpc_method weft_method_bdev_delay_delete;

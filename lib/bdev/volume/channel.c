@@ -1,0 +1,164 @@
+/*
+ * An I/O goes to the bases in pieces, which point into its own buffers. One with data takes a step for each
+ * extent. One without takes a step for each base, so that deallocating a whole disk costs no more than a
+ * strip.
+ */
+#include "bdev/volume/channel.h"
+
+#include "bdev/layer.h"
+#include "bdev/volume/volume.h"
+#include "util/iov.h"
+#include "weft/spec/nvme.h"
+
+enum {
+	PIECES_AT_ONCE = 64 /* of one I/O, so that small strips cannot make the pool grow far */
+};
+
+enum {        /* an I/O's scratch */
+	SENT, /* blocks if it has data, and otherwise bases */
+	PIECES_OUT,
+	STATUS, /* of the first piece to fail, after which no more are sent */
+};
+
+static struct weft_bdev_channel *base_channel(const struct weft_volume_channel *channel, unsigned base)
+{
+	return channel->bases[base]->channels[channel->reactor_index];
+}
+
+static bool has_data(const struct weft_bdev_io *io)
+{
+	return io->op == WEFT_BDEV_READ || io->op == WEFT_BDEV_WRITE || io->op == WEFT_BDEV_COMPARE;
+}
+
+/* False if nothing is left to send. It only passes over bases that have no part in the I/O. */
+static bool find_next_piece(const struct weft_volume_channel *channel, struct weft_bdev_io *io,
+			    struct weft_extent *piece)
+{
+	uint64_t *sent = &io->scratch[SENT];
+
+	if (has_data(io)) {
+		if (*sent == io->blocks)
+			return false;
+		*piece = weft_layout_locate(&channel->layout, io->lba + *sent, io->blocks - *sent);
+		return true;
+	}
+	for (; *sent < channel->layout.bases; ++*sent) {
+		*piece = io->op == WEFT_BDEV_FLUSH
+				 ? (struct weft_extent){ .base = (unsigned)*sent }
+				 : weft_layout_share(&channel->layout, (unsigned)*sent, io->lba, io->blocks);
+		if (piece->blocks || io->op == WEFT_BDEV_FLUSH)
+			return true;
+	}
+	return false;
+}
+
+static void send_piece(struct weft_volume_channel *channel, struct weft_bdev_child *child,
+		       const struct weft_extent *piece)
+{
+	struct weft_bdev_io *io = child->parent;
+
+	child->io.lba = piece->lba;
+	child->io.blocks = piece->blocks;
+	if (has_data(io) && piece->blocks < io->blocks) {
+		child->io.iov = child->slice;
+		child->io.iov_count = (uint8_t)weft_iov_slice(child->slice, io->iov,
+							      io->scratch[SENT] * channel->block_size,
+							      piece->blocks * channel->block_size);
+	}
+	io->scratch[SENT] += has_data(io) ? piece->blocks : 1;
+	io->scratch[PIECES_OUT]++;
+	weft_bdev_submit(base_channel(channel, piece->base), &child->io);
+}
+
+static void piece_done(struct weft_bdev_io *child_io);
+
+/* Sends what it can, and returns whether the I/O is over. */
+static bool advance(struct weft_volume_channel *channel, struct weft_bdev_io *io)
+{
+	struct weft_extent piece;
+
+	while (!io->scratch[STATUS] && io->scratch[PIECES_OUT] < PIECES_AT_ONCE &&
+	       find_next_piece(channel, io, &piece)) {
+		struct weft_bdev_child *child = weft_bdev_child_take(&channel->children, io, piece_done);
+
+		if (weft_unlikely(!child)) {
+			if (!io->scratch[PIECES_OUT])
+				weft_list_append(&channel->waiting, &io->link);
+			return false;
+		}
+		send_piece(channel, child, &piece);
+	}
+	return !io->scratch[PIECES_OUT];
+}
+
+static WEFT_COLD void resume_waiting(struct weft_volume_channel *channel)
+{
+	while (channel->children.idle && !weft_list_empty(&channel->waiting)) {
+		struct weft_bdev_io *io = weft_list_first(&channel->waiting, struct weft_bdev_io, link);
+
+		weft_list_remove(&io->link);
+		advance(channel, io);
+	}
+}
+
+static void piece_done(struct weft_bdev_io *child_io)
+{
+	struct weft_bdev_child *child = weft_container_of(child_io, struct weft_bdev_child, io);
+	struct weft_bdev_io *io = child->parent;
+	struct weft_volume_channel *channel = weft_bdev_io_channel(io);
+
+	if (!io->scratch[STATUS])
+		io->scratch[STATUS] = child_io->status;
+	io->scratch[PIECES_OUT]--;
+	weft_bdev_child_put(&channel->children, child);
+	if (weft_unlikely(!weft_list_empty(&channel->waiting)))
+		resume_waiting(channel);
+	if (advance(channel, io))
+		weft_bdev_complete_now(io, (uint16_t)io->scratch[STATUS]);
+}
+
+void weft_volume_submit(void *channel, struct weft_bdev_io *io)
+{
+	io->scratch[SENT] = io->scratch[PIECES_OUT] = 0;
+	io->scratch[STATUS] = WEFT_NVME_SUCCESS;
+	advance(channel, io);
+}
+
+static struct weft_bdev_channel *find_lender(void *state, uint64_t *lba, uint64_t blocks)
+{
+	const struct weft_volume_channel *channel = state;
+	struct weft_extent extent = weft_layout_locate(&channel->layout, *lba, blocks);
+
+	*lba = extent.lba;
+	return extent.blocks == blocks ? base_channel(channel, extent.base) : NULL;
+}
+
+void weft_volume_init_channel(void *state, void *disk, struct weft_reactor *reactor,
+			      struct weft_bdev_loan loans[2])
+{
+	const struct weft_volume *volume = disk;
+	struct weft_volume_channel *channel = state;
+
+	channel->layout = volume->layout;
+	channel->bases = volume->bases;
+	channel->reactor_index = weft_reactor_index(reactor);
+	channel->block_size = volume->bases[0]->info.block_size;
+	weft_list_init(&channel->waiting);
+	weft_bdev_children_init(&channel->children);
+	for (unsigned op = WEFT_BDEV_READ; op <= WEFT_BDEV_WRITE; op++) {
+		loans[op].find_lender = find_lender;
+		for (unsigned i = 0; i < volume->layout.bases; i++)
+			loans[op].max_blocks = WEFT_MAX(loans[op].max_blocks,
+							base_channel(channel, i)->loans[op].max_blocks);
+	}
+	/* One base that is read-only makes the volume so, and a loan is not checked for that. */
+	for (unsigned i = 0; i < volume->layout.bases; i++) {
+		if (volume->bases[i]->info.read_only)
+			loans[WEFT_BDEV_WRITE].max_blocks = 0;
+	}
+}
+
+void weft_volume_close_channel(void *channel)
+{
+	weft_bdev_children_free(&((struct weft_volume_channel *)channel)->children);
+}

@@ -1,0 +1,114 @@
+/* Several bases as one disk, striped or end to end. Nothing but data is written to them. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "bdev/volume/claim.h"
+#include "util/common.h"
+#include "weft/bdev_backend.h"
+
+static int check_strip(const struct weft_raid_opts *opts, uint32_t block_size, struct weft_error *error)
+{
+	if (!weft_is_power_of_two(opts->strip_size_kb) || opts->strip_size_kb * UINT64_C(1024) < block_size)
+		return weft_fail(error, -EINVAL,
+				 "strip_size_kb is %" PRIu32
+				 ", but must be a power of two, such as 64, that holds a block of %" PRIu32
+				 " bytes",
+				 opts->strip_size_kb, block_size);
+	return 0;
+}
+
+static int check_base(const struct weft_raid_opts *opts, unsigned index, uint64_t strip_blocks,
+		      struct weft_error *error)
+{
+	const char *name = weft_bdev_get_info(opts->bases[index])->name;
+	uint64_t available = weft_bdev_num_blocks(opts->bases[index]), wanted = opts->data_sizes[index];
+
+	for (unsigned i = 0; i < index; i++) {
+		if (opts->bases[i] == opts->bases[index])
+			return weft_fail(error, -EINVAL, "bdev %s is among the bases twice", name);
+	}
+	if (available < strip_blocks)
+		return weft_fail(error, -EINVAL, "bdev %s is smaller than one strip of %" PRIu32 " KiB", name,
+				 opts->strip_size_kb);
+	if (wanted > available || wanted % strip_blocks)
+		return weft_fail(error, -EINVAL,
+				 "data_sizes asks for %" PRIu64
+				 " blocks of bdev %s, but must be whole strips "
+				 "of %" PRIu64 " within its %" PRIu64,
+				 wanted, name, strip_blocks, available);
+	return 0;
+}
+
+/* Of everything that decides where a block lies, but not of the size, which may grow. */
+static void derive_uuid(struct weft_uuid *uuid, const struct weft_raid_opts *opts)
+{
+	char origin[64];
+
+	snprintf(origin, sizeof(origin), "%s with strips of %" PRIu32 " KiB",
+		 opts->striped ? "raid0" : "concat", opts->strip_size_kb);
+	weft_uuid_derive(uuid, origin);
+	for (unsigned i = 0; i < opts->base_count; i++) {
+		const struct weft_uuid so_far = *uuid;
+
+		weft_uuid_derive_in(uuid, &so_far, &weft_bdev_get_info(opts->bases[i])->uuid, sizeof(*uuid));
+	}
+}
+
+static int describe(struct weft_bdev_info *info, const struct weft_raid_opts *opts, struct weft_error *error)
+{
+	if (weft_volume_describe(info, opts->bases, opts->base_count, error) ||
+	    weft_bdev_set_name(info, opts->name, error) || check_strip(opts, info->block_size, error))
+		return error->code;
+
+	uint64_t strip_bytes = opts->strip_size_kb * UINT64_C(1024),
+		 strip_blocks = strip_bytes / info->block_size;
+
+	for (unsigned i = 0; i < opts->base_count; i++) {
+		if (check_base(opts, i, strip_blocks, error))
+			return error->code;
+	}
+	info->product_name = "Raid Volume";
+	info->physical_block_size = (uint32_t)WEFT_MIN(info->physical_block_size, strip_bytes);
+	if (opts->base_count > 1)
+		info->optimal_io_boundary = opts->striped ? (uint32_t)strip_blocks : 0;
+	info->uuid = opts->uuid;
+	if (weft_uuid_is_zero(&opts->uuid))
+		derive_uuid(&info->uuid, opts);
+	return 0;
+}
+
+struct weft_bdev *weft_raid_create(const struct weft_raid_opts *opts, struct weft_error *error)
+{
+	uint64_t starts[WEFT_RAID_BASES_MAX] = { 0 };
+	struct weft_bdev_info info;
+
+	if (describe(&info, opts, error))
+		return NULL;
+
+	unsigned shift = (unsigned)__builtin_ctzll(opts->strip_size_kb * UINT64_C(1024) / info.block_size);
+	const struct weft_volume plan = {
+		.kind = WEFT_VOLUME_RAID,
+		.layout = { .bases = opts->base_count,
+			    .striped = opts->striped,
+			    .strip_shift = shift,
+			    .starts = starts },
+	};
+
+	for (unsigned i = 0; i + 1 < opts->base_count && !opts->striped; i++) {
+		uint64_t whole_strips = weft_bdev_num_blocks(opts->bases[i]) >> shift << shift;
+
+		starts[i + 1] = starts[i] + (opts->data_sizes[i] ?: whole_strips);
+	}
+
+	struct weft_claim *claim =
+		weft_claim_create(opts->bases, opts->base_count, "bdev", opts->name, error);
+
+	if (!claim)
+		return NULL;
+
+	struct weft_bdev *bdev = weft_volume_register(claim, &plan, &info, 0, error);
+
+	weft_claim_release(claim);
+	return bdev;
+}
