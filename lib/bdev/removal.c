@@ -110,7 +110,8 @@ static void remove_gone(struct weft_msg *msg)
 	struct weft_bdev *bdev = weft_container_of(msg, struct weft_bdev, gone);
 
 	weft_log(WEFT_LOG_ERROR,
-		 "bdev %s: its device has gone, so it is removed; create it again when that is back",
+		 "bdev %s: its device has gone, so it is removed; without --state-dir, create it again when "
+		 "that is back",
 		 bdev->info.name);
 	weft_loss_begin();
 	weft_bdev_remove(bdev);

@@ -76,8 +76,9 @@ static void write_bdev_names(struct weft_buffer *out, const struct weft_nvme_ctr
 	weft_json_end_array(out);
 }
 
-int weft_handle_bdev_nvme_attach_controller(struct weft_rpc_call *call,
-					    const struct weft_params_bdev_nvme_attach_controller *params)
+int weft_nvme_trid_from(struct weft_host_trid *trid,
+			const struct weft_params_bdev_nvme_attach_controller *params,
+			struct weft_error *error)
 {
 	const struct weft_host_trid_fields fields = {
 		.trtype = params->trtype,
@@ -89,18 +90,33 @@ int weft_handle_bdev_nvme_attach_controller(struct weft_rpc_call *call,
 		.hostaddr = params->hostaddr,
 		.hostsvcid = params->hostsvcid,
 	};
+
+	return weft_host_trid_set(trid, &fields, error);
+}
+
+int weft_nvme_path_opts_from(struct weft_nvme_path_opts *opts, struct weft_rpc_call *call)
+{
+	const struct weft_params_bdev_nvme_attach_controller *params = call->params;
 	const char *const key_names[] = { params->psk, params->dhchap_key, params->dhchap_ctrlr_key };
-	const struct weft_nvme_balance balance = balance_from(&params->multipath_opts);
-	struct weft_nvme_path_opts opts = {
+
+	*opts = (struct weft_nvme_path_opts){
 		.recovery = recovery_from(call, params),
 		.connect_timeout_us = params->fabrics_connect_timeout_us,
 		.io_queues = params->num_io_queues,
 		.header_digest = params->hdgst,
 		.data_digest = params->ddgst,
 	};
+	return weft_nvme_trid_from(&opts->trid, params, &call->error)
+		       ?: weft_keys_find(&opts->keys, key_names, &call->error);
+}
 
-	if (weft_host_trid_set(&opts.trid, &fields, &call->error) ||
-	    weft_keys_find(&opts.keys, key_names, &call->error) ||
+int weft_handle_bdev_nvme_attach_controller(struct weft_rpc_call *call,
+					    const struct weft_params_bdev_nvme_attach_controller *params)
+{
+	const struct weft_nvme_balance balance = balance_from(&params->multipath_opts);
+	struct weft_nvme_path_opts opts;
+
+	if (weft_nvme_path_opts_from(&opts, call) ||
 	    weft_nvme_attach(params->name, params->multipath, &balance, &opts, &call->error))
 		return call->error.code;
 	write_bdev_names(&call->result, weft_nvme_find(params->name));
@@ -135,12 +151,22 @@ static bool matches(const struct weft_host_trid *trid,
 	return weft_host_trid_set(&wanted, &fields, &mismatch) == 0 && weft_nvme_same_route(&wanted, trid);
 }
 
+static bool detaches_all(const struct weft_params_bdev_nvme_detach_controller *params)
+{
+	return !params->trtype && !params->traddr && !params->adrfam && !params->trsvcid && !params->subnqn &&
+	       !params->hostaddr && !params->hostsvcid;
+}
+
+bool weft_nvme_detach_covers(const struct weft_params_bdev_nvme_detach_controller *params,
+			     const struct weft_host_trid *trid)
+{
+	return detaches_all(params) || matches(trid, params);
+}
+
 int weft_handle_bdev_nvme_detach_controller(struct weft_rpc_call *call,
 					    const struct weft_params_bdev_nvme_detach_controller *params)
 {
 	struct weft_nvme_ctrlr *ctrlr = weft_nvme_lookup(params->name, &call->error);
-	bool all = !params->trtype && !params->traddr && !params->adrfam && !params->trsvcid &&
-		   !params->subnqn && !params->hostaddr && !params->hostsvcid;
 	unsigned slots = 0;
 
 	if (!ctrlr)
@@ -148,7 +174,7 @@ int weft_handle_bdev_nvme_detach_controller(struct weft_rpc_call *call,
 	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
 		const struct weft_nvme_path_info *path = weft_nvme_get_path(ctrlr, slot);
 
-		if (all || (path && matches(&path->opts.trid, params)))
+		if (detaches_all(params) || (path && matches(&path->opts.trid, params)))
 			slots |= 1U << slot;
 	}
 	if (!slots)

@@ -12,6 +12,16 @@ struct weft_trid_words {
 
 void weft_trid_spell(struct weft_trid_words *words, const struct weft_host_trid *trid);
 
+int weft_nvme_trid_from(struct weft_host_trid *trid,
+			const struct weft_params_bdev_nvme_attach_controller *params,
+			struct weft_error *error);
+
+/* From a call to bdev_nvme_attach_controller, whose error it fills. */
+int weft_nvme_path_opts_from(struct weft_nvme_path_opts *opts, struct weft_rpc_call *call);
+
+bool weft_nvme_detach_covers(const struct weft_params_bdev_nvme_detach_controller *params,
+			     const struct weft_host_trid *trid);
+
 /* NULL, with -ENODEV, if there is none. */
 struct weft_nvme_ctrlr *weft_nvme_lookup(const char *name, struct weft_error *error);
 

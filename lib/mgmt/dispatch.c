@@ -99,7 +99,7 @@ static void execute(struct weft_rpc_call *call, bool is_from_socket)
 	weft_admin_lock();
 	if (!(call->method->phases & phase))
 		refuse_for_phase(call);
-	else if (is_from_socket && !call->method->is_query && weft_state_is_kept())
+	else if ((is_from_socket || call->restores) && !call->method->is_query && weft_state_is_kept())
 		weft_state_handle(call);
 	else
 		weft_rpc_call_handle(call);

@@ -26,6 +26,8 @@ int weft_handle_keyring_file_add_key(struct weft_rpc_call *call,
 	weft_admin_lock();
 	if (status == 0)
 		status = weft_keyring_add(params->name, params->path, &secret, &call->error);
+	else if (call->restores) /* as a removed key, so that its hosts are listed, and so refused */
+		weft_keyring_add(params->name, NULL, NULL, &(struct weft_error){ 0 });
 	explicit_bzero(&secret, sizeof(secret));
 	return status;
 }

@@ -5,8 +5,8 @@
 #include "mgmt/bdev.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/nvmf.h"
+#include "mgmt/state/places.h"
 #include "mgmt/state/state.h"
-#include "mgmt/state/waiting.h"
 #include "rpc/write.h"
 #include "util/common.h"
 
@@ -30,7 +30,7 @@ static int add_namespace(const struct weft_params_nvmf_subsystem_add_ns *params,
 		return error->code;
 	if (ns->no_nguid && !weft_is_zero(ns->nguid, sizeof(ns->nguid)))
 		return weft_fail(error, -EINVAL, "give nguid or no_nguid, not both");
-	opts.nsid = opts.nsid ?: weft_waiting_free_nsid(subsystem);
+	opts.nsid = opts.nsid ?: weft_places_free_nsid(subsystem);
 	memcpy(opts.nguid, ns->nguid, sizeof(opts.nguid));
 	memcpy(opts.eui64, ns->eui64, sizeof(opts.eui64));
 	return weft_subsystem_add_ns(subsystem, &opts, error);
@@ -43,27 +43,29 @@ const char *weft_nvmf_ptpl_file(const struct weft_ns_opts *ns)
 	return path && !weft_state_owns(path) ? path : NULL;
 }
 
-/* False if it is to have none, or cannot be added anyway. */
-static bool choose_state_file(char path[PATH_MAX], const struct weft_params_nvmf_subsystem_add_ns *params)
+/* NULL if it cannot be added anyway. */
+static const struct weft_uuid *uuid_of(const struct weft_params_namespace *ns)
 {
-	const struct weft_params_namespace *ns = &params->namespace;
-	struct weft_error ignored;
-	const struct weft_bdev *bdev = weft_bdev_lookup(ns->bdev_name, &ignored);
+	const struct weft_bdev *bdev = weft_bdev_find(ns->bdev_name);
 
-	return bdev && weft_state_reservations_path(
-			       path, params->nqn,
-			       weft_uuid_is_zero(&ns->uuid) ? &weft_bdev_get_info(bdev)->uuid : &ns->uuid);
+	if (!bdev)
+		return NULL;
+	return weft_uuid_is_zero(&ns->uuid) ? &weft_bdev_get_info(bdev)->uuid : &ns->uuid;
 }
 
 int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call,
 				      const struct weft_params_nvmf_subsystem_add_ns *params)
 {
+	const struct weft_uuid *uuid = uuid_of(&params->namespace);
 	const char *path = params->namespace.ptpl_file;
 	struct weft_reservations *persistent = NULL;
 	char state_file[PATH_MAX];
 
+	if (uuid && !call->restores && weft_places_check_uuid(params->nqn, uuid, &call->error))
+		return call->error.code;
 	if (!path || !path[0])
-		path = choose_state_file(state_file, params) ? state_file : NULL;
+		path = uuid && weft_state_reservations_path(state_file, params->nqn, uuid) ? state_file
+											   : NULL;
 	/* First, as anything may change while the file is read. A namespace that is added anew starts with
 	 * none. */
 	if (path &&

@@ -136,7 +136,13 @@ int weft_handle_nvmf_subsystem_add_host(struct weft_rpc_call *call,
 	const char *const key_names[] = { params->psk, params->dhchap_key, params->dhchap_ctrlr_key };
 	struct weft_keys keys;
 
-	if (!subsystem || weft_keys_find(&keys, key_names, &call->error) ||
+	if (!subsystem)
+		return call->error.code;
+
+	int rc = weft_keys_find(&keys, key_names, &call->error);
+
+	/* A saved host whose key is now of the other kind must be refused; unlisted, it might be let in. */
+	if ((rc && !(call->restores && rc == -EINVAL)) ||
 	    weft_subsystem_add_host(subsystem, params->host, &call->error))
 		return call->error.code;
 	weft_keys_assign(weft_subsystem_host_keys(subsystem, params->host), &keys);

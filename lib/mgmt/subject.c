@@ -84,20 +84,17 @@ static bool add_part_of_subsystem(struct weft_subject *subject, const struct wef
 	return true;
 }
 
-/* A detach names a path by as much as it gives. */
-static bool add_path(struct weft_subject *subject, const cJSON *params)
+static void add_path(struct weft_subject *subject, const cJSON *params)
 {
 	static const char *const keys[] = { "traddr", "trsvcid", "trtype", "hostaddr", "hostsvcid" };
-	size_t given = 0;
 
-	for (; given < WEFT_COUNT_OF(keys) && weft_member_text(params, keys[given]); given++) {
+	for (size_t i = 0; i < WEFT_COUNT_OF(keys) && weft_member_text(params, keys[i]); i++) {
 		char *text = strchr(subject->path, '\0');
 
-		add(subject, weft_member_text(params, keys[given]), NULL);
+		add(subject, weft_member_text(params, keys[i]), NULL);
 		for (; *text; text++)
 			*text = (char)tolower((unsigned char)*text);
 	}
-	return given || cJSON_GetArraySize(params) == 1;
 }
 
 static bool add_bdev(struct weft_subject *subject, const struct weft_rpc_method *method, const cJSON *params)
@@ -117,7 +114,9 @@ static bool add_bdev(struct weft_subject *subject, const struct weft_rpc_method 
 		return false;
 	if (begins(method->name, "bdev_nvme_")) {
 		add(subject, "controller", name);
-		return strstr(method->name, "tach_controller") && add_path(subject, params);
+		if (method == &weft_method_bdev_nvme_attach_controller)
+			add_path(subject, params);
+		return true;
 	}
 	add(subject, strstr(method->name, "_cluster") ? "cluster" : "bdev", name);
 	if (!weft_method_creates_bdev(method) && !weft_method_removes(method) &&

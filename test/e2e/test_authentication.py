@@ -9,14 +9,13 @@ import nvme
 from host import Controller
 from jsonrpc import RpcError
 from keys import add_key, dhchap_key, tls_key, write_key
-from nvme import DNR, Property, Status
+from nvme import DNR, MUST_AUTHENTICATE, Property, Status
 from target import NQN
 from tools import run, trid
 
 pytest_plugins = ["scenario"]
 
 KEY, CTRLR_KEY, WRONG_KEY = dhchap_key(1, 2, 48), dhchap_key(2), dhchap_key(3)
-MUST_AUTHENTICATE = 1 << 17
 REQUIRED = DNR | Status.AUTHENTICATION_REQUIRED
 GROUPS = ["null", "ffdhe2048", "ffdhe3072", "ffdhe4096", "ffdhe6144", "ffdhe8192"]
 

@@ -232,3 +232,13 @@ def test_what_weft_lacks_or_cannot_be_sure_of_is_refused_by_name(site, name, goo
     assert result.returncode == 1
     assert re.search(rf"config:\d+: .*{message}", result.stderr)
     assert "5ec2e7" not in result.stderr
+
+
+def test_a_check_follows_the_targets_own_rules(site):
+    disk = {"method": "bdev_aio_create", "params": {"name": "a", "filename": str(site.disks[0])}}
+    far = {"name": "Far", "subnqn": NQN, "reconnect_delay_sec": 1, **listen_address(site.address)}
+    calls = [disk, {"method": "bdev_aio_delete", "params": {"name": "a"}}, disk, disk]
+    calls.append({"method": "bdev_nvme_attach_controller", "params": far})
+    twice, no_timeout = problems(site, json.dumps({"subsystems": [{"subsystem": "bdev", "config": calls}]}))
+    assert "entry 4" in twice
+    assert "reconnect_delay_sec" in no_timeout

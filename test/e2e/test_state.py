@@ -10,12 +10,12 @@ import pytest
 
 from host import Host
 from jsonrpc import RpcError
-from keys import add_key, dhchap_key
-from nvme import Namespace
+from keys import add_key, dhchap_key, tls_key, write_key
+from nvme import MUST_AUTHENTICATE, Namespace
 from reservations import CONFLICT, Node, Report, Type
 from stored import FIXTURES, UUID, Site
 from target import NQN, OTHER_NQN, listen_address
-from waiting import wait_for_value
+from waiting import wait_for_value, wait_until
 
 
 @pytest.fixture
@@ -157,37 +157,97 @@ def test_a_missing_disk_can_be_deleted_and_takes_its_namespace(target, hidden):
     assert target.add_namespace().nsid == 1
 
 
-def test_a_remote_disk_that_is_lost_keeps_its_place(target, make_target):
+def test_a_missing_disk_keeps_its_reservations_from_a_newcomer(target, hidden):
+    with pytest.raises(RpcError, match="namespace 1 is in the saved state"):
+        target.export(target.add_bdev("null"), uuid=UUID)
+
+
+@pytest.fixture
+def remote(target, make_target):
+    """Its RAM disk is the target's namespace 1, by two paths."""
     remote = make_target()
     remote.add_namespace()
-    target.rpc("bdev_nvme_attach_controller", name="Far", subnqn=NQN, **listen_address(remote.address))
+    remote.second = remote.new_address()
+    remote.add_listener(NQN, remote.second)
+    for address in remote.address, remote.second:
+        target.rpc("bdev_nvme_attach_controller", name="Far", subnqn=NQN, **listen_address(address))
     target.export("Farn1")
+    yield remote
+    target.daemon.stop()
+
+
+def test_a_lost_remote_disk_keeps_its_place_even_from_another_volume(target, remote):
     remote.remove_namespace(Namespace(1))
     wait_for_value(lambda: waiting(target), ["nvmf_subsystem_add_ns"])
-    target.add_bdev("null")
-    crash(target)
+    with pytest.raises(RpcError, match="no bdev"):
+        target.rpc("bdev_malloc_delete", name="Farn1")
+    target.rpc("bdev_nvme_detach_controller", name="Far", **listen_address(remote.second))
+    remote.add_namespace()
+    for _ in range(2):
+        wait_until(lambda: "another disk" in target.rpc("framework_get_waiting")[0]["reason"], "the reason")
+        with pytest.raises(RpcError, match="Farn1 is now another disk"):
+            target.export("Farn1")
+        crash(target)
+    remote.remove_namespace(Namespace(1))
     remote.export("malloc0")
     wait_for_value(lambda: waiting(target), [])
     assert target.attach().active_namespaces() == [1]
-    target.rpc("bdev_nvme_detach_controller", name="Far")
 
 
-def test_a_listener_waits_for_its_address_and_a_host_for_its_key(target):
-    target.add_subsystem(OTHER_NQN, second := target.new_address(), allow_any_host=False)
-    target.rpc(
-        "nvmf_subsystem_add_host",
-        nqn=OTHER_NQN,
-        host=target.host.nqn,
-        dhchap_key=add_key(target, "key", dhchap_key(1)),
-    )
+def test_a_detach_reaches_the_paths_that_wait(target, remote):
     target.daemon.kill()
-    (target.daemon.directory / "key.key").unlink()
+    remote.remove_listener(NQN, remote.second)
+    target.restart()
+    for method, params, message in [
+        ("detach_controller", listen_address(remote.address), "last path which works"),
+        ("detach_controller", listen_address(remote.second) | {"subnqn": OTHER_NQN}, "no such path"),
+        ("set_keys", {}, "waits"),
+    ]:
+        with pytest.raises(RpcError, match=message):
+            target.rpc(f"bdev_nvme_{method}", name="Far", **params)
+    assert waiting(target) == ["bdev_nvme_attach_controller"]
+    target.rpc("bdev_nvme_detach_controller", name="Far", subnqn=NQN)
+    assert (waiting(target), target.rpc("bdev_nvme_get_controllers")) == ([], [])
+
+
+def test_a_stack_waits_for_its_base_and_goes_with_it(target):
+    target.rpc("bdev_split_create", base_bdev=target.add_bdev("aio"), split_count=2)
+    target.rpc("bdev_raid_create", name="R", raid_level="0", strip_size_kb=4, base_bdevs=["aio0p1", "aio0p0"])
+    target.export("R")
+    before = snapshot(target)
+    away = target.file_of("aio0").rename(target.file_of("away"))
+    crash(target)
+    away.rename(target.file_of("aio0"))
+    wait_for_value(lambda: snapshot(target), before)
+    target.file_of("aio0").unlink()
+    crash(target)
+    assert len(waiting(target)) == 4
+    target.rpc("bdev_aio_delete", name="aio0")
+    assert waiting(target) == []
+
+
+def test_a_listener_waits_for_its_address(target):
+    target.add_listener(NQN, second := target.new_address())
+    target.daemon.kill()
     with socket.create_server(second):
         target.restart()
-        assert "in use" in target.rpc("framework_get_waiting")[-1]["reason"]
+        assert "in use" in target.rpc("framework_get_waiting")[0]["reason"]
         target.attach()
-    wait_for_value(lambda: waiting(target), ["keyring_file_add_key", "nvmf_subsystem_add_host"])
-    assert target.host.try_connect(second, OTHER_NQN).status
+    wait_for_value(lambda: waiting(target), [])
+    target.host.attach(second, NQN)
+
+
+@pytest.mark.parametrize("replacement", ["spoilt", tls_key(1)], ids=["unreadable", "other-kind"])
+def test_a_host_whose_key_has_gone_needs_it_though_any_host_is_allowed(target, replacement):
+    key = add_key(target, "key", dhchap_key(1))
+    target.rpc("nvmf_subsystem_add_host", nqn=NQN, host=target.host.nqn, dhchap_key=key)
+    before = snapshot(target)
+    path = write_key(target.daemon.directory / "key.key", replacement)
+    for _ in range(2):
+        crash(target)
+        assert target.host.try_connect(target.address, NQN).result & MUST_AUTHENTICATE
+    write_key(path, dhchap_key(1))
+    wait_for_value(lambda: snapshot(target), before)
 
 
 def test_two_daemons_cannot_share_a_directory(target, make_daemon, state):

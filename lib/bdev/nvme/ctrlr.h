@@ -125,7 +125,6 @@ static inline void weft_nvme_ask(struct weft_nvme_path *path, enum weft_nvme_req
 
 /* ---- options.c ---- */
 
-int weft_nvme_check_recovery(const struct weft_nvme_recovery *recovery, struct weft_error *error);
 struct weft_nvme_balance weft_nvme_inherit_balance(const struct weft_nvme_balance *own,
 						   const struct weft_nvme_balance *parent);
 struct weft_host_opts weft_nvme_host_opts(const struct weft_nvme_path *path);

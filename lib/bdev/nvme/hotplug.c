@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "bdev/loss.h"
 #include "bdev/nvme/ctrlr.h"
 #include "bdev/nvme/thread.h"
 #include "host/pcie/scan.h"
@@ -88,7 +89,7 @@ static void consider(const struct weft_host_trid *trid)
 	unsigned number = 0;
 	char name[32];
 
-	if (weft_nvme_find_by_route(trid) ||
+	if (weft_nvme_find_by_route(trid) || weft_loss_awaits_drive(trid->pci_address) ||
 	    (reject && (reject->attempts >= ATTEMPTS_MAX || weft_clock_ns() < reject->not_before_ns)))
 		return;
 	do

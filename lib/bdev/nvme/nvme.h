@@ -71,6 +71,8 @@ struct weft_nvme_options {
 };
 
 /* These stay as they are while any controller exists, so any thread that serves one may read them. */
+int weft_nvme_check_recovery(const struct weft_nvme_recovery *recovery, struct weft_error *error);
+
 const struct weft_nvme_options *weft_nvme_get_options(void);
 
 /* -EPERM while any controller exists. */

@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 #include "bdev/null/null.h"
-#include "crypto/keyring.h"
+#include "mgmt/bdev.h"
+#include "mgmt/bdev_nvme.h"
 #include "mgmt/config/calls.h"
 #include "mgmt/subject.h"
 #include "util/common.h"
 #include "util/index.h"
-#include "weft/host.h"
 #include "weft/reactor.h"
 
 #define UNKNOWN_SIZE (UINT64_C(1) << 40)
@@ -72,23 +72,20 @@ static int rehearse_file(struct weft_null_opts opts, const char *path, bool read
 	return stand_in(&opts, error);
 }
 
-static int rehearse_attach(const struct weft_params_bdev_nvme_attach_controller *params,
-			   struct weft_error *error)
+static int rehearse_attach(struct weft_rpc_call *call)
 {
-	const struct weft_host_trid_fields fields = { .trtype = params->trtype,
-						      .traddr = params->traddr,
-						      .adrfam = params->adrfam,
-						      .trsvcid = params->trsvcid,
-						      .subnqn = params->subnqn,
-						      .hostnqn = params->hostnqn,
-						      .hostaddr = params->hostaddr,
-						      .hostsvcid = params->hostsvcid };
-	const char *const key_names[] = { params->psk, params->dhchap_key, params->dhchap_ctrlr_key };
-	struct weft_host_trid trid;
-	struct weft_keys keys;
+	struct weft_nvme_path_opts opts;
 
-	weft_index_add(&attached, params->name);
-	return weft_host_trid_set(&trid, &fields, error) ?: weft_keys_find(&keys, key_names, error);
+	weft_index_add(&attached, weft_member_text(call->json_params, "name"));
+	return weft_nvme_path_opts_from(&opts, call)
+		       ?: weft_nvme_check_recovery(&opts.recovery, &call->error);
+}
+
+static int rehearse_deletion(const char *name, struct weft_error *error)
+{
+	struct weft_bdev *bdev = weft_bdev_lookup(name, error);
+
+	return bdev ? weft_bdev_delete(bdev, WEFT_REMOVAL_TIMEOUT_MS, error) : error->code;
 }
 
 /* Only a controller itself knows its namespaces, so any that is asked for is taken to exist. */
@@ -118,7 +115,9 @@ static int rehearse_disk(struct weft_rpc_call *call)
 			(struct weft_null_opts){ uring->name, uring->uuid, .block_size = uring->block_size },
 			uring->filename, false, &call->error);
 	if (call->method == &weft_method_bdev_nvme_attach_controller)
-		return rehearse_attach(call->params, &call->error);
+		return rehearse_attach(call);
+	if (strstr(call->method->name, "_delete") && weft_member_text(call->json_params, "name"))
+		return rehearse_deletion(weft_member_text(call->json_params, "name"), &call->error);
 	return 0;
 }
 
@@ -126,8 +125,9 @@ static int rehearse_disk(struct weft_rpc_call *call)
 static bool stays_within_the_process(const char *method)
 {
 	static const char *const prefixes[] = {
-		"nvmf_",       "keyring_file_",  "bdev_null_", "bdev_delay_",        "bdev_error_",
-		"bdev_split_", "bdev_passthru_", "bdev_raid_", "bdev_set_qos_limit", "bdev_nvme_set_options"
+		"nvmf_",        "keyring_file_",  "bdev_null_", "bdev_delay_",        "bdev_error_",
+		"bdev_split_",  "bdev_passthru_", "bdev_raid_", "bdev_set_qos_limit", "bdev_nvme_set_options",
+		"log_set_flag", "log_clear_flag"
 	};
 
 	for (size_t i = 0; i < WEFT_COUNT_OF(prefixes); i++) {

@@ -9,8 +9,12 @@
 #include "bdev/loss.h"
 #include "mgmt/save.h"
 #include "mgmt/state/directory.h"
+#include "mgmt/state/identities.h"
+#include "mgmt/state/places.h"
+#include "mgmt/state/removal.h"
 #include "mgmt/state/waiting.h"
 #include "rpc/write.h"
+#include "util/common.h"
 #include "util/log.h"
 #include "weft/reactor.h"
 
@@ -25,11 +29,20 @@ static struct {
 	uint64_t snapshots;
 	cJSON *before_loss;
 	bool has_lost_track; /* of something that went, so that a snapshot would forget it */
-
-	bool has_retrier;
-	pthread_t retrier;
-	sem_t wakeup;
 } state;
+
+static struct retrier {
+	enum weft_reach reach;
+	bool has_started; /* admin context */
+	pthread_t thread;
+	sem_t wakeup;
+} retriers[] = { { WEFT_REACH_NEAR }, { WEFT_REACH_FAR } };
+
+static void wake_retriers(void)
+{
+	for (size_t i = 0; i < WEFT_COUNT_OF(retriers); i++)
+		sem_post(&retriers[i].wakeup);
+}
 
 bool weft_state_is_kept(void)
 {
@@ -61,6 +74,8 @@ static int commit(struct weft_error *error)
 	weft_save_sections(&snapshot);
 	weft_waiting_save(&snapshot);
 	weft_json_end_array(&snapshot);
+	weft_identities_prune();
+	weft_identities_save(&snapshot);
 	weft_json_end_object(&snapshot);
 	weft_admin_unlock();
 
@@ -73,18 +88,16 @@ static int commit(struct weft_error *error)
 void weft_state_handle(struct weft_rpc_call *call)
 {
 	struct weft_error cause;
-	int way = weft_waiting_make_way(call, &call->error);
 
-	if (way < 0) {
-		weft_rpc_call_refuse(call, way, strerror(-way));
-		return;
-	}
-	/* The handler finds nothing to remove if the object was only waiting. */
-	if (!weft_rpc_call_handle(call) && way > 0 && call->error.code != -ETIMEDOUT &&
-	    call->error.code != -EIO)
-		call->code = 0;
+	if (!call->restores && weft_method_removes(call->method))
+		weft_state_remove(call);
+	else if (weft_identities_check(call, &call->error) ||
+		 (!call->restores && weft_places_check(call, &call->error)))
+		weft_rpc_call_refuse(call, call->error.code, strerror(-call->error.code));
+	else
+		weft_rpc_call_handle(call);
 	/* After a failure too: a removal that timed out still holds. */
-	if (commit(&cause) == 0 || call->code)
+	if (call->restores || commit(&cause) == 0 || call->code)
 		return;
 	weft_fail(&call->error, cause.code,
 		  "the change is in effect, but will not outlast a restart until a later one is saved: %s",
@@ -114,6 +127,8 @@ static void watch_loss(bool is_over)
 
 	if (!is_over) {
 		state.before_loss = now;
+		weft_identities_prune();
+		state.has_lost_track |= !weft_identities_note_present();
 		return;
 	}
 	if (state.before_loss && now)
@@ -122,38 +137,41 @@ static void watch_loss(bool is_over)
 		state.has_lost_track = true;
 	cJSON_Delete(state.before_loss);
 	cJSON_Delete(now);
-	sem_post(&state.wakeup);
+	weft_identities_prune();
+	wake_retriers();
 }
 
 static void *retry(void *arg)
 {
+	struct retrier *retrier = arg;
+
 	pthread_setname_np(pthread_self(), "weft_state");
 	weft_admin_lock();
 	while (!state.is_closed) {
-		bool is_idle = weft_waiting_is_empty();
+		bool is_idle = weft_list_empty(&weft_waiters);
 		struct timespec deadline;
 
 		weft_admin_unlock();
 		clock_gettime(CLOCK_MONOTONIC, &deadline);
 		deadline.tv_sec += RETRY_PERIOD_S;
 		if (is_idle)
-			sem_wait(&state.wakeup);
+			sem_wait(&retrier->wakeup);
 		else
-			sem_clockwait(&state.wakeup, CLOCK_MONOTONIC, &deadline);
+			sem_clockwait(&retrier->wakeup, CLOCK_MONOTONIC, &deadline);
 		weft_admin_lock();
 		if (!is_idle)
-			weft_waiting_try_all();
+			weft_waiting_try(retrier->reach);
 	}
 	weft_admin_unlock();
 	return NULL;
 }
 
-/* Hotplug goes last, or it would take a drive that has come back before that gets its name. */
-static int defer_runtime_calls(struct weft_config *config, bool is_hotplug, struct weft_error *error)
+static int defer_runtime_calls(struct weft_config *config, struct weft_error *error)
 {
+	if (!weft_identities_load(config->document))
+		return weft_fail(error, -ENOMEM, "there is no memory for the state");
 	weft_list_for_each_safe(call, &config->calls, struct weft_config_call, link) {
-		if ((call->method->phases & WEFT_PHASE_STARTUP) ||
-		    (call->method == &weft_method_bdev_nvme_set_hotplug) != is_hotplug)
+		if (call->method->phases & WEFT_PHASE_STARTUP)
 			continue;
 		if (weft_waiting_add(call->method, call->params, error))
 			return error->code;
@@ -169,17 +187,18 @@ int weft_state_open(const char *directory, struct weft_config **config, struct w
 
 	if (weft_directory_claim(directory, error) || weft_directory_read(&saved, error))
 		return error->code;
-	sem_init(&state.wakeup, 0, 0);
+	for (size_t i = 0; i < WEFT_COUNT_OF(retriers); i++)
+		sem_init(&retriers[i].wakeup, 0, 0);
 	weft_admin_lock();
 	state.is_kept = true;
-	weft_loss_watch(watch_loss);
+	weft_loss_watch(watch_loss, weft_places_await_drive);
 	if (saved) {
 		if (*config)
 			weft_log(WEFT_LOG_NOTICE, "%s is not loaded, as %s holds a state", (*config)->path,
 				 directory);
 		weft_config_free(*config);
 		*config = saved;
-		rc = defer_runtime_calls(saved, false, error) ?: defer_runtime_calls(saved, true, error);
+		rc = defer_runtime_calls(saved, error);
 	}
 	weft_admin_unlock();
 	return rc;
@@ -188,15 +207,18 @@ int weft_state_open(const char *directory, struct weft_config **config, struct w
 int weft_state_restore(struct weft_error *error)
 {
 	weft_admin_lock();
-	weft_waiting_try_all();
+	weft_waiting_try(WEFT_REACH_NEAR | WEFT_REACH_FAR);
 
 	int rc = weft_dispatch_is_stopping()
 			 ? weft_fail(error, -ECANCELED, "the target was stopped while it loaded its state")
 			 : commit(error);
 
-	if (rc == 0 && (rc = pthread_create(&state.retrier, NULL, retry, NULL)))
-		rc = weft_fail(error, -rc, "cannot start a thread: %s", strerror(rc));
-	state.has_retrier = rc == 0;
+	for (size_t i = 0; rc == 0 && i < WEFT_COUNT_OF(retriers); i++) {
+		rc = -pthread_create(&retriers[i].thread, NULL, retry, &retriers[i]);
+		retriers[i].has_started = rc == 0;
+		if (rc)
+			weft_fail(error, rc, "cannot start a thread: %s", strerror(-rc));
+	}
 	weft_admin_unlock();
 	return rc;
 }
@@ -205,16 +227,15 @@ void weft_state_close(void)
 {
 	weft_admin_lock();
 	state.is_closed = true;
-	weft_loss_watch(NULL);
-
-	bool has_retrier = state.has_retrier;
-
-	weft_admin_unlock();
-	if (has_retrier) {
-		sem_post(&state.wakeup);
-		pthread_join(state.retrier, NULL);
+	weft_loss_watch(NULL, NULL);
+	for (struct retrier *each = retriers; each < retriers + WEFT_COUNT_OF(retriers) && each->has_started;
+	     each++) {
+		weft_admin_unlock();
+		sem_post(&each->wakeup);
+		pthread_join(each->thread, NULL);
+		weft_admin_lock();
 	}
-	weft_admin_lock();
 	weft_waiting_clear();
+	weft_identities_prune();
 	weft_admin_unlock();
 }

@@ -6,27 +6,44 @@
 #pragma once
 
 #include "mgmt/config/calls.h"
-#include "weft/target.h"
+#include "mgmt/subject.h"
 
-/* A copy goes at the end, unless one with its subject is there. */
+struct weft_waiter {
+	struct weft_list link;
+	const struct weft_rpc_method *method;
+	cJSON *params;
+	char *reason;        /* NULL until it has failed */
+	bool is_running;     /* the lock is free meanwhile, and it must stay on the list */
+	bool was_lost_again; /* while it ran */
+	char subject[];
+};
+
+/* A call that reaches another machine can take seconds to fail, so those are tried apart. */
+enum weft_reach {
+	WEFT_REACH_NEAR = 1,
+	WEFT_REACH_FAR = 2,
+};
+
+extern struct weft_list weft_waiters;
+
+/* A copy goes at the end, or in the place of one with its subject. */
 int weft_waiting_add(const struct weft_rpc_method *method, const cJSON *params, struct weft_error *error);
 
 /* Keeps the calls that the first of two saved configurations has and the second lacks. */
 void weft_waiting_add_lost(const cJSON *before, const cJSON *after);
 
-bool weft_waiting_is_empty(void);
+struct weft_waiter *weft_waiter_find(const char *subject);
+struct weft_waiter *weft_waiter_find_within(const char *whole);
+enum weft_reach weft_waiter_reach(const struct weft_waiter *waiter);
+struct weft_subject weft_waiter_name(const struct weft_waiter *waiter); /* for people */
+const char *weft_waiter_reason(const struct weft_waiter *waiter);
+void weft_waiter_drop(struct weft_waiter *waiter);
 
-/* For a control thread. Lets go of the lock while it runs each once. */
-void weft_waiting_try_all(void);
+/* For a control thread. Lets go of the lock while it runs once each that has one of these reaches. */
+void weft_waiting_try(unsigned reaches);
 
-/*
- * For a control thread, before a call is handled. A removal takes those that it covers off the list, and
- * returns 1 if its very object was among them. Any other call on an object that waits fails with -EBUSY.
- */
-int weft_waiting_make_way(const struct weft_rpc_call *call, struct weft_error *error);
-
-/* The lowest that is neither in use nor waited for; 0 if none is waited for. */
-uint32_t weft_waiting_free_nsid(const struct weft_subsystem *subsystem);
+/* No call starts while there have been more pauses than ends of them. */
+void weft_waiting_pause(bool begins);
 
 /* As sections of a configuration. */
 void weft_waiting_save(struct weft_buffer *out);
