@@ -10,9 +10,10 @@ OLD_NAMES = """
     nvmf_subsystem_create delete_nvmf_subsystem get_nvmf_subsystems get_nvmf_transports set_nvmf_target_config
     set_nvmf_target_max_subsystems construct_malloc_bdev construct_null_bdev construct_aio_bdev
     construct_raid_bdev delete_malloc_bdev delete_null_bdev delete_aio_bdev destroy_raid_bdev
-    construct_split_vbdev construct_nvme_bdev delete_nvme_controller get_nvme_controllers set_bdev_nvme_options
-    set_bdev_nvme_hotplug get_bdevs get_bdevs_iostat set_bdev_options set_bdev_qos_limit start_subsystem_init
-    wait_subsystem_init get_subsystems get_subsystem_config get_rpc_methods get_spdk_version kill_instance
+    construct_split_vbdev construct_nvme_bdev delete_nvme_controller get_nvme_controllers
+    set_bdev_nvme_options set_bdev_nvme_hotplug get_bdevs get_bdevs_iostat set_bdev_options
+    set_bdev_qos_limit start_subsystem_init wait_subsystem_init get_subsystems get_subsystem_config
+    get_rpc_methods get_spdk_version kill_instance
 """
 
 

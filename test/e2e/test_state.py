@@ -280,7 +280,7 @@ def test_start_up_settings_are_kept(make_daemon, state):
 
 def test_a_change_that_cannot_be_saved_is_not_acknowledged(target, state):
     (state / "state.json.new").mkdir()
-    with pytest.raises(RpcError, match="will not outlast a restart.*cannot write"):
+    with pytest.raises(RpcError, match=r"will not outlast a restart.*cannot write"):
         target.add_bdev("null")
     (state / "state.json.new").rmdir()
     target.add_bdev("null")

@@ -91,6 +91,18 @@ def test_unplug_and_replug_under_load(bound, target, absent):
         assert read_direct(controller.namespace(1), offset, len(data)) == data
 
 
+def test_a_saved_drive_comes_back_under_its_name_and_not_hotplugs(bound, tmp_path):
+    with Target("--state-dir", tmp_path, "-A", FIRST.address) as target:
+        rpc = target.daemon.rpc
+        export(target, FIRST, 1)
+        rpc("bdev_nvme_set_hotplug", enable=True)
+        before = rpc("nvmf_get_subsystems")
+        with FIRST.unplugged():
+            wait_for_value(lambda: len(rpc("framework_get_waiting")), 2)
+        FIRST.bind("vfio-pci")
+        wait_for_value(lambda: rpc("nvmf_get_subsystems"), before)
+
+
 def test_a_stuck_drive_stalls_only_itself(bound, target):
     rpc, disk, data = target.daemon.rpc, Namespace(1), os.urandom(4 * KIB)
     export(target, FIRST, 1)
