@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "mgmt/bdev_module.h"
 #include "mgmt/bdev_nvme.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/qos.h"
@@ -51,7 +52,7 @@ static const struct weft_bdev_kind *kind_of(const struct weft_bdev *bdev)
 		if (kinds[i]->owns(bdev))
 			return kinds[i];
 	}
-	return NULL;
+	return weft_module_kind_of(bdev);
 }
 
 struct weft_bdev *weft_bdev_lookup(const char *name, struct weft_error *error)

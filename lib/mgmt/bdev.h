@@ -5,7 +5,7 @@
 #include "weft/bdev.h"
 
 struct weft_bdev_kind {
-	bool (*owns)(const struct weft_bdev *bdev);
+	bool (*owns)(const struct weft_bdev *bdev); /* NULL for a module's */
 	const struct weft_rpc_method *delete_method;
 	/* Saves the call that would create it again; NULL if that is saved with something else. */
 	void (*save)(struct weft_buffer *out, const struct weft_bdev *bdev);

@@ -6,6 +6,7 @@
 
 #include "mgmt/generated/methods.h"
 #include "mgmt/state/state.h"
+#include "mgmt/modules.h"
 #include "rpc/write.h"
 #include "util/common.h"
 #include "weft/reactor.h"
@@ -41,7 +42,7 @@ bool weft_dispatch_is_stopping(void)
 
 const struct weft_rpc_method *weft_dispatch_find(const char *name, struct weft_error *error)
 {
-	for (const struct weft_rpc_method *const *method = weft_methods; *method; method++) {
+	for (const struct weft_rpc_method *const *method = weft_all_methods(); *method; method++) {
 		if (weft_rpc_is_named(name, (*method)->name, (*method)->aliases))
 			return *method;
 	}
@@ -135,7 +136,7 @@ bool weft_dispatch_wait(const struct weft_rpc_call *call, bool (*done)(void *arg
 int weft_handle_rpc_get_methods(struct weft_rpc_call *call, const struct weft_params_rpc_get_methods *params)
 {
 	weft_json_begin_array(&call->result, NULL);
-	for (const struct weft_rpc_method *const *each = weft_methods; *each; each++) {
+	for (const struct weft_rpc_method *const *each = weft_all_methods(); *each; each++) {
 		const struct weft_rpc_method *method = *each;
 
 		if (!is_allowed(method) || (params->current && !(method->phases & phase)))

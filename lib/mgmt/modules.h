@@ -1,7 +1,10 @@
-/* Kinds of bdev that the command line loads from shared objects. */
+/* Kinds of bdev that the command line loads from shared objects. They stay until the process ends. */
 #pragma once
 
 #include "weft/error.h"
 
 /* While the command line is read, before any other thread exists. */
 int weft_modules_load(const char *path, struct weft_error *error);
+
+/* weft's own methods and then the modules', ending with NULL. Any thread. */
+const struct weft_rpc_method *const *weft_all_methods(void);

@@ -8,7 +8,7 @@ import sys
 from contextlib import closing
 from typing import Any
 
-from . import commands, config
+from . import commands, config, modules
 from .client import Client, CommandError, DryRunClient, SocketClient
 from .schema import Schema
 
@@ -18,12 +18,34 @@ EXIT_INTERRUPTED = 128 + signal.SIGINT
 
 
 class Parser(argparse.ArgumentParser):
+    _target: argparse.Namespace | None = None
+
+    def parse(
+        self, words: list[str] | None = None, target: argparse.Namespace | None = None
+    ) -> argparse.Namespace:
+        """`target` has the options that lead to the target, if `words` do not."""
+        args = argparse.Namespace()
+        self._target = target or args  # the global options are in it by the time the command is checked
+        return self.parse_args(words, args)
+
+    def _add_module_commands(self, action: Any, command: str) -> str:
+        """Returns why it could not, if so."""
+        if command.startswith(modules.PREFIX) and self._target and not self._target.dry_run:
+            try:
+                with closing(_open_client(self._target)) as client:
+                    modules.add_commands(action, client)
+            except CommandError as error:
+                return f"a module may have it, but {error}"
+        return ""
+
     def _check_value(self, action: argparse.Action, value: Any) -> None:
         """argparse would answer a mistyped command by listing all of them."""
         if action.dest == "command" and action.choices and value not in action.choices:
-            likely = difflib.get_close_matches(value, action.choices, n=1, cutoff=0.8)
-            advice = f"did you mean {likely[0]}?" if likely else "--help lists them"
-            self.error(f"there is no command {value!r}; {advice}")
+            obstacle = self._add_module_commands(action, value)
+            if value not in action.choices:
+                likely = difflib.get_close_matches(value, action.choices, n=1, cutoff=0.8)
+                advice = f"did you mean {likely[0]}?" if likely else obstacle or "--help lists them"
+                self.error(f"there is no command {value!r}; {advice}")
         super()._check_value(action, value)
 
     def _parse_optional(self, word: str) -> Any:
@@ -81,9 +103,9 @@ def _report(error: CommandError) -> None:
     print(f"error: {text}", file=sys.stderr)
 
 
-def _parse_line(parser: Parser, line: str) -> argparse.Namespace:
+def _parse_line(parser: Parser, line: str, target: argparse.Namespace | None = None) -> argparse.Namespace:
     try:
-        args = parser.parse_args(shlex.split(line))
+        args = parser.parse(shlex.split(line), target)
     except ValueError as error:
         raise CommandError(str(error).lower()) from None
     except SystemExit:  # argparse has said why
@@ -93,14 +115,14 @@ def _parse_line(parser: Parser, line: str) -> argparse.Namespace:
     return args
 
 
-def _run_script(parser: Parser, client: Client) -> None:
+def _run_script(parser: Parser, client: Client, target: argparse.Namespace) -> None:
     for number, line in enumerate(sys.stdin, 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         try:
             if line.lstrip().startswith("-"):
                 raise CommandError("global options go on rpc.py's own command line, or need --server")
-            args = _parse_line(parser, line)
+            args = _parse_line(parser, line, target)
             args.run(client, args)
         except CommandError as error:
             raise CommandError(f"line {number}: {error}") from None
@@ -120,7 +142,7 @@ def _serve(parser: Parser) -> None:
 
 
 def _run(parser: Parser) -> None:
-    args = parser.parse_args()
+    args = parser.parse()
     if args.server:
         _serve(parser)
         return
@@ -130,7 +152,7 @@ def _run(parser: Parser) -> None:
         if args.command:
             args.run(client, args)
         else:
-            _run_script(parser, client)
+            _run_script(parser, client, args)
     sys.stdout.flush()
 
 

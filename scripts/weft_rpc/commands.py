@@ -137,7 +137,9 @@ def _run(method: Method, client: Client, args: argparse.Namespace) -> None:
 
 def add_command(commands: "argparse._SubParsersAction[Any]", method: Method) -> None:
     summary = ("(Ignored.) " if method.ignored else "") + method.help
-    parser = commands.add_parser(method.name, aliases=method.aliases, help=summary, description=summary)
+    parser = commands.add_parser(
+        method.name, aliases=method.aliases, help=summary.replace("%", "%%"), description=summary
+    )
     parser.set_defaults(run=partial(_run, method))
     for field in _arguments(method.params):
         add = _add_switch if field.type == "bool" else _add_argument

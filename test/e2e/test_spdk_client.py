@@ -133,7 +133,7 @@ keyring_file_remove_key host
 bdev_nvme_set_keys Own --dhchap-key host
 """
 
-OURS_ALONE = {"nvmf_subsystem_set_host_qos_limit"}
+OURS_ALONE = {"bdev_get_modules", "nvmf_subsystem_set_host_qos_limit"}
 
 TAKE_APART = f"""
 bdev_get_iostat --names Malloc0,Null0 --reset-mode all

@@ -334,6 +334,21 @@ const struct weft_rpc_method weft_method_bdev_get_bdevs = {
 	.is_query = true,
 };
 
+static int handle_bdev_get_modules(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_get_modules(call);
+}
+
+const struct weft_rpc_method weft_method_bdev_get_modules = {
+	.name = "bdev_get_modules",
+	.params = &no_params,
+	.handle = handle_bdev_get_modules,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
+};
+
 static const struct weft_rpc_field bdev_get_iostat_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_get_iostat, names, WEFT_RPC_STRINGS), .aliases = (const char *const[]){ "name", NULL } },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_get_iostat, per_channel, WEFT_RPC_BOOL) },
@@ -2243,6 +2258,7 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_uring_rescan,
 	&weft_method_bdev_uring_delete,
 	&weft_method_bdev_get_bdevs,
+	&weft_method_bdev_get_modules,
 	&weft_method_bdev_get_iostat,
 	&weft_method_bdev_reset_iostat,
 	&weft_method_bdev_nvme_attach_controller,

@@ -709,6 +709,7 @@ int weft_handle_bdev_uring_create(struct weft_rpc_call *call, const struct weft_
 int weft_handle_bdev_uring_rescan(struct weft_rpc_call *call, const struct weft_params_bdev_uring_rescan *params);
 int weft_handle_bdev_uring_delete(struct weft_rpc_call *call, const struct weft_params_bdev_uring_delete *params);
 int weft_handle_bdev_get_bdevs(struct weft_rpc_call *call, const struct weft_params_bdev_get_bdevs *params);
+int weft_handle_bdev_get_modules(struct weft_rpc_call *call);
 int weft_handle_bdev_get_iostat(struct weft_rpc_call *call, const struct weft_params_bdev_get_iostat *params);
 int weft_handle_bdev_reset_iostat(struct weft_rpc_call *call, const struct weft_params_bdev_reset_iostat *params);
 int weft_handle_bdev_nvme_attach_controller(struct weft_rpc_call *call, const struct weft_params_bdev_nvme_attach_controller *params);
@@ -801,6 +802,7 @@ extern const struct weft_rpc_method weft_method_bdev_uring_create;
 extern const struct weft_rpc_method weft_method_bdev_uring_rescan;
 extern const struct weft_rpc_method weft_method_bdev_uring_delete;
 extern const struct weft_rpc_method weft_method_bdev_get_bdevs;
+extern const struct weft_rpc_method weft_method_bdev_get_modules;
 extern const struct weft_rpc_method weft_method_bdev_get_iostat;
 extern const struct weft_rpc_method weft_method_bdev_reset_iostat;
 extern const struct weft_rpc_method weft_method_bdev_nvme_attach_controller;

@@ -1,0 +1,237 @@
+#include "bdev/module/module.h"
+
+#include <assert.h>
+#include <errno.h>
+
+#include "util/common.h"
+#include "weft/bdev_backend.h"
+#include "weft/spec/nvme.h"
+
+enum {
+	WORKERS_PER_DISK = 16
+};
+
+struct module_channel {
+	struct weft_module_bdev *disk;
+	struct weft_reactor *reactor;
+	uint32_t block_size;
+};
+
+/* In an I/O's scratch space. A module that submits uses only the job's message. */
+struct progress {
+	struct weft_job job;
+	struct iovec *compared; /* modules have no compare, so it is a read into this */
+	int result;
+};
+static_assert(sizeof(struct progress) <= sizeof(((struct weft_bdev_io *)0)->scratch),
+	      "fits the scratch space");
+
+/* The I/O that this reactor is handing to a module, which needs no message if it completes meanwhile. */
+static _Thread_local struct weft_bdev_io *submitting;
+
+static struct progress *progress_of(struct weft_bdev_io *io)
+{
+	return (struct progress *)io->scratch;
+}
+
+static struct weft_bdev_io *io_of(struct weft_job *job)
+{
+	return weft_container_of(job, struct weft_bdev_io, scratch);
+}
+
+static struct weft_module_request request_of(struct weft_bdev_io *io)
+{
+	static const enum weft_module_op ops[WEFT_BDEV_OP_COUNT] = {
+		[WEFT_BDEV_READ] = WEFT_MODULE_READ,    [WEFT_BDEV_WRITE] = WEFT_MODULE_WRITE,
+		[WEFT_BDEV_COMPARE] = WEFT_MODULE_READ, [WEFT_BDEV_FLUSH] = WEFT_MODULE_FLUSH,
+		[WEFT_BDEV_UNMAP] = WEFT_MODULE_UNMAP,  [WEFT_BDEV_WRITE_ZEROES] = WEFT_MODULE_WRITE_ZEROES,
+	};
+	const struct module_channel *channel = weft_bdev_io_channel(io);
+	struct weft_module_request request = {
+		.op = ops[io->op],
+		.fua = io->flags & WEFT_BDEV_FUA,
+		.may_unmap = io->flags & WEFT_BDEV_MAY_UNMAP,
+		.offset_bytes = io->lba * channel->block_size,
+		.length_bytes = io->blocks * channel->block_size,
+	};
+
+	if (io->op == WEFT_BDEV_COMPARE) {
+		request.iov = progress_of(io)->compared;
+		request.iov_count = 1;
+	} else if (io->op == WEFT_BDEV_READ || io->op == WEFT_BDEV_WRITE) {
+		request.iov = io->iov;
+		request.iov_count = io->iov_count;
+	}
+	return request;
+}
+
+static WEFT_COLD uint16_t status_of_failure(const struct weft_bdev_io *io, int result)
+{
+	switch (result) {
+	case -EIO:
+		return io->op == WEFT_BDEV_READ || io->op == WEFT_BDEV_COMPARE
+			       ? WEFT_NVME_UNRECOVERED_READ_ERROR
+			       : WEFT_NVME_WRITE_FAULT;
+	case -ENOSPC:
+	case -EDQUOT:
+		return WEFT_NVME_CAPACITY_EXCEEDED;
+	case -EROFS:
+		return WEFT_NVME_WRITE_PROTECTED;
+	case -ENODEV:
+		weft_bdev_report_gone(io);
+		return WEFT_NVME_INTERNAL_PATH_ERROR;
+	default:
+		return WEFT_NVME_INTERNAL_ERROR;
+	}
+}
+
+static void finish(struct weft_job *job)
+{
+	struct weft_bdev_io *io = io_of(job);
+	const struct progress *progress = progress_of(io);
+	uint16_t status = progress->result ? status_of_failure(io, progress->result) : WEFT_NVME_SUCCESS;
+
+	if (io->op == WEFT_BDEV_COMPARE) {
+		const struct iovec *read = progress->compared;
+
+		if (!status && !weft_bdev_io_matches(io, 0, read->iov_base, read->iov_len))
+			status = WEFT_NVME_COMPARE_FAILURE | WEFT_NVME_DNR;
+		free(read->iov_base);
+	}
+	weft_bdev_complete(io, status);
+}
+
+static void execute_on_worker(struct weft_job *job)
+{
+	struct weft_bdev_io *io = io_of(job);
+	const struct weft_module_bdev *disk = ((struct module_channel *)weft_bdev_io_channel(io))->disk;
+	const struct weft_module_request request = request_of(io);
+
+	progress_of(io)->result = disk->module->execute(disk->state, &request);
+}
+
+static void finish_on_reactor(struct weft_msg *msg)
+{
+	finish(weft_container_of(msg, struct weft_job, msg));
+}
+
+void weft_module_complete(struct weft_module_io *handle, int result)
+{
+	struct weft_bdev_io *io = (struct weft_bdev_io *)handle;
+	struct progress *progress = progress_of(io);
+
+	progress->result = result;
+	if (io == submitting)
+		finish(&progress->job);
+	else
+		weft_reactor_post(progress->job.reactor, &progress->job.msg, finish_on_reactor);
+}
+
+/* The vector lies behind its own data. */
+static WEFT_COLD struct iovec *allocate_for_compare(size_t size)
+{
+	void *data;
+
+	if (posix_memalign(&data, WEFT_BDEV_BUFFER_ALIGN, size + sizeof(struct iovec)))
+		return NULL;
+
+	struct iovec *iov = (struct iovec *)((char *)data + size);
+
+	*iov = (struct iovec){ data, size };
+	return iov;
+}
+
+static void submit(void *state, struct weft_bdev_io *io)
+{
+	const struct module_channel *channel = state;
+	struct weft_module_bdev *disk = channel->disk;
+	struct progress *progress = progress_of(io);
+
+	progress->job = (struct weft_job){
+		.lane = &disk->lane,
+		.reactor = channel->reactor,
+		.work = execute_on_worker,
+		.done = finish,
+	};
+	if (io->op == WEFT_BDEV_COMPARE &&
+	    !(progress->compared = allocate_for_compare(io->blocks * channel->block_size))) {
+		weft_bdev_complete(io, WEFT_NVME_INTERNAL_ERROR);
+	} else if (disk->module->execute) {
+		weft_job_submit(&progress->job);
+	} else {
+		const struct weft_module_request request = request_of(io);
+
+		submitting = io;
+		disk->module->submit(disk->state, &request, (struct weft_module_io *)io);
+		submitting = NULL;
+	}
+}
+
+static void init_channel(void *state, void *disk, struct weft_reactor *reactor,
+			 struct weft_bdev_loan loans[2])
+{
+	*(struct module_channel *)state =
+		(struct module_channel){ disk, reactor, ((struct weft_module_bdev *)disk)->block_size };
+}
+
+static int close_disk(void *context, struct weft_error *error)
+{
+	struct weft_module_bdev *disk = context;
+	int result = disk->module->close(disk->state);
+
+	if (result)
+		weft_fail(error, -EIO, "module %s failed to close it (%s), so writes may be lost",
+			  disk->module->kind, strerror(-result));
+	weft_module_bdev_free(disk);
+	return result ? -EIO : 0;
+}
+
+static const struct weft_bdev_backend module_backend = {
+	.channel_size = sizeof(struct module_channel),
+	.init_channel = init_channel,
+	.submit = submit,
+	.close = close_disk,
+};
+
+struct weft_module_bdev *weft_module_bdev_allocate(const struct weft_module *module,
+						   const union weft_module_value *settings)
+{
+	struct weft_module_bdev *disk = calloc(1, sizeof(*disk));
+
+	if (!disk || !weft_module_copy_values(disk->settings, settings, module->params)) {
+		free(disk);
+		return NULL;
+	}
+	disk->module = module;
+	weft_lane_init(&disk->lane, WORKERS_PER_DISK);
+	return disk;
+}
+
+void weft_module_bdev_free(struct weft_module_bdev *disk)
+{
+	weft_module_free_values(disk->settings, disk->module->params);
+	free(disk);
+}
+
+struct weft_bdev *weft_module_bdev_register(struct weft_module_bdev *disk,
+					    const struct weft_module_disk *opened,
+					    struct weft_bdev_info *info, struct weft_error *error)
+{
+	disk->state = opened->state;
+	disk->block_size = opened->block_size;
+	info->product_name = disk->module->kind;
+	info->block_size = opened->block_size;
+	info->numa_node = WEFT_NUMA_ANY;
+	info->ops = 1U << WEFT_BDEV_READ | 1U << WEFT_BDEV_WRITE | 1U << WEFT_BDEV_COMPARE |
+		    1U << WEFT_BDEV_FLUSH | 1U << WEFT_BDEV_WRITE_ZEROES |
+		    (unsigned)opened->can_unmap << WEFT_BDEV_UNMAP;
+	info->read_only = opened->read_only;
+	info->volatile_cache = opened->volatile_cache;
+	info->unmap_reads_zeroes = opened->can_unmap && opened->unmap_reads_zeroes;
+	return weft_bdev_register(&module_backend, disk, info, opened->num_blocks, error);
+}
+
+struct weft_module_bdev *weft_module_bdev_of(const struct weft_bdev *bdev)
+{
+	return weft_bdev_disk(bdev, &module_backend);
+}
