@@ -71,7 +71,7 @@ static int zero_chunk(int file, size_t length, off_t offset)
 	return 0;
 }
 
-/* The range lies within one chunk. */
+/* The range lies within one chunk. Without data, it is to be zeroed. */
 static int use_chunk(const struct chunks *chunks, enum weft_module_op op, char *data, size_t length,
 		     uint64_t at)
 {
@@ -86,12 +86,12 @@ static int use_chunk(const struct chunks *chunks, enum weft_module_op op, char *
 
 	if (file < 0 && (errno != ENOENT || op == WEFT_MODULE_WRITE))
 		result = -errno;
+	else if (!data)
+		result = zero_chunk(file, length, offset);
 	else if (op == WEFT_MODULE_READ)
 		result = read_chunk(file, data, length, offset);
-	else if (op == WEFT_MODULE_WRITE)
-		result = write_chunk(file, data, length, offset);
 	else
-		result = zero_chunk(file, length, offset);
+		result = write_chunk(file, data, length, offset);
 	if (file >= 0)
 		close(file);
 	if (result)

@@ -41,6 +41,9 @@ enum weft_bdev_op {
 enum weft_bdev_io_flags {
 	WEFT_BDEV_FUA = 1 << 0,       /* a write is durable when it completes; a read returns durable data */
 	WEFT_BDEV_MAY_UNMAP = 1 << 1, /* write zeroes may give the space back */
+	/* On a shared bdev: a write of one block in one vector, if it holds `expected`; else Compare Failure.
+	 */
+	WEFT_BDEV_IF_EXPECTED = 1 << 2,
 };
 
 /* Fixed for the bdev's life. */
@@ -57,6 +60,7 @@ struct weft_bdev_info {
 	bool read_only;
 	bool volatile_cache;     /* writes are durable only after a flush or with FUA */
 	bool unmap_reads_zeroes; /* unmapped blocks always read as zeroes */
+	bool shared; /* other machines may change it, and WEFT_BDEV_IF_EXPECTED is atomic against them */
 };
 
 /* Lives inside the caller's request, and belongs to the bdev from submit until `done`. */
@@ -65,6 +69,7 @@ struct weft_bdev_io {
 	void (*done)(struct weft_bdev_io *io);
 	const struct iovec *iov;    /* read, write and compare: exactly `blocks` in all */
 	struct weft_region *region; /* that `iov` points into, for backends that use DMA */
+	const void *expected;       /* only with WEFT_BDEV_IF_EXPECTED */
 	uint64_t lba;
 	uint64_t blocks;
 	uint8_t iov_count;

@@ -40,6 +40,7 @@ static inline struct weft_bdev_child *weft_bdev_child_take(struct weft_bdev_chil
 	child->io.done = done;
 	child->io.iov = parent->iov;
 	child->io.region = parent->region;
+	child->io.expected = parent->expected;
 	child->io.lba = parent->lba;
 	child->io.blocks = parent->blocks;
 	child->io.iov_count = parent->iov_count;

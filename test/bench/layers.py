@@ -53,7 +53,7 @@ class Rig:
 
     def iops(self, nsid: int, seconds: float) -> float:
         trid = f"trtype:TCP traddr:127.0.0.1 trsvcid:{self._port} subnqn:{NQN} ns:{nsid}"
-        flags = f"--json -q 128 -o 4096 -w randrw -M 70 -a 0.1 -t {seconds} -c [{CPUS[-1]}]".split()
+        flags = f"--json -q 64 -o 4096 -w randrw -M 70 -a 0.1 -t {seconds} -c [{CPUS[-1]}]".split()
         output = subprocess.check_output([BINARY.with_name("nvme_perf"), *flags, "-r", trid])
         return float(json.loads(output)["total"]["iops"])
 

@@ -249,6 +249,27 @@ static void a_volume_promises_only_what_every_base_does(void)
 	CU_ASSERT_EQUAL(weft_bdev_get_info(part_of(raid, 1))->physical_block_size, 1024);
 }
 
+static void shared_bases_keep_their_conditional_writes_and_mix_with_no_others(void)
+{
+	const struct weft_bdev_info shared = { .shared = true };
+	struct weft_bdev *raid = join(true, 4, spy_on(&left, shared), spy_on(&right, shared));
+	const struct weft_raid_opts mixed = { "mixed", derived, true, 4, 2, { ram(64), raid } };
+	char *data = storage_buffer(2 * BLOCK, 1);
+	struct storage_io io;
+
+	CU_ASSERT(!weft_raid_create(&mixed, &error) && strstr(error.text, "must all be shared"));
+	CU_ASSERT(weft_bdev_get_info(raid)->shared);
+	storage_prepare(&io, raid, WEFT_BDEV_WRITE, 9, 1, data);
+	io.io.flags = WEFT_BDEV_IF_EXPECTED;
+	io.io.expected = data + BLOCK;
+	storage_submit(&io, raid, 0);
+	UNIT_REQUIRE(was_sent(&right, 0, 1, 1, data));
+	CU_ASSERT(right.ios[0]->flags == WEFT_BDEV_IF_EXPECTED && right.ios[0]->expected == data + BLOCK);
+	answer(&right, WEFT_NVME_COMPARE_FAILURE);
+	CU_ASSERT_EQUAL(storage_wait(&io), WEFT_NVME_COMPARE_FAILURE);
+	free(data);
+}
+
 static void the_deepest_stack_works_and_falls_with_its_base(void)
 {
 	struct weft_bdev *base = ram(128), *top = base;
@@ -426,5 +447,6 @@ UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(a_write_is_cut_without_copying_an
 	       UNIT_TEST(a_long_transfer_goes_in_bounded_steps_and_stops_at_a_failure),
 	       UNIT_TEST(memory_is_lent_through_the_layers_and_counted_in_each),
 	       UNIT_TEST(a_volume_promises_only_what_every_base_does),
+	       UNIT_TEST(shared_bases_keep_their_conditional_writes_and_mix_with_no_others),
 	       UNIT_TEST(the_deepest_stack_works_and_falls_with_its_base),
 	       UNIT_TEST(random_stacks_agree_with_a_flat_model))

@@ -7,14 +7,18 @@
 #include "util/common.h"
 #include "weft/bdev_backend.h"
 
-static int check_strip(const struct weft_raid_opts *opts, uint32_t block_size, struct weft_error *error)
+/* In blocks, or 0 on failure. */
+static uint64_t measure_strip(const struct weft_raid_opts *opts, uint32_t block_size,
+			      struct weft_error *error)
 {
-	if (!weft_is_power_of_two(opts->strip_size_kb) || opts->strip_size_kb * UINT64_C(1024) < block_size)
-		return weft_fail(error, -EINVAL,
-				 "strip_size_kb is %" PRIu32
-				 ", but must be a power of two, such as 64, that holds a block of %" PRIu32
-				 " bytes",
-				 opts->strip_size_kb, block_size);
+	uint64_t blocks = opts->strip_size_kb * UINT64_C(1024) / block_size;
+
+	if (weft_is_power_of_two(opts->strip_size_kb) && blocks)
+		return blocks;
+	weft_fail(error, -EINVAL,
+		  "strip_size_kb is %" PRIu32
+		  ", but must be a power of two, such as 64, that holds a block of %" PRIu32 " bytes",
+		  opts->strip_size_kb, block_size);
 	return 0;
 }
 
@@ -55,27 +59,22 @@ static void derive_uuid(struct weft_uuid *uuid, const struct weft_raid_opts *opt
 	}
 }
 
-static int describe(struct weft_bdev_info *info, const struct weft_raid_opts *opts, struct weft_error *error)
+static int describe(struct weft_bdev_info *info, const struct weft_raid_opts *opts, uint64_t strip_blocks,
+		    struct weft_error *error)
 {
-	if (weft_volume_describe(info, opts->bases, opts->base_count, error) ||
-	    weft_bdev_set_name(info, opts->name, error) || check_strip(opts, info->block_size, error))
-		return error->code;
-
-	uint64_t strip_bytes = opts->strip_size_kb * UINT64_C(1024),
-		 strip_blocks = strip_bytes / info->block_size;
-
 	for (unsigned i = 0; i < opts->base_count; i++) {
 		if (check_base(opts, i, strip_blocks, error))
 			return error->code;
 	}
 	info->product_name = "Raid Volume";
-	info->physical_block_size = (uint32_t)WEFT_MIN(info->physical_block_size, strip_bytes);
+	info->physical_block_size =
+		(uint32_t)WEFT_MIN(info->physical_block_size, strip_blocks * info->block_size);
 	if (opts->base_count > 1)
 		info->optimal_io_boundary = opts->striped ? (uint32_t)strip_blocks : 0;
 	info->uuid = opts->uuid;
 	if (weft_uuid_is_zero(&opts->uuid))
 		derive_uuid(&info->uuid, opts);
-	return 0;
+	return weft_bdev_set_name(info, opts->name, error);
 }
 
 struct weft_bdev *weft_raid_create(const struct weft_raid_opts *opts, struct weft_error *error)
@@ -83,10 +82,15 @@ struct weft_bdev *weft_raid_create(const struct weft_raid_opts *opts, struct wef
 	uint64_t starts[WEFT_RAID_BASES_MAX] = { 0 };
 	struct weft_bdev_info info;
 
-	if (describe(&info, opts, error))
+	if (weft_volume_describe(&info, opts->bases, opts->base_count, error))
 		return NULL;
 
-	unsigned shift = (unsigned)__builtin_ctzll(opts->strip_size_kb * UINT64_C(1024) / info.block_size);
+	uint64_t strip_blocks = measure_strip(opts, info.block_size, error);
+
+	if (!strip_blocks || describe(&info, opts, strip_blocks, error))
+		return NULL;
+
+	unsigned shift = (unsigned)__builtin_ctzll(strip_blocks);
 	const struct weft_volume plan = {
 		.kind = WEFT_VOLUME_RAID,
 		.layout = { .bases = opts->base_count,

@@ -58,6 +58,13 @@ int weft_volume_describe(struct weft_bdev_info *info, struct weft_bdev *const *b
 					 "the bases must have one block size, but %s has %" PRIu32
 					 " and %s has %" PRIu32,
 					 info->name, info->block_size, base->name, base->block_size);
+		/* A fused write would be atomic in one way on some strips, and in another on the rest. */
+		if (base->shared != info->shared)
+			return weft_fail(error, -EINVAL,
+					 "the bases must all be shared with other machines, or none, but %s "
+					 "is and %s is not",
+					 base->shared ? base->name : info->name,
+					 base->shared ? info->name : base->name);
 		if (weft_stack_check_base(bases[i], error))
 			return error->code;
 		narrow_to(info, base);
