@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +33,8 @@
 #endif
 
 enum {
-	BLOCKS = 2048
+	BLOCKS = 2048,
+	QUEUE_SIZE = 4096,
 };
 
 struct probe {
@@ -41,7 +43,11 @@ struct probe {
 	atomic_int failure;
 	atomic_uint last_op, last_fua;
 	pthread_t thread;
-	int pipe[2]; /* of I/Os for the thread to complete */
+	/* For the thread to complete; NULL ends it. */
+	struct weft_module_io *queue[QUEUE_SIZE];
+	unsigned queued;
+	pthread_mutex_t mutex;
+	sem_t ready;
 };
 
 static const struct weft_module_services *weft;
@@ -51,13 +57,20 @@ static void init(const struct weft_module_services *services)
 	weft = services;
 }
 
+static void hand_over(struct probe *probe, struct weft_module_io *io)
+{
+	pthread_mutex_lock(&probe->mutex);
+	probe->queue[probe->queued++ % QUEUE_SIZE] = io;
+	sem_post(&probe->ready);
+	pthread_mutex_unlock(&probe->mutex);
+}
+
 static void *complete_later(void *state)
 {
-	const struct probe *probe = state;
-	void *io;
+	struct probe *probe = state;
 
-	while (read(probe->pipe[0], &io, sizeof(io)) == sizeof(io))
-		weft->complete(io, 0);
+	for (unsigned next = 0; sem_wait(&probe->ready) == 0 && probe->queue[next % QUEUE_SIZE]; next++)
+		weft->complete(probe->queue[next % QUEUE_SIZE], 0);
 	return NULL;
 }
 
@@ -68,7 +81,6 @@ static __attribute__((unused)) void submit(void *state, const struct weft_module
 	struct probe *probe = state;
 	char *at = probe->data + request->offset_bytes;
 	int failure = atomic_exchange(&probe->failure, 0);
-	void *handle = io;
 
 	probe->last_op = request->op;
 	probe->last_fua = request->fua;
@@ -87,8 +99,8 @@ static __attribute__((unused)) void submit(void *state, const struct weft_module
 	}
 	if (request->offset_bytes / 512 % 2 == 0)
 		weft->complete(io, 0);
-	else if (write(probe->pipe[1], &handle, sizeof(handle)) < 0)
-		abort();
+	else
+		hand_over(probe, io);
 }
 
 static const struct weft_module_param params[] = {
@@ -104,7 +116,8 @@ static int open_disk(struct weft_module_disk *disk, const union weft_module_valu
 {
 	struct probe *probe = calloc(1, sizeof(*probe));
 
-	if (!probe || pipe(probe->pipe) || pthread_create(&probe->thread, NULL, complete_later, probe))
+	if (!probe || sem_init(&probe->ready, 0, 0) || pthread_mutex_init(&probe->mutex, NULL) ||
+	    pthread_create(&probe->thread, NULL, complete_later, probe))
 		abort();
 	probe->close_fails = values[3].flag;
 	*disk = (struct weft_module_disk){
@@ -124,9 +137,8 @@ static int close_disk(void *state)
 	struct probe *probe = state;
 	int result = probe->close_fails ? -EIO : 0;
 
-	close(probe->pipe[1]);
+	hand_over(probe, NULL);
 	pthread_join(probe->thread, NULL);
-	close(probe->pipe[0]);
 	free(probe);
 	return result;
 }
