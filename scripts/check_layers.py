@@ -36,6 +36,7 @@ PUBLIC_HEADERS = {
 # Other projects' headers, and the only places that may include them.
 CONFINED = {
     "rte_": ("lib/env/huge_dpdk.c",),
+    "librbd": ("lib/bdev/rbd/",),
     "cJSON": ("lib/rpc/", "lib/mgmt/"),
 }
 

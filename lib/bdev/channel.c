@@ -127,6 +127,14 @@ static bool vectors_fit(const struct weft_bdev_channel *channel, const struct we
 	return io->iov_count <= WEFT_BDEV_IOV_MAX && bytes == io->blocks * channel->block_size;
 }
 
+/* A backend that knows nothing of the condition would write regardless. */
+static WEFT_COLD bool may_be_conditional(const struct weft_bdev_channel *channel,
+					 const struct weft_bdev_io *io)
+{
+	return channel->bdev->info.shared && io->op == WEFT_BDEV_WRITE && io->expected && io->blocks == 1 &&
+	       io->iov_count == 1;
+}
+
 static uint16_t check(const struct weft_bdev_channel *channel, const struct weft_bdev_io *io)
 {
 	unsigned op_bit = 1U << io->op;
@@ -138,6 +146,8 @@ static uint16_t check(const struct weft_bdev_channel *channel, const struct weft
 		return WEFT_NVME_LBA_OUT_OF_RANGE;
 	if (weft_unlikely((op_bit & DATA_OPS) && !vectors_fit(channel, io)))
 		return WEFT_NVME_SGL_LENGTH_INVALID;
+	if (weft_unlikely(io->flags & WEFT_BDEV_IF_EXPECTED) && !may_be_conditional(channel, io))
+		return WEFT_NVME_INVALID_FIELD;
 	return WEFT_NVME_SUCCESS;
 }
 

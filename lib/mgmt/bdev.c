@@ -5,6 +5,7 @@
 
 #include "mgmt/bdev_module.h"
 #include "mgmt/bdev_nvme.h"
+#include "mgmt/ceph.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/qos.h"
 #include "mgmt/save.h"
@@ -12,8 +13,9 @@
 #include "util/common.h"
 
 static const struct weft_bdev_kind *const kinds[] = {
-	&weft_malloc_kind, &weft_null_kind,  &weft_aio_kind,   &weft_uring_kind,    &weft_nvme_kind,
-	&weft_delay_kind,  &weft_error_kind, &weft_split_kind, &weft_passthru_kind, &weft_raid_kind
+	&weft_malloc_kind,   &weft_null_kind,  &weft_aio_kind,   &weft_uring_kind,
+	&weft_nvme_kind,     &weft_delay_kind, &weft_error_kind, &weft_split_kind,
+	&weft_passthru_kind, &weft_raid_kind,  &weft_rbd_kind
 };
 
 /* Every name that SPDK reports, since clients index by them. Those without ops are never supported. */
@@ -109,6 +111,7 @@ static void save_each(struct weft_buffer *out, bool stacked)
 
 void weft_bdevs_save(struct weft_buffer *out)
 {
+	weft_ceph_save_clusters(out);
 	save_each(out, false);
 	weft_nvme_save(out);
 	/* They are in order of creation, so each comes after any that it stands on. */

@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "mgmt/generated/methods.h"
-#include "mgmt/state/state.h"
 #include "mgmt/modules.h"
+#include "mgmt/state/state.h"
 #include "rpc/write.h"
 #include "util/common.h"
 #include "weft/reactor.h"

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "bdev/nvme/nvme.h"
+#include "bdev/rbd/rbd.h"
 #include "crypto/keyring.h"
 #include "mgmt/dispatch.h"
 #include "mgmt/generated/methods.h"
@@ -151,6 +152,7 @@ void weft_mgmt_begin_stop(void)
 	weft_admin_lock();
 	weft_dispatch_set_stopping(true);
 	weft_nvme_begin_stop();
+	weft_rbd_begin_stop();
 	weft_admin_unlock();
 }
 
@@ -188,6 +190,7 @@ int weft_mgmt_stop(struct weft_error *error)
 		keep_worst(error, &failure);
 	if (weft_nvme_stop(STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
+	weft_rbd_stop();
 	weft_keyring_clear();
 	weft_dispatch_set_stopping(false);
 	weft_admin_unlock();

@@ -120,10 +120,42 @@ static void compare_and_write(struct weft_bdev_io *io)
 	weft_bdev_submit(write->io.slot->channel, io);
 }
 
-static void read_block(struct weft_sweep *sweep)
+static void written_if_expected(struct weft_bdev_io *io)
 {
-	struct weft_request *write = weft_container_of(sweep, struct weft_fused_pair, sweep)->halves[WRITE];
+	bool differed = (io->status & WEFT_NVME_STATUS_MASK) == WEFT_NVME_COMPARE_FAILURE;
 
+	finish(weft_io_request_of(io)->io.pair, io->status,
+	       differed ? status_for_partner(io->status) : io->status);
+}
+
+/* Our lock means nothing to other machines, so the storage itself must compare. */
+static void write_if_expected(struct weft_fused_pair *pair)
+{
+	struct weft_request *write = pair->halves[WRITE];
+	struct weft_bdev_io *io = &write->io.bdev;
+	uint16_t status = weft_io_interruption(write);
+
+	if (status) {
+		finish(pair, status, status_for_partner(status));
+		return;
+	}
+	weft_iov_write(io->iov, 0, pair->data[WRITE], write->length);
+	io->op = WEFT_BDEV_WRITE;
+	io->flags |= WEFT_BDEV_IF_EXPECTED;
+	io->expected = pair->data[COMPARE];
+	io->done = written_if_expected;
+	weft_bdev_submit(write->io.slot->channel, io);
+}
+
+static void swept(struct weft_sweep *sweep)
+{
+	struct weft_fused_pair *pair = weft_container_of(sweep, struct weft_fused_pair, sweep);
+	struct weft_request *write = pair->halves[WRITE];
+
+	if (weft_ns_is_shared(write->io.slot->ns)) {
+		write_if_expected(pair);
+		return;
+	}
 	write->io.bdev.op = WEFT_BDEV_READ;
 	write->io.bdev.done = compare_and_write;
 	weft_bdev_submit(write->io.slot->channel, &write->io.bdev);
@@ -158,7 +190,7 @@ static void locked(struct weft_bdev_io *io)
 					   .nsid = write->cmd.nsid,
 					   .holds_up = came_before_lock,
 					   .home = write->queue->reactor,
-					   .done = read_block };
+					   .done = swept };
 	weft_sweep_start(&pair->sweep);
 }
 

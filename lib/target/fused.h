@@ -1,7 +1,8 @@
 /*
  * Fused Compare and Write. The two are paired in order of arrival, and each then gets its data as usual. The
  * write locks its block (see target/overlap.h) and sweeps the reactors for changes that came before the lock,
- * so it needs nothing from the bdev but a read and a write. All of this runs on the queue's reactor.
+ * so it needs nothing from the bdev but a read and a write. Only a bdev that other machines share is asked to
+ * compare for itself. All of this runs on the queue's reactor.
  */
 #pragma once
 

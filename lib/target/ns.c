@@ -212,6 +212,11 @@ static void describe(struct weft_ns *ns, struct weft_subsystem *subsystem, const
 
 static int claim(struct weft_ns *ns, struct weft_error *error)
 {
+	if (ns->reservations && weft_ns_is_shared(ns))
+		return weft_fail(error, -EINVAL,
+				 "bdev %s has no reservations, as other gateways would not see them: leave "
+				 "out ptpl_file",
+				 weft_bdev_get_info(ns->opts.bdev)->name);
 	if (weft_reservations_check_owner(ns->reservations, &ns->opts.uuid, error) ||
 	    weft_bdev_open(ns->opts.bdev, &ns->user, error))
 		return error->code;

@@ -58,6 +58,12 @@ static inline struct weft_ns *weft_ns_find(const struct weft_subsystem *subsyste
 	return atomic_load_explicit(&subsystem->namespaces[nsid - 1], memory_order_acquire);
 }
 
+/* Other daemons may serve its blocks too. They would not see its reservations, so it has none. */
+static inline bool weft_ns_is_shared(const struct weft_ns *ns)
+{
+	return weft_bdev_get_info(ns->opts.bdev)->shared;
+}
+
 /* Any reactor. The one with the lowest NSID above `nsid`. */
 struct weft_ns *weft_ns_after(const struct weft_subsystem *subsystem, uint32_t nsid);
 

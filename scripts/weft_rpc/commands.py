@@ -34,7 +34,16 @@ def _names(known: list[str], text: str) -> list[str]:
     return known if known and "all" in names else names
 
 
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("give it as name=value")
+    return name, value
+
+
 def _converter(field: Field) -> Callable[[str], Any]:
+    if field.type == "map":
+        return _pair
     if field.cli == "mebibytes":
         return _mebibytes
     if field.type in UNSIGNED_BITS or field.type == "i32":
@@ -82,6 +91,8 @@ def _add_switch(parser: argparse.ArgumentParser, field: Field, text: str) -> Non
 
 def _add_argument(parser: argparse.ArgumentParser, field: Field, text: str) -> None:
     options: dict[str, Any] = {"type": _converter(field), "help": text}
+    if field.type == "map":
+        options["action"] = "append"
     if field.cli in ("positional", "mebibytes"):
         name = "total_size" if field.cli == "mebibytes" else field.name
         parser.add_argument(
@@ -113,6 +124,8 @@ def _gather(fields: list[Field], args: argparse.Namespace) -> dict[str, Any]:
         value = getattr(args, _destination(field), None)
         if _is_flattened(field):
             value = _gather(field.members, args) or None
+        elif field.type == "map":
+            value = value and dict(value)
         elif field.cli == "mebibytes":
             value = _blocks(args.param_num_blocks, args.param_block_size)
         if value is not None:

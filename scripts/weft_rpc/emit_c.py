@@ -20,9 +20,10 @@ TYPES = {
     "string": ("const char *", "STRING"),
     "strings": ("struct weft_rpc_strings ", "STRINGS"),
     "numbers": ("const struct cJSON *", "ANY"),  # for the handler to check
+    "map": ("const struct cJSON *", "ANY"),  # which the handler checks
     "uuid": ("struct weft_uuid ", "UUID"),
     "hex": ("uint8_t ", "HEX"),
-    "json": ("const cJSON *", "ANY"),
+    "json": ("const struct cJSON *", "ANY"),
     "object": ("struct weft_params_{object} ", "OBJECT"),
 }
 PHASES = {

@@ -41,7 +41,7 @@ class Refusal:
 @dataclass(frozen=True)
 class Field:
     name: str
-    type: str  # bool, u8 to u64, i32, enum, flags, string, strings, numbers, uuid, hex, object or json
+    type: str  # bool, u8 to u64, i32, enum, flags, string, strings, numbers, map, uuid, hex, object or json
     help: str = ""
     aliases: list[str] = field(default_factory=list)
     required: bool = False

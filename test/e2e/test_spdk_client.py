@@ -133,7 +133,20 @@ keyring_file_remove_key host
 bdev_nvme_set_keys Own --dhchap-key host
 """
 
-OURS_ALONE = {"bdev_get_modules", "nvmf_subsystem_set_host_qos_limit"}
+CEPH = f"""
+bdev_rbd_register_cluster c --user u --config-param a=b=c --config-param d=e --config-file f --key-file k
+bdev_rbd_register_cluster d --core-mask 0x3
+bdev_rbd_get_clusters_info -b c
+bdev_rbd_create pool image 4096 -b Ceph0 -c c -u {UUID} -r
+bdev_rbd_create pool image 512 --user u --config a=b
+bdev_rbd_resize Ceph0 64
+bdev_rbd_delete Ceph0
+bdev_rbd_unregister_cluster c
+"""
+
+# Those that SPDK never had, or has no longer.
+OURS_ALONE = {"bdev_get_modules", "framework_get_waiting", "nvmf_subsystem_set_host_qos_limit"}
+OURS_ALONE |= {"construct_nvmf_subsystem", "set_nvmf_target_options"}
 
 TAKE_APART = f"""
 bdev_get_iostat --names Malloc0,Null0 --reset-mode all
@@ -241,7 +254,7 @@ def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon, spdk_client):
         return set(ours) <= set(theirs) and all(agree(theirs[key], ours.get(key, False)) for key in theirs)
 
     script = START_UP + BUILD + NVME + FAULTS + SHARING + UNSHARING + STEADY_QUERIES + TAKE_APART
-    script = (STACKS + script).format(disk="disk", port=4420)
+    script = (STACKS + script).format(disk="disk", port=4420) + CEPH
     ours = requests(sys.executable, RPC_SCRIPT)
     assert {request["method"] for request in ours} == set(daemon.rpc("rpc_get_methods")) - OURS_ALONE
     for theirs, mine in zip(requests(spdk_client), ours, strict=True):

@@ -71,6 +71,7 @@ def _value(field: Field) -> Any:
     if field.default is not None or field.name in NAMES:
         return NAMES.get(field.name, field.default)
     samples = {"bool": True, "string": "name", "strings": ["a"], "uuid": UUID, "hex": "a5" * field.bytes}
+    samples["map"] = {"a": "b"}
     return samples.get(field.type, max(field.min, 1))
 
 

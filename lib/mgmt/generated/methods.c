@@ -781,6 +781,144 @@ const struct weft_rpc_method weft_method_bdev_raid_get_bdevs = {
 	.is_query = true,
 };
 
+static const struct weft_rpc_field bdev_rbd_register_cluster_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_register_cluster, name, WEFT_RPC_STRING), .max = 255, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_register_cluster, user_id, WEFT_RPC_STRING), .max = 255 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_register_cluster, config_param, WEFT_RPC_ANY) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_register_cluster, config_file, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_register_cluster, key_file, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_register_cluster, core_mask, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_register_cluster, timeout_sec, WEFT_RPC_UINT), .min = 1, .max = 3600, .default_number = 20, .has_default = true },
+};
+static const struct weft_rpc_shape bdev_rbd_register_cluster_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_rbd_register_cluster, bdev_rbd_register_cluster_fields) };
+
+static int handle_bdev_rbd_register_cluster(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_rbd_register_cluster(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_rbd_register_cluster = {
+	.name = "bdev_rbd_register_cluster",
+	.params = &bdev_rbd_register_cluster_shape,
+	.handle = handle_bdev_rbd_register_cluster,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_rbd_unregister_cluster_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_unregister_cluster, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_rbd_unregister_cluster_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_rbd_unregister_cluster, bdev_rbd_unregister_cluster_fields) };
+
+static int handle_bdev_rbd_unregister_cluster(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_rbd_unregister_cluster(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_rbd_unregister_cluster = {
+	.name = "bdev_rbd_unregister_cluster",
+	.params = &bdev_rbd_unregister_cluster_shape,
+	.handle = handle_bdev_rbd_unregister_cluster,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_rbd_get_clusters_info_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_get_clusters_info, name, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape bdev_rbd_get_clusters_info_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_rbd_get_clusters_info, bdev_rbd_get_clusters_info_fields) };
+
+static int handle_bdev_rbd_get_clusters_info(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_rbd_get_clusters_info(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_rbd_get_clusters_info = {
+	.name = "bdev_rbd_get_clusters_info",
+	.params = &bdev_rbd_get_clusters_info_shape,
+	.handle = handle_bdev_rbd_get_clusters_info,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
+};
+
+static const struct weft_rpc_field bdev_rbd_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, name, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, pool_name, WEFT_RPC_STRING), .max = 255, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, rbd_name, WEFT_RPC_STRING), .max = 255, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, block_size, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, cluster_name, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, user_id, WEFT_RPC_STRING), .max = 255 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, config, WEFT_RPC_ANY) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, timeout_sec, WEFT_RPC_UINT), .min = 1, .max = 3600, .default_number = 20, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, uuid, WEFT_RPC_UUID) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, read_only, WEFT_RPC_BOOL), .default_number = 0, .has_default = true },
+};
+static const struct weft_rpc_shape bdev_rbd_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_rbd_create, bdev_rbd_create_fields) };
+
+static int handle_bdev_rbd_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_rbd_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_rbd_create = {
+	.name = "bdev_rbd_create",
+	.aliases = (const char *const[]){ "construct_rbd_bdev", NULL },
+	.params = &bdev_rbd_create_shape,
+	.handle = handle_bdev_rbd_create,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_rbd_resize_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_resize, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_resize, new_size, WEFT_RPC_UINT), .max = 8796093022207, .required = true },
+};
+static const struct weft_rpc_shape bdev_rbd_resize_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_rbd_resize, bdev_rbd_resize_fields) };
+
+static int handle_bdev_rbd_resize(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_rbd_resize(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_rbd_resize = {
+	.name = "bdev_rbd_resize",
+	.params = &bdev_rbd_resize_shape,
+	.handle = handle_bdev_rbd_resize,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
+static const struct weft_rpc_field bdev_rbd_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_rbd_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_rbd_delete, bdev_rbd_delete_fields) };
+
+static int handle_bdev_rbd_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_rbd_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_rbd_delete = {
+	.name = "bdev_rbd_delete",
+	.aliases = (const char *const[]){ "delete_rbd_bdev", NULL },
+	.params = &bdev_rbd_delete_shape,
+	.handle = handle_bdev_rbd_delete,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+};
+
 static const struct weft_rpc_field bdev_delay_create_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_create, name, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_delay_create, base_bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
@@ -2276,6 +2414,12 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_raid_create,
 	&weft_method_bdev_raid_delete,
 	&weft_method_bdev_raid_get_bdevs,
+	&weft_method_bdev_rbd_register_cluster,
+	&weft_method_bdev_rbd_unregister_cluster,
+	&weft_method_bdev_rbd_get_clusters_info,
+	&weft_method_bdev_rbd_create,
+	&weft_method_bdev_rbd_resize,
+	&weft_method_bdev_rbd_delete,
 	&weft_method_bdev_delay_create,
 	&weft_method_bdev_delay_update_latency,
 	&weft_method_bdev_delay_delete,

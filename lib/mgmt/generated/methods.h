@@ -279,6 +279,46 @@ struct weft_params_bdev_raid_get_bdevs {
 	uint32_t category;
 };
 
+struct weft_params_bdev_rbd_register_cluster {
+	const char *name;
+	const char *user_id;
+	const struct cJSON *config_param;
+	const char *config_file;
+	const char *key_file;
+	const char *core_mask;
+	uint32_t timeout_sec;
+};
+
+struct weft_params_bdev_rbd_unregister_cluster {
+	const char *name;
+};
+
+struct weft_params_bdev_rbd_get_clusters_info {
+	const char *name;
+};
+
+struct weft_params_bdev_rbd_create {
+	const char *name;
+	const char *pool_name;
+	const char *rbd_name;
+	uint32_t block_size;
+	const char *cluster_name;
+	const char *user_id;
+	const struct cJSON *config;
+	uint32_t timeout_sec;
+	struct weft_uuid uuid;
+	bool read_only;
+};
+
+struct weft_params_bdev_rbd_resize {
+	const char *name;
+	uint64_t new_size;
+};
+
+struct weft_params_bdev_rbd_delete {
+	const char *name;
+};
+
 struct weft_params_bdev_delay_create {
 	const char *name;
 	const char *base_bdev_name;
@@ -639,9 +679,9 @@ struct weft_params_set_nvmf_target_options {
 
 struct weft_params_construct_nvmf_subsystem {
 	const char *nqn;
-	const cJSON *listen_addresses;
-	const cJSON *hosts;
-	const cJSON *namespaces;
+	const struct cJSON *listen_addresses;
+	const struct cJSON *hosts;
+	const struct cJSON *namespaces;
 	bool allow_any_host;
 	const char *serial_number;
 	uint32_t max_namespaces;
@@ -727,6 +767,12 @@ int weft_handle_bdev_passthru_delete(struct weft_rpc_call *call, const struct we
 int weft_handle_bdev_raid_create(struct weft_rpc_call *call, const struct weft_params_bdev_raid_create *params);
 int weft_handle_bdev_raid_delete(struct weft_rpc_call *call, const struct weft_params_bdev_raid_delete *params);
 int weft_handle_bdev_raid_get_bdevs(struct weft_rpc_call *call, const struct weft_params_bdev_raid_get_bdevs *params);
+int weft_handle_bdev_rbd_register_cluster(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_register_cluster *params);
+int weft_handle_bdev_rbd_unregister_cluster(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_unregister_cluster *params);
+int weft_handle_bdev_rbd_get_clusters_info(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_get_clusters_info *params);
+int weft_handle_bdev_rbd_create(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_create *params);
+int weft_handle_bdev_rbd_resize(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_resize *params);
+int weft_handle_bdev_rbd_delete(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_delete *params);
 int weft_handle_bdev_delay_create(struct weft_rpc_call *call, const struct weft_params_bdev_delay_create *params);
 int weft_handle_bdev_delay_update_latency(struct weft_rpc_call *call, const struct weft_params_bdev_delay_update_latency *params);
 int weft_handle_bdev_delay_delete(struct weft_rpc_call *call, const struct weft_params_bdev_delay_delete *params);
@@ -820,6 +866,12 @@ extern const struct weft_rpc_method weft_method_bdev_passthru_delete;
 extern const struct weft_rpc_method weft_method_bdev_raid_create;
 extern const struct weft_rpc_method weft_method_bdev_raid_delete;
 extern const struct weft_rpc_method weft_method_bdev_raid_get_bdevs;
+extern const struct weft_rpc_method weft_method_bdev_rbd_register_cluster;
+extern const struct weft_rpc_method weft_method_bdev_rbd_unregister_cluster;
+extern const struct weft_rpc_method weft_method_bdev_rbd_get_clusters_info;
+extern const struct weft_rpc_method weft_method_bdev_rbd_create;
+extern const struct weft_rpc_method weft_method_bdev_rbd_resize;
+extern const struct weft_rpc_method weft_method_bdev_rbd_delete;
 extern const struct weft_rpc_method weft_method_bdev_delay_create;
 extern const struct weft_rpc_method weft_method_bdev_delay_update_latency;
 extern const struct weft_rpc_method weft_method_bdev_delay_delete;

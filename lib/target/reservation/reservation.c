@@ -335,6 +335,8 @@ uint16_t weft_reservation_persistence_feature(struct weft_ctrlr *ctrlr, struct w
 
 	if (!ns)
 		return WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
+	if (weft_ns_is_shared(ns))
+		return WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
 	if (set)
 		return enqueue(ns, request);
 	request->result = state_of(ns->reservations)->persists;
@@ -352,6 +354,8 @@ uint16_t weft_reservation_parse(struct weft_request *request, const struct weft_
 {
 	uint64_t least = sizeof(struct weft_reservation_keys);
 
+	if (weft_ns_is_shared(ns))
+		return WEFT_REFUSE(WEFT_NVME_INVALID_OPCODE);
 	if (request->cmd.opcode == WEFT_NVME_RESERVATION_REPORT)
 		least = (request->cmd.cdw10 + UINT64_C(1)) * sizeof(uint32_t);
 	else if (request->cmd.opcode == WEFT_NVME_RESERVATION_RELEASE)

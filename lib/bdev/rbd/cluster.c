@@ -1,0 +1,230 @@
+#include "bdev/rbd/cluster.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "bdev/rbd/caches.h"
+#include "env/cpu.h"
+#include "util/common.h"
+#include "util/log.h"
+
+static void destroy(struct weft_rbd_object *object)
+{
+	struct weft_rbd_cluster *cluster = weft_container_of(object, struct weft_rbd_cluster, object);
+
+	if (cluster->rados)
+		weft_ceph.rados_shutdown(cluster->rados);
+	free(cluster->client_address);
+	explicit_bzero(cluster->text, cluster->text_size);
+	free(cluster);
+}
+
+/* Ceph passes over blanks round a name. Only `key` concerns a client, but a whole file may have been pasted.
+ */
+static bool holds_secret(const char *name)
+{
+	for (const char *at = name; (at = strcasestr(at, "key")); at++) {
+		if (strncasecmp(at, "keyring", strlen("keyring")) &&
+		    strncasecmp(at, "keyfile", strlen("keyfile")))
+			return true;
+	}
+	return strcasestr(name, "secret") || strcasestr(name, "password") || strcasestr(name, "token");
+}
+
+static size_t size_of(const char *text)
+{
+	return text ? strlen(text) + 1 : 0;
+}
+
+static const char *keep(struct weft_rbd_cluster *cluster, const char *text)
+{
+	char *copy = cluster->text + cluster->text_size;
+
+	cluster->text_size += size_of(text);
+	return text ? memcpy(copy, text, size_of(text)) : NULL;
+}
+
+struct weft_rbd_cluster *weft_rbd_cluster_create(const struct weft_rbd_cluster_opts *opts,
+						 struct weft_error *error)
+{
+	const struct weft_rbd_option *given = opts->options.items;
+	size_t text_size = size_of(opts->name) + size_of(opts->user_id) + size_of(opts->config_file) +
+			   size_of(opts->key_file) + size_of(opts->core_mask);
+
+	for (unsigned i = 0; i < opts->options.count; i++)
+		text_size += size_of(given[i].name) + size_of(given[i].value);
+
+	struct weft_rbd_cluster *cluster = calloc(1, sizeof(*cluster) + text_size);
+
+	if (!cluster) {
+		weft_fail(error, -ENOMEM, "no memory for a connection to Ceph");
+		return NULL;
+	}
+	cluster->object = (struct weft_rbd_object){ .holds = 1, .destroy = destroy };
+	weft_list_init(&cluster->link);
+	cluster->opts.name = keep(cluster, opts->name);
+	cluster->opts.user_id = keep(cluster, opts->user_id);
+	cluster->opts.config_file = keep(cluster, opts->config_file);
+	cluster->opts.key_file = keep(cluster, opts->key_file);
+	cluster->opts.core_mask = keep(cluster, opts->core_mask);
+	cluster->opts.timeout_sec = opts->timeout_sec;
+	for (unsigned i = 0; i < opts->options.count; i++) {
+		struct weft_rbd_options *options =
+			holds_secret(given[i].name) ? &cluster->secrets : &cluster->opts.options;
+		struct weft_rbd_option *option = &options->items[options->count++];
+
+		option->name = keep(cluster, given[i].name);
+		option->value = keep(cluster, given[i].value);
+	}
+	return cluster;
+}
+
+/* The threads that Ceph starts inherit this one's CPUs. */
+static int move_to_cpus(const char *mask, struct weft_error *error)
+{
+	struct weft_error cause;
+	cpu_set_t cpus;
+
+	if (weft_cpu_parse_mask(&cpus, mask, &cause))
+		return weft_fail(error, cause.code, "core_mask: %s", cause.text);
+	if (sched_setaffinity(0, sizeof(cpus), &cpus))
+		return weft_fail(error, -EINVAL, "core_mask %.100s has no CPU that this process may use",
+				 mask);
+	return 0;
+}
+
+/* No value is quoted, and no name that could be a key in the wrong place. */
+static int set_options(rados_t rados, const struct weft_rbd_options *options, struct weft_error *error)
+{
+	for (unsigned i = 0; i < options->count; i++) {
+		const char *name = options->items[i].name;
+		int status = weft_ceph.rados_conf_set(rados, name, options->items[i].value);
+
+		if (name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_- ")])
+			name = "(not shown)";
+		if (status == -ENOENT)
+			return weft_fail(error, -EINVAL, "Ceph has no option %.100s", name);
+		if (status < 0)
+			return weft_fail(error, -EINVAL, "Ceph does not accept the value of option %.100s",
+					 name);
+	}
+	return 0;
+}
+
+static int read_config_file(const struct weft_rbd_cluster *cluster, struct weft_error *error)
+{
+	const struct weft_rbd_cluster_opts *opts = &cluster->opts;
+
+	/* As in SPDK, a bdev's own options stand in place of the usual files. */
+	if (!opts->name && opts->options.count + cluster->secrets.count)
+		return 0;
+
+	int status = weft_ceph.rados_conf_read_file(cluster->rados, opts->config_file);
+
+	if (status == 0 || (status == -ENOENT && !opts->config_file))
+		return 0;
+	return weft_fail(error, status, "cannot read %.400s: %s", opts->config_file ?: "the usual ceph.conf",
+			 status == -EINVAL ? "it is not in Ceph's format" : strerror(-status));
+}
+
+static int set_key_file(rados_t rados, const char *path, struct weft_error *error)
+{
+	int status = access(path, R_OK) ? -errno : weft_ceph.rados_conf_set(rados, "keyring", path);
+
+	if (status < 0)
+		return weft_fail(error, status, "cannot read key_file (%s): give the path of a Ceph keyring",
+				 strerror(-status));
+	return 0;
+}
+
+static int configure(const struct weft_rbd_cluster *cluster, struct weft_error *error)
+{
+	const struct weft_rbd_cluster_opts *opts = &cluster->opts;
+	char timeout[16];
+
+	if (read_config_file(cluster, error))
+		return error->code;
+	/* So that an attempt that has been given up on ends some time. */
+	snprintf(timeout, sizeof(timeout), "%" PRIu32, opts->timeout_sec);
+	weft_ceph.rados_conf_set(cluster->rados, "client_mount_timeout", timeout);
+	weft_rbd_turn_off_caches(cluster->rados);
+	if (set_options(cluster->rados, &opts->options, error) ||
+	    set_options(cluster->rados, &cluster->secrets, error))
+		return error->code;
+	return opts->key_file ? set_key_file(cluster->rados, opts->key_file, error) : 0;
+}
+
+static int explain_failure(const struct weft_rbd_cluster *cluster, int status, struct weft_error *error)
+{
+	const char *user = cluster->opts.user_id ?: "admin";
+
+	switch (status) {
+	case -EACCES:
+	case -EPERM:
+		return weft_fail(
+			error, -EACCES,
+			"the Ceph cluster does not accept client.%.200s with this key: check both, and "
+			"give user_id without \"client.\"",
+			user);
+	case -ENOENT:
+		return weft_fail(
+			error, status,
+			"there is no key for client.%.200s, or no monitor's address: give a keyring that "
+			"has the one, and mon_host",
+			user);
+	case -EINVAL:
+	case -EIO:
+		return weft_fail(error, -EINVAL,
+				 "Ceph cannot make sense of the key of client.%.200s, or of mon_host", user);
+	case -ETIMEDOUT:
+		return weft_fail(error, status,
+				 "the Ceph cluster has not answered: check the monitors' addresses, and "
+				 "`ceph status`");
+	default:
+		return weft_fail(error, status, "cannot connect to the Ceph cluster as client.%.200s: %s",
+				 user, strerror(-status));
+	}
+}
+
+int weft_rbd_cluster_connect(struct weft_rbd_cluster *cluster, struct weft_error *error)
+{
+	const struct weft_rbd_cluster_opts *opts = &cluster->opts;
+
+	if (weft_ceph_load(error) || (opts->core_mask && move_to_cpus(opts->core_mask, error)))
+		return error->code;
+
+	int status = weft_ceph.rados_create(&cluster->rados, opts->user_id);
+
+	if (status < 0)
+		return weft_fail(error, status, "cannot make a Ceph client: %s", strerror(-status));
+	if (configure(cluster, error))
+		return error->code;
+	status = weft_ceph.rados_connect(cluster->rados);
+	if (status >= 0)
+		status = weft_ceph.rados_cluster_fsid(cluster->rados, cluster->fsid, sizeof(cluster->fsid));
+	if (status >= 0)
+		status = weft_ceph.rados_getaddrs(cluster->rados, &cluster->client_address);
+	if (status < 0)
+		return explain_failure(cluster, status, error);
+	weft_log(WEFT_LOG_NOTICE, "connected to Ceph cluster %s, from %s", cluster->fsid,
+		 cluster->client_address);
+	if (cluster->secrets.count)
+		weft_log(WEFT_LOG_WARNING,
+			 "a key for Ceph cluster %s was given as an option, and keys are never saved: for a "
+			 "saved "
+			 "configuration to load, use key_file, or the option keyring or keyfile",
+			 cluster->fsid);
+	return 0;
+}
+
+const struct weft_rbd_cluster_opts *weft_rbd_cluster_get_opts(const struct weft_rbd_cluster *cluster)
+{
+	return &cluster->opts;
+}
+
+const char *weft_rbd_cluster_client_address(const struct weft_rbd_cluster *cluster)
+{
+	return cluster->client_address;
+}

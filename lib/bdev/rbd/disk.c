@@ -1,0 +1,244 @@
+/* An image as a bdev: its creation, its size and its end. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "bdev/rbd/channel.h"
+#include "util/common.h"
+#include "util/log.h"
+#include "weft/bdev_backend.h"
+
+struct rbd_disk {
+	struct weft_rbd_object object;
+	struct weft_rbd_cluster *cluster;
+	struct weft_rbd_image image;
+	struct weft_rbd_opts opts;
+	_Atomic(struct weft_bdev *) bdev; /* while it is listed; written in admin context */
+	char names[];                     /* the pool's and the image's */
+};
+
+static struct rbd_disk *disk_of(struct weft_rbd_object *object)
+{
+	return weft_container_of(object, struct rbd_disk, object);
+}
+
+static void destroy(struct weft_rbd_object *object)
+{
+	struct rbd_disk *disk = disk_of(object);
+
+	weft_rbd_image_close(&disk->image);
+	weft_rbd_release(&disk->cluster->object);
+	free(disk);
+}
+
+static uint64_t blocks_in(const struct rbd_disk *disk)
+{
+	return disk->image.size_bytes / disk->opts.block_size;
+}
+
+/* Admin context. */
+static void follow_size(const struct rbd_disk *disk)
+{
+	struct weft_error error;
+
+	if (disk->bdev && weft_bdev_resize(disk->bdev, blocks_in(disk), &error))
+		weft_log_limited(WEFT_LOG_ERROR, "Ceph image %s/%s has been resized, but %s",
+				 disk->opts.pool_name, disk->opts.image_name, error.text);
+}
+
+static void image_resized(struct weft_rbd_image *image)
+{
+	const struct rbd_disk *disk = weft_container_of(image, struct rbd_disk, image);
+
+	/* Without a bdev, the reactors may be gone too. */
+	if (!disk->bdev)
+		return;
+	weft_admin_lock();
+	follow_size(disk);
+	weft_admin_unlock();
+}
+
+static void init_channel(void *channel, void *context, struct weft_reactor *reactor,
+			 struct weft_bdev_loan loans[2])
+{
+	const struct rbd_disk *disk = context;
+
+	*(struct weft_rbd_channel *)channel = (struct weft_rbd_channel){ &disk->image, &disk->opts, reactor };
+}
+
+static void removed(void *disk)
+{
+	((struct rbd_disk *)disk)->bdev = NULL;
+}
+
+/* There is nothing to flush, so a cluster that does not answer is no reason to fail. */
+static int close_disk(void *disk, struct weft_error *error)
+{
+	weft_rbd_release(&((struct rbd_disk *)disk)->object);
+	return 0;
+}
+
+static const struct weft_bdev_backend rbd_backend = {
+	.channel_size = sizeof(struct weft_rbd_channel),
+	.init_channel = init_channel,
+	.submit = weft_rbd_submit,
+	.removed = removed,
+	.close = close_disk,
+};
+
+static struct weft_rbd_cluster *hold_cluster(const struct weft_rbd_cluster_opts *route,
+					     struct weft_error *error)
+{
+	if (!route->name)
+		return weft_rbd_cluster_create(route, error);
+
+	struct weft_rbd_cluster *cluster = weft_rbd_lookup_cluster(route->name, error);
+
+	if (cluster)
+		weft_rbd_hold(&cluster->object);
+	return cluster;
+}
+
+static struct rbd_disk *new_disk(const struct weft_rbd_opts *opts, const struct weft_rbd_cluster_opts *route,
+				 struct weft_error *error)
+{
+	size_t pool_size = strlen(opts->pool_name) + 1, image_size = strlen(opts->image_name) + 1;
+	struct rbd_disk *disk = calloc(1, sizeof(*disk) + pool_size + image_size);
+
+	if (!disk) {
+		weft_fail(error, -ENOMEM, "no memory for another bdev");
+		return NULL;
+	}
+	disk->cluster = hold_cluster(route, error);
+	if (!disk->cluster) {
+		free(disk);
+		return NULL;
+	}
+	disk->object = (struct weft_rbd_object){ .holds = 1, .destroy = destroy };
+	disk->opts = *opts;
+	disk->opts.pool_name = memcpy(disk->names, opts->pool_name, pool_size);
+	disk->opts.image_name = memcpy(disk->names + pool_size, opts->image_name, image_size);
+	weft_rbd_image_init(&disk->image, image_resized);
+	return disk;
+}
+
+static int open_disk(struct weft_rbd_object *object, uint64_t unused, struct weft_error *error)
+{
+	struct rbd_disk *disk = disk_of(object);
+
+	if (!disk->cluster->opts.name && weft_rbd_cluster_connect(disk->cluster, error))
+		return error->code;
+	return weft_rbd_image_open(&disk->image, disk->cluster, &disk->opts, error);
+}
+
+static int check_still_registered(const struct weft_rbd_cluster *cluster, struct weft_error *error)
+{
+	if (cluster->opts.name && !weft_list_linked(&cluster->link))
+		return weft_fail(error, -ENOENT, "cluster %s has been unregistered", cluster->opts.name);
+	return 0;
+}
+
+static int choose_name(struct weft_bdev_info *info, const char *wanted, struct weft_error *error)
+{
+	unsigned number = 0;
+
+	if (wanted)
+		return weft_bdev_set_name(info, wanted, error);
+	do
+		snprintf(info->name, sizeof(info->name), "Ceph%u", number++);
+	while (weft_bdev_find(info->name));
+	return 0;
+}
+
+static struct weft_uuid choose_uuid(const struct rbd_disk *disk, const char *name)
+{
+	struct weft_uuid uuid = disk->image.uuid;
+	char text[WEFT_UUID_TEXT_SIZE], origin[WEFT_UUID_TEXT_SIZE + WEFT_BDEV_NAME_MAX + 1];
+
+	weft_uuid_format(&uuid, text);
+	if (weft_bdev_find(text)) {
+		snprintf(origin, sizeof(origin), "%s:%s", text, name);
+		weft_uuid_derive(&uuid, origin);
+	}
+	return uuid;
+}
+
+struct weft_bdev *weft_rbd_create(const struct weft_rbd_opts *opts, const struct weft_rbd_cluster_opts *route,
+				  struct weft_error *error)
+{
+	struct weft_bdev_info info = {
+		.product_name = "Ceph Rbd Disk",
+		.uuid = opts->uuid,
+		.block_size = opts->block_size,
+		.numa_node = WEFT_NUMA_ANY,
+		.ops = WEFT_BDEV_ALL_OPS,
+		.read_only = opts->read_only,
+		.unmap_reads_zeroes = true,
+		.shared = true,
+	};
+
+	if (choose_name(&info, opts->name, error) || weft_bdev_check(&info, 1, error))
+		return NULL;
+
+	struct rbd_disk *disk = new_disk(opts, route, error);
+
+	if (!disk)
+		return NULL;
+	/* The name again, as another call may have taken it meanwhile. */
+	if (weft_rbd_run_errand(open_disk, &disk->object, 0, disk->cluster->opts.timeout_sec, error) ||
+	    check_still_registered(disk->cluster, error) || choose_name(&info, opts->name, error)) {
+		weft_rbd_release_unlocking(&disk->object);
+		return NULL;
+	}
+	if (weft_uuid_is_zero(&info.uuid))
+		info.uuid = choose_uuid(disk, info.name);
+
+	struct weft_bdev *bdev = weft_bdev_register(&rbd_backend, disk, &info, blocks_in(disk), error);
+
+	if (!bdev)
+		return NULL;
+	disk->opts.name = weft_bdev_get_info(bdev)->name;
+	disk->opts.uuid = info.uuid;
+	disk->bdev = bdev;
+	follow_size(disk);
+	return bdev;
+}
+
+static int grow(struct weft_rbd_object *object, uint64_t size_bytes, struct weft_error *error)
+{
+	return weft_rbd_image_grow(&disk_of(object)->image, size_bytes, error);
+}
+
+int weft_rbd_resize(struct weft_bdev *bdev, uint64_t size_mib, struct weft_error *error)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(bdev);
+	struct rbd_disk *disk = weft_bdev_disk(bdev, &rbd_backend);
+
+	if (!disk)
+		return weft_fail(error, -EINVAL, "bdev %s is not a Ceph bdev (its product name is \"%s\")",
+				 info->name, info->product_name);
+	if (info->read_only)
+		return weft_fail(error, -EROFS, "bdev %s is read-only", info->name);
+	weft_bdev_hold(bdev);
+
+	int status = weft_rbd_run_errand(grow, &disk->object, size_mib << 20, disk->cluster->opts.timeout_sec,
+					 error);
+
+	if (status == 0)
+		status = weft_bdev_resize(bdev, blocks_in(disk), error);
+	weft_bdev_release(bdev);
+	return status;
+}
+
+const struct weft_rbd_opts *weft_rbd_get_opts(const struct weft_bdev *bdev)
+{
+	const struct rbd_disk *disk = weft_bdev_disk(bdev, &rbd_backend);
+
+	return disk ? &disk->opts : NULL;
+}
+
+const struct weft_rbd_cluster *weft_rbd_get_cluster(const struct weft_bdev *bdev)
+{
+	const struct rbd_disk *disk = weft_bdev_disk(bdev, &rbd_backend);
+
+	return disk ? disk->cluster : NULL;
+}

@@ -1,0 +1,144 @@
+#include "bdev/rbd/image.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "bdev/rbd/caches.h"
+#include "util/common.h"
+#include "util/log.h"
+
+void weft_rbd_image_init(struct weft_rbd_image *image, void (*resized)(struct weft_rbd_image *image))
+{
+	image->resized = resized;
+	pthread_mutex_init(&image->measuring, NULL);
+}
+
+static int measure(struct weft_rbd_image *image)
+{
+	uint64_t size_bytes;
+
+	pthread_mutex_lock(&image->measuring);
+
+	int status = weft_ceph.rbd_get_size(image->handle, &size_bytes);
+
+	if (status == 0)
+		image->size_bytes = size_bytes;
+	pthread_mutex_unlock(&image->measuring);
+	return status;
+}
+
+static void header_changed(void *arg)
+{
+	struct weft_rbd_image *image = arg;
+
+	if (measure(image) == 0)
+		image->resized(image);
+}
+
+static int open_handle(struct weft_rbd_image *image, const struct weft_rbd_cluster *cluster,
+		       const struct weft_rbd_opts *opts, struct weft_error *error)
+{
+	int status = weft_ceph.rados_ioctx_create(cluster->rados, opts->pool_name, &image->pool);
+
+	if (status == -ENOENT)
+		return weft_fail(error, status, "the cluster has no pool '%s'; `ceph osd pool ls` lists them",
+				 opts->pool_name);
+	if (status == 0)
+		status = (opts->read_only ? weft_ceph.rbd_open_read_only : weft_ceph.rbd_open)(
+			image->pool, opts->image_name, &image->handle, NULL);
+	if (status == -ENOENT)
+		return weft_fail(error, status, "pool %s has no image '%s'; `rbd ls` lists them",
+				 opts->pool_name, opts->image_name);
+	if (status == -EPERM)
+		return weft_fail(error, status, "client.%.100s may not %s %s/%s: check its capabilities",
+				 cluster->opts.user_id ?: "admin", opts->read_only ? "read" : "write to",
+				 opts->pool_name, opts->image_name);
+	if (status < 0)
+		return weft_fail(error, status, "cannot open %s/%s: %s", opts->pool_name, opts->image_name,
+				 strerror(-status));
+	return 0;
+}
+
+/* Names are left out, as they can be changed and used again. Hosts know disks by this, so it never changes.
+ */
+static int derive_uuid(struct weft_rbd_image *image, const struct weft_rbd_cluster *cluster,
+		       uint32_t block_size, struct weft_error *error)
+{
+	char id[128], origin[256];
+	int status = weft_ceph.rbd_get_id(image->handle, id, sizeof(id));
+
+	if (status < 0)
+		return weft_fail(error, status, "the image has no ID (%s): if it is of format 1, convert it",
+				 strerror(-status));
+	snprintf(origin, sizeof(origin), "rbd:%s:%" PRId64 ":%s:%" PRIu32, cluster->fsid,
+		 weft_ceph.rados_ioctx_get_id(image->pool), id, block_size);
+	weft_uuid_derive(&image->uuid, origin);
+	return 0;
+}
+
+static int examine(struct weft_rbd_image *image, const struct weft_rbd_opts *opts, struct weft_error *error)
+{
+	uint64_t stripe_bytes = 0, features = 0;
+	int status = weft_ceph.rbd_update_watch(image->handle, &image->watch, header_changed, image);
+
+	image->is_watched = status == 0;
+	status = status ?: measure(image);
+	status = status ?: weft_ceph.rbd_get_stripe_unit(image->handle, &stripe_bytes);
+	status = status ?: weft_ceph.rbd_get_features(image->handle, &features);
+	if (status)
+		return weft_fail(error, status, "cannot examine the image: %s", strerror(-status));
+	if (image->size_bytes < opts->block_size)
+		return weft_fail(error, -EINVAL,
+				 "the image is smaller than one block: grow it with `rbd resize`");
+	/* Only what lies in one object is written atomically. */
+	if (stripe_bytes % opts->block_size)
+		return weft_fail(error, -EINVAL,
+				 "block_size must divide the image's stripe unit, %" PRIu64 " bytes",
+				 stripe_bytes);
+	if ((features & RBD_FEATURE_EXCLUSIVE_LOCK) && !opts->read_only)
+		weft_log(WEFT_LOG_NOTICE,
+			 "%s/%s has the feature exclusive-lock, so gateways that write to it at once will "
+			 "take "
+			 "turns, slowly: use one path at a time, or `rbd feature disable`",
+			 opts->pool_name, opts->image_name);
+	return 0;
+}
+
+int weft_rbd_image_open(struct weft_rbd_image *image, const struct weft_rbd_cluster *cluster,
+			const struct weft_rbd_opts *opts, struct weft_error *error)
+{
+	if (open_handle(image, cluster, opts, error) || weft_rbd_check_caches(image->handle, error) ||
+	    derive_uuid(image, cluster, opts->block_size, error))
+		return error->code;
+	return examine(image, opts, error);
+}
+
+static int ignore_progress(uint64_t done, uint64_t total, void *arg)
+{
+	return 0;
+}
+
+int weft_rbd_image_grow(struct weft_rbd_image *image, uint64_t size_bytes, struct weft_error *error)
+{
+	int status = weft_ceph.rbd_resize2(image->handle, size_bytes, false, ignore_progress, NULL);
+	int measured = measure(image);
+
+	if (status == -EINVAL && size_bytes < image->size_bytes)
+		return weft_fail(error, status,
+				 "new_size must be at least %" PRIu64 " MiB, as the image can only grow",
+				 weft_round_up(image->size_bytes, 1 << 20) >> 20);
+	status = status ?: measured;
+	return status ? weft_fail(error, status, "cannot resize the image: %s", strerror(-status)) : 0;
+}
+
+void weft_rbd_image_close(struct weft_rbd_image *image)
+{
+	if (image->is_watched)
+		weft_ceph.rbd_update_unwatch(image->handle, image->watch);
+	if (image->handle)
+		weft_ceph.rbd_close(image->handle);
+	if (image->pool)
+		weft_ceph.rados_ioctx_destroy(image->pool);
+	pthread_mutex_destroy(&image->measuring);
+}

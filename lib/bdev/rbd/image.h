@@ -1,0 +1,30 @@
+/* An open image. Apart from weft_rbd_image_init(), these calls block, and are for errands. */
+#pragma once
+
+#include <pthread.h>
+
+#include "bdev/rbd/cluster.h"
+
+struct weft_rbd_image {
+	/* Fixed once it is open: */
+	rados_ioctx_t pool;
+	rbd_image_t handle;
+	struct weft_uuid uuid;
+	void (*resized)(struct weft_rbd_image *image);
+	uint64_t watch;
+	bool is_watched;
+
+	pthread_mutex_t measuring; /* so that an older size cannot overwrite a newer */
+	_Atomic uint64_t size_bytes;
+};
+
+/* `resized` runs on a thread of Ceph's whenever the size may have changed, until the image is closed. */
+void weft_rbd_image_init(struct weft_rbd_image *image, void (*resized)(struct weft_rbd_image *image));
+
+int weft_rbd_image_open(struct weft_rbd_image *image, const struct weft_rbd_cluster *cluster,
+			const struct weft_rbd_opts *opts, struct weft_error *error);
+
+int weft_rbd_image_grow(struct weft_rbd_image *image, uint64_t size_bytes, struct weft_error *error);
+
+/* However far opening it got. */
+void weft_rbd_image_close(struct weft_rbd_image *image);

@@ -1,0 +1,48 @@
+/* librbd and librados. They bring dozens of other libraries, so they are loaded only when first needed. */
+#pragma once
+
+#include <rbd/librbd.h>
+
+#include "weft/error.h"
+
+#define WEFT_CEPH_FUNCTIONS(X)                                                                               \
+	X(rados_conf_read_file)                                                                              \
+	X(rados_conf_set)                                                                                    \
+	X(rados_connect)                                                                                     \
+	X(rados_create)                                                                                      \
+	X(rados_cluster_fsid)                                                                                \
+	X(rados_getaddrs)                                                                                    \
+	X(rados_ioctx_create)                                                                                \
+	X(rados_ioctx_destroy)                                                                               \
+	X(rados_ioctx_get_id)                                                                                \
+	X(rados_shutdown)                                                                                    \
+	X(rbd_aio_compare_and_write)                                                                         \
+	X(rbd_aio_create_completion)                                                                         \
+	X(rbd_aio_flush)                                                                                     \
+	X(rbd_aio_get_return_value)                                                                          \
+	X(rbd_aio_read)                                                                                      \
+	X(rbd_aio_readv)                                                                                     \
+	X(rbd_aio_release)                                                                                   \
+	X(rbd_aio_write_zeroes)                                                                              \
+	X(rbd_aio_writev)                                                                                    \
+	X(rbd_close)                                                                                         \
+	X(rbd_config_image_list)                                                                             \
+	X(rbd_config_image_list_cleanup)                                                                     \
+	X(rbd_get_features)                                                                                  \
+	X(rbd_get_id)                                                                                        \
+	X(rbd_get_size)                                                                                      \
+	X(rbd_get_stripe_unit)                                                                               \
+	X(rbd_open)                                                                                          \
+	X(rbd_open_read_only)                                                                                \
+	X(rbd_resize2)                                                                                       \
+	X(rbd_update_unwatch)                                                                                \
+	X(rbd_update_watch)
+
+#define WEFT_CEPH_MEMBER(function) __typeof__(function) *(function);
+
+extern struct weft_ceph {
+	WEFT_CEPH_FUNCTIONS(WEFT_CEPH_MEMBER)
+} weft_ceph;
+
+/* Fills in `weft_ceph`, for good. Any thread; blocks. */
+int weft_ceph_load(struct weft_error *error);

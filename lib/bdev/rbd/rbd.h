@@ -1,0 +1,77 @@
+/*
+ * Disks on the images of a Ceph cluster. Calls that can fail are for a control thread that holds the admin
+ * lock, which they let go of while they wait for the cluster. The rest need admin context.
+ *
+ * Those that wait may fail with -ETIMEDOUT, with -EAGAIN if too many have, or with -ECANCELED at exit.
+ */
+#pragma once
+
+#include "weft/bdev.h"
+
+enum {
+	WEFT_RBD_CLUSTERS_MAX = 1024,
+	WEFT_RBD_OPTIONS_MAX = 64,
+};
+
+/* As in ceph.conf. */
+struct weft_rbd_options {
+	unsigned count;
+	struct weft_rbd_option {
+		const char *name, *value;
+	} items[WEFT_RBD_OPTIONS_MAX];
+};
+
+/* Any of the strings may be NULL. */
+struct weft_rbd_cluster_opts {
+	const char *name; /* NULL for a connection that is one bdev's own */
+	const char *user_id;
+	const char *config_file;
+	const char *key_file;
+	const char *core_mask;
+	struct weft_rbd_options options;
+	uint32_t timeout_sec;
+};
+
+struct weft_rbd_opts {
+	const char *name;      /* NULL: the next free Ceph<n> */
+	struct weft_uuid uuid; /* zero: the image's */
+	const char *pool_name;
+	const char *image_name;
+	uint32_t block_size;
+	bool read_only;
+};
+
+/* A connection to a cluster. */
+struct weft_rbd_cluster;
+
+int weft_rbd_register_cluster(const struct weft_rbd_cluster_opts *opts, struct weft_error *error);
+
+/* -EBUSY while a bdev uses it. */
+int weft_rbd_unregister_cluster(struct weft_rbd_cluster *cluster, struct weft_error *error);
+
+/* Among those that are registered. NULL, with -ENOENT, if there is none. */
+struct weft_rbd_cluster *weft_rbd_lookup_cluster(const char *name, struct weft_error *error);
+
+/* In order of registration, starting from NULL. */
+const struct weft_rbd_cluster *weft_rbd_next_cluster(const struct weft_rbd_cluster *previous);
+
+/* Without the options that hold keys. */
+const struct weft_rbd_cluster_opts *weft_rbd_cluster_get_opts(const struct weft_rbd_cluster *cluster);
+
+/* What the cluster knows this client by, and would put on its blocklist. */
+const char *weft_rbd_cluster_client_address(const struct weft_rbd_cluster *cluster);
+
+/* Uses the registered cluster that `route` names, or if it names none, connects as it says. */
+struct weft_bdev *weft_rbd_create(const struct weft_rbd_opts *opts, const struct weft_rbd_cluster_opts *route,
+				  struct weft_error *error);
+
+/* Grows the image. -EINVAL if the bdev is of another kind, or the image is larger already. */
+int weft_rbd_resize(struct weft_bdev *bdev, uint64_t size_mib, struct weft_error *error);
+
+/* Both are NULL if the bdev is of another kind. */
+const struct weft_rbd_opts *weft_rbd_get_opts(const struct weft_bdev *bdev);
+const struct weft_rbd_cluster *weft_rbd_get_cluster(const struct weft_bdev *bdev);
+
+/* The first ends the calls that are waiting. The second, for a control thread, follows the last bdev. */
+void weft_rbd_begin_stop(void);
+void weft_rbd_stop(void);

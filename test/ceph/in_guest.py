@@ -1,0 +1,49 @@
+"""The guest's half of test_linux_host.py. Takes the NQN, the size that the disk will reach, and the ports."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import waiting
+
+waiting.DEADLINE = 120.0  # before the modules below copy it
+
+from guest import load_module, write_direct  # noqa: E402
+from initiator import Controller, Portal, size_of  # noqa: E402
+from kernel_log import KernelLog  # noqa: E402
+
+OUTSIDE = "10.0.2.2"
+FIO = (
+    "fio --name=verify --thread --ioengine=libaio --direct=1 --iodepth=16 --size=8M --rw=randwrite "
+    "--bssplit=4k/70:16k/20:132k/10 --verify=crc32c --verify_backlog=32 --verify_fatal=1 --verify_state_save=0 "
+    "--time_based --runtime=3600 --output-format=json"
+)
+
+
+def verify_until_told(device: Path) -> None:
+    trigger = Path(os.environ["VM_OUT"], "enough")
+    command = [*FIO.split(), f"--filename={device}", f"--trigger-file={trigger}"]
+    output = subprocess.check_output(command, text=True, cwd="/run")
+    [job] = json.loads(output[output.index("{") :])["jobs"]
+    assert job["error"] == 0 and job["read"]["io_bytes"] > 0, job
+
+
+def main(nqn: str, final_size: int, ports: list[int]) -> None:
+    log = KernelLog()
+    load_module("nvme-core", "iopolicy=round-robin", f"io_timeout={waiting.DEADLINE:.0f}")
+    paths = [Controller.connect(Portal(address=OUTSIDE, port=port), nqn) for port in ports]
+    [device] = {path.namespace(1) for path in paths}
+    try:
+        verify_until_told(device)
+        waiting.wait_for_value(lambda: size_of(device), final_size)
+        write_direct(device, final_size - 4096, b"end." * 1024)
+    finally:
+        print(*log.lines(), sep="\n")
+    assert log.accusations(reconnects=True) == []
+    assert [line for line in log.lines() if "I/O error" in line] == []
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), [int(port) for port in sys.argv[3:]])

@@ -1,0 +1,190 @@
+"""A Ceph bdev as a disk, checked where possible by Ceph's own tools."""
+
+import os
+import random
+import uuid
+from pathlib import Path
+
+import pytest
+
+import nvme
+from ceph_cluster import MONITOR, POOL, READER, USER
+from gateway import CLUSTER
+from jsonrpc import RpcError
+from nvme import DNR, Feature, Io, Status
+from reservations import Node
+from target import KIB, MIB, NQN
+from waiting import wait_until
+from workload import Workload
+
+GIB = 1 << 30
+
+
+def allocated(cluster, image):
+    return [(each["offset"], each["length"]) for each in cluster.query("diff", f"{POOL}/{image}")]
+
+
+@pytest.mark.parametrize(
+    ("block_size", "layout"), [(512, "--object-size=64K"), (4096, "--stripe-unit=8K --stripe-count=3")]
+)
+def test_random_io_matches_a_model(cluster, gateway, block_size, layout):
+    namespace = gateway.serve(cluster.new_image(16, *layout.split()), block_size=block_size)
+    workload = Workload(gateway.attach().io_queue(), namespace, seed=1, depth=16, lane_size=96 * KIB)
+    workload.run(40)
+    workload.verify()
+
+
+def test_every_kind_of_change_reaches_the_cluster(cluster, gateway):
+    image = cluster.new_image(4, "--object-size=128K")
+    namespace, controller = gateway.serve(image), gateway.attach()
+    queue, model = controller.io_queue(), bytearray(random.Random(2).randbytes(512 * KIB))
+    queue.run_all(namespace.write(n * 256, model[n * 128 * KIB :][: 128 * KIB], nvme.FUA) for n in range(4))
+    assert queue.status(namespace.compare(1, bytes(model[:512]))) == DNR | Status.COMPARE_FAILURE
+
+    assert controller.identify_namespace(namespace.nsid).dlfeat & 7 == 1, "deallocated blocks read as zeroes"
+    queue.run(namespace.deallocate((3, 1), (256, 256)))
+    queue.run(namespace.write_zeroes(512, 256, nvme.DEALLOCATE))
+    queue.run(namespace.write_zeroes(768, 512))
+    queue.run(namespace.flush())
+    model[3 * 512 : 4 * 512] = bytes(512)
+    assert cluster.content(image) == model[: 128 * KIB].ljust(4 * MIB, b"\0")
+    assert allocated(cluster, image) == [(n * 128 * KIB, 128 * KIB) for n in (0, 3, 4)]
+
+
+def test_a_long_deallocation_is_done_to_its_ends_and_no_further(cluster, gateway):
+    namespace = gateway.serve(cluster.new_image(6 * 1024, "--object-size=32M"), block_size=4096)
+    queue, data = gateway.attach().io_queue(), b"x" * 4096
+    first, last = 7, 5 * GIB // 4096 + 7
+    inside, outside = [first, 65535, 65536, 4 * GIB // 4096, last], [first - 1, last + 1]
+    queue.run_all(namespace.write(lba, data) for lba in inside + outside)
+    queue.run(namespace.deallocate((first, last - first + 1)))
+    found = [each.data for each in queue.run_all(namespace.read(lba, 1) for lba in inside + outside)]
+    assert found == [bytes(4096)] * len(inside) + [data] * len(outside)
+
+
+def test_a_clone_compares_with_its_parents_data_and_deallocates_it(cluster, gateway):
+    parent, old, new = cluster.new_image(), b"o" * 512, b"n" * 512
+    namespace, queue = gateway.serve(parent), gateway.attach().io_queue()
+    queue.run_all(namespace.write(lba, old) for lba in (0, 8192))
+    cluster.rbd("snap", "create", f"{POOL}/{parent}@s")
+    cluster.rbd("clone", "--rbd-default-clone-format=2", f"{POOL}/{parent}@s", f"{POOL}/{parent}-clone")
+    clone = gateway.serve(f"{parent}-clone")
+    lost = [queue.submit(half) for half in clone.compare_and_write(0, bytes(512), new)]
+    assert lost[0].wait().status == DNR | Status.COMPARE_FAILURE
+    queue.run_all(clone.compare_and_write(0, old, new))
+    queue.run(clone.deallocate((8192, 8192)))
+    assert [queue.run(clone.read(lba, 1)).data for lba in (0, 8192)] == [new, bytes(512)]
+
+
+def test_a_user_who_may_only_read_can_serve_a_read_only_disk(cluster, gateway):
+    image, data = cluster.new_image(), b"r" * 512
+    queue = gateway.attach().io_queue()
+    queue.run(gateway.serve(image).write(0, data))
+    gateway.rpc("bdev_rbd_register_cluster", name="reader", **cluster.access(READER))
+    with pytest.raises(RpcError, match=f"client.{READER} may not write to {POOL}/{image}"):
+        gateway.open_image(image, cluster_name="reader")
+    namespace = gateway.serve(image, cluster_name="reader", read_only=True)
+    assert queue.run(namespace.read(0, 1)).data == data
+    assert queue.status(namespace.write(0, data)) == DNR | Status.WRITE_PROTECTED
+    with pytest.raises(RpcError, match="is read-only"):
+        gateway.rpc("bdev_rbd_resize", name="Ceph1", new_size=32)
+
+
+def test_reservations_are_withheld_from_the_image_alone(cluster, gateway):
+    bdev = gateway.open_image(cluster.new_image())
+    with pytest.raises(RpcError, match="other gateways would not see them"):
+        gateway.export(bdev, ptpl_file=str(gateway.daemon.directory / "reservations"))
+    shared, local = Node(gateway, gateway.export(bdev), 1), Node(gateway, gateway.add_namespace(), 2)
+    assert shared.controller.identify_namespace(shared.namespace.nsid).rescap == 0
+    for opcode in Io.RESERVATION_REGISTER, Io.RESERVATION_ACQUIRE, Io.RESERVATION_RELEASE:
+        assert shared.status(opcode, 0, 0, 1) == DNR | Status.INVALID_OPCODE
+    persist = nvme.Command(nvme.Admin.SET_FEATURES, shared.namespace.nsid, Feature.RESERVATION_PERSISTENCE)
+    assert shared.controller.admin.status(persist) == DNR | Status.INVALID_FIELD
+    assert local.controller.identify_namespace(local.namespace.nsid).rescap != 0
+    local.register()
+
+
+def test_identity_follows_the_image_and_not_its_name(cluster, gateway):
+    def identity(image, **options):
+        name = gateway.open_image(image, **options)
+        found = gateway.bdev(name)["uuid"]
+        gateway.rpc("bdev_rbd_delete", name=name)
+        return found
+
+    image = cluster.new_image()
+    first = identity(image)
+    cluster.rbd("rename", f"{POOL}/{image}", f"{POOL}/{image}-renamed")
+    cluster.rbd("create", "--size=16", f"{POOL}/{image}")
+    assert identity(f"{image}-renamed") == first
+    assert len({first, identity(image), identity(f"{image}-renamed", block_size=4096)}) == 3
+    given = str(uuid.uuid4())
+    assert identity(image, uuid=given) == given
+
+
+def test_a_saved_configuration_brings_everything_back(cluster, gateway):
+    image, data = cluster.new_image(), b"s" * 512
+    namespace = gateway.serve(image)
+    options = [f"--config=mon_host={MONITOR}", f"--config=keyring={cluster.key_file}", "--timeout-sec=99"]
+    gateway.daemon.rpc_py("bdev_rbd_create", POOL, image, "512", "-r", "--user", USER, *options)
+    gateway.attach().io_queue().run(namespace.write(5, data))
+    before = [gateway.bdev(name) for name in ("Ceph0", "Ceph1")]
+    gateway.crash_and_reload()
+    after = [gateway.bdev(name) for name in ("Ceph0", "Ceph1")]
+    for bdev in before + after:
+        assert bdev["driver_specific"]["rbd"].pop("client_address").startswith("127.0.0.1:0/")
+    assert after == before
+    image_fields = {"pool_name": POOL, "rbd_name": image}
+    assert [bdev["driver_specific"]["rbd"] for bdev in after] == [
+        {**image_fields, "read_only": False, "cluster_name": CLUSTER, **cluster.access()},
+        {**image_fields, "read_only": True, "user_id": USER, "timeout_sec": 99}
+        | {"config": {"mon_host": MONITOR, "keyring": str(cluster.key_file)}},
+    ]
+    assert gateway.attach().io_queue().run(namespace.read(5, 1)).data == data
+
+
+def test_a_cluster_stays_while_it_is_in_use_and_then_leaves_nothing(cluster, gateway):
+    image = cluster.new_image()
+    gateway.serve(image)
+    [listed] = gateway.rpc("bdev_rbd_get_clusters_info")
+    assert listed == gateway.rpc("bdev_rbd_get_clusters_info", name=CLUSTER)
+    [watcher] = cluster.query("status", f"{POOL}/{image}")["watchers"]
+    assert listed == {"cluster_name": CLUSTER, "client_address": watcher["address"], **cluster.access()}
+    with pytest.raises(RpcError, match="in use by bdev Ceph0"):
+        gateway.rpc("bdev_rbd_unregister_cluster", name=CLUSTER)
+    gateway.rpc("bdev_rbd_delete", name="Ceph0")
+    assert gateway.rpc("nvmf_get_subsystems", nqn=NQN)[0]["namespaces"] == []
+    wait_until(lambda: not cluster.query("status", f"{POOL}/{image}")["watchers"], "the image to be closed")
+    gateway.rpc("bdev_rbd_unregister_cluster", name=CLUSTER)
+    with pytest.raises(RpcError, match="there are no clusters"):
+        gateway.rpc("bdev_rbd_get_clusters_info")
+
+
+def test_ceph_is_loaded_when_first_needed_and_keeps_to_its_cpus(cluster, daemon):
+    process, cpu = Path(f"/proc/{daemon.pid}"), max(os.sched_getaffinity(0))
+    assert "librbd" not in (process / "maps").read_text()
+    daemon.rpc("bdev_rbd_register_cluster", name=CLUSTER, core_mask=f"[{cpu}]", **cluster.access())
+    assert "librbd" in (process / "maps").read_text()
+    names = {int(task.name): task / "comm" for task in (process / "task").iterdir()}
+    messengers = [tid for tid, name in names.items() if name_of(name).startswith("msgr-worker")]
+    assert {frozenset(os.sched_getaffinity(tid)) for tid in messengers} == {frozenset([cpu])}
+
+
+def name_of(comm):
+    try:
+        return comm.read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return "ended"
+
+
+def test_reactors_sleep_while_the_cluster_has_their_io(cluster, gateway):
+    namespace, queue = gateway.serve(cluster.new_image()), gateway.attach().io_queue()
+
+    def all_asleep():
+        return all(each["in_interrupt"] for each in gateway.rpc("framework_get_reactors")["reactors"])
+
+    with cluster.frozen():
+        request = queue.submit(namespace.read(0, 1))
+        queue.send()
+        wait_until(lambda: gateway.gauges()["pending_bdev_io"], "the read to reach the bdev")
+        wait_until(all_asleep, "the reactors to sleep")
+    assert request.wait().status == Status.SUCCESS
