@@ -35,8 +35,11 @@ def run_fio(cluster: Cluster, *flags: str) -> float:
 def contenders(gateway: Gateway, image: str) -> dict[str, list[str]]:
     ip, port = gateway.address
     subnqn = NQN.replace(":", r"\:")
+    rbd = ["--ioengine=rbd", f"--clientname={USER}", f"--pool={POOL}", f"--rbdname={image}"]
     return {
-        REFERENCE: ["--ioengine=rbd", f"--clientname={USER}", f"--pool={POOL}", f"--rbdname={image}"],
+        REFERENCE: rbd,
+        # weft's engines always poll, which takes a CPU from a cluster on the same machine.
+        "The same, polling": [*rbd, "--busy_poll=1"],
         "The bdev": [
             f"--ioengine={BUILD}/lib/weft_bdev.so",
             f"--spdk_json_conf={gateway.save()}",
@@ -66,7 +69,7 @@ def measure(cluster: Cluster, engines: dict[str, list[str]], job: list[str], rou
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=2, help="of each run")
+    parser.add_argument("--seconds", type=float, default=1.5, help="of each run")
     args = parser.parse_args()
     if not (BUILD / "lib/weft_bdev.so").exists():
         sys.exit("this needs the fio engines: ./configure --with-fio=DIR")

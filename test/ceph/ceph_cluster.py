@@ -98,6 +98,10 @@ class Cluster:
     def content(self, image: str) -> bytes:
         return self.rbd("export", "--no-progress", f"{POOL}/{image}", "-")
 
+    def watchers(self, image: str) -> list[str]:
+        """The addresses of the clients that have it open for writing."""
+        return [each["address"] for each in self.query("status", f"{POOL}/{image}")["watchers"]]
+
     def access(self, user: str = USER) -> dict[str, str]:
         """Parameters for bdev_rbd_register_cluster."""
         return {"user_id": user, "config_file": str(self.config_file), "key_file": str(self.key_file)}

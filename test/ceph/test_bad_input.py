@@ -13,6 +13,8 @@ from jsonrpc import RpcError
 from nvme import Status
 from waiting import DEADLINE, PATIENT_SECONDS, wait_until
 
+ABANDONED_MAX = 64
+
 
 def refusal(call, *args, **params):
     with pytest.raises(RpcError) as caught:
@@ -50,7 +52,7 @@ def test_a_bdev_that_cannot_be_made_is_explained(cluster, gateway):
     assert "not a Ceph bdev" in refusal(gateway.rpc, "bdev_rbd_resize", name="taken", new_size=1).data
     assert "another kind" in refusal(gateway.rpc, "bdev_rbd_delete", name="taken").data
     assert [bdev["name"] for bdev in gateway.rpc("bdev_get_bdevs")] == ["taken"]
-    assert cluster.query("status", f"{POOL}/{image}")["watchers"] == []
+    wait_until(lambda: not cluster.watchers(image), "the image to be closed")
 
 
 def test_a_cache_is_refused_wherever_it_is_turned_on(cluster, gateway):
@@ -128,23 +130,33 @@ def test_a_silent_monitor_holds_up_only_the_call_that_needs_it(cluster, gateway,
             gateway.daemon.stop()
 
 
-def test_a_silent_osd_holds_up_only_what_needs_it(cluster, gateway):
+def test_a_silent_osd_holds_up_only_what_needs_it(cluster, gateways):
+    gateway, leaving = gateways
     image, spare = cluster.new_image(), cluster.new_image()
     gateway.rpc("bdev_rbd_register_cluster", name="hasty", timeout_sec=PATIENT_SECONDS, **cluster.access())
     stuck, local = gateway.serve(image, cluster_name="hasty"), gateway.add_namespace()
     gateway.open_image(spare, name="idle")
+    leaving.serve(cluster.new_image())
     queue, rpc = gateway.attach().io_queue(), gateway.daemon.rpc
     opening = {"pool_name": POOL, "rbd_name": spare, "block_size": 512, "cluster_name": "hasty"}
-    with cluster.frozen(), ThreadPoolExecutor() as threads:
+    with cluster.frozen(), ThreadPoolExecutor(ABANDONED_MAX) as threads:
         write = queue.submit(stuck.write(0, b"w" * 512))
-        late = [
-            threads.submit(refusal, rpc, "bdev_rbd_create", **opening),
-            threads.submit(refusal, rpc, "bdev_rbd_resize", name="Ceph0", new_size=20),
-        ]
+        late = [threads.submit(refusal, rpc, "bdev_rbd_resize", name="Ceph0", new_size=20)]
+        late += [threads.submit(refusal, rpc, "bdev_rbd_create", **opening) for _ in range(ABANDONED_MAX - 1)]
         queue.run(local.write(0, bytes(512)))
+        leaving.daemon.stop()
+        assert {each.result().code for each in late} == {-errno.ETIMEDOUT}
+        assert "64 earlier calls" in refusal(rpc, "bdev_rbd_create", **opening).data
         gateway.rpc("bdev_rbd_delete", name="idle")
-        assert [each.result().code for each in late] == [-errno.ETIMEDOUT] * 2
-        assert not write.completion
+        assert queue.stays_silent()
     assert write.wait().status == Status.SUCCESS
     wait_until(lambda: gateway.bdev()["num_blocks"] == 20 * 2048, "the resize to end by itself")
-    wait_until(lambda: not cluster.query("status", f"{POOL}/{spare}")["watchers"], "the image to be closed")
+    wait_until(lambda: not cluster.watchers(spare), "the image to be closed")
+    gateway.open_image(spare)
+
+
+def test_a_library_that_does_not_load_is_explained(cluster, make_daemon, monkeypatch, tmp_path):
+    (tmp_path / "librbd.so.1").touch()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    error = refusal(make_daemon().rpc, "bdev_rbd_register_cluster", name=CLUSTER, **cluster.access())
+    assert "install librbd1" in error.data

@@ -147,13 +147,13 @@ def test_a_cluster_stays_while_it_is_in_use_and_then_leaves_nothing(cluster, gat
     gateway.serve(image)
     [listed] = gateway.rpc("bdev_rbd_get_clusters_info")
     assert listed == gateway.rpc("bdev_rbd_get_clusters_info", name=CLUSTER)
-    [watcher] = cluster.query("status", f"{POOL}/{image}")["watchers"]
-    assert listed == {"cluster_name": CLUSTER, "client_address": watcher["address"], **cluster.access()}
+    [address] = cluster.watchers(image)
+    assert listed == {"cluster_name": CLUSTER, "client_address": address, **cluster.access()}
     with pytest.raises(RpcError, match="in use by bdev Ceph0"):
         gateway.rpc("bdev_rbd_unregister_cluster", name=CLUSTER)
     gateway.rpc("bdev_rbd_delete", name="Ceph0")
     assert gateway.rpc("nvmf_get_subsystems", nqn=NQN)[0]["namespaces"] == []
-    wait_until(lambda: not cluster.query("status", f"{POOL}/{image}")["watchers"], "the image to be closed")
+    wait_until(lambda: not cluster.watchers(image), "the image to be closed")
     gateway.rpc("bdev_rbd_unregister_cluster", name=CLUSTER)
     with pytest.raises(RpcError, match="there are no clusters"):
         gateway.rpc("bdev_rbd_get_clusters_info")

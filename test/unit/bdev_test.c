@@ -173,6 +173,36 @@ static void a_read_only_bdev_refuses_every_change(void)
 	CU_ASSERT_EQUAL(disks[0].submitted, 0);
 }
 
+static void submit_conditional(struct storage_io *io, struct weft_bdev *bdev, uint64_t blocks)
+{
+	storage_prepare(io, bdev, WEFT_BDEV_WRITE, 0, blocks, data);
+	io->io.flags = WEFT_BDEV_IF_EXPECTED;
+	io->io.expected = data;
+	storage_submit(io, bdev, 0);
+	storage_step();
+}
+
+static void only_a_shared_bdev_is_given_a_conditional_write(void)
+{
+	struct weft_bdev *local = create("a", &disks[0]);
+	struct storage_io io;
+
+	submit_conditional(&io, local, 1);
+	CU_ASSERT_EQUAL(io.io.status, WEFT_NVME_INVALID_FIELD | WEFT_NVME_DNR);
+	CU_ASSERT_EQUAL(disks[0].submitted, 0);
+
+	info.shared = true;
+
+	struct weft_bdev *shared = create("b", &disks[1]);
+
+	submit_conditional(&io, shared, 2);
+	CU_ASSERT_EQUAL(disks[1].submitted, 0);
+	submit_conditional(&io, shared, 1);
+	CU_ASSERT_EQUAL(disks[1].submitted, 1);
+	weft_bdev_complete(&io.io, WEFT_NVME_SUCCESS);
+	storage_step();
+}
+
 static void *borrow(struct weft_bdev *bdev, struct storage_io *io, enum weft_bdev_op op, uint64_t lba,
 		    uint64_t blocks)
 {
@@ -325,6 +355,7 @@ UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(is_found_by_name_and_by_uuid_in_e
 	       UNIT_TEST(refuses_a_name_or_uuid_that_is_bad_or_taken),
 	       UNIT_TEST(refuses_an_impossible_geometry), UNIT_TEST(bad_io_never_reaches_the_backend),
 	       UNIT_TEST(a_read_only_bdev_refuses_every_change),
+	       UNIT_TEST(only_a_shared_bdev_is_given_a_conditional_write),
 	       UNIT_TEST(lends_only_what_is_offered_and_counts_only_what_is_used),
 	       UNIT_TEST(counts_per_reactor_and_resets_in_parts),
 	       UNIT_TEST(has_one_user_and_cannot_shrink_under_it),
