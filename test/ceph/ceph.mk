@@ -6,8 +6,11 @@ endif
 
 .PHONY: test-ceph bench-ceph
 
-test-ceph: all $(PYTEST)
-	WEFT_TGT=$(BUILD)/bin/nvmf_tgt test/vm/with-netns $(PYTEST) test/ceph --maxfail=5 \
+# ASan can pass on Ceph's exceptions only if the C++ library was there from the start.
+CEPH_PRELOAD_asan := LD_PRELOAD=libstdc++.so.6
+
+test-ceph: $(BUILD)/bin/nvmf_tgt $(PYTEST)
+	$(CEPH_PRELOAD_$(SANITIZER)) WEFT_TGT=$< test/vm/with-netns $(PYTEST) test/ceph --maxfail=5 \
 		-o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true $(PYTEST_ARGS)
 
 bench-ceph: all $(PYTEST)

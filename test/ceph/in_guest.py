@@ -17,8 +17,8 @@ from kernel_log import KernelLog  # noqa: E402
 OUTSIDE = "10.0.2.2"
 FIO = (
     "fio --name=verify --thread --ioengine=libaio --direct=1 --iodepth=16 --size=8M --rw=randwrite "
-    "--bssplit=4k/70:16k/20:132k/10 --verify=crc32c --verify_backlog=32 --verify_fatal=1 --verify_state_save=0 "
-    "--time_based --runtime=3600 --output-format=json"
+    "--bssplit=4k/70:16k/20:132k/10 --verify=crc32c --verify_backlog=32 --verify_fatal=1 "
+    "--verify_state_save=0 --time_based --runtime=3600 --output-format=json"
 )
 
 
