@@ -41,8 +41,7 @@ enum weft_bdev_op {
 enum weft_bdev_io_flags {
 	WEFT_BDEV_FUA = 1 << 0,       /* a write is durable when it completes; a read returns durable data */
 	WEFT_BDEV_MAY_UNMAP = 1 << 1, /* write zeroes may give the space back */
-	/* On a shared bdev: a write of one block in one vector, if it holds `expected`; else Compare Failure.
-	 */
+	/* If shared: writes one block, from one vector, if it holds `expected`; else Compare Failure. */
 	WEFT_BDEV_IF_EXPECTED = 1 << 2,
 };
 
