@@ -3,7 +3,9 @@
 
 #include "bdev/rbd/rbd.h"
 #include "mgmt/ceph.h"
+#include "mgmt/state/state.h"
 #include "rpc/write.h"
+#include "util/secret_option.h"
 
 /* Not left to the decoder, whose messages quote what they refuse: here that could be a key. */
 static int read_options(struct weft_rbd_options *options, const char *field, const cJSON *map,
@@ -15,6 +17,11 @@ static int read_options(struct weft_rbd_options *options, const char *field, con
 	for (const cJSON *item = map ? map->child : NULL; item; item = item->next) {
 		if (!cJSON_IsString(item))
 			return weft_fail(error, -EINVAL, "each value in %s must be a string", field);
+		if (weft_state_is_kept() && weft_option_holds_secret(item->string))
+			return weft_fail(
+				error, -EINVAL,
+				"%s holds a key, which --state-dir cannot keep: give the path of a file",
+				field);
 		if (options->count == WEFT_RBD_OPTIONS_MAX)
 			return weft_fail(error, -EINVAL,
 					 "%s may have at most %d options: use a configuration file", field,

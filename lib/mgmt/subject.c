@@ -12,6 +12,11 @@ static bool begins(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static bool ends(const char *text, const char *suffix)
+{
+	return strlen(text) >= strlen(suffix) && strcmp(strchr(text, '\0') - strlen(suffix), suffix) == 0;
+}
+
 static void add_part(struct weft_subject *subject, const char *name, size_t length)
 {
 	size_t used = strlen(subject->path);
@@ -132,7 +137,7 @@ struct weft_subject weft_subject_of(const struct weft_rpc_method *method, const 
 	enum weft_trtype trtype;
 	bool is_known = true;
 
-	if (nqn) {
+	if (nqn && !begins(method->name, "bdev_")) {
 		add(&subject, "subsystem", nqn);
 		is_known = add_part_of_subsystem(&subject, method, params);
 	} else if (method == &weft_method_nvmf_create_transport) {
@@ -153,20 +158,18 @@ bool weft_subject_is_within(const char *part, const char *whole)
 	return whole[0] && begins(part, whole);
 }
 
+/* Of a module's methods, only the two that every kind has may match here and below. */
 bool weft_method_removes(const struct weft_rpc_method *method)
 {
-	static const char *const verbs[] = { "_delete", "_remove_", "_detach_", "_unregister_" };
-
-	for (size_t i = 0; i < WEFT_COUNT_OF(verbs); i++) {
-		if (strstr(method->name, verbs[i]))
-			return true;
-	}
-	return false;
+	if (begins(method->name, "bdev_"))
+		return ends(method->name, "_delete") || method == &weft_method_bdev_nvme_detach_controller ||
+		       method == &weft_method_bdev_rbd_unregister_cluster;
+	return strstr(method->name, "_delete_") || strstr(method->name, "_remove_");
 }
 
 bool weft_method_creates_bdev(const struct weft_rpc_method *method)
 {
-	return begins(method->name, "bdev_") && strstr(method->name, "_create");
+	return begins(method->name, "bdev_") && ends(method->name, "_create");
 }
 
 void weft_visit_needed_bdevs(const struct weft_rpc_method *method, const cJSON *params,

@@ -21,14 +21,14 @@ def cluster() -> Iterator[Cluster]:
 
 
 @pytest.fixture
-def make_daemon(cluster: Cluster) -> Iterator[Callable[[], Daemon]]:
+def make_daemon(cluster: Cluster) -> Iterator[Callable[..., Daemon]]:
     def check_log(daemon: Daemon) -> None:
         assert [name for name, key in cluster.keys.items() if key in daemon.log] == []
 
     with ExitStack() as cleanup:
 
-        def make() -> Daemon:
-            daemon = Daemon()
+        def make(*args: str) -> Daemon:
+            daemon = Daemon(*args)
             cleanup.callback(daemon.finish)
             cleanup.callback(check_log, daemon)
             daemon.start()

@@ -188,3 +188,17 @@ def test_reactors_sleep_while_the_cluster_has_their_io(cluster, gateway):
         wait_until(lambda: gateway.gauges()["pending_bdev_io"], "the read to reach the bdev")
         wait_until(all_asleep, "the reactors to sleep")
     assert request.wait().status == Status.SUCCESS
+
+
+def test_a_state_directory_waits_for_an_image(cluster, make_daemon, tmp_path):
+    daemon, image = make_daemon("--state-dir", str(tmp_path)), cluster.new_image()
+    route = {"user_id": USER, "key_file": str(cluster.key_file), "config_param": {"mon_host": MONITOR}}
+    daemon.rpc("bdev_rbd_register_cluster", name="c", **route)
+    daemon.rpc("bdev_rbd_create", pool_name=POOL, rbd_name=image, block_size=512, cluster_name="c")
+    before = daemon.rpc("framework_get_config", name="bdev")
+    daemon.kill()
+    cluster.rbd("rename", f"{POOL}/{image}", f"{POOL}/away")
+    daemon.start()
+    assert [call["method"] for call in daemon.rpc("framework_get_waiting")] == ["bdev_rbd_create"]
+    cluster.rbd("rename", f"{POOL}/away", f"{POOL}/{image}")
+    wait_for_value(lambda: daemon.rpc("framework_get_config", name="bdev"), before)

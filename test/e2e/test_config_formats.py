@@ -242,3 +242,14 @@ def test_a_check_follows_the_targets_own_rules(site):
     twice, no_timeout = problems(site, json.dumps({"subsystems": [{"subsystem": "bdev", "config": calls}]}))
     assert "entry 4" in twice
     assert "reconnect_delay_sec" in no_timeout
+
+
+def test_a_ceph_key_is_neither_printed_nor_taken_into_a_state(site):
+    call = {"method": "bdev_rbd_register_cluster", "params": {"name": "c", "config_param": {"key": "5ec2e7"}}}
+    path = site.write(json.dumps({"subsystems": [{"subsystem": "bdev", "config": [call]}]}))
+    with_state = ["-r", site.daemon.socket_path, "--state-dir", site.daemon.directory / "state", "-c"]
+    for flags, message in (["--print-config"], "never printed"), (with_state, "cannot keep"):
+        result = run_daemon(*flags, path)
+        assert (result.returncode, result.stdout) == (1, "")
+        assert message in result.stderr
+        assert "5ec2e7" not in result.stderr

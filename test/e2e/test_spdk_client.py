@@ -26,6 +26,7 @@ sock_impl_get_options -i posix
 bdev_set_options -p 1024 --no-auto-examine
 bdev_raid_set_options -w 1024
 bdev_iscsi_set_options -t 30
+keyring_linux_set_options
 bdev_nvme_set_options -a reset -t 100 -d -l -1 -o 2 --dhchap-digests sha256,sha512 --policy active_active
 framework_set_scheduler static -p 1000
 nvmf_set_config --dhchap-dhgroups null,ffdhe2048 -m 0x1

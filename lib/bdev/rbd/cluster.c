@@ -9,6 +9,7 @@
 #include "env/cpu.h"
 #include "util/common.h"
 #include "util/log.h"
+#include "util/secret_option.h"
 
 static void destroy(struct weft_rbd_object *object)
 {
@@ -19,18 +20,6 @@ static void destroy(struct weft_rbd_object *object)
 	free(cluster->client_address);
 	explicit_bzero(cluster->text, cluster->text_size);
 	free(cluster);
-}
-
-/* Ceph passes over blanks round a name. Only `key` concerns a client, but a whole file may have been pasted.
- */
-static bool holds_secret(const char *name)
-{
-	for (const char *at = name; (at = strcasestr(at, "key")); at++) {
-		if (strncasecmp(at, "keyring", strlen("keyring")) &&
-		    strncasecmp(at, "keyfile", strlen("keyfile")))
-			return true;
-	}
-	return strcasestr(name, "secret") || strcasestr(name, "password") || strcasestr(name, "token");
 }
 
 static size_t size_of(const char *text)
@@ -72,7 +61,7 @@ struct weft_rbd_cluster *weft_rbd_cluster_create(const struct weft_rbd_cluster_o
 	cluster->opts.timeout_sec = opts->timeout_sec;
 	for (unsigned i = 0; i < opts->options.count; i++) {
 		struct weft_rbd_options *options =
-			holds_secret(given[i].name) ? &cluster->secrets : &cluster->opts.options;
+			weft_option_holds_secret(given[i].name) ? &cluster->secrets : &cluster->opts.options;
 		struct weft_rbd_option *option = &options->items[options->count++];
 
 		option->name = keep(cluster, given[i].name);

@@ -5,6 +5,7 @@
 #include "mgmt/save.h"
 #include "rpc/write.h"
 #include "util/common.h"
+#include "util/secret_option.h"
 
 /* NOLINTNEXTLINE(misc-no-recursion): only as deep as the shapes nest. */
 static void put_members(struct weft_buffer *out, const struct weft_rpc_shape *shape, const cJSON *object)
@@ -58,10 +59,29 @@ static void put_sections(struct weft_buffer *out, const struct weft_config *conf
 		weft_save_end_section(out);
 }
 
+static bool has_secret(const struct weft_config_call *call)
+{
+	const cJSON *options = cJSON_GetObjectItemCaseSensitive(call->params, "config")
+				       ?: cJSON_GetObjectItemCaseSensitive(call->params, "config_param");
+
+	for (const cJSON *each = cJSON_IsObject(options) ? options->child : NULL; each; each = each->next) {
+		if (weft_option_holds_secret(each->string))
+			return true;
+	}
+	return false;
+}
+
 int weft_config_print(const struct weft_config *config, FILE *out, struct weft_error *error)
 {
 	struct weft_buffer compact = { 0 };
 
+	weft_list_for_each(call, &config->calls, struct weft_config_call, link) {
+		if (has_secret(call))
+			return weft_fail(error, -EINVAL,
+					 "%s:%d: this holds a Ceph key, and keys are never printed: give the "
+					 "path of a file",
+					 config->path, call->place.line);
+	}
 	if (config->flags_place.line)
 		weft_config_remark(config, &config->flags_place,
 				   "JSON has no place for this: give ReactorMask as -m, NoPci as -u, "

@@ -116,7 +116,8 @@ static int rehearse_disk(struct weft_rpc_call *call)
 			uring->filename, false, &call->error);
 	if (call->method == &weft_method_bdev_nvme_attach_controller)
 		return rehearse_attach(call);
-	if (strstr(call->method->name, "_delete") && weft_member_text(call->json_params, "name"))
+	if (weft_method_removes(call->method) && strstr(call->method->name, "_delete") &&
+	    weft_member_text(call->json_params, "name"))
 		return rehearse_deletion(weft_member_text(call->json_params, "name"), &call->error);
 	return 0;
 }
