@@ -3,7 +3,8 @@
 #   make                      the programs, in build/bin
 #   make unit                 build and run the unit tests; `make unit-log` runs test/unit/log_test.c alone
 #   make check | format       see doc/contributing.md
-#   make install | clean
+#   make install | deb        see doc/install.md
+#   make clean
 #   make BUILD=build/asan     any of these, for the configuration made by ./configure --build-dir=build/asan
 #   make V=1                  show the commands
 
@@ -29,7 +30,8 @@ LINK_FLAGS := $(COMMON_FLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-neede
 DPDK_SOURCE := lib/env/huge_dpdk.c
 NO_DPDK_SOURCE := lib/env/huge_none.c
 compile_flags = -std=gnu11 -Iinclude -Ilib -D_GNU_SOURCE $(LIB_CFLAGS) $(COMMON_FLAGS) \
-	$(if $(filter $(DPDK_SOURCE),$1),$(DPDK_CFLAGS)) $(if $(FIO_DIR),$(call engine_flags,$1))
+	$(if $(filter $(DPDK_SOURCE),$1),$(DPDK_CFLAGS)) $(if $(FIO_DIR),$(call engine_flags,$1)) \
+	$(if $(filter lib/util/version.c,$1),-include $(BUILD)/version.h)
 # The fio engines are shared objects. With every symbol hidden, the programs' code stays as direct as with -fPIE.
 engine_flags = $(if $(filter lib/% app/%,$1),-fPIC -fvisibility=hidden) $(if $(filter app/fio/%,$1),-isystem $(FIO_DIR))
 
@@ -72,6 +74,11 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk Makefile
 $(BUILD)/sources: FORCE
 	@echo $(SOURCES) | cmp -s - $@ || echo $(SOURCES) >$@
 
+# Likewise, when the commit changes or the tree becomes dirty.
+$(call objects,lib/util/version.c): $(BUILD)/version.h
+$(BUILD)/version.h: FORCE
+	@scripts/version.sh header | cmp -s - $@ || scripts/version.sh header >$@
+
 $(LIBRARY): $(call objects,$(LIB_SOURCES))
 $(SUPPORT): $(call objects,$(SUPPORT_SOURCES))
 $(LIBRARY) $(SUPPORT): $(BUILD)/sources
@@ -103,7 +110,7 @@ $(BUILD)/compile_commands.json: $(BUILD)/sources $(BUILD)/config.mk Makefile
 	@$(if $(filter build,$(BUILD)),ln -sf $@ compile_commands.json)
 
 clean:
-	rm -rf $(addprefix $(BUILD)/,obj lib bin examples test sources compile_commands.json)
+	rm -rf $(addprefix $(BUILD)/,obj lib bin examples test package deb sources version.h compile_commands.json)
 
 include app/tools.mk
 $(ENGINES): private LINK_FLAGS += $(ENGINE_LDFLAGS)

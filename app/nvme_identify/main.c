@@ -131,6 +131,6 @@ int main(int argc, char **argv)
 	if (help)
 		print_usage();
 	else if (version)
-		printf("weft %s\n", WEFT_VERSION);
+		printf("weft %s\n", weft_version());
 	return finish_output(help || version ? EXIT_SUCCESS : show_all(&reach));
 }

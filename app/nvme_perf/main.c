@@ -88,7 +88,7 @@ int main(int argc, char **argv)
 	if (options.help)
 		options_print_usage();
 	else if (options.version)
-		printf("weft %s\n", WEFT_VERSION);
+		printf("weft %s\n", weft_version());
 	if (options.help || options.version)
 		return finish_output(EXIT_SUCCESS);
 	set_up_process();

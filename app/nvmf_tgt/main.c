@@ -89,7 +89,7 @@ static void *start_up(void *arg)
 		kill(getpid(), SIGTERM);
 		return NULL;
 	}
-	weft_log(WEFT_LOG_NOTICE, "weft %s is running with %u reactor%s", WEFT_VERSION, count,
+	weft_log(WEFT_LOG_NOTICE, "weft %s is running with %u reactor%s", weft_version(), count,
 		 count == 1 ? "" : "s");
 	sd_notify(0, "READY=1");
 	return NULL;
@@ -186,7 +186,7 @@ int main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	if (options.given[FLAG_VERSION]) {
-		printf("weft %s\n", WEFT_VERSION);
+		printf("weft %s\n", weft_version());
 		return EXIT_SUCCESS;
 	}
 	if (options_read_config(&options, &error))
