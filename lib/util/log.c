@@ -6,7 +6,10 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <syslog.h>
 #include <time.h>
 #include <unistd.h>
@@ -72,12 +75,29 @@ static bool is_wanted(enum weft_log_level level)
 	return sink_wants(WEFT_LOG_STDERR, level) || sink_wants(WEFT_LOG_SYSLOG, level);
 }
 
+static bool stderr_is_journal(void)
+{
+	const char *journal = getenv("JOURNAL_STREAM");
+	struct stat status;
+	char ours[48];
+
+	if (!journal || fstat(STDERR_FILENO, &status))
+		return false;
+	snprintf(ours, sizeof(ours), "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+	return strcmp(journal, ours) == 0;
+}
+
 static void write_line(const struct line *line)
 {
 	char text[WEFT_ESCAPED_SIZE(TEXT_SIZE)], date[32];
 	struct tm local;
 
 	weft_escape(text, line->text);
+	/* Both sinks lead there, so each line would appear twice. The journal adds the time itself. */
+	if (stderr_is_journal()) {
+		dprintf(STDERR_FILENO, "<%d>%s\n", levels[line->level].priority, text);
+		return;
+	}
 	if (sink_wants(WEFT_LOG_STDERR, line->level)) {
 		strftime(date, sizeof(date), "%F %T", localtime_r(&line->time.tv_sec, &local));
 		dprintf(STDERR_FILENO, "[%s.%06ld] %s: %s\n", date, line->time.tv_nsec / 1000,

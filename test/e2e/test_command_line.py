@@ -70,7 +70,18 @@ def bdev_names(daemon):
 
 
 def test_version():
-    assert re.fullmatch(r"weft \d+\.\d+\.\d+\n", run("-v").stdout)
+    assert re.fullmatch(r"weft \d+\.\d+\.\d+(-dev)? \(.*commit .*\)\n", run("-v").stdout)
+
+
+def test_the_journal_gets_each_line_once_with_its_priority(tmp_path):
+    def complaint(journal):
+        environment = os.environ | {"JOURNAL_STREAM": f"{journal.st_dev}:{journal.st_ino}"}
+        with (tmp_path / "log").open("w") as log:
+            subprocess.run([BINARY, "--bogus"], stderr=log, env=environment, timeout=DEADLINE, check=False)
+        return (tmp_path / "log").read_text()
+
+    assert "] ERROR: there is no flag" in complaint(tmp_path.stat())
+    assert complaint((tmp_path / "log").stat()) == "<3>there is no flag --bogus: see --help\n"
 
 
 def test_the_manual_names_every_flag_in_the_help():
