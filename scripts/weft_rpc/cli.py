@@ -8,7 +8,7 @@ import sys
 from contextlib import closing
 from typing import Any
 
-from . import commands, config, modules
+from . import about, commands, completion, config, export, modules
 from .client import Client, CommandError, DryRunClient, SocketClient
 from .schema import Schema
 
@@ -56,7 +56,7 @@ class Parser(argparse.ArgumentParser):
         return super()._parse_optional(word)
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     try:
         if float(text) > 0:
             return min(float(text), TIMEOUT_MAX)
@@ -72,7 +72,7 @@ def build_parser() -> Parser:
     )
     add = parser.add_argument
     add("-s", dest="socket", default=DEFAULT_SOCKET, help="The target's socket. Default: %(default)s.")
-    add("-t", dest="timeout", type=_seconds, default=60.0, help="Seconds to wait for a reply. Default: 60.")
+    add("-t", dest="timeout", type=seconds, default=60.0, help="Seconds to wait for a reply. Default: 60.")
     add("-r", dest="retries", type=int, default=0, help="Try this many more times to connect, 0.2 s apart.")
     add("-v", dest="verbose", action="store_const", const="INFO", help="Show requests and replies.")
     add("--verbose", choices=["DEBUG", "INFO", "ERROR"], help="DEBUG and INFO are the same as -v.")
@@ -83,7 +83,10 @@ def build_parser() -> Parser:
         help="For a shell's coprocess: run each line of standard input, global options included, "
         "and follow its output with **STATUS=0, or **STATUS=1 if it failed.",
     )
+    about.add_version_option(parser)
+    completion.add_option(parser)
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    export.add_commands(subparsers)
     config.add_commands(subparsers)
     for method in Schema().methods:
         commands.add_command(subparsers, method)

@@ -9,6 +9,7 @@ from typing import Any
 
 from . import older
 from .client import Client, CommandError
+from .completion import suggest
 from .schema import UNSIGNED_BITS, Field, Method, spell
 
 MEBIBYTE = 1 << 20
@@ -100,9 +101,10 @@ def _add_argument(parser: argparse.ArgumentParser, field: Field, text: str) -> N
         )
     else:
         name = "N" if options["type"] is int else field.name.upper()
-        parser.add_argument(
+        action = parser.add_argument(
             *_flags(field), dest=_destination(field), metavar=name, required=field.required, **options
         )
+        suggest(action, list(field.choices))
 
 
 def _is_flattened(field: Field) -> bool:

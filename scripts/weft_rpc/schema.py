@@ -6,10 +6,10 @@ the members of objects. Each other file is one area, whose "errors" apply to all
 
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-DIRECTORY = Path(__file__).resolve().parents[2] / "lib/mgmt/schema"
+from .layout import SCHEMA_DIRECTORY
+
 AREAS = (
     "bdev",
     "bdev_nvme",
@@ -137,7 +137,7 @@ class Schema:
 
 
 def _read(name: str) -> Any:
-    return json.loads((DIRECTORY / f"{name}.json").read_text(encoding="utf-8"))
+    return json.loads((SCHEMA_DIRECTORY / f"{name}.json").read_text(encoding="utf-8"))
 
 
 def spell(value: bool | int | str) -> str:

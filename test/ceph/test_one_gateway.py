@@ -14,7 +14,7 @@ from jsonrpc import RpcError
 from nvme import DNR, Feature, Io, Status
 from reservations import Node
 from target import KIB, MIB, NQN
-from waiting import wait_until
+from waiting import wait_for_value, wait_until
 from workload import Workload
 
 GIB = 1 << 30

@@ -1,0 +1,214 @@
+"""export and unexport, which share a file or device in one command and take it back."""
+
+import argparse
+import hashlib
+import ipaddress
+import os
+import re
+import shlex
+import socket
+import sys
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from .client import Client, CommandError, DryRunClient
+
+# The mark of the bdevs that are ours to change and delete.
+NAME_PREFIX = "export-"
+SERIAL_LENGTH = 20
+
+Json = dict[str, Any]
+
+
+def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    try:
+        return ipaddress.ip_address(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a numeric IP address") from None
+
+
+def _port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and 0 < int(text) < 1 << 16):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
+    return int(text)
+
+
+def _path(text: str) -> str:
+    """Links stay as they are: /dev/disk/by-id/... outlasts a reboot, and what it points to may not."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return os.path.join(os.getcwd(), text) if ".." in text.split("/") else os.path.abspath(text)
+
+
+def _bdev_name(path: str) -> str:
+    stem = re.sub(r"[^\w.-]", "_", os.path.basename(path), flags=re.ASCII)[:64]
+    return f"{NAME_PREFIX}{stem}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:8]}"
+
+
+def _file_details(bdev: Json) -> Json:
+    details = bdev.get("driver_specific", {})
+    return details.get("aio") or details.get("uring") or {}
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except OSError:  # deleted since, or out of this user's sight
+        return one == other
+
+
+def _find_bdev(client: Client, path: str) -> Json | None:
+    """The one that an earlier export made. Files are not locked, so any other on this file is an error."""
+    if isinstance(client, DryRunClient):
+        raise CommandError("this command depends on the target's answers, so it has no dry run")
+    bdevs: list[Json] = [
+        bdev
+        for bdev in client.call("bdev_get_bdevs")
+        if (filename := _file_details(bdev).get("filename")) and _is_same_file(filename, path)
+    ]
+    ours = [bdev for bdev in bdevs if bdev["name"].startswith(NAME_PREFIX)]
+    if bdevs and not ours:
+        raise CommandError(f"{path} is the bdev {bdevs[0]['name']}, which export did not make")
+    return ours[0] if ours else None
+
+
+def _find_subsystem(client: Client, bdev: Json) -> Json | None:
+    subsystems: list[Json] = client.call("nvmf_get_subsystems")
+    for subsystem in subsystems:
+        if any(namespace["bdev_name"] == bdev["name"] for namespace in subsystem.get("namespaces", [])):
+            return subsystem
+    return None
+
+
+class Export:
+    """Makes what is missing. `undo` gathers the calls that take it away again."""
+
+    def __init__(self, client: Client, args: argparse.Namespace, undo: ExitStack) -> None:
+        self._client = client
+        self._args = args
+        self._undo = undo
+
+    def _change(self, method: str, params: Json, opposite: str, opposite_params: Json) -> None:
+        self._client.call(method, params)
+        self._undo.callback(self._take_back, opposite, opposite_params)
+
+    def _take_back(self, method: str, params: Json) -> None:
+        with suppress(CommandError, OSError):  # The first failure is the one to tell of.
+            self._client.call(method, params)
+
+    def _conflict(self, how: str) -> CommandError:
+        return CommandError(f"{self._args.path} is already exported {how}; unexport it first")
+
+    def bdev(self) -> Json:
+        args = self._args
+        if bdev := _find_bdev(self._client, args.path):
+            if _file_details(bdev).get("readonly", False) != args.read_only:
+                raise self._conflict("for writing" if args.read_only else "read-only")
+            if args.block_size not in (None, bdev["block_size"]):
+                raise self._conflict(f"with blocks of {bdev['block_size']} bytes")
+            return bdev
+        name = {"name": _bdev_name(args.path)}
+        params = name | {"filename": args.path, "block_size": args.block_size, "readonly": args.read_only}
+        self._change("bdev_aio_create", params, "bdev_aio_delete", name)
+        return dict(self._client.call("bdev_get_bdevs", name)[0])
+
+    def subsystem(self, bdev: Json) -> Json:
+        args = self._args
+        if subsystem := _find_subsystem(self._client, bdev):
+            if args.nqn not in (None, subsystem["nqn"]):
+                raise self._conflict(f"as {subsystem['nqn']}")
+            if args.hosts and subsystem["allow_any_host"]:
+                raise self._conflict("to any host")
+            return subsystem
+        # The bdev's UUID is the same whenever this file is opened, and so these are too.
+        nqn = {"nqn": args.nqn or f"nqn.2014-08.org.nvmexpress:uuid:{bdev['uuid']}"}
+        serial = bdev["uuid"].replace("-", "")[:SERIAL_LENGTH]
+        params = nqn | {"serial_number": serial, "allow_any_host": not args.hosts}
+        self._change("nvmf_create_subsystem", params, "nvmf_delete_subsystem", nqn)
+        self._client.call("nvmf_subsystem_add_ns", nqn | {"namespace": {"bdev_name": bdev["name"]}})
+        return dict(self._client.call("nvmf_get_subsystems", nqn)[0])
+
+    def admit_hosts(self, subsystem: Json) -> None:
+        admitted = {host["nqn"] for host in subsystem["hosts"]}
+        for host in dict.fromkeys(self._args.hosts):
+            if host not in admitted:
+                params = {"nqn": subsystem["nqn"], "host": host}
+                self._change("nvmf_subsystem_add_host", params, "nvmf_subsystem_remove_host", params)
+
+    def listen(self, subsystem: Json) -> None:
+        """Comes last, so that hosts never see an export that is then taken back."""
+        args, trtype = self._args, self._args.trtype.upper()
+        address = {
+            "trtype": trtype,
+            "adrfam": f"IPv{args.address.version}",
+            "traddr": str(args.address),
+            "trsvcid": str(args.port),
+        }
+        if any(address.items() <= listener.items() for listener in subsystem["listen_addresses"]):
+            return
+        if all(transport["trtype"] != trtype for transport in self._client.call("nvmf_get_transports")):
+            self._client.call("nvmf_create_transport", {"trtype": trtype})
+        self._client.call("nvmf_subsystem_add_listener", {"nqn": subsystem["nqn"], "listen_address": address})
+
+
+def _export(client: Client, args: argparse.Namespace) -> None:
+    with ExitStack() as undo:
+        export = Export(client, args, undo)
+        subsystem = export.subsystem(export.bdev())
+        export.admit_hosts(subsystem)
+        export.listen(subsystem)
+        undo.pop_all()
+    if subsystem["allow_any_host"] and not args.address.is_loopback:
+        print("warning: any host that reaches this address can use the disk; see --host", file=sys.stderr)
+    address = socket.gethostname() if args.address.is_unspecified else str(args.address)
+    words = [
+        "nvme",
+        "connect",
+        "-t",
+        args.trtype,
+        "-a",
+        address,
+        "-s",
+        str(args.port),
+        "-n",
+        subsystem["nqn"],
+    ]
+    for identity in [["-q", host] for host in dict.fromkeys(args.hosts)] or [[]]:
+        print(shlex.join(words + identity))
+
+
+def _unexport(client: Client, args: argparse.Namespace) -> None:
+    bdev = _find_bdev(client, args.path)
+    if not bdev:
+        raise CommandError(f"{args.path} is not exported")
+    subsystem = _find_subsystem(client, bdev)
+    if subsystem and len(subsystem["namespaces"]) == 1:
+        client.call("nvmf_delete_subsystem", {"nqn": subsystem["nqn"]})
+    client.call("bdev_aio_delete", {"name": bdev["name"]})
+
+
+def add_commands(commands: "argparse._SubParsersAction[Any]") -> None:
+    def add_command(name: str, run: Any, summary: str) -> Any:
+        parser = commands.add_parser(name, help=summary, description=summary)
+        parser.set_defaults(run=run)
+        parser.add_argument("path", type=_path, help="A file or a block device.")
+        return parser
+
+    add = add_command("export", _export, "Share a file or device, and print how to connect.").add_argument
+    add("-a", "--address", type=_address, default="127.0.0.1", help="Where to listen. Default: %(default)s.")
+    add("-s", "--port", type=_port, default=4420, help="The port there. Default: %(default)s.")
+    add("-t", "--trtype", type=str.lower, choices=["tcp", "rdma"], default="tcp", help="Default: tcp.")
+    add("-n", "--nqn", help="The new subsystem's NQN. Default: one that is always the same for this file.")
+    add(
+        "--host",
+        dest="hosts",
+        action="append",
+        default=[],
+        metavar="NQN",
+        help="Admit this host; may be repeated. Default: any host.",
+    )
+    add("-r", "--read-only", action="store_true", help="Hosts cannot write.")
+    add(
+        "-b", "--block-size", type=int, metavar="BYTES", help="Default: the smallest that the storage allows."
+    )
+    add_command("unexport", _unexport, "Disconnect the hosts of an export, and close its file or device.")

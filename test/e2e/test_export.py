@@ -1,0 +1,116 @@
+"""rpc.py export and unexport."""
+
+import os
+import shlex
+import socket
+
+import pytest
+
+from tools import run, trid
+
+pytestmark = pytest.mark.once
+
+HOST = "nqn.2025-01.test.weft:host"
+
+
+@pytest.fixture
+def disk(tmp_path):
+    path = tmp_path / "a disk; $(of) 'mine' é.img"
+    path.write_bytes(bytes(1 << 20))
+    return path
+
+
+def export(daemon, path, port, *flags):
+    """Returns the flags of the line that it prints."""
+    words = shlex.split(daemon.rpc_py("export", path, "-s", str(port), *flags).stdout)
+    assert words[:2] == ["nvme", "connect"]
+    return dict(zip(words[2::2], words[3::2], strict=True))
+
+
+def write_through(line, status=0, host=None):
+    where = trid((line["-a"], line["-s"]), line["-n"], 1) + (f" hostnqn:{host}" if host else "")
+    return run("examples/write_and_read", where, status=status)
+
+
+def state(daemon):
+    return [daemon.rpc("framework_get_config", name="bdev"), daemon.rpc("nvmf_get_subsystems")]
+
+
+def test_the_printed_line_leads_to_the_file_and_stays_the_same(daemon, disk, monkeypatch):
+    port, empty = daemon.free_port(), state(daemon)
+    monkeypatch.chdir(disk.parent)
+    line = export(daemon, disk.name, port)
+    assert (line["-t"], line["-a"], line["-s"]) == ("tcp", "127.0.0.1", str(port))
+    write_through(line)
+    assert disk.read_bytes().startswith(b"Hello from weft")
+
+    exported = state(daemon)
+    os.symlink(disk, "link")
+    assert export(daemon, "link", port) == line
+    assert state(daemon) == exported
+
+    daemon.rpc_py("unexport", disk)
+    assert state(daemon) == empty
+    assert "is not exported" in daemon.rpc_py("unexport", disk, check=False).stderr
+    daemon.restart()
+    assert export(daemon, disk, port) == line
+
+
+def test_files_of_one_name_share_a_port_and_a_file_takes_more_ports(daemon, disk):
+    twin = disk.parent / "other" / disk.name
+    twin.parent.mkdir()
+    twin.write_bytes(bytes(1 << 20))
+    port = daemon.free_port()
+    first, second = export(daemon, disk, port), export(daemon, twin, port)
+    assert first["-n"] != second["-n"]
+    write_through(export(daemon, twin, daemon.free_port()))
+    assert (any(disk.read_bytes()), any(twin.read_bytes())) == (False, True)
+    twin.unlink()
+    daemon.rpc_py("unexport", twin)
+    write_through(first)
+
+
+def test_named_hosts_and_read_only(daemon, disk):
+    line = export(daemon, disk, daemon.free_port(), "--host", HOST, "-r", "-b", "4096", "-n", f"{HOST}-disk")
+    assert (line["-q"], line["-n"]) == (HOST, f"{HOST}-disk")
+    assert daemon.rpc("bdev_get_bdevs")[0]["block_size"] == 4096
+    assert "write:" not in write_through(line, status=1).stdout
+    assert "write-protected" in write_through(line, status=1, host=HOST).stdout.lower()
+    assert not any(disk.read_bytes())
+
+
+def test_a_failure_at_any_step_leaves_nothing(daemon, disk):
+    empty = state(daemon)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for path, flags, cause in [
+            (disk.parent / "absent", [], "absent"),
+            (disk, ["-n", "disk"], "nvmf_create_subsystem failed"),
+            (disk, ["--host", HOST, "--host", "host"], "nvmf_subsystem_add_host failed"),
+            (disk, [], "nvmf_subsystem_add_listener failed"),
+            (disk, ["-a", "localhost"], "numeric IP address"),
+        ]:
+            result = daemon.rpc_py("export", path, "-s", str(taken.getsockname()[1]), *flags, check=False)
+            assert result.returncode and not result.stdout and cause in result.stderr
+            assert state(daemon) == empty
+
+
+def test_a_second_export_cannot_contradict_the_first(daemon, disk):
+    port = daemon.free_port()
+    export(daemon, disk, port)
+    before = state(daemon)
+    contradictions = {"-r": "for writing", f"--host {HOST}": "to any host", f"-n {HOST}": "as nqn."}
+    lines = [
+        f"-s {daemon.socket_path} export {shlex.quote(str(disk))} -s {port} {f}\n" for f in contradictions
+    ]
+    errors = daemon.rpc_py("--server", stdin="".join(lines)).stderr.splitlines()
+    for error, cause in zip(errors, contradictions.values(), strict=True):
+        assert f"already exported {cause}" in error
+    assert state(daemon) == before
+
+
+def test_a_bdev_made_by_hand_is_left_alone(daemon, disk):
+    daemon.rpc("bdev_aio_create", filename=str(disk), name="Mine")
+    before = state(daemon)
+    for command in ["export", disk, "-s", str(daemon.free_port())], ["unexport", disk]:
+        assert "is the bdev Mine" in daemon.rpc_py(*command, check=False).stderr
+    assert state(daemon) == before
