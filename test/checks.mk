@@ -28,8 +28,8 @@ VARIANT_coverage := CC=gcc --enable-debug 'CFLAGS=--coverage -fprofile-update=at
 # GOAL:MINUTES, the second being a deadline that only a hang should meet. Stages with + get just the CPU time that
 # the others leave, which is mostly while the guests run; so they must not be tests that watch a clock.
 TEST_STAGES = build-tests:15 test-plain:15 $(GUEST_TESTS:%=%:25) \
-	wait:build-asan test-asan:15 wait:build-tsan test-tsan:15 \
-	+wait:build-tests +build-asan:30 +build-tsan:30
+	wait:build-asan test-asan:15 wait:build-tsan test-tsan:15 wait:build-clone test-clone:5 \
+	+wait:build-tests +build-asan:30 +build-tsan:30 +build-clone:30
 run_stages = BUILD=$(BUILD) scripts/run_stages.py $(BUILD)/logs
 
 .PHONY: check test
@@ -45,11 +45,11 @@ $(PYTEST):
 # Linters ---------------------------------------------------------------------------------------------------
 
 C_FILES = $(call find,app examples include lib test,*.[ch])
-SHELL_FILES = $(shell grep -rIlE '^\#!/bin/(ba)?sh' configure .ci scripts test)
+SHELL_FILES = $(shell grep -rIlE '^\#!/bin/(ba)?sh' configure .ci package scripts test)
 TIDY_STAMPS = $(SOURCES:%.c=$(BUILD)/obj/%.tidy)
 
 QUICK_LINTERS := lint-python lint-format lint-layers lint-schema lint-shell
-SLOW_LINTERS := lint-gcc lint-minimal lint-tidy
+SLOW_LINTERS := lint-gcc lint-tidy
 .PHONY: lint lint-quick lint-slow $(QUICK_LINTERS) $(SLOW_LINTERS) format
 
 lint: lint-quick lint-slow
@@ -68,7 +68,7 @@ lint-schema:
 lint-python: $(PYTEST)
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --diff
-	$(VENV)/bin/mypy $(call find,scripts test/bench test/sim test/fuzz,*.py)
+	$(VENV)/bin/mypy $(call find,package scripts test/bench test/sim test/fuzz,*.py)
 
 lint-shell:
 	shellcheck $(SHELL_FILES)
@@ -87,9 +87,6 @@ else
 lint-gcc:
 	+@$(call in_variant,gcc,-s all objects)
 endif
-
-lint-minimal:
-	+@$(call in_variant,minimal,-s all)
 
 format: $(PYTEST)
 	@clang-format -i $(C_FILES)

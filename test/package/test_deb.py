@@ -1,0 +1,89 @@
+"""The packages that `make deb` has built, installed by dpkg in a throw-away copy of this machine."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from daemon import ROOT
+from main_job import export_and_verify, run, serving, trid, verify
+from tools import BUILD
+
+PACKAGES = sorted((BUILD / "deb").glob("*.deb"))
+UNIT = "/lib/systemd/system/weft.service"
+PORT = 4420  # the sandbox has a network of its own
+SLOW_SECONDS = 300
+
+
+class Sandbox:
+    def __init__(self, pid):
+        self.root = Path(f"/proc/{pid}/root")
+        environment = ["env", "-u", "PYTHONDONTWRITEBYTECODE", "PATH=/usr/sbin:/usr/bin:/sbin:/bin"]
+        self.enter = ["nsenter", "-t", str(pid), "--mount", "--net", "--root", "--wd", *environment]
+
+    def run(self, *command):
+        return run(*self.enter, *command, timeout=SLOW_SECONDS)
+
+    def dpkg(self, *args):
+        # Container images tell dpkg to leave out manuals; indexing them all again would take minutes.
+        self.run("dpkg", "--path-include=*", "--no-triggers", *args)
+
+    def serving(self, *command):
+        return serving([*self.enter, *command], self.root / "run/notify", "/run/notify")
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    if os.geteuid() != 0:
+        pytest.skip("dpkg and the overlay need root")
+    command = [ROOT / "test/package/sandbox", tmp_path_factory.mktemp("sandbox"), ROOT]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+        assert holder.stdout.readline() == "ready\n"
+        sandbox = Sandbox(holder.pid)
+        sandbox.run("test", "!", "-e", ROOT / "Makefile")
+        for package in PACKAGES:
+            shutil.copy(package, sandbox.root / "tmp")
+        sandbox.dpkg("--install", *(f"/tmp/{package.name}" for package in PACKAGES))
+        yield sandbox
+
+
+def test_lintian_finds_nothing():
+    assert len(PACKAGES) == 2
+    assert run("lintian", "--fail-on", "error,warning", *PACKAGES, timeout=SLOW_SECONDS) == ""
+
+
+def test_the_main_job_and_a_program_built_against_the_library(machine):
+    example = "/usr/share/doc/weft/examples/write_and_read.c"
+    machine.run("sh", "-c", f"cc -fno-lto {example} $(pkg-config --cflags --libs weft) -o /tmp/example")
+    rpc, perf, disk = [*machine.enter, "weft-rpc"], [*machine.enter, "nvme_perf"], machine.root / "srv/disk"
+    with machine.serving("nvmf_tgt"):
+        export_and_verify(rpc, perf, PORT, disk, "/srv/disk")
+        assert "Hello from weft" in machine.run("/tmp/example", trid(PORT))
+
+
+def test_the_units_command_remembers_its_exports(machine):
+    command = re.search("^ExecStart=(.*)", machine.run("cat", UNIT), re.MULTILINE)[1]
+    start = f"mkdir -p /var/lib/weft; STATE_DIRECTORY=/var/lib/weft; . /etc/default/weft; exec {command}"
+    rpc, perf, disk = [*machine.enter, "weft-rpc"], [*machine.enter, "nvme_perf"], machine.root / "srv/kept"
+    with machine.serving("sh", "-c", start):
+        export_and_verify(rpc, perf, PORT, disk, "/srv/kept")
+    with machine.serving("sh", "-c", start):
+        verify(perf, PORT, "read")
+
+
+def test_systemd_accepts_the_unit_and_finds_it_hardened(machine):
+    assert machine.run("sh", "-c", f"systemd-analyze verify --recursive-errors=no {UNIT} 2>&1") == ""
+    machine.run("systemd-analyze", "security", "--offline=true", "--threshold=35", UNIT)
+    assert not list((machine.root / "etc/systemd/system").rglob("weft.service"))
+
+
+def test_a_purge_leaves_nothing(machine):
+    """Comes last."""
+    machine.run("weft-rpc", "--help")  # Python caches bytecode
+    assert machine.run("dpkg", "--verify", "weft", "libweft-dev") == ""
+    machine.dpkg("--purge", "weft", "libweft-dev")
+    places = ["/etc", "/usr/bin", "/usr/include", "/usr/lib", "/usr/share"]
+    assert machine.run("find", *places, "-maxdepth", "3", "-name", "*weft*") == ""

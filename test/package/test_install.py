@@ -1,0 +1,67 @@
+"""make install, to a prefix other than the configured one."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from daemon import ROOT
+from main_job import run
+from tools import BUILD
+
+PREFIX = "/opt/weft-1"
+PROGRAMS = {"nvmf_tgt": 8, "nvme_perf": 1, "nvme_identify": 1, "weft-rpc": 1, "weft-rpc-http-proxy": 8}
+
+
+def make_install(*variables):
+    # By the name that the objects were built under, and apart from the make that runs the tests.
+    build = BUILD.relative_to(ROOT) if BUILD.is_relative_to(ROOT) else BUILD
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    command = ["make", "-s", "-C", ROOT, f"BUILD={build}", "install", *variables]
+    return subprocess.run(command, env=environment, umask=0o077, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    stage = tmp_path_factory.mktemp("stage") / "it's here"
+    result = make_install(f"DESTDIR={stage}", f"PREFIX={PREFIX}")
+    assert result.returncode == 0, result.stderr
+    assert {path.name for path in stage.iterdir()} == {"opt"}
+    return stage / PREFIX[1:]
+
+
+def test_everyone_can_read_it_whatever_the_umask(prefix):
+    assert {path.stat().st_mode & 0o777 for path in prefix.rglob("*")} == {0o644, 0o755}
+
+
+def test_the_prefix_is_written_without_the_stage(prefix):
+    assert f"ExecStart={PREFIX}/bin/nvmf_tgt " in (prefix / "lib/systemd/system/weft.service").read_text()
+    flags = run("pkg-config", "--cflags", "--libs", "weft", PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig").split()
+    assert {f"-I{PREFIX}/include", f"-L{PREFIX}/lib", "-lweft"} <= set(flags)
+
+
+def test_every_header_is_there_and_stands_alone(prefix):
+    command = ["cc", "-fsyntax-only", "-Wall", "-Werror", "-I", prefix / "include", "-x", "c", "-"]
+    for header in (ROOT / "include").rglob("*.h"):
+        assert (prefix / header.relative_to(ROOT)).exists()
+        run(*command, stdin=f"#include <{header.relative_to(ROOT / 'include')}>")
+
+
+def test_each_program_has_a_version_completion_and_a_manual_with_all_its_flags(prefix):
+    assert {path.name for path in (prefix / "bin").iterdir()} == set(PROGRAMS)
+    assert len({run(prefix / "bin" / name, "--version") for name in PROGRAMS}) == 1
+    for name, section in PROGRAMS.items():
+        assert name in run(
+            "bash", "-c", '. "$0" && complete', prefix / "share/bash-completion/completions" / name
+        )
+        flags = re.findall(r"^ {2,6}(?:-\w, )?(--[\w-]+)", run(prefix / "bin" / name, "--help"), re.MULTILINE)
+        manual = (prefix / f"share/man/man{section}/{name}.{section}").read_text().replace(r"\-", "-")
+        items = re.findall(r"^\.TP\n\\fB(.*?)\\fR", manual, re.MULTILINE)
+        assert "--help" in flags and set(flags) <= set(" ".join(items).split())
+
+
+def test_a_prefix_that_the_unit_could_not_hold_is_refused(tmp_path):
+    result = make_install(f"DESTDIR={tmp_path}", "PREFIX=/my programs")
+    assert result.returncode and "without spaces" in result.stderr
+    assert not list(tmp_path.iterdir())
