@@ -16,6 +16,7 @@ from .client import Client, CommandError, DryRunClient
 # The mark of the bdevs that are ours to change and delete.
 NAME_PREFIX = "export-"
 SERIAL_LENGTH = 20
+SANDBOX_ADVICE = "it is read-only just for the target: with `systemctl edit weft`, add it to ReadWritePaths="
 
 Json = dict[str, Any]
 
@@ -109,7 +110,16 @@ class Export:
             return bdev
         name = {"name": _bdev_name(args.path)}
         params = name | {"filename": args.path, "block_size": args.block_size, "readonly": args.read_only}
-        self._change("bdev_aio_create", params, "bdev_aio_delete", name)
+        try:
+            self._change("bdev_aio_create", params, "bdev_aio_delete", name)
+        except CommandError as error:
+            if (
+                "Read-only file system" in str(error)
+                and os.path.isfile(args.path)
+                and os.access(args.path, os.W_OK)
+            ):
+                raise CommandError(f"{error}; {SANDBOX_ADVICE}") from None
+            raise
         return dict(self._client.call("bdev_get_bdevs", name)[0])
 
     def subsystem(self, bdev: Json) -> Json:

@@ -74,6 +74,19 @@ def test_the_units_command_remembers_its_exports(machine):
         verify(perf, PORT, "read")
 
 
+def test_export_explains_a_file_that_only_the_target_cannot_write(machine):
+    (machine.root / "tmp/disk").write_bytes(bytes(4096))
+    with machine.serving(
+        "unshare",
+        "--mount",
+        "--propagation=unchanged",
+        "sh",
+        "-c",
+        "mount -o bind,ro /tmp /tmp && exec nvmf_tgt",
+    ):
+        assert "ReadWritePaths=" in machine.run("sh", "-c", "! weft-rpc export /tmp/disk 2>&1")
+
+
 def test_systemd_accepts_the_unit_and_finds_it_hardened(machine):
     assert machine.run("sh", "-c", f"systemd-analyze verify --recursive-errors=no {UNIT} 2>&1") == ""
     machine.run("systemd-analyze", "security", "--offline=true", "--threshold=35", UNIT)
