@@ -123,11 +123,14 @@ static int choose(const struct member *member, const char *name, size_t length, 
 
 static int decode_enum(const struct member *member)
 {
-	const char *name = cJSON_GetStringValue(member->value);
+	const char *name = cJSON_GetStringValue(member->value), *number = weft_json_number(member->value);
 
+	*(uint32_t *)member->slot = 0;
+	/* SPDK's RAID level was once a number. */
+	if (number && choose(member, number, strlen(number), member->slot) == 0)
+		return 0;
 	if (!name)
 		return must_be(member, "a string");
-	*(uint32_t *)member->slot = 0;
 	return choose(member, name, strlen(name), member->slot);
 }
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .client import Client, CommandError, DryRunClient
+from .order import bases_first
 from .schema import Schema
 
 STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?:#|//)[^\r\n]*|/\*.*?\*/', re.DOTALL)
@@ -102,11 +103,12 @@ def _entries(origin: str, section: Any) -> list[Entry]:
         raise CommandError(
             f'{origin}: a section must be an object with a "subsystem" name and a "config" array'
         )
-    return [
+    entries = [
         _entry(f"{origin}: {name} entry {number}", name, call)
         for number, element in enumerate(section.get("config") or [], 1)
         for call in (element if isinstance(element, list) else [element])
     ]
+    return [entries[each] for each in bases_first([(entry.method, entry.params) for entry in entries])]
 
 
 def _keep_known(client: Client, entries: list[Entry]) -> list[Entry]:

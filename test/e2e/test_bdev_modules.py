@@ -221,3 +221,12 @@ def test_a_wrong_file_is_refused(make_daemon, tmp_path, probe):
     assert "invalid ELF header" in refusal(make_daemon, PROBE)
     assert "No such file" in refusal(make_daemon, "libc.so.6")
     assert "already a method called bdev_probe_create" in refusal(make_daemon, probe, probe)
+
+
+def test_a_state_directory_keeps_a_modules_settings(make_daemon, probe, tmp_path):
+    daemon = make_daemon("--bdev-module", probe, "--state-dir", tmp_path)
+    daemon.rpc("bdev_probe_create", name="P", label="first")
+    daemon.rpc("bdev_probe_relabel", name="P", label="second")
+    daemon.kill()
+    daemon.start()
+    assert [params["label"] for params in saved_params(daemon, "bdev_probe_create")] == ["second"]

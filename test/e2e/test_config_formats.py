@@ -253,3 +253,24 @@ def test_a_ceph_key_is_neither_printed_nor_taken_into_a_state(site):
         assert (result.returncode, result.stdout) == (1, "")
         assert message in result.stderr
         assert "5ec2e7" not in result.stderr
+
+
+@pytest.mark.parametrize("loader", ["-c", "load_config"])
+def test_stacks_may_come_before_their_bases_as_spdk_saves_them(site, loader):
+    calls = [
+        ("bdev_set_qos_limit", {"name": "R", "rw_ios_per_sec": 1000}),
+        ("construct_raid_bdev", {"name": "R", "raid_level": 0, "strip_size": 4, "base_bdevs": ["P", "Ap1"]}),
+        ("bdev_passthru_create", {"name": "P", "base_bdev_name": "EE_Ap0"}),
+        ("bdev_error_create", {"base_name": "Ap0"}),
+        ("bdev_split_create", {"base_bdev": "A", "split_count": 2, "split_size_mb": 0}),
+        ("bdev_null_create", {"name": "A", "num_blocks": 64, "block_size": 512}),
+    ]
+    config = [{"method": method, "params": params} for method, params in calls]
+    text = json.dumps({"subsystems": [{"subsystem": "bdev", "config": config}]})
+    if loader == "-c":
+        site.start(text)
+    else:
+        site.daemon.start()
+        site.daemon.rpc_py("load_config", stdin=text)
+    [raid] = site.daemon.rpc("bdev_get_bdevs", name="R")
+    assert (raid["num_blocks"], raid["assigned_rate_limits"]["rw_ios_per_sec"]) == (64, 1000)

@@ -15,9 +15,11 @@
 #include "weft/clock.h"
 #include "weft/uuid.h"
 
-static const char *const harmless[] = { "nvmf_",          "bdev_null_",         "bdev_delay_",
-					"bdev_error_",    "bdev_set_qos_limit", "bdev_get_",
-					"framework_get_", "thread_get_",        "rpc_get_" };
+static const char *const harmless[] = {
+	"nvmf_",      "bdev_null_",         "bdev_delay_", "bdev_error_",    "bdev_passthru_",
+	"bdev_raid_", "bdev_set_qos_limit", "bdev_get_",   "framework_get_", "thread_get_",
+	"rpc_get_"
+};
 static const char *const sections[] = { "{\"name\":\"bdev\"}", "{\"name\":\"nvmf\"}" };
 static uint32_t uuid_count;
 

@@ -81,7 +81,6 @@ static const struct kind {
 	const char *name; /* digits may follow it */
 	weft_ini_reader *read;
 	const char *tuning; /* keys without effect, each between spaces */
-	bool is_stacked;    /* those that follow each other here are read in the file's order */
 } kinds[] = {
 	{ "Global", read_global, " TpointGroupMask SharedMemoryID LogFacility Comment " },
 	{ "Malloc", weft_ini_malloc },
@@ -89,9 +88,9 @@ static const struct kind {
 	{ "AIO", weft_ini_aio },
 	{ "URING", weft_ini_uring },
 	{ "Nvme", weft_ini_nvme, " AdminPollRate IOPollRate DelayCmdSubmit RetryCount NvmeRetryCount " },
-	{ "Split", weft_ini_split, .is_stacked = true },
-	{ "Passthru", weft_ini_passthru, .is_stacked = true },
-	{ "RAID", weft_ini_raid, .is_stacked = true },
+	{ "Split", weft_ini_split },
+	{ "Passthru", weft_ini_passthru },
+	{ "RAID", weft_ini_raid },
 	{ "Nvmf", weft_ini_nvmf, " AcceptorPollRate AcceptorCore ConnectionScheduler IOUnitSize " },
 	{ "Transport", weft_ini_transport, " IOUnitSize NumSharedBuffers BufCacheSize " },
 	{ "Subsystem", weft_ini_subsystem, " Core Mode " },
@@ -147,7 +146,7 @@ static void read_kind(struct weft_config *config, const struct weft_list *sectio
 	weft_list_for_each(section, sections, struct weft_ini_section, link) {
 		const struct kind *kind = kind_of(section);
 
-		if (!kind || (kind != wanted && !(kind->is_stacked && wanted->is_stacked)))
+		if (kind != wanted)
 			continue;
 		if (kind->read) {
 			kind->read(config, section);
@@ -172,9 +171,7 @@ void weft_config_add_ini(struct weft_config *config, char *text)
 	/* It makes each Listen line imply its transport. */
 	weft_config_add(config, &(struct weft_place){ .line = 1 }, &weft_method_set_nvmf_target_options,
 			NULL);
-	for (const struct kind *kind = kinds; kind < kinds + WEFT_COUNT_OF(kinds); kind++) {
-		if (!kind->is_stacked || !kind[-1].is_stacked)
-			read_kind(config, &sections, kind);
-	}
+	for (const struct kind *kind = kinds; kind < kinds + WEFT_COUNT_OF(kinds); kind++)
+		read_kind(config, &sections, kind);
 	weft_ini_free(&sections);
 }

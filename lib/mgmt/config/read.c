@@ -3,6 +3,7 @@
 
 #include "mgmt/config/calls.h"
 #include "mgmt/config/older.h"
+#include "mgmt/config/order.h"
 #include "mgmt/config/text.h"
 #include "util/common.h"
 
@@ -51,6 +52,7 @@ struct weft_config *weft_config_read(const char *path, enum weft_config_mode mod
 		return NULL;
 	if (add_file(config, error) == 0) {
 		weft_config_modernise(config, &(struct weft_implied_transports){ 0 });
+		weft_config_put_bases_first(config);
 		if (!config->problem_count || mode == WEFT_CONFIG_LIST)
 			return config;
 		*error = config->first_problem;
