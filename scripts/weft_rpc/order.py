@@ -1,4 +1,4 @@
-"""SPDK saves a stacked bdev before its base, and makes it when that appears. Here the base must come first."""
+"""SPDK saves a stacked bdev before its base, and makes it when that appears. Here the base comes first."""
 
 import string
 from typing import Any
