@@ -62,6 +62,20 @@ prepare_guest() {
 	test/vm/build-siw
 }
 
+# Installing its package would start a Prometheus server, so this only takes the one program out of it.
+unpack_promtool() {
+	! command -v promtool >/dev/null && [[ ! -x build/prometheus/usr/bin/promtool ]] || return 0
+	echo "Unpacking promtool in build/prometheus"
+	rm -rf build/prometheus
+	mkdir -p build/prometheus
+	(
+		cd build/prometheus
+		apt-get -qq download prometheus 2>/dev/null || { apt_get update && apt-get -qq download prometheus; }
+		dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
+		rm prometheus_*.deb
+	)
+}
+
 # Runs each argument as a command, and fails if any did once all have ended.
 at_once() {
 	local command pid pids=() status=0
@@ -79,6 +93,7 @@ case $* in
 '') install_packages "${packages[@]}" ;;
 --tests)
 	install_packages "${packages[@]}" "${test_packages[@]}"
+	unpack_promtool
 	at_once install_python_tools prepare_guest 'scripts/fetch-fio-source.sh build/fio'
 	;;
 *) die "usage: install-deps.sh [--tests]" ;;

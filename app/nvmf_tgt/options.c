@@ -8,6 +8,7 @@
 #include "bdev/nvme/nvme.h"
 #include "env/cpu.h"
 #include "host/pcie/scan.h"
+#include "mgmt/metrics/server.h"
 #include "mgmt/modules.h"
 #include "util/common.h"
 #include "util/log.h"
@@ -197,6 +198,9 @@ int options_parse(struct options *options, int argc, char **argv, struct weft_er
 	if (check_conflicts(options, error) ||
 	    cores_choose(&options->cores, given[FLAG_CPUMASK], given[FLAG_LCORES], error) ||
 	    check_main_core(options, error) || choose_memory(options, error) || choose_drives(given, error))
+		return error->code;
+	if (given[FLAG_METRICS_LISTEN] &&
+	    weft_metrics_parse_address(&(struct weft_address){ 0 }, given[FLAG_METRICS_LISTEN], error))
 		return error->code;
 	options->mgmt = choose_mgmt(given);
 	for (int flag = FLAG_FIRST_WITHOUT_EFFECT; flag < FLAG_COUNT; flag++) {

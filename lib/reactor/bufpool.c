@@ -23,13 +23,13 @@ static const uint32_t class_bytes[WEFT_BUF_CLASSES] = { WEFT_BUF_SMALL, WEFT_BUF
 struct size_class {
 	struct weft_buffers *free; /* last freed first, as it is likeliest to be in the cache */
 	uint32_t free_count;
-	uint32_t reserve;
+	uint32_t count, reserve;
+	struct weft_counter in_use;
 	struct weft_list turns; /* accounts, within their share, whose oldest wait is for this class */
 };
 
 struct weft_bufpool {
 	struct size_class classes[WEFT_BUF_CLASSES];
-	struct weft_counter in_use;
 	uint32_t waiting;
 	struct weft_reactor *reactor;
 	struct weft_task serve;
@@ -92,7 +92,7 @@ static struct weft_buffers *take(struct weft_buf_account *account, uint32_t leng
 	}
 	class->free_count -= first->count;
 	account->held[index] += first->count;
-	weft_counter_add(&account->pool->in_use, first->count);
+	weft_counter_add(&class->in_use, first->count);
 	return first;
 }
 
@@ -182,7 +182,7 @@ void weft_buffers_release(struct weft_buf_account *account, struct weft_buffers 
 	unsigned count = buffers->count;
 
 	discharge(account, buffers);
-	weft_counter_sub(&pool->in_use, count);
+	weft_counter_sub(&class->in_use, count);
 	while (count--) {
 		struct weft_buffers *next = buffers->next;
 
@@ -225,6 +225,7 @@ static void cut_buffers(struct weft_bufpool *pool, const uint32_t counts[WEFT_BU
 	for (unsigned index = 0; index < WEFT_BUF_CLASSES; index++) {
 		struct size_class *class = &pool->classes[index];
 
+		class->count = counts[index];
 		class->reserve = counts[index] / RESERVE_FRACTION;
 		weft_list_init(&class->turns);
 		end += (size_t)counts[index] * class_bytes[index];
@@ -279,5 +280,17 @@ struct weft_region *weft_bufpool_region(const struct weft_bufpool *pool)
 
 uint64_t weft_bufpool_in_use(const struct weft_bufpool *pool)
 {
-	return weft_counter_get(&pool->in_use);
+	uint64_t count = 0;
+
+	for (unsigned i = 0; i < WEFT_BUF_CLASSES; i++)
+		count += weft_bufpool_class_use(pool, i).in_use;
+	return count;
+}
+
+struct weft_buf_class_use weft_bufpool_class_use(const struct weft_bufpool *pool, unsigned size_class)
+{
+	const struct size_class *class = &pool->classes[size_class];
+
+	return (struct weft_buf_class_use){ class_bytes[size_class], class->count,
+					    weft_counter_get(&class->in_use) };
 }

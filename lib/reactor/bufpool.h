@@ -53,8 +53,14 @@ void weft_bufpool_destroy(struct weft_bufpool *pool);
 
 struct weft_region *weft_bufpool_region(const struct weft_bufpool *pool);
 
+struct weft_buf_class_use {
+	uint32_t size_bytes, count;
+	uint64_t in_use;
+};
+
 /* Any thread. */
 uint64_t weft_bufpool_in_use(const struct weft_bufpool *pool);
+struct weft_buf_class_use weft_bufpool_class_use(const struct weft_bufpool *pool, unsigned size_class);
 
 void weft_buf_account_init(struct weft_buf_account *account, struct weft_bufpool *pool,
 			   void (*granted)(struct weft_buf_wait *, struct weft_buffers *));

@@ -7,6 +7,7 @@
 #include "crypto/keyring.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
+#include "target/refusals.h"
 #include "util/iov.h"
 #include "util/log.h"
 #include "weft/worker.h"
@@ -19,7 +20,7 @@ struct weft_auth {
 	struct weft_job job;
 	struct weft_request *sending; /* while a worker has the rest */
 	atomic_bool cancelled;
-	bool logged;
+	bool reported;
 	struct weft_dhchap chap;
 };
 
@@ -33,25 +34,26 @@ static const struct weft_keys *keys_of(const struct weft_queue *queue)
 	return weft_subsystem_host_keys(ctrlr->subsystem, ctrlr->hostnqn);
 }
 
-static void log_failure(const struct weft_queue *queue, const char *reason)
+static void report_failure(struct weft_queue *queue, const char *reason)
 {
 	const struct weft_ctrlr *ctrlr = queue->admin.binding.ctrlr;
 	struct weft_auth *auth = queue->admin.auth;
 
-	if (!auth || !auth->logged)
-		weft_log_limited(WEFT_LOG_WARNING,
-				 "host %s at %s failed to authenticate on queue %u of %s: %s", ctrlr->hostnqn,
-				 weft_address_format(&queue->peer_address).full, queue->admin.binding.qid,
-				 ctrlr->subsystem->nqn, reason);
+	if (auth && auth->reported)
+		return;
+	weft_log_limited(WEFT_LOG_WARNING, "host %s at %s failed to authenticate on queue %u of %s: %s",
+			 ctrlr->hostnqn, weft_address_format(&queue->peer_address).full,
+			 queue->admin.binding.qid, ctrlr->subsystem->nqn, reason);
+	weft_refusal_note_queue(queue, NULL, NULL, WEFT_REFUSED_AUTHENTICATION, reason);
 	if (auth)
-		auth->logged = true;
+		auth->reported = true;
 }
 
 static void overdue(struct weft_timer *timer)
 {
 	struct weft_queue *queue = weft_container_of(timer, struct weft_queue, admin.auth_timer);
 
-	log_failure(queue, "it has not done so within 10 seconds");
+	report_failure(queue, "it has not done so within 10 seconds");
 	weft_queue_evict(queue);
 }
 
@@ -116,7 +118,7 @@ static void answer_and_close(struct weft_request *request, uint16_t status, cons
 {
 	struct weft_queue *queue = request->queue;
 
-	log_failure(queue, reason);
+	report_failure(queue, reason);
 	weft_admin_finish(request, status);
 	weft_queue_evict(queue);
 }
@@ -139,7 +141,7 @@ static void conclude(struct weft_auth *auth, struct weft_request *request)
 	const struct weft_dhchap *chap = &auth->chap;
 
 	if (chap->state == WEFT_DHCHAP_FAILED)
-		log_failure(auth->queue, chap->fault);
+		report_failure(auth->queue, chap->fault);
 	if (chap->out_length || chap->state < WEFT_DHCHAP_SUCCEEDED)
 		weft_admin_finish(request, WEFT_NVME_SUCCESS);
 	else if (chap->state == WEFT_DHCHAP_SUCCEEDED)

@@ -5,6 +5,7 @@
 #include "target/auth.h"
 #include "target/commands.h"
 #include "target/ctrlr.h"
+#include "target/refusals.h"
 #include "util/iov.h"
 #include "util/log.h"
 
@@ -22,18 +23,20 @@ struct connect {
 	struct weft_nvmf_connect_data data;
 };
 
-static uint16_t refuse(const struct connect *connect, uint16_t status, const char *reason)
+static uint16_t refuse(const struct connect *connect, enum weft_refusal_cause cause, uint16_t status,
+		       const char *reason)
 {
 	weft_log_limited(WEFT_LOG_WARNING, "refused host %.256s at %s, for queue %u of %.256s: %s",
 			 connect->data.hostnqn, weft_address_format(&connect->queue->peer_address).full,
 			 connect->cmd.qid, connect->data.subnqn, reason);
+	weft_refusal_note_queue(connect->queue, connect->data.hostnqn, connect->data.subnqn, cause, reason);
 	return status;
 }
 
 static uint16_t refuse_parameter(const struct connect *connect, size_t where, const char *reason)
 {
 	connect->request->result = where;
-	return refuse(connect, WEFT_NVME_CONNECT_BAD_PARAMETER, reason);
+	return refuse(connect, WEFT_REFUSED_PROTOCOL, WEFT_NVME_CONNECT_BAD_PARAMETER, reason);
 }
 
 static uint16_t check_form(const struct connect *connect)
@@ -43,8 +46,8 @@ static uint16_t check_form(const struct connect *connect)
 	bool is_admin = connect->cmd.qid == 0;
 
 	if (connect->cmd.recfmt)
-		return WEFT_REFUSE(
-			refuse(connect, WEFT_NVME_CONNECT_BAD_FORMAT, "its record format is unknown"));
+		return WEFT_REFUSE(refuse(connect, WEFT_REFUSED_PROTOCOL, WEFT_NVME_CONNECT_BAD_FORMAT,
+					  "its record format is unknown"));
 	if (strnlen(data->subnqn, sizeof(data->subnqn)) > WEFT_NQN_MAX)
 		return WEFT_REFUSE(
 			refuse_parameter(connect, IN_DATA(subnqn), "the subsystem NQN is too long"));
@@ -120,13 +123,13 @@ static uint16_t join(const struct connect *connect, struct weft_ctrlr *ctrlr)
 static uint16_t connect_admin_queue(const struct connect *connect, struct weft_subsystem *subsystem)
 {
 	if (!weft_subsystem_allows_host(subsystem, connect->data.hostnqn))
-		return refuse(connect, WEFT_NVME_CONNECT_BAD_HOST,
+		return refuse(connect, WEFT_REFUSED_HOST, WEFT_NVME_CONNECT_BAD_HOST,
 			      "the host is not allowed; nvmf_subsystem_add_host would allow it");
 
 	struct weft_ctrlr *ctrlr = weft_ctrlr_create(subsystem, connect->queue, &connect->data);
 
 	if (!ctrlr)
-		return refuse(connect, WEFT_NVME_CONNECT_BUSY,
+		return refuse(connect, WEFT_REFUSED_RESOURCES, WEFT_NVME_CONNECT_BUSY,
 			      "no controller ID from min_cntlid to max_cntlid is free");
 	weft_ctrlr_set_kato(ctrlr, connect->cmd.kato_ms);
 	return join(connect, ctrlr);
@@ -203,7 +206,7 @@ static uint16_t join_when_clear(const struct connect *connect, struct weft_ctrlr
 	bool waited = connect->request->admin.waited;
 
 	if (has_old_queues(ctrlr))
-		return waited ? refuse(connect, WEFT_NVME_CONNECT_BUSY,
+		return waited ? refuse(connect, WEFT_REFUSED_RESOURCES, WEFT_NVME_CONNECT_BUSY,
 				       "the queues of its last connection have yet to close")
 			      : keep_waiting(connect, ctrlr, OLD_QUEUES_WAIT_NS);
 	if (weft_ctrlr_find_queue(ctrlr, connect->cmd.qid))
@@ -229,10 +232,11 @@ static uint16_t connect_io_queue(const struct connect *connect, const struct wef
 		return refuse_parameter(connect, IN_DATA(hostid),
 					"that controller belongs to another host ID");
 	if (ctrlr->secure != (connect->queue->psk != NULL))
-		return refuse(connect, WEFT_NVME_CONNECT_BAD_HOST,
+		return refuse(connect, WEFT_REFUSED_TLS, WEFT_NVME_CONNECT_BAD_HOST,
 			      "either all of a controller's queues have TLS, or none");
 	if (!weft_ctrlr_takes_io_queues(ctrlr))
-		return refuse(connect, WEFT_NVME_COMMAND_SEQUENCE_ERROR, "the controller is not enabled");
+		return refuse(connect, WEFT_REFUSED_PROTOCOL, WEFT_NVME_COMMAND_SEQUENCE_ERROR,
+			      "the controller is not enabled");
 	if (connect->cmd.qid > ctrlr->transport->opts.max_io_qpairs_per_ctrlr)
 		return WEFT_REFUSE(refuse_parameter(connect, IN_COMMAND(qid),
 						    "the queue ID is above max_io_qpairs_per_ctrlr"));
@@ -253,14 +257,17 @@ uint16_t weft_cmd_connect(struct weft_request *request)
 
 	struct weft_subsystem *subsystem = weft_subsystem_find(connect.data.subnqn);
 
-	if (!subsystem)
-		return refuse_parameter(&connect, IN_DATA(subnqn), "there is no such subsystem");
+	if (!subsystem) {
+		request->result = IN_DATA(subnqn);
+		return refuse(&connect, WEFT_REFUSED_SUBSYSTEM, WEFT_NVME_CONNECT_BAD_PARAMETER,
+			      "there is no such subsystem");
+	}
 	if (connect.queue->psk &&
 	    !weft_secure_channel_vouches_for(connect.queue, subsystem, connect.data.hostnqn))
-		return refuse(&connect, WEFT_NVME_CONNECT_BAD_HOST,
+		return refuse(&connect, WEFT_REFUSED_TLS, WEFT_NVME_CONNECT_BAD_HOST,
 			      "its TLS identity and key are not those of that host on that subsystem");
 	if (!weft_subsystem_listens_on(subsystem, &connect.queue->listen_address))
-		return refuse(&connect, WEFT_NVME_CONNECT_BAD_HOST,
+		return refuse(&connect, WEFT_REFUSED_SUBSYSTEM, WEFT_NVME_CONNECT_BAD_HOST,
 			      "the subsystem does not listen on that address; nvmf_subsystem_add_listener "
 			      "would make it");
 	return connect.cmd.qid ? connect_io_queue(&connect, subsystem)

@@ -5,6 +5,7 @@
 
 #include "target/access.h"
 #include "target/group.h"
+#include "target/roster.h"
 #include "target/tenant.h"
 #include "util/log.h"
 
@@ -112,6 +113,7 @@ void weft_ctrlr_add_queue(struct weft_queue *queue)
 		ctrlr->info.io_queues++;
 		ctrlr->open_io_queues++;
 		ctrlr->unflushed = true;
+		weft_roster_add_queue(queue, ctrlr->hostnqn);
 		group->admin.io_queues++;
 		group->admin.current_io_queues++;
 	} else {
@@ -135,6 +137,7 @@ void weft_ctrlr_remove_queue(struct weft_queue *queue)
 	weft_list_remove(&queue->admin.ctrlr_link);
 	if (queue->admin.binding.qid) {
 		ctrlr->info.io_queues--;
+		weft_roster_remove_queue(queue);
 		queue->group->admin.current_io_queues--;
 	} else {
 		queue->group->admin.current_admin_queues--;

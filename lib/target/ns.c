@@ -7,6 +7,7 @@
 #include "target/ana.h"
 #include "target/commands.h"
 #include "target/io.h"
+#include "target/meter.h"
 #include "target/ns_identity.h"
 #include "target/qos.h"
 #include "target/reservation/reservation.h"
@@ -57,6 +58,13 @@ bool weft_ns_is_retiring(const struct weft_ns *ns)
 	return weft_list_linked(&ns->retiring_link);
 }
 
+static void free_ns(struct weft_ns *ns)
+{
+	weft_gate_free(ns->gate);
+	free(ns->meters);
+	free(ns);
+}
+
 void weft_ns_unhold(struct weft_ns *ns)
 {
 	if (--ns->holds)
@@ -67,8 +75,7 @@ void weft_ns_unhold(struct weft_ns *ns)
 	weft_subsystem_unhold(ns->subsystem);
 	weft_masking_clear(&ns->masking);
 	weft_reservations_close(ns->reservations);
-	weft_gate_free(ns->gate);
-	free(ns);
+	free_ns(ns);
 }
 
 static void fence_passed(struct weft_msg *msg)
@@ -78,7 +85,8 @@ static void fence_passed(struct weft_msg *msg)
 
 void weft_ns_unpin(struct weft_ns_slot *slot)
 {
-	if (--slot->pins == 0 && weft_unlikely(slot->fenced))
+	weft_counter_sub(&slot->pins, 1);
+	if (weft_unlikely(slot->fenced) && weft_counter_get(&slot->pins) == 0)
 		weft_reactor_post(weft_admin_reactor(), &slot->fence, fence_passed);
 }
 
@@ -97,7 +105,7 @@ static void fence_slot(struct weft_msg *msg)
 	weft_ns_pin(slot)->fenced = true;
 	weft_consumer_retire(&slot->consumer, slot->group);
 	weft_list_for_each(queue, &slot->group->queues, struct weft_queue, group_link) {
-		if (slot->pins == 1)
+		if (weft_counter_get(&slot->pins) == 1)
 			break;
 		interrupt_pinned(slot, queue);
 	}
@@ -258,9 +266,8 @@ int weft_subsystem_add_ns(struct weft_subsystem *subsystem, const struct weft_ns
 	if (!ns)
 		return weft_fail(error, -ENOMEM, "no memory for a namespace");
 	describe(ns, subsystem, opts, nsid);
-	if (claim(ns, error)) {
-		weft_gate_free(ns->gate);
-		free(ns);
+	if (weft_meter_add_ns(ns, error) || claim(ns, error)) {
+		free_ns(ns);
 		return error->code;
 	}
 	publish(ns);

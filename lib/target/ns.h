@@ -11,6 +11,7 @@
 #include "target/subsystem.h"
 
 struct weft_gate;
+struct weft_ns_meter;
 
 enum {
 	WEFT_NS_IDENTIFIERS = 3
@@ -18,7 +19,7 @@ enum {
 
 struct weft_ns_slot {
 	_Alignas(WEFT_CACHE_LINE) struct weft_bdev_channel *channel;
-	uint32_t pins;
+	struct weft_counter pins;
 	bool fenced;
 	struct weft_consumer consumer;
 	struct weft_ns *ns;
@@ -32,6 +33,7 @@ struct weft_ns {
 	uint32_t serial; /* tells it from the last billions that have had its NSID */
 	_Atomic uint64_t blocks;
 	uint8_t block_shift;
+	struct weft_ns_meter *meters; /* by reactor, once metering is on */
 	struct weft_stragglers stragglers;
 	_Atomic(struct weft_gate *) gate;
 	struct weft_ns_opts opts;
@@ -75,7 +77,7 @@ static inline struct weft_ns_slot *weft_ns_slot(struct weft_ns *ns, const struct
 
 static inline struct weft_ns_slot *weft_ns_pin(struct weft_ns_slot *slot)
 {
-	slot->pins++;
+	weft_counter_add(&slot->pins, 1);
 	return slot;
 }
 

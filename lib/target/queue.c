@@ -6,6 +6,7 @@
 #include "target/group.h"
 #include "target/overlap.h"
 #include "target/qos.h"
+#include "target/refusals.h"
 #include "target/stall.h"
 #include "util/log.h"
 
@@ -35,10 +36,8 @@ static WEFT_COLD void make_request(struct weft_queue *queue)
 	weft_list_append(&queue->free_requests, &request->link);
 }
 
-static void note_command(struct weft_queue *queue)
+static void note_command(struct weft_queue *queue, uint64_t now_ns)
 {
-	uint64_t now_ns = weft_reactor_now_ns(queue->reactor);
-
 	if (++queue->sqhd == queue->binding.entries)
 		queue->sqhd = 0;
 	if (weft_unlikely(now_ns - queue->heard_ns >= HEARD_STEP_NS) && queue->binding.ctrlr) {
@@ -68,9 +67,10 @@ struct weft_request *weft_queue_take_request(struct weft_queue *queue)
 	request->verdict = WEFT_NVME_SUCCESS;
 	request->length = 0;
 	request->result = 0;
+	request->arrived_ns = weft_reactor_now_ns(queue->reactor);
 	queue->in_use++;
 	weft_counter_add(&queue->group->requests_in_use, 1);
-	note_command(queue);
+	note_command(queue, request->arrived_ns);
 	return request;
 }
 
@@ -152,6 +152,8 @@ void weft_queue_close(struct weft_queue *queue, const char *reason)
 		return;
 	queue->state = WEFT_QUEUE_CLOSING;
 	log_closing(queue, reason);
+	if (reason && !queue->binding.ctrlr)
+		weft_refusal_post(queue, WEFT_REFUSED_PROTOCOL, reason);
 	weft_timer_start(queue->reactor, &queue->timer, LINGER_NS, linger_expired);
 	weft_fused_abandon(queue);
 	weft_queue_for_each_request(request, queue) {

@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 
 #include "target/request.h"
+#include "target/traffic.h"
 #include "util/common.h"
 #include "weft/target.h"
 
@@ -20,6 +21,7 @@ struct weft_ctrlr;
 struct weft_dma_domain;
 struct weft_poll_group;
 struct weft_psk;
+struct weft_roster_entry;
 struct weft_subsystem;
 struct weft_transport;
 
@@ -83,6 +85,7 @@ struct weft_queue {
 	struct weft_task settle;
 	struct weft_list group_link;
 	struct weft_msg closing_msg, drained_msg;
+	struct weft_traffic_counters traffic; /* see target/meter.h */
 
 	/* Fixed before the queue is admitted. */
 	struct weft_address listen_address, local_address, peer_address;
@@ -91,8 +94,9 @@ struct weft_queue {
 	/* The admin reactor's. */
 	struct {
 		struct weft_queue_binding binding;
-		bool adopted, closing;
-		struct weft_list link, ctrlr_link;
+		bool adopted, closing, refused;
+		struct weft_list link, ctrlr_link, roster_link;
+		struct weft_roster_entry *roster_entry; /* of an I/O queue */
 		struct weft_request *waiting_connect;
 		struct weft_timer connect_timer, auth_timer;
 		struct weft_auth *auth; /* the transaction that is under way */

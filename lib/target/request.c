@@ -7,6 +7,7 @@
 #include "target/fused.h"
 #include "target/group.h"
 #include "target/io.h"
+#include "target/meter.h"
 #include "target/qos.h"
 #include "util/iov.h"
 
@@ -105,6 +106,7 @@ void weft_request_complete(struct weft_request *request, uint16_t status)
 	if (weft_unlikely(status != WEFT_NVME_SUCCESS))
 		status = note_failure(request, status);
 	request->status = status;
+	weft_meter_request(request);
 	request->state = WEFT_REQUEST_RESPONDING;
 	request->partly_sent = request->seen_on_wire = false;
 	if (!weft_request_returns_data(request))

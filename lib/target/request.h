@@ -75,13 +75,14 @@ struct weft_request {
 	uint16_t index; /* within the queue */
 	uint32_t length;
 	uint64_t result;
+	uint64_t arrived_ns;
 
 	const struct iovec *iov;
 	struct iovec one_piece; /* the vector, unless it is the pool's */
 	struct weft_region *region;
 	struct weft_consumer *consumer; /* from asking for buffers until it has no more use for memory */
-	struct weft_buffers *buffers;
 	union {
+		struct weft_buffers *buffers; /* while its memory is the pool's */
 		struct weft_buf_wait wait;
 		struct weft_gate_wait *at_gate;
 	};

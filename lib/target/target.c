@@ -3,7 +3,10 @@
 
 #include "env/nic.h"
 #include "target/discovery.h"
+#include "target/meter.h"
 #include "target/placement.h"
+#include "target/refusals.h"
+#include "target/roster.h"
 #include "target/subsystem.h"
 
 static struct weft_target_opts target_opts;
@@ -56,6 +59,9 @@ int weft_target_stop(uint64_t timeout_ms, struct weft_error *error)
 	if (!weft_transports_destroy())
 		return weft_fail(error, -ETIMEDOUT,
 				 "an RDMA device does not answer; look in the kernel's log");
+	weft_metering_stop();
+	weft_roster_clear();
+	weft_refusals_clear();
 	weft_placement_stop();
 	weft_poll_groups_destroy();
 	return 0;

@@ -8,7 +8,7 @@ import sys
 from contextlib import closing
 from typing import Any
 
-from . import about, commands, completion, config, export, modules
+from . import about, commands, completion, config, export, modules, status_tree, top
 from .client import Client, CommandError, DryRunClient, SocketClient
 from .schema import Schema
 
@@ -88,6 +88,8 @@ def build_parser() -> Parser:
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     export.add_commands(subparsers)
     config.add_commands(subparsers)
+    status_tree.add_command(subparsers)
+    top.add_command(subparsers)
     for method in Schema().methods:
         commands.add_command(subparsers, method)
     return parser

@@ -15,6 +15,10 @@ class CommandError(Exception):
     """A failure to show to the user as it is."""
 
 
+class RefusedError(CommandError):
+    """The target answered, with an error."""
+
+
 def describe_refusal(method: str, error: dict[str, Any]) -> str:
     reason = f": {error['data']}" if error.get("data") else ""
     return f"{method} failed{reason} ({error['message']}, code {error['code']})"
@@ -95,7 +99,7 @@ def _result_of(method: str, line: bytes) -> Any:
     try:
         reply = json.loads(line)
         if "error" in reply:
-            raise CommandError(describe_refusal(method, reply["error"]))
+            raise RefusedError(describe_refusal(method, reply["error"]))
         return reply["result"]
     except (ValueError, TypeError, KeyError, AttributeError):
         raise CommandError(f"the answer to {method} is not JSON-RPC: {line[:80]!r}") from None

@@ -3,6 +3,8 @@
  *
  *   rdma_costs                    prints the tables of verbs and of memory
  *   rdma_costs WORKLOAD DEPTH     runs one workload for callgrind, and prints its name and the number of I/Os
+ *
+ * With METERING in the environment, commands are counted as for --metrics-listen.
  */
 #include <malloc.h>
 #include <stdio.h>
@@ -10,6 +12,7 @@
 
 #include "../unit/support/rdma_host.h"
 #include "reactor/loop.h"
+#include "target/meter.h"
 #include "util/common.h"
 
 enum {
@@ -79,7 +82,10 @@ static void run(struct host_queue *queue, const struct workload *workload, unsig
 
 static struct host_queue *start(void)
 {
+	struct weft_error error;
+
 	rig_start((struct fake_traits){ 0 });
+	FAKE_REQUIRE(!getenv("METERING") || weft_metering_start(&error) == 0, "metering did not start");
 	return host_open(ENTRIES);
 }
 

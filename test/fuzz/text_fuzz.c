@@ -6,6 +6,8 @@
 
 #include "crypto/psk.h"
 #include "env/cpu.h"
+#include "mgmt/metrics/samples.h"
+#include "mgmt/metrics/server.h"
 #include "rpc/parse.h"
 #include "rpc/scan.h"
 #include "rpc/write.h"
@@ -43,6 +45,18 @@ static void try_address(const char *text)
 	if (is_accepted(weft_address_parse(&address, "rdma", NULL, "192.0.2.1", text, &error), &error))
 		REQUIRE(weft_address_port(&address) == strtoul(text, NULL, 10), "port '%s' was misread",
 			text);
+}
+
+static void try_metrics_address(const char *text)
+{
+	struct weft_address address;
+	struct weft_error error = { 0 };
+
+	if (!is_accepted(weft_metrics_parse_address(&address, text, &error), &error))
+		return;
+	require_address_round_trip(&address);
+	REQUIRE(weft_address_port(&address) == strtoul(strrchr(text, ':') + 1, NULL, 10), "'%s' was misread",
+		text);
 }
 
 static void try_trid(const char *text)
@@ -97,6 +111,34 @@ static void try_escape(const char *text)
 	for (const char *at = escaped; *at; at++)
 		REQUIRE(!iscntrl((unsigned char)*at), "a control character was not escaped");
 	free(escaped);
+}
+
+/* Reading it back shows that no two names share a label. */
+static void try_label(const char *text)
+{
+	struct weft_samples samples = { 0 };
+	size_t length = strnlen(text, WEFT_LABEL_VALUE_MAX), read = 0;
+
+	weft_samples_push(&samples, "l", text);
+	weft_buffer_append(&samples.labels, "", 1);
+
+	const char *at = samples.labels.data + strlen("l=\"");
+
+	for (; *at != '"'; at++, read++) {
+		char byte = *at;
+
+		REQUIRE(!iscntrl((unsigned char)byte), "a label has a control character");
+		if (strncmp(at, "\\\\x", 3) == 0) {
+			byte = (char)strtoul((const char[]){ at[3], at[4], '\0' }, NULL, 16);
+			at += 4;
+		} else if (byte == '\\') {
+			byte = *++at;
+			REQUIRE(byte == '"', "a label has a stray backslash");
+		}
+		REQUIRE(read < length && byte == text[read], "a label changed its text");
+	}
+	REQUIRE(read == length && strcmp(at, "\",") == 0, "a label ends early");
+	weft_samples_clear(&samples);
 }
 
 /* As from a saved configuration. The caller frees it. */
@@ -156,9 +198,11 @@ static void try_tls_identity(const char *text)
 
 void fuzz_one(struct input *input)
 {
-	static void (*const parsers[])(const char *text) = { try_address,     try_trid,   try_cpu_mask,
-							     try_uuid,        try_nqn,    try_escape,
-							     try_json_string, try_secret, try_tls_identity };
+	static void (*const parsers[])(const char *text) = {
+		try_address, try_trid,        try_cpu_mask, try_uuid,         try_nqn,
+		try_escape,  try_json_string, try_secret,   try_tls_identity, try_metrics_address,
+		try_label
+	};
 	char *text = take_text(input);
 
 	for (size_t i = 0; i < WEFT_COUNT_OF(parsers); i++)

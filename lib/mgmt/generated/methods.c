@@ -2084,6 +2084,36 @@ const struct weft_rpc_method weft_method_thread_get_stats = {
 	.is_query = true,
 };
 
+static int handle_nvmf_get_traffic(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_get_traffic(call);
+}
+
+const struct weft_rpc_method weft_method_nvmf_get_traffic = {
+	.name = "nvmf_get_traffic",
+	.params = &no_params,
+	.handle = handle_nvmf_get_traffic,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
+};
+
+static int handle_nvmf_get_refusals(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_get_refusals(call);
+}
+
+const struct weft_rpc_method weft_method_nvmf_get_refusals = {
+	.name = "nvmf_get_refusals",
+	.params = &no_params,
+	.handle = handle_nvmf_get_refusals,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.is_query = true,
+};
+
 static const struct weft_rpc_field log_set_print_level_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_log_set_print_level, level, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "ERROR", WEFT_LOG_ERROR }, { "WARNING", WEFT_LOG_WARNING }, { "NOTICE", WEFT_LOG_NOTICE }, { "INFO", WEFT_LOG_INFO }, { "DEBUG", WEFT_LOG_DEBUG }, { NULL, 0 } } },
 };
@@ -2473,6 +2503,8 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_framework_get_waiting,
 	&weft_method_framework_get_reactors,
 	&weft_method_thread_get_stats,
+	&weft_method_nvmf_get_traffic,
+	&weft_method_nvmf_get_refusals,
 	&weft_method_log_set_print_level,
 	&weft_method_log_get_print_level,
 	&weft_method_log_set_level,

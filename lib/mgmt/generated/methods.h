@@ -826,6 +826,8 @@ int weft_handle_framework_get_config(struct weft_rpc_call *call, const struct we
 int weft_handle_framework_get_waiting(struct weft_rpc_call *call);
 int weft_handle_framework_get_reactors(struct weft_rpc_call *call);
 int weft_handle_thread_get_stats(struct weft_rpc_call *call);
+int weft_handle_nvmf_get_traffic(struct weft_rpc_call *call);
+int weft_handle_nvmf_get_refusals(struct weft_rpc_call *call);
 int weft_handle_log_set_print_level(struct weft_rpc_call *call, const struct weft_params_log_set_print_level *params);
 int weft_handle_log_get_print_level(struct weft_rpc_call *call);
 int weft_handle_log_set_level(struct weft_rpc_call *call, const struct weft_params_log_set_level *params);
@@ -925,6 +927,8 @@ extern const struct weft_rpc_method weft_method_framework_get_config;
 extern const struct weft_rpc_method weft_method_framework_get_waiting;
 extern const struct weft_rpc_method weft_method_framework_get_reactors;
 extern const struct weft_rpc_method weft_method_thread_get_stats;
+extern const struct weft_rpc_method weft_method_nvmf_get_traffic;
+extern const struct weft_rpc_method weft_method_nvmf_get_refusals;
 extern const struct weft_rpc_method weft_method_log_set_print_level;
 extern const struct weft_rpc_method weft_method_log_get_print_level;
 extern const struct weft_rpc_method weft_method_log_set_level;

@@ -1,12 +1,146 @@
 #include "mgmt/metrics/server.h"
 
 #include <errno.h>
+#include <microhttpd.h>
+#include <stdio.h>
 
-int weft_metrics_start(const char *address, struct weft_error *error)
+#include "mgmt/metrics/scrape.h"
+#include "sock/sock.h"
+#include "target/meter.h"
+#include "util/log.h"
+
+enum {
+	CONNECTIONS_MAX = 16,
+	CONNECTION_BYTES = 32 << 10, /* for a request's headers, then for the pieces of its answer */
+	IDLE_SECONDS = 10,
+};
+
+static struct MHD_Daemon *server;
+
+/* Takes the response, which may be NULL. MHD_NO closes the connection. */
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
+			       struct MHD_Response *response, const char *type)
 {
-	return weft_fail(error, -ENOTSUP, "metrics cannot be served yet");
+	if (!response)
+		return MHD_NO;
+
+	enum MHD_Result result = MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+
+	if (result == MHD_YES && status == MHD_HTTP_METHOD_NOT_ALLOWED)
+		result = MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	if (result == MHD_YES)
+		result = MHD_queue_response(connection, status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *text)
+{
+	return respond(connection, status,
+		       MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY),
+		       "text/plain; charset=utf-8");
+}
+
+static ssize_t read_scrape(void *scrape, uint64_t offset, char *text, size_t size)
+{
+	ssize_t length = weft_scrape_read(scrape, text, size);
+
+	if (length < 0)
+		return MHD_CONTENT_READER_END_WITH_ERROR;
+	return length ?: MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+static void free_scrape(void *scrape)
+{
+	weft_scrape_free(scrape);
+}
+
+static enum MHD_Result send_metrics(struct MHD_Connection *connection)
+{
+	struct weft_error error;
+	struct weft_scrape *scrape = weft_scrape_begin(&error);
+
+	if (!scrape)
+		return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, error.text);
+
+	struct MHD_Response *response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, CONNECTION_BYTES,
+									  read_scrape, scrape, free_scrape);
+
+	if (!response)
+		weft_scrape_free(scrape);
+	return respond(connection, MHD_HTTP_OK, response, "text/plain; version=0.0.4; charset=utf-8");
+}
+
+/* Answering as soon as the headers are in leaves any body unread, and ends the connection afterwards. */
+static enum MHD_Result on_request(void *unused, struct MHD_Connection *connection, const char *path,
+				  const char *method, const char *version, const char *body,
+				  size_t *body_size, void **state)
+{
+	if (strcmp(path, "/metrics") != 0)
+		return refuse(connection, MHD_HTTP_NOT_FOUND, "the metrics are at /metrics\n");
+	if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+		return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "the metrics can only be read\n");
+	return send_metrics(connection);
+}
+
+int weft_metrics_parse_address(struct weft_address *address, const char *text, struct weft_error *error)
+{
+	const char *colon = strrchr(text, ':');
+	char ip[sizeof(((struct weft_address_text *)NULL)->traddr)];
+
+	if (colon && (size_t)(colon - text) < sizeof(ip)) {
+		snprintf(ip, sizeof(ip), "%.*s", (int)(colon - text), text);
+		/* Without brackets, the end of an IPv6 address could pass for a port. */
+		if ((ip[0] == '[' || !strchr(ip, ':')) &&
+		    weft_address_parse(address, "TCP", NULL, ip, colon + 1, error) == 0)
+			return 0;
+	}
+	return weft_fail(
+		error, -EINVAL,
+		"--metrics-listen '%.100s' is not a numeric address with a port from 1 to 65535, such as "
+		"127.0.0.1:9420, 0.0.0.0:9420 or [::1]:9420",
+		text);
+}
+
+static int start_metering(struct weft_error *error)
+{
+	weft_admin_lock();
+
+	int status = weft_metering_start(error);
+
+	weft_admin_unlock();
+	return status;
+}
+
+int weft_metrics_start(const char *text, struct weft_error *error)
+{
+	struct weft_address address;
+	struct weft_error failure;
+
+	if (weft_metrics_parse_address(&address, text, error) || start_metering(error))
+		return error->code;
+
+	int listener = weft_sock_listen(&address, &(struct weft_sock_opts){ 0 }, &failure);
+
+	if (listener < 0)
+		return weft_fail(error, listener, "--metrics-listen: %s", failure.text);
+	/* With poll(), since hosts take the descriptors that select() could watch. */
+	server = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request, NULL,
+				  MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
+				  (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+				  (size_t)CONNECTION_BYTES, MHD_OPTION_CONNECTION_TIMEOUT,
+				  (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+	/* The library closes the socket after some failures only, and the process is about to end. */
+	if (!server)
+		return weft_fail(error, -EAGAIN,
+				 "--metrics-listen: no thread, memory or descriptor for the server");
+	weft_log(WEFT_LOG_NOTICE, "serving metrics at http://%s/metrics", text);
+	return 0;
 }
 
 void weft_metrics_stop(void)
 {
+	if (server)
+		MHD_stop_daemon(server);
+	server = NULL;
 }

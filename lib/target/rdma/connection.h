@@ -10,8 +10,7 @@ enum {
 
 struct weft_rdma_request {
 	struct weft_request request;
-	struct weft_rdma_receive *capsule; /* until its buffer is put back */
-	uint64_t arrived_ns;
+	struct weft_rdma_receive *capsule;      /* until its buffer is put back */
 	const struct weft_nvme_sgl *descriptor; /* the first one whose data has not all been posted */
 	uint32_t descriptor_offset;
 	uint32_t posted_bytes;

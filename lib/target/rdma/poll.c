@@ -107,7 +107,6 @@ static bool start_command(struct weft_rdma_connection *connection, struct weft_r
 	struct weft_rdma_request *rdma = weft_rdma_request_of(request);
 
 	memcpy(&request->cmd, weft_rdma_sge_bytes(&receive->head), sizeof(request->cmd));
-	rdma->arrived_ns = weft_reactor_now_ns(queue->reactor);
 	if (bytes > sizeof(request->cmd)) {
 		start_with_data(rdma, receive, bytes - sizeof(request->cmd));
 	} else {

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "target/rdma/connection.h"
+#include "target/refusals.h"
 #include "util/log.h"
 
 struct rdma_port {
@@ -19,8 +20,15 @@ struct early_offer {
 	struct weft_rdma_offer offer;
 };
 
-static void turn_away(struct rdma_cm_id *id, enum weft_rdma_reject_status status, const char *reason)
+static void turn_away(const struct rdma_port *port, struct rdma_cm_id *id,
+		      enum weft_rdma_reject_status status, const char *reason)
 {
+	struct weft_address peer;
+
+	weft_address_set(&peer, WEFT_TRTYPE_RDMA, rdma_get_peer_addr(id));
+	weft_refusal_note(&(struct weft_attempt){ &port->port.address, &peer },
+			  status == WEFT_RDMA_NO_RESOURCES ? WEFT_REFUSED_RESOURCES : WEFT_REFUSED_PROTOCOL,
+			  reason);
 	weft_rdma_reject(id, status, reason);
 	rdma_destroy_id(id);
 }
@@ -30,11 +38,11 @@ static void take_offer(struct rdma_port *port, struct weft_rdma_offer offer)
 	struct weft_rdma_adapter *adapter = weft_rdma_adapter_find(port->target, offer.id->verbs);
 
 	if (!adapter || adapter->state != WEFT_RDMA_READY)
-		turn_away(offer.id, WEFT_RDMA_NO_RESOURCES,
+		turn_away(port, offer.id, WEFT_RDMA_NO_RESOURCES,
 			  adapter && adapter->state == WEFT_RDMA_UNUSABLE ? adapter->error.text
 									  : "its device is not in use");
 	else if (weft_rdma_admit(&port->port, adapter, offer))
-		turn_away(offer.id, WEFT_RDMA_NO_RESOURCES, "there is no memory for it");
+		turn_away(port, offer.id, WEFT_RDMA_NO_RESOURCES, "there is no memory for it");
 }
 
 static void take_or_keep_offer(struct rdma_port *port, struct weft_rdma_offer offer)
@@ -62,18 +70,18 @@ static void on_connect_request(struct rdma_port *port, const struct rdma_cm_even
 
 	id->context = NULL; /* it began as the listener's */
 	if (param->private_data_len < sizeof(*request))
-		turn_away(id, WEFT_RDMA_BAD_LENGTH, "its private data is shorter than 32 bytes");
+		turn_away(port, id, WEFT_RDMA_BAD_LENGTH, "its private data is shorter than 32 bytes");
 	else if (request->recfmt)
-		turn_away(id, WEFT_RDMA_BAD_RECFMT, "its private data has an unknown format");
+		turn_away(port, id, WEFT_RDMA_BAD_RECFMT, "its private data has an unknown format");
 	else if (request->qid > opts->max_io_qpairs_per_ctrlr)
-		turn_away(id, WEFT_RDMA_BAD_QID, "its queue ID is above max_io_qpairs_per_ctrlr");
+		turn_away(port, id, WEFT_RDMA_BAD_QID, "its queue ID is above max_io_qpairs_per_ctrlr");
 	else if (entries < 2 || entries > (request->qid ? opts->max_queue_depth : opts->max_aq_depth))
-		turn_away(id, WEFT_RDMA_BAD_HSQSIZE,
+		turn_away(port, id, WEFT_RDMA_BAD_HSQSIZE,
 			  "its queue size is below 2, or above max_queue_depth or max_aq_depth");
 	else if (request->hrqsize < request->hsqsize)
-		turn_away(id, WEFT_RDMA_BAD_HRQSIZE, "it has room for fewer responses than commands");
+		turn_away(port, id, WEFT_RDMA_BAD_HRQSIZE, "it has room for fewer responses than commands");
 	else if (param->initiator_depth == 0)
-		turn_away(id, WEFT_RDMA_BAD_IRD, "it allows no RDMA READ");
+		turn_away(port, id, WEFT_RDMA_BAD_IRD, "it allows no RDMA READ");
 	else
 		take_or_keep_offer(port,
 				   (struct weft_rdma_offer){ id, (uint16_t)entries, param->initiator_depth });
@@ -167,7 +175,7 @@ void weft_rdma_stop_listening(struct weft_port *base)
 	struct rdma_port *port = weft_container_of(base, struct rdma_port, port);
 
 	weft_list_for_each_safe(early, &port->early_offers, struct early_offer, link) {
-		turn_away(early->offer.id, WEFT_RDMA_NO_RESOURCES, "its listener has been removed");
+		turn_away(port, early->offer.id, WEFT_RDMA_NO_RESOURCES, "its listener has been removed");
 		free(early);
 	}
 	if (port->id)

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "target/rdma/connection.h"
+#include "target/refusals.h"
 #include "util/log.h"
 
 enum {
@@ -143,6 +144,12 @@ static int create_resources(struct weft_rdma_connection *connection, struct weft
 	return connection->completions ? create_queue_pair(connection, send_depth, error) : error->code;
 }
 
+static void reject_in_lane(struct weft_rdma_connection *connection, const char *reason)
+{
+	weft_refusal_post(&connection->queue, WEFT_REFUSED_RESOURCES, reason);
+	weft_rdma_reject(connection->offer.id, WEFT_RDMA_NO_RESOURCES, reason);
+}
+
 static void create_in_lane(struct weft_job *job)
 {
 	struct weft_rdma_connection *connection = connection_of(job);
@@ -150,7 +157,7 @@ static void create_in_lane(struct weft_job *job)
 
 	connection->job_status = create_resources(connection, &error);
 	if (connection->job_status)
-		weft_rdma_reject(connection->offer.id, WEFT_RDMA_NO_RESOURCES, error.text);
+		reject_in_lane(connection, error.text);
 }
 
 static void set_ack_timeout(struct rdma_cm_id *id, uint32_t timeout_ms)
@@ -198,8 +205,7 @@ static void answer_in_lane(struct weft_job *job)
 
 	connection->job_status = connection->job_status ?: accept_offer(connection);
 	if (connection->job_status)
-		weft_rdma_reject(connection->offer.id, WEFT_RDMA_NO_RESOURCES,
-				 strerror(-connection->job_status));
+		reject_in_lane(connection, strerror(-connection->job_status));
 	else
 		shorten_retry_delay(connection);
 }

@@ -25,7 +25,7 @@ void weft_rdma_release(struct weft_rdma_connection *connection, struct weft_rdma
 	rdma->answered = false;
 	weft_counter_add(&counters->requests, 1);
 	weft_counter_add(&counters->request_latency_ns,
-			 weft_reactor_now_ns(connection->queue.reactor) - rdma->arrived_ns);
+			 weft_reactor_now_ns(connection->queue.reactor) - rdma->request.arrived_ns);
 	weft_request_release(&rdma->request);
 }
 

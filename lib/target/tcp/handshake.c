@@ -6,6 +6,7 @@
 
 #include "sock/tls.h"
 #include "target/auth.h"
+#include "target/refusals.h"
 #include "target/tcp/connection.h"
 #include "util/log.h"
 #include "weft/worker.h"
@@ -15,7 +16,8 @@
 struct handshake {
 	struct weft_list link;
 	const struct weft_port *port;
-	struct weft_address peer;
+	struct weft_address address,
+		peer; /* the first is the port's, which may go before the handshake does */
 	struct weft_timer deadline;
 	struct weft_job job;
 	bool with_worker; /* who then has the rest */
@@ -49,6 +51,8 @@ static void refuse(struct handshake *handshake, const char *reason)
 {
 	weft_log_limited(WEFT_LOG_WARNING, "the TLS handshake with %s failed: %s",
 			 weft_address_format(&handshake->peer).full, reason);
+	weft_refusal_note(&(struct weft_attempt){ &handshake->address, &handshake->peer }, WEFT_REFUSED_TLS,
+			  reason);
 	drop(handshake);
 }
 
@@ -129,6 +133,7 @@ int weft_tcp_begin_handshake(const struct weft_port *port, struct weft_sock *soc
 		return -ENOMEM;
 	}
 	handshake->port = port;
+	handshake->address = port->address;
 	handshake->peer = secure->peer;
 	handshake->sock = secure;
 	handshake->job = (struct weft_job){

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "target/refusals.h"
 #include "target/tcp/connection.h"
 #include "target/tcp/handshake.h"
 #include "util/log.h"
@@ -52,6 +53,8 @@ static void accept_connections(struct weft_watch *watch, unsigned events)
 	weft_log_limited(WEFT_LOG_ERROR, "cannot take a connection on %s: %s%s",
 			 weft_address_format(&port->port.address).full, strerror(-status),
 			 status == -EMFILE ? "; raise the limit with `ulimit -n` or LimitNOFILE" : "");
+	weft_refusal_note(&(struct weft_attempt){ &port->port.address }, WEFT_REFUSED_RESOURCES,
+			  strerror(-status));
 	/* The listener stays ready, so without a pause we would spin. */
 	weft_waitset_change(admin_waitset(), watch, 0);
 	weft_timer_start(weft_admin_reactor(), &port->pause, ACCEPT_PAUSE_NS, resume_accepting);

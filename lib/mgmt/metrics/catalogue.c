@@ -1,0 +1,288 @@
+#include "mgmt/metrics/catalogue.h"
+
+#include "weft/version.h"
+
+static void put(struct weft_samples *out, uint64_t value)
+{
+	weft_samples_put(out, "", weft_decimal(value));
+}
+
+static void put_by(struct weft_samples *out, const char *label, const char *label_value, uint64_t value)
+{
+	weft_samples_put_with(out, "", label, label_value, weft_decimal(value));
+}
+
+/* ---- The process ---- */
+
+static void build_info(struct weft_samples *out, const void *item)
+{
+	put_by(out, "version", WEFT_VERSION, 1);
+}
+
+static void connections_accepted(struct weft_samples *out, const void *item)
+{
+	const struct weft_process_figures *process = item;
+
+	put_by(out, "kind", "admin", process->admin_connects);
+	put_by(out, "kind", "io", process->io_connects);
+}
+
+static void connections_refused(struct weft_samples *out, const void *item)
+{
+	const struct weft_process_figures *process = item;
+
+	for (enum weft_trtype trtype = 0; trtype < WEFT_TRTYPE_COUNT; trtype++) {
+		size_t mark = weft_samples_push(out, "trtype", weft_trtype_name(trtype));
+
+		for (enum weft_refusal_cause cause = 0; cause < WEFT_REFUSAL_CAUSES; cause++)
+			put_by(out, "cause", weft_refusal_cause_name(cause),
+			       process->refusals[trtype][cause]);
+		weft_samples_pop(out, mark);
+	}
+}
+
+/* ---- Reactors ---- */
+
+static void reactor_busy(struct weft_samples *out, const void *item)
+{
+	const struct weft_reactor_figures *reactor = item;
+
+	weft_samples_push_uint(out, "cpu", (unsigned)reactor->info.cpu);
+	weft_samples_put(out, "", weft_decimal_seconds(reactor->info.busy_ns));
+}
+
+static void reactor_connections(struct weft_samples *out, const void *item)
+{
+	const struct weft_reactor_figures *reactor = item;
+
+	put_by(out, "kind", "admin", reactor->group.current_admin_queues);
+	put_by(out, "kind", "io", reactor->group.current_io_queues);
+	put_by(out, "kind", "connecting", reactor->group.current_unconnected_queues);
+}
+
+static void reactor_buffers(struct weft_samples *out, const void *item)
+{
+	const struct weft_buf_class_use *classes = ((const struct weft_reactor_figures *)item)->buffers;
+
+	for (unsigned i = 0; i < WEFT_BUF_CLASSES; i++)
+		put_by(out, "size", weft_decimal(classes[i].size_bytes).text, classes[i].count);
+}
+
+static void reactor_buffers_in_use(struct weft_samples *out, const void *item)
+{
+	const struct weft_buf_class_use *classes = ((const struct weft_reactor_figures *)item)->buffers;
+
+	for (unsigned i = 0; i < WEFT_BUF_CLASSES; i++)
+		put_by(out, "size", weft_decimal(classes[i].size_bytes).text, classes[i].in_use);
+}
+
+static void reactor_waiting(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_reactor_figures *)item)->group.waiting_for_buffer);
+}
+
+static void reactor_buffer_waits(struct weft_samples *out, const void *item)
+{
+	const struct weft_reactor_figures *reactor = item;
+	uint64_t waits = 0;
+
+	for (enum weft_trtype trtype = 0; trtype < WEFT_TRTYPE_COUNT; trtype++)
+		waits += reactor->group.buffer_waits[trtype];
+	put(out, waits);
+}
+
+/* ---- What namespaces and hosts have in common ---- */
+
+static void put_commands(struct weft_samples *out, const struct weft_traffic *traffic)
+{
+	for (enum weft_traffic_op op = 0; op < WEFT_TRAFFIC_OPS; op++)
+		put_by(out, "op", weft_traffic_op_name(op), traffic->op[op].commands);
+}
+
+static void put_bytes(struct weft_samples *out, const struct weft_traffic *traffic)
+{
+	for (enum weft_traffic_op op = WEFT_TRAFFIC_WRITE; op <= WEFT_TRAFFIC_READ; op++)
+		put_by(out, "op", weft_traffic_op_name(op), traffic->op[op].bytes);
+}
+
+static void put_errors(struct weft_samples *out, const struct weft_traffic *traffic)
+{
+	for (enum weft_traffic_error error = 0; error < WEFT_TRAFFIC_ERRORS; error++)
+		put_by(out, "cause", weft_traffic_error_name(error), traffic->errors[error]);
+}
+
+/* ---- Subsystems and namespaces ---- */
+
+static void subsystem_controllers(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_subsystem_figures *)item)->controllers);
+}
+
+static void ns_info(struct weft_samples *out, const void *item)
+{
+	const struct weft_ns_figures *ns = item;
+	char uuid[WEFT_UUID_TEXT_SIZE];
+
+	weft_uuid_format(&ns->uuid, uuid);
+	weft_samples_push(out, "bdev", ns->bdev);
+	put_by(out, "uuid", uuid, 1);
+}
+
+static void ns_size(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_ns_figures *)item)->size_bytes);
+}
+
+static void ns_pending(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_ns_figures *)item)->io.pending);
+}
+
+static void ns_commands(struct weft_samples *out, const void *item)
+{
+	put_commands(out, &((const struct weft_ns_figures *)item)->io.traffic);
+}
+
+static void ns_bytes(struct weft_samples *out, const void *item)
+{
+	put_bytes(out, &((const struct weft_ns_figures *)item)->io.traffic);
+}
+
+static void ns_errors(struct weft_samples *out, const void *item)
+{
+	put_errors(out, &((const struct weft_ns_figures *)item)->io.traffic);
+}
+
+/* The count comes from the buckets, so that it agrees with them even if a command was answered meanwhile. */
+static void put_histogram(struct weft_samples *out, const uint64_t buckets[WEFT_LATENCY_BUCKETS],
+			  uint64_t sum_ns)
+{
+	uint64_t count = 0;
+
+	for (unsigned i = 0; i < WEFT_LATENCY_BUCKETS; i++) {
+		struct weft_decimal end = weft_decimal_seconds(weft_latency_bucket_end_ns(i));
+
+		count += buckets[i];
+		weft_samples_put_with(out, "_bucket", "le", i == WEFT_LATENCY_BUCKETS - 1 ? "+Inf" : end.text,
+				      weft_decimal(count));
+	}
+	weft_samples_put(out, "_sum", weft_decimal_seconds(sum_ns));
+	weft_samples_put(out, "_count", weft_decimal(count));
+}
+
+static void ns_latency(struct weft_samples *out, const void *item)
+{
+	const struct weft_ns_traffic *io = &((const struct weft_ns_figures *)item)->io;
+
+	for (enum weft_traffic_op op = 0; op < WEFT_TRAFFIC_OPS; op++) {
+		if (!io->traffic.op[op].commands)
+			continue;
+
+		size_t mark = weft_samples_push(out, "op", weft_traffic_op_name(op));
+
+		put_histogram(out, io->latencies[op], io->traffic.op[op].latency_ns);
+		weft_samples_pop(out, mark);
+	}
+}
+
+/* ---- Hosts ---- */
+
+static void host_io_queues(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_host_traffic *)item)->io_queues);
+}
+
+static void host_commands(struct weft_samples *out, const void *item)
+{
+	put_commands(out, &((const struct weft_host_traffic *)item)->traffic);
+}
+
+static void host_bytes(struct weft_samples *out, const void *item)
+{
+	put_bytes(out, &((const struct weft_host_traffic *)item)->traffic);
+}
+
+static void host_errors(struct weft_samples *out, const void *item)
+{
+	put_errors(out, &((const struct weft_host_traffic *)item)->traffic);
+}
+
+static void host_latency(struct weft_samples *out, const void *item)
+{
+	const struct weft_host_traffic *host = item;
+
+	for (enum weft_traffic_op op = 0; op < WEFT_TRAFFIC_OPS; op++)
+		weft_samples_put_with(out, "", "op", weft_traffic_op_name(op),
+				      weft_decimal_seconds(host->traffic.op[op].latency_ns));
+}
+
+const struct weft_metric weft_metrics[] = {
+	{ "weft_build_info", "gauge", WEFT_SNAPSHOT_PROCESS, build_info, "The version, as a label." },
+	{ "weft_connections_accepted_total", "counter", WEFT_SNAPSHOT_PROCESS, connections_accepted,
+	  "Connect commands that succeeded." },
+	{ "weft_connections_refused_total", "counter", WEFT_SNAPSHOT_PROCESS, connections_refused,
+	  "Attempts to connect that were turned away." },
+
+	{ "weft_reactor_busy_seconds_total", "counter", WEFT_SNAPSHOT_REACTORS, reactor_busy,
+	  "Time in turns that found work." },
+	{ "weft_reactor_connections", "gauge", WEFT_SNAPSHOT_REACTORS, reactor_connections,
+	  "Open TCP connections and RDMA queue pairs." },
+	{ "weft_reactor_buffers", "gauge", WEFT_SNAPSHOT_REACTORS, reactor_buffers,
+	  "I/O buffers, free or not, by their size in bytes." },
+	{ "weft_reactor_buffers_in_use", "gauge", WEFT_SNAPSHOT_REACTORS, reactor_buffers_in_use,
+	  "I/O buffers that commands hold." },
+	{ "weft_reactor_commands_waiting", "gauge", WEFT_SNAPSHOT_REACTORS, reactor_waiting,
+	  "Commands that are waiting for a buffer." },
+	{ "weft_reactor_buffer_waits_total", "counter", WEFT_SNAPSHOT_REACTORS, reactor_buffer_waits,
+	  "Commands that had to wait for a buffer." },
+
+	{ "weft_subsystem_controllers", "gauge", WEFT_SNAPSHOT_SUBSYSTEMS, subsystem_controllers,
+	  "Controllers: one for each path of each connected host." },
+
+	{ "weft_namespace_info", "gauge", WEFT_SNAPSHOT_NAMESPACES, ns_info,
+	  "The bdev and the UUID, as labels." },
+	{ "weft_namespace_size_bytes", "gauge", WEFT_SNAPSHOT_NAMESPACES, ns_size, "The capacity." },
+	{ "weft_namespace_commands_pending", "gauge", WEFT_SNAPSHOT_NAMESPACES, ns_pending,
+	  "Commands that the bdev has now." },
+	{ "weft_namespace_commands_total", "counter", WEFT_SNAPSHOT_NAMESPACES, ns_commands,
+	  "I/O commands answered, with any status." },
+	{ "weft_namespace_bytes_total", "counter", WEFT_SNAPSHOT_NAMESPACES, ns_bytes,
+	  "Data of the reads and writes that succeeded." },
+	{ "weft_namespace_errors_total", "counter", WEFT_SNAPSHOT_NAMESPACES, ns_errors,
+	  "I/O commands that failed." },
+	{ "weft_namespace_latency_seconds", "histogram", WEFT_SNAPSHOT_NAMESPACES, ns_latency,
+	  "Time from the arrival of a command until its response is ready." },
+
+	{ "weft_host_io_queues", "gauge", WEFT_SNAPSHOT_HOSTS, host_io_queues,
+	  "I/O queues, on all subsystems." },
+	{ "weft_host_commands_total", "counter", WEFT_SNAPSHOT_HOSTS, host_commands,
+	  "I/O commands answered, with any status." },
+	{ "weft_host_bytes_total", "counter", WEFT_SNAPSHOT_HOSTS, host_bytes,
+	  "Data of the reads and writes that succeeded." },
+	{ "weft_host_errors_total", "counter", WEFT_SNAPSHOT_HOSTS, host_errors,
+	  "I/O commands that failed." },
+	{ "weft_host_latency_seconds_total", "counter", WEFT_SNAPSHOT_HOSTS, host_latency,
+	  "The sum of the latencies of the commands answered." },
+	{ NULL },
+};
+
+static void push_identity(struct weft_samples *out, enum weft_snapshot_part part, const void *item)
+{
+	if (part == WEFT_SNAPSHOT_REACTORS) {
+		weft_samples_push_uint(out, "reactor", ((const struct weft_reactor_figures *)item)->index);
+	} else if (part == WEFT_SNAPSHOT_SUBSYSTEMS) {
+		weft_samples_push(out, "subnqn", ((const struct weft_subsystem_figures *)item)->nqn);
+	} else if (part == WEFT_SNAPSHOT_NAMESPACES) {
+		weft_samples_push(out, "subnqn", ((const struct weft_ns_figures *)item)->subnqn);
+		weft_samples_push_uint(out, "nsid", ((const struct weft_ns_figures *)item)->nsid);
+	} else if (part == WEFT_SNAPSHOT_HOSTS) {
+		weft_samples_push(out, "hostnqn", ((const struct weft_host_traffic *)item)->nqn);
+	}
+}
+
+void weft_metric_write(const struct weft_metric *metric, struct weft_samples *out, const void *item)
+{
+	push_identity(out, metric->part, item);
+	metric->write(out, item);
+	weft_samples_pop(out, 0);
+}

@@ -1,0 +1,100 @@
+#include "mgmt/metrics/snapshot.h"
+
+#include <errno.h>
+
+#include "target/group.h"
+#include "target/subsystem.h"
+
+static const size_t item_sizes[WEFT_SNAPSHOT_PARTS] = {
+	[WEFT_SNAPSHOT_PROCESS] = sizeof(struct weft_process_figures),
+	[WEFT_SNAPSHOT_REACTORS] = sizeof(struct weft_reactor_figures),
+	[WEFT_SNAPSHOT_SUBSYSTEMS] = sizeof(struct weft_subsystem_figures),
+	[WEFT_SNAPSHOT_NAMESPACES] = sizeof(struct weft_ns_figures),
+	[WEFT_SNAPSHOT_HOSTS] = sizeof(struct weft_host_traffic),
+};
+
+static void add(struct weft_snapshot *snapshot, enum weft_snapshot_part part, const void *item)
+{
+	weft_buffer_append(&snapshot->parts[part], item, item_sizes[part]);
+}
+
+static void add_reactor(struct weft_snapshot *snapshot, unsigned index, struct weft_process_figures *process)
+{
+	struct weft_reactor_figures figures = { .index = index,
+						.info = weft_reactor_get_info(weft_reactor_at(index)),
+						.group = weft_poll_group_get_stats(index) };
+
+	for (unsigned i = 0; i < WEFT_BUF_CLASSES; i++)
+		figures.buffers[i] = weft_bufpool_class_use(weft_poll_group_at(index)->io_pool, i);
+	process->admin_connects += figures.group.admin_queues;
+	process->io_connects += figures.group.io_queues;
+	add(snapshot, WEFT_SNAPSHOT_REACTORS, &figures);
+}
+
+static void add_namespace(struct weft_snapshot *snapshot, const struct weft_subsystem *subsystem,
+			  const struct weft_ns_opts *ns)
+{
+	const struct weft_bdev_info *bdev = weft_bdev_get_info(ns->bdev);
+	struct weft_ns_figures figures = { .nsid = ns->nsid,
+					   .uuid = ns->uuid,
+					   .size_bytes = weft_bdev_num_blocks(ns->bdev) * bdev->block_size,
+					   .io = weft_meter_read_ns(subsystem, ns->nsid) };
+
+	memcpy(figures.subnqn, subsystem->nqn, sizeof(figures.subnqn));
+	memcpy(figures.bdev, bdev->name, sizeof(figures.bdev));
+	add(snapshot, WEFT_SNAPSHOT_NAMESPACES, &figures);
+}
+
+static void add_subsystem(struct weft_snapshot *snapshot, const struct weft_subsystem *subsystem)
+{
+	struct weft_subsystem_figures figures = { .controllers = subsystem->ctrlr_count };
+
+	memcpy(figures.nqn, subsystem->nqn, sizeof(figures.nqn));
+	add(snapshot, WEFT_SNAPSHOT_SUBSYSTEMS, &figures);
+	for (const struct weft_ns_opts *ns = NULL;
+	     (ns = weft_subsystem_next_ns(subsystem, ns ? ns->nsid : 0));)
+		add_namespace(snapshot, subsystem, ns);
+}
+
+static void add_host(const struct weft_host_traffic *host, void *snapshot)
+{
+	add(snapshot, WEFT_SNAPSHOT_HOSTS, host);
+}
+
+int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error)
+{
+	struct weft_process_figures process = { 0 };
+
+	*snapshot = (struct weft_snapshot){ .taken_ns = weft_clock_ns() };
+	if (weft_metering_start(error))
+		return error->code;
+	for (unsigned i = 0; i < weft_reactor_count() && weft_poll_group_at(i); i++)
+		add_reactor(snapshot, i, &process);
+	for (const struct weft_subsystem *subsystem = NULL; (subsystem = weft_subsystem_next(subsystem));)
+		add_subsystem(snapshot, subsystem);
+	weft_roster_visit(add_host, snapshot);
+	for (enum weft_trtype trtype = 0; trtype < WEFT_TRTYPE_COUNT; trtype++) {
+		for (enum weft_refusal_cause cause = 0; cause < WEFT_REFUSAL_CAUSES; cause++)
+			process.refusals[trtype][cause] = weft_refusal_count(trtype, cause);
+	}
+	add(snapshot, WEFT_SNAPSHOT_PROCESS, &process);
+	for (unsigned part = 0; part < WEFT_SNAPSHOT_PARTS; part++) {
+		if (snapshot->parts[part].failed)
+			return weft_fail(error, -ENOMEM, "no memory for a copy of the counters");
+	}
+	return 0;
+}
+
+void weft_snapshot_clear(struct weft_snapshot *snapshot)
+{
+	for (unsigned part = 0; part < WEFT_SNAPSHOT_PARTS; part++)
+		weft_buffer_clear(&snapshot->parts[part]);
+}
+
+const void *weft_snapshot_item(const struct weft_snapshot *snapshot, enum weft_snapshot_part part,
+			       size_t index)
+{
+	const struct weft_buffer *items = &snapshot->parts[part];
+
+	return index < items->size / item_sizes[part] ? items->data + index * item_sizes[part] : NULL;
+}

@@ -1,0 +1,58 @@
+/* A copy of every figure that monitoring shows, so that it can be written out without the admin lock. */
+#pragma once
+
+#include "rpc/buffer.h"
+#include "target/meter.h"
+#include "target/refusals.h"
+#include "target/roster.h"
+
+enum weft_snapshot_part {
+	WEFT_SNAPSHOT_PROCESS,
+	WEFT_SNAPSHOT_REACTORS,
+	WEFT_SNAPSHOT_SUBSYSTEMS,
+	WEFT_SNAPSHOT_NAMESPACES,
+	WEFT_SNAPSHOT_HOSTS, /* of struct weft_host_traffic */
+	WEFT_SNAPSHOT_PARTS,
+};
+
+struct weft_process_figures {
+	uint64_t admin_connects, io_connects;
+	uint64_t refusals[WEFT_TRTYPE_COUNT][WEFT_REFUSAL_CAUSES];
+};
+
+struct weft_reactor_figures {
+	unsigned index;
+	struct weft_reactor_info info;
+	struct weft_poll_group_stats group;
+	struct weft_buf_class_use buffers[WEFT_BUF_CLASSES];
+};
+
+struct weft_subsystem_figures {
+	char nqn[WEFT_NQN_MAX + 1];
+	uint32_t controllers;
+};
+
+struct weft_ns_figures {
+	char subnqn[WEFT_NQN_MAX + 1];
+	uint32_t nsid;
+	char bdev[WEFT_BDEV_NAME_MAX + 1];
+	struct weft_uuid uuid;
+	uint64_t size_bytes;
+	struct weft_ns_traffic io;
+};
+
+struct weft_snapshot {
+	uint64_t taken_ns;
+	struct weft_buffer parts[WEFT_SNAPSHOT_PARTS];
+};
+
+/*
+ * In admin context. It starts metering, and waits for no reactor. Until the target has started, there is only
+ * the process. Clear the snapshot afterwards, even if this fails.
+ */
+int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error);
+void weft_snapshot_clear(struct weft_snapshot *snapshot);
+
+/* NULL after the last. */
+const void *weft_snapshot_item(const struct weft_snapshot *snapshot, enum weft_snapshot_part part,
+			       size_t index);

@@ -1,0 +1,108 @@
+#include "target/meter.h"
+
+#include <errno.h>
+
+#include "target/ns.h"
+
+struct weft_ns_meter {
+	_Alignas(WEFT_CACHE_LINE) struct weft_traffic_counters traffic;
+	struct weft_counter latencies[WEFT_TRAFFIC_OPS][WEFT_LATENCY_BUCKETS];
+};
+
+struct weft_metering weft_metering;
+
+static void count_command(struct weft_traffic_op_counters *counters, uint64_t bytes, uint64_t latency_ns)
+{
+	weft_counter_add(&counters->commands, 1);
+	weft_counter_add(&counters->bytes, bytes);
+	weft_counter_add(&counters->latency_ns, latency_ns);
+}
+
+static WEFT_COLD void count_error(const struct weft_request *request, struct weft_ns_meter *meter)
+{
+	enum weft_traffic_error error = weft_traffic_error_of(request->status);
+
+	weft_counter_add(&request->queue->traffic.errors[error], 1);
+	if (meter)
+		weft_counter_add(&meter->traffic.errors[error], 1);
+}
+
+/* One whose capsule arrived damaged is answered without having been parsed. */
+static bool is_io(const struct weft_request *request)
+{
+	return weft_likely(request->is_io) ||
+	       (request->queue->state == WEFT_QUEUE_IO && request->cmd.opcode != WEFT_NVME_FABRICS);
+}
+
+void weft_meter_count(const struct weft_request *request)
+{
+	if (!is_io(request))
+		return;
+
+	struct weft_queue *queue = request->queue;
+	const struct weft_ns *ns = weft_ns_find(queue->binding.subsystem, request->cmd.nsid);
+	struct weft_ns_meter *meter = ns ? &ns->meters[weft_reactor_index(queue->reactor)] : NULL;
+	unsigned op = WEFT_MIN(request->cmd.opcode, WEFT_TRAFFIC_OTHER);
+	uint64_t latency_ns = weft_reactor_now_ns(queue->reactor) - request->arrived_ns;
+	uint64_t bytes = request->length;
+
+	if (weft_unlikely(request->status != WEFT_NVME_SUCCESS)) {
+		count_error(request, meter);
+		bytes = 0;
+	}
+	count_command(&queue->traffic.op[op], bytes, latency_ns);
+	if (weft_unlikely(!meter))
+		return;
+	count_command(&meter->traffic.op[op], bytes, latency_ns);
+	weft_counter_add(&meter->latencies[op][weft_latency_bucket_of(latency_ns)], 1);
+}
+
+static int make_meters(struct weft_ns *ns, struct weft_error *error)
+{
+	if (!ns->meters)
+		ns->meters = weft_calloc_lines(weft_reactor_count() * sizeof(*ns->meters));
+	return ns->meters ? 0 : weft_fail(error, -ENOMEM, "no memory for a namespace's counters");
+}
+
+int weft_meter_add_ns(struct weft_ns *ns, struct weft_error *error)
+{
+	return weft_metering.on ? make_meters(ns, error) : 0;
+}
+
+int weft_metering_start(struct weft_error *error)
+{
+	if (weft_metering.on)
+		return 0;
+	for (struct weft_subsystem *subsystem = NULL; (subsystem = weft_subsystem_next(subsystem));) {
+		for (struct weft_ns *ns = NULL; (ns = weft_ns_after(subsystem, ns ? ns->opts.nsid : 0));) {
+			if (make_meters(ns, error))
+				return error->code;
+		}
+	}
+	/* Last, so that a reactor that sees it finds no namespace without meters. */
+	weft_metering.on = true;
+	return 0;
+}
+
+void weft_metering_stop(void)
+{
+	weft_metering.on = false;
+}
+
+struct weft_ns_traffic weft_meter_read_ns(const struct weft_subsystem *subsystem, uint32_t nsid)
+{
+	const struct weft_ns *ns = weft_ns_find(subsystem, nsid);
+	struct weft_ns_traffic sum = { 0 };
+
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		const struct weft_ns_meter *meter = &ns->meters[i];
+
+		weft_traffic_add(&sum.traffic, &meter->traffic);
+		for (unsigned op = 0; op < WEFT_TRAFFIC_OPS; op++) {
+			for (unsigned bucket = 0; bucket < WEFT_LATENCY_BUCKETS; bucket++)
+				sum.latencies[op][bucket] += weft_counter_get(&meter->latencies[op][bucket]);
+		}
+		sum.pending += weft_counter_get(&ns->slots[i].pins);
+	}
+	return sum;
+}

@@ -1,0 +1,34 @@
+"""Text and numbers for people to read."""
+
+import sys
+
+
+def printable(text: str) -> str:
+    """Hosts choose their own names, which must not reach a terminal as control sequences."""
+    encoding = sys.stdout.encoding
+    escaped = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return escaped.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _scaled(value: float, step: int, units: list[str]) -> str:
+    for unit in units[:-1]:
+        if value < 999.5:
+            return f"{value:.3g}{unit}"
+        value /= step
+    return f"{value:,.0f}{units[-1]}" if value >= 999.5 else f"{value:.3g}{units[-1]}"
+
+
+def count(value: float) -> str:
+    return _scaled(round(value, 1), 1000, ["", "k", "M"])
+
+
+def size(value: float) -> str:
+    return _scaled(round(value), 1024, [" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"])
+
+
+def duration(nanoseconds: float) -> str:
+    return _scaled(round(nanoseconds / 1000), 1000, [" us", " ms", " s"])
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

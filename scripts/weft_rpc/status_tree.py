@@ -1,0 +1,265 @@
+"""`status`: the configuration as a tree, with who is connected and who was refused."""
+
+import argparse
+import json
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .client import Client, CommandError, DryRunClient, RefusedError
+from .display import plural, printable, size
+
+Entry = dict[str, Any]
+
+RATES = {
+    "rw_ios_per_sec": "IOPS",
+    "rw_mbytes_per_sec": "MiB/s",
+    "r_mbytes_per_sec": "MiB/s of reads",
+    "w_mbytes_per_sec": "MiB/s of writes",
+}
+KEY_ROLES = {"psk": "TLS key", "dhchap_key": "DH-HMAC-CHAP key", "dhchap_ctrlr_key": "controller key"}
+
+
+@dataclass(frozen=True)
+class Node:
+    text: str
+    children: list["Node"] = field(default_factory=list)
+
+
+def _draw(node: Node, branches: tuple[str, str, str], indent: str = "") -> Iterator[str]:
+    fork, end, trunk = branches
+    for child in node.children:
+        is_last = child is node.children[-1]
+        yield indent + (end if is_last else fork) + printable(child.text)
+        yield from _draw(child, branches, indent + ("   " if is_last else trunk))
+
+
+def _describe(name: str, *facts: object) -> str:
+    """Leaves out the facts that are false or empty."""
+    text = ", ".join(str(fact) for fact in facts if fact)
+    return f"{name}: {text}" if text else name
+
+
+def _address(address: Entry) -> str:
+    if "trsvcid" not in address:
+        return f"{address['trtype']} {address['traddr']}"
+    ip = f"[{address['traddr']}]" if ":" in address["traddr"] else address["traddr"]
+    return f"{address['trtype']} {ip}:{address['trsvcid']}"
+
+
+def _limits(rates: Entry) -> str:
+    limits = [f"{rates[name]} {unit}" for name, unit in RATES.items() if rates.get(name)]
+    return "at most " + " and ".join(limits) if limits else ""
+
+
+def _transport(transport: Entry) -> Node:
+    queues = f"{transport['max_io_qpairs_per_ctrlr']} I/O queues of {transport['max_queue_depth']}"
+    transfers = f"transfers of {size(transport['max_io_size'])}"
+    capsules = f"{size(transport['in_capsule_data_size'])} in a capsule"
+    return Node(_describe(transport["trtype"], queues, transfers, capsules))
+
+
+def _backing(details: Entry) -> Iterator[str]:
+    """Each kind of bdev names what it stands on in its own way, but always as text."""
+    for key, value in details.items():
+        if isinstance(value, dict):
+            yield from _backing(value)
+        elif isinstance(value, str) and key not in ("name", "uuid"):
+            yield f"{key} {value}"
+        elif isinstance(value, list) and value:
+            names = [each.get("name") if isinstance(each, dict) else each for each in value]
+            if all(isinstance(name, str) for name in names):
+                yield f"{key} {' '.join(map(str, names))}"
+
+
+def _bdev(bdev: Entry) -> Node:
+    return Node(
+        _describe(
+            bdev["name"],
+            bdev["product_name"],
+            f"{size(bdev['num_blocks'] * bdev['block_size'])} in blocks of {bdev['block_size']}",
+            *_backing(bdev["driver_specific"]),
+            _limits(bdev["assigned_rate_limits"]),
+            not bdev["claimed"] and "unused",
+        )
+    )
+
+
+def _drive(drive: Entry) -> Node:
+    paths = []
+    for path in drive["ctrlrs"]:
+        paths.append(Node(_describe(_address(path["trid"]), path["trid"].get("subnqn"), path["state"])))
+        paths += [Node(_describe(_address(trid), "standby")) for trid in path.get("alternate_trids", [])]
+    return Node(drive["name"], paths)
+
+
+def _key(key: Entry) -> Node:
+    return Node(_describe(key["name"], "removed" if key.get("removed") else key.get("path")))
+
+
+def _referral(referral: Entry) -> Node:
+    secure = referral.get("secure_channel") and "TLS"
+    return Node(_describe(_address(referral["address"]), referral.get("subnqn"), secure))
+
+
+def _ana_states(listener: Entry, groups_in_use: set[int]) -> list[str]:
+    groups = defaultdict(list)
+    for each in listener.get("ana_states", []):
+        if each["ana_group"] in groups_in_use or not groups_in_use:
+            groups[each["ana_state"]].append(str(each["ana_group"]))
+    if len(groups) == 1:
+        return list(groups)
+    return [f"{state} for ANA group {' '.join(numbers)}" for state, numbers in groups.items()]
+
+
+def _listener(listener: Entry, groups_in_use: set[int]) -> Node:
+    secure = listener.get("secure_channel") and "TLS"
+    states = _ana_states(listener, groups_in_use)
+    return Node(_describe(f"listener {_address(listener['address'])}", secure, *states))
+
+
+def _namespace(namespace: Entry) -> Node:
+    viewers = " ".join(host["nqn"] for host in namespace.get("hosts", [])) or "no host"
+    return Node(
+        _describe(
+            f"namespace {namespace['nsid']}",
+            namespace["bdev_name"],
+            f"UUID {namespace['uuid']}",
+            "anagrpid" in namespace and f"ANA group {namespace['anagrpid']}",
+            namespace.get("read_only") and "read-only",
+            "ptpl_file" in namespace and f"reservations in {namespace['ptpl_file']}",
+            namespace.get("no_auto_visible") and f"visible to {viewers}",
+        )
+    )
+
+
+def _hosts(subsystem: Entry) -> Iterator[Node]:
+    for host in subsystem["hosts"]:
+        keys = [f"{role} {host[name]}" for name, role in KEY_ROLES.items() if name in host]
+        yield Node(_describe(f"allows {host['nqn']}", *keys))
+    for host in subsystem.get("host_rate_limits", []):
+        yield Node(_describe(f"limits {host['nqn']}", _limits(host)))
+
+
+def _controllers(queues: list[Entry]) -> Iterator[Node]:
+    by_controller = defaultdict(list)
+    for queue in queues:
+        by_controller[queue["cntlid"]].append(queue)
+    for cntlid, members in by_controller.items():
+        first = members[0]
+        yield Node(
+            _describe(
+                f"controller {cntlid}",
+                first["hostnqn"],
+                f"from {first['peer_address']['traddr']} to {_address(first['listen_address'])}",
+                plural(sum(queue["qid"] != 0 for queue in members), "I/O queue"),
+                first["state"] != "enabled" and first["state"],
+            )
+        )
+
+
+def _refusal(refusal: Entry) -> Node:
+    when = time.strftime("%Y-%m-%d %X", time.localtime(refusal["last_time"]))
+    origin = f"from {refusal['peer_address']['traddr']} " if "peer_address" in refusal else ""
+    return Node(
+        _describe(
+            f"{when} {origin}to {_address(refusal['listen_address'])}",
+            "hostnqn" in refusal and f"host {refusal['hostnqn']}",
+            "subnqn" in refusal and f"subsystem {refusal['subnqn']}",
+            refusal["count"] > 1 and f"{refusal['count']} times",
+        ),
+        [Node(refusal["reason"])],
+    )
+
+
+def _waiting(call: Entry) -> Node:
+    params = json.dumps(call.get("params") or {}, ensure_ascii=False)
+    return Node(f"{call['method']} {params}", [Node(call["reason"])])
+
+
+class Survey:
+    """Asks only what the target answers now, which its phase and --rpcs-allowed decide."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._methods = set(client.call("rpc_get_methods", {"current": True}))
+
+    def _about(self, subsystem: Entry, method: str) -> list[Entry]:
+        if method not in self._methods:
+            return []
+        try:
+            return list(self._client.call(method, {"nqn": subsystem["nqn"]}))
+        except RefusedError:  # It has been deleted since it was listed.
+            return []
+
+    def _subsystem(self, subsystem: Entry) -> Node:
+        namespaces = subsystem.get("namespaces", [])
+        groups = {namespace["anagrpid"] for namespace in namespaces if "anagrpid" in namespace}
+        listeners = self._about(subsystem, "nvmf_subsystem_get_listeners") or [
+            {"address": address} for address in subsystem["listen_addresses"]
+        ]
+        is_discovery = subsystem["subtype"] == "Discovery"
+        return Node(
+            _describe(
+                subsystem["nqn"],
+                not is_discovery and f"serial {subsystem['serial_number']}",
+                "any host may connect" if subsystem["allow_any_host"] else "",
+                not (subsystem["allow_any_host"] or subsystem["hosts"]) and "no host may connect",
+                not (listeners or is_discovery) and "no listener",
+            ),
+            [
+                *(_listener(listener, groups) for listener in listeners),
+                *map(_namespace, namespaces),
+                *_hosts(subsystem),
+                *_controllers(self._about(subsystem, "nvmf_subsystem_get_qpairs")),
+            ],
+        )
+
+    def _title(self) -> str:
+        name = self._client.call("spdk_get_version")["version"] if "spdk_get_version" in self._methods else ""
+        facts: list[str] = []
+        if "framework_start_init" in self._methods:
+            facts.append("waiting for framework_start_init")
+        if "framework_get_reactors" in self._methods:
+            load = self._client.call("framework_get_reactors")
+            cpus = " ".join(str(reactor["lcore"]) for reactor in load["reactors"])
+            facts += [f"pid {load['pid']}", f"{plural(len(load['reactors']), 'reactor')} on cpu {cpus}"]
+        return _describe(name or "weft", *facts)
+
+    def _sections(self) -> Iterable[Node]:
+        """What is wrong comes last, where a long tree leaves it on the screen."""
+        for title, method, describe, shown_if_empty in (
+            ("transports", "nvmf_get_transports", _transport, True),
+            ("keys", "keyring_get_keys", _key, False),
+            ("NVMe controllers", "bdev_nvme_get_controllers", _drive, False),
+            ("bdevs", "bdev_get_bdevs", _bdev, True),
+            ("subsystems", "nvmf_get_subsystems", self._subsystem, True),
+            ("referrals", "nvmf_discovery_get_referrals", _referral, False),
+            ("saved, but not brought back yet", "framework_get_waiting", _waiting, False),
+            ("refused connections", "nvmf_get_refusals", _refusal, True),
+        ):
+            if method not in self._methods:
+                continue
+            if entries := self._client.call(method):
+                yield Node(title, [describe(entry) for entry in entries])
+            elif shown_if_empty:
+                yield Node(f"{title}: none")
+
+    def tree(self) -> Node:
+        return Node(self._title(), list(self._sections()))
+
+
+def show(client: Client, args: argparse.Namespace) -> None:
+    if isinstance(client, DryRunClient):
+        raise CommandError("status depends on the target's answers, so it has no dry run")
+    root = Survey(client).tree()
+    branches = ("├─ ", "└─ ", "│  ") if sys.stdout.encoding.lower() == "utf-8" else ("|- ", "`- ", "|  ")
+    print(printable(root.text), *_draw(root, branches), sep="\n")
+
+
+def add_command(commands: "argparse._SubParsersAction[Any]") -> None:
+    summary = "Show the configuration as a tree, with who is connected and who was refused."
+    commands.add_parser("status", help=summary, description=summary).set_defaults(run=show)
