@@ -18,43 +18,50 @@ static void count_command(struct weft_traffic_op_counters *counters, uint64_t by
 	weft_counter_add(&counters->latency_ns, latency_ns);
 }
 
-static WEFT_COLD void count_error(const struct weft_request *request, struct weft_ns_meter *meter)
+/* Returns the namespace's meter, or NULL if the command names none. */
+static inline __attribute__((always_inline)) struct weft_ns_meter *count(const struct weft_request *request,
+									 uint64_t bytes)
 {
-	enum weft_traffic_error error = weft_traffic_error_of(request->status);
+	struct weft_queue *queue = request->queue;
+	unsigned reactor_index = weft_reactor_index(queue->reactor);
+	uint64_t latency_ns = weft_reactor_now_ns(queue->reactor) - request->arrived_ns;
+	size_t op = WEFT_MIN(request->cmd.opcode, WEFT_TRAFFIC_OTHER);
+	const struct weft_ns *ns = weft_ns_find(queue->binding.subsystem, request->cmd.nsid);
 
-	weft_counter_add(&request->queue->traffic.errors[error], 1);
+	count_command(&queue->traffic.op[op], bytes, latency_ns);
+	if (weft_unlikely(!ns))
+		return NULL;
+
+	struct weft_ns_meter *meter = &ns->meters[reactor_index];
+
+	count_command(&meter->traffic.op[op], bytes, latency_ns);
+	weft_counter_add(&meter->latencies[op][weft_latency_bucket_of(latency_ns)], 1);
+	return meter;
+}
+
+static WEFT_COLD void count_failure(const struct weft_request *request)
+{
+	struct weft_queue *queue = request->queue;
+
+	/* One whose capsule arrived damaged is answered before `is_io` is set. */
+	if (!request->is_io && (queue->state != WEFT_QUEUE_IO || request->cmd.opcode == WEFT_NVME_FABRICS))
+		return;
+
+	enum weft_traffic_error error = weft_traffic_error_of(request->status);
+	struct weft_ns_meter *meter = count(request, 0);
+
+	weft_counter_add(&queue->traffic.errors[error], 1);
 	if (meter)
 		weft_counter_add(&meter->traffic.errors[error], 1);
 }
 
-/* One whose capsule arrived damaged is answered without having been parsed. */
-static bool is_io(const struct weft_request *request)
+/* Out of line, so that it costs the callers no registers while metering is off. */
+__attribute__((noinline)) void weft_meter_count(const struct weft_request *request)
 {
-	return weft_likely(request->is_io) ||
-	       (request->queue->state == WEFT_QUEUE_IO && request->cmd.opcode != WEFT_NVME_FABRICS);
-}
-
-void weft_meter_count(const struct weft_request *request)
-{
-	if (!is_io(request))
-		return;
-
-	struct weft_queue *queue = request->queue;
-	const struct weft_ns *ns = weft_ns_find(queue->binding.subsystem, request->cmd.nsid);
-	struct weft_ns_meter *meter = ns ? &ns->meters[weft_reactor_index(queue->reactor)] : NULL;
-	unsigned op = WEFT_MIN(request->cmd.opcode, WEFT_TRAFFIC_OTHER);
-	uint64_t latency_ns = weft_reactor_now_ns(queue->reactor) - request->arrived_ns;
-	uint64_t bytes = request->length;
-
-	if (weft_unlikely(request->status != WEFT_NVME_SUCCESS)) {
-		count_error(request, meter);
-		bytes = 0;
-	}
-	count_command(&queue->traffic.op[op], bytes, latency_ns);
-	if (weft_unlikely(!meter))
-		return;
-	count_command(&meter->traffic.op[op], bytes, latency_ns);
-	weft_counter_add(&meter->latencies[op][weft_latency_bucket_of(latency_ns)], 1);
+	if (weft_unlikely(request->status != WEFT_NVME_SUCCESS))
+		count_failure(request);
+	else if (weft_likely(request->is_io))
+		count(request, request->length);
 }
 
 static int make_meters(struct weft_ns *ns, struct weft_error *error)

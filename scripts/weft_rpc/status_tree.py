@@ -164,15 +164,11 @@ def _controllers(queues: list[Entry]) -> Iterator[Node]:
 def _refusal(refusal: Entry) -> Node:
     when = time.strftime("%Y-%m-%d %X", time.localtime(refusal["last_time"]))
     origin = f"from {refusal['peer_address']['traddr']} " if "peer_address" in refusal else ""
-    return Node(
-        _describe(
-            f"{when} {origin}to {_address(refusal['listen_address'])}",
-            "hostnqn" in refusal and f"host {refusal['hostnqn']}",
-            "subnqn" in refusal and f"subsystem {refusal['subnqn']}",
-            refusal["count"] > 1 and f"{refusal['count']} times",
-        ),
-        [Node(refusal["reason"])],
-    )
+    repeats = f", {refusal['count']} times" if refusal["count"] > 1 else ""
+    roles = {"hostnqn": "host", "subnqn": "subsystem"}
+    names = ", ".join(f"{role} {refusal[key]}" for key, role in roles.items() if key in refusal)
+    details = [Node(text) for text in (names, refusal["reason"]) if text]
+    return Node(f"{when} {origin}to {_address(refusal['listen_address'])}{repeats}", details)
 
 
 def _waiting(call: Entry) -> Node:

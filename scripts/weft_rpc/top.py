@@ -38,10 +38,11 @@ class Table:
     def lines(self, width: int, height: int) -> list[str]:
         """`height` counts the header."""
         shown = self.rows if len(self.rows) < height else self.rows[: max(height - 2, 0)]
-        widths = [max(map(len, column)) for column in zip(self.header, *shown, strict=True)]
+        # Wide enough for most figures, so that columns stay put from one view to the next.
+        widths = [max(len(title), 8 if title in ("READ/s", "WRITE/s") else 7) for title in self.header]
         lines = []
         for *figures, name in [self.header, *shown]:
-            start = "".join(f"{cell:>{max(room, 7)}} " for cell, room in zip(figures, widths, strict=False))
+            start = "".join(f"{cell:>{room}} " for cell, room in zip(figures, widths, strict=False))
             lines.append(f"{start} {_shorten(printable(name), width - len(start) - 1)}")
         if len(shown) < len(self.rows):
             lines.append(f"and {len(self.rows) - len(shown)} more")

@@ -1,4 +1,4 @@
-"""--metrics-listen, the refusals, and examples/monitoring. test/unit/rdma_monitoring_test.c has the limits."""
+"""--metrics-listen, refusals and examples/monitoring. test/unit/rdma_monitoring_test.c has the limits."""
 
 import json
 import re
@@ -150,8 +150,10 @@ def test_scrapes_run_beside_io_and_changes(target, exporter):
 
 
 def test_clients_that_stall_or_talk_nonsense_hold_up_nobody(target, exporter):
-    for _ in range(100):
-        namespace = target.add_namespace("null")
+    nqn = NQN.ljust(223, "x")  # With that many namespaces, the answer is more than a socket holds.
+    target.add_subsystem(nqn, target.address)
+    for _ in range(1024):
+        target.rpc("nvmf_subsystem_add_ns", nqn=nqn, namespace={"bdev_name": target.add_bdev("null")})
     with ExitStack() as sockets:
 
         def send(request):
@@ -165,9 +167,9 @@ def test_clients_that_stall_or_talk_nonsense_hold_up_nobody(target, exporter):
         assert send(GET).recv(12) == b"HTTP/1.1 200"
         send(GET[:10])
         send(GET).close()
-        assert not send(b"\0\xff nonsense\r\n\r\n").recv(12).endswith(b"200")
-        target.attach().io_queue().run(namespace.read(0, 1))
-        assert exporter.scrape().by("nsid", "weft_namespace_commands_total") == {"100": 1}
+        assert not send(b"\xff is nonsense\r\n\r\n").recv(12).endswith(b"200")
+        target.attach(nqn).io_queue().run(nvme.Namespace(1024, 512).read(0, 1))
+        assert exporter.scrape().by("nsid", "weft_namespace_commands_total") == {"1024": 1}
         target.host.close()
         exporter.daemon.stop()
 
@@ -268,7 +270,7 @@ def test_promtool_accepts_a_scrape_whatever_the_names(target, exporter):
 
 
 def require_to_exist(scrape, text):
-    """The metrics that `text` names, the values that it selects, and the labels that it groups by or shows."""
+    """The metrics in `text`, the values that it selects, and the labels that it groups by or shows."""
     names = re.findall(r"\bweft_\w+", text)
     assert names and all(scrape.select(name) for name in names), text
     for name, selector in re.findall(r"(weft_\w+)\{(.*?)\}", text):

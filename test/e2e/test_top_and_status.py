@@ -141,7 +141,8 @@ def test_status_shows_the_configuration_the_hosts_and_the_refusals(chain, monkey
         f"limits {host.nqn}: at most 10 MiB/s",
         "TCP [::1]:8009",
         "└─ refused connections",
-        rf"host nqn.2025-01.test.weft:\x1b[2J, subsystem {OTHER_NQN}, 2 times",
+        f"from 127.0.0.1 to TCP 127.0.0.1:{plain[1]}, 2 times",
+        rf"host nqn.2025-01.test.weft:\x1b[2J, subsystem {OTHER_NQN}",
         "      └─ the host is not allowed",
     ]:
         assert any(line in each for each in rest), line
@@ -152,10 +153,12 @@ def test_status_shows_the_configuration_the_hosts_and_the_refusals(chain, monkey
 def test_status_shows_what_the_target_will_tell(make_daemon, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert "waiting for framework_start_init" in make_daemon("--wait-for-rpc").rpc_py("status").stdout
-    guarded = make_daemon("--rpcs-allowed", "rpc_get_methods,bdev_get_bdevs,bdev_null_create")
+    guarded = make_daemon(
+        "--rpcs-allowed", "spdk_get_version,rpc_get_methods,bdev_get_bdevs,bdev_null_create"
+    )
     guarded.rpc("bdev_null_create", name="é", num_blocks=3, block_size=512)
-    tree = "weft\n`- bdevs\n   `- \\xe9: Null disk, 1.5 KiB in blocks of 512, unused\n"
-    assert guarded.rpc_py("status").stdout == tree
+    tree = "`- bdevs\n   `- \\xe9: Null disk, 1.5 KiB in blocks of 512, unused\n"
+    assert guarded.rpc_py("status").stdout.partition("\n")[2] == tree
 
 
 @pytest.mark.once
