@@ -57,7 +57,7 @@ def _shorten(name: str, width: int) -> str:
 def _counters(entry: Entry) -> Counter[str]:
     figures = {f"{op}_{name}": value for op in OPS for name, value in entry[op].items()}
     commands = sum(entry[op]["commands"] for op in OPS)
-    return Counter(figures, commands=commands, errors=sum(entry["errors"].values()))
+    return Counter(figures | {"commands": commands, "errors": sum(entry["errors"].values())})
 
 
 def _growth(before: Entry | None, after: Entry) -> Counter[str]:
