@@ -25,6 +25,13 @@ groups:
         annotations:
           summary: "The storage under namespace {{ $labels.nsid }} of {{ $labels.subnqn }} fails commands"
 
+      - alert: WeftStateIncomplete
+        expr: weft_state_calls_waiting > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} misses a disk, address or key of its saved state; rpc.py status says which"
+
       - alert: WeftNamespaceSlow
         expr: histogram_quantile(0.99, rate(weft_namespace_latency_seconds_bucket{op=~"read|write"}[5m])) > 0.1
         for: 10m

@@ -12,6 +12,7 @@ from host import Host
 from jsonrpc import RpcError
 from keys import add_key, dhchap_key, tls_key, write_key
 from nvme import MUST_AUTHENTICATE, Namespace
+from prometheus import Exporter
 from reservations import CONFLICT, Node, Report, Type
 from stored import FIXTURES, UUID, Site
 from target import NQN, OTHER_NQN, listen_address
@@ -324,3 +325,12 @@ def test_a_directory_of_version_1_loads(make_daemon, state):
     assert [call["params"].get("name") for call in site.daemon.rpc("framework_get_waiting")] == ["Gone", None]
     holder.close()
     other.close()
+
+
+@pytest.mark.once
+def test_what_waits_shows_in_the_status_and_the_metrics(target, hidden, make_daemon, state):
+    status = target.daemon.rpc_py("status").stdout.partition("saved, but not brought back yet")[2]
+    assert "bdev_aio_create" in status
+    assert "No such file" in status
+    target.daemon.stop()
+    assert Exporter(make_daemon, "--state-dir", state).scrape().total("weft_state_calls_waiting") == 2

@@ -162,24 +162,16 @@ def test_status_shows_what_the_target_will_tell(make_daemon, monkeypatch):
 
 
 @pytest.mark.once
-def test_status_shows_waiting_calls_and_bears_a_subsystem_that_vanishes(target, capsys):
-    waiting = {"method": "bdev_aio_create", "params": {"filename": "/dev/gone"}, "reason": "no such file"}
-
+def test_status_bears_a_subsystem_that_vanishes(target, capsys):
     class Client:
         def call(self, method, params=None):
-            if method == "framework_get_waiting":
-                return [waiting]
             if params == {"nqn": NQN}:
                 raise RefusedError
-            result = target.rpc(method, **params or {})
-            return [*result, "framework_get_waiting"] if method == "rpc_get_methods" else result
+            return target.rpc(method, **params or {})
 
     status_tree.show(Client(), None)
     lines = [line.lstrip("│├└─ ") for line in capsys.readouterr().out.splitlines()]
-    assert lines[-5:] == [
+    assert lines[-2:] == [
         f"listener TCP 127.0.0.1:{target.address[1]}",
-        "saved, but not brought back yet",
-        'bdev_aio_create {"filename": "/dev/gone"}',
-        "no such file",
         "refused connections: none",
     ]
