@@ -176,7 +176,7 @@ def test_clients_that_stall_or_talk_nonsense_hold_up_nobody(target, exporter):
 
 def test_only_the_metrics_are_served_and_from_before_the_target_starts(make_daemon):
     exporter = Exporter(make_daemon, "--wait-for-rpc")
-    version = exporter.daemon.rpc("spdk_get_version")["version"].split()[-1]
+    version = exporter.daemon.rpc("spdk_get_version")["version"].removeprefix("weft ")
     assert exporter.scrape().by("version", "weft_build_info") == {version: 1}
     assert not exporter.scrape().select("weft_reactor_buffers")
     exporter.daemon.rpc("framework_start_init")

@@ -16,7 +16,7 @@ static void put_by(struct weft_samples *out, const char *label, const char *labe
 
 static void build_info(struct weft_samples *out, const void *item)
 {
-	put_by(out, "version", WEFT_VERSION, 1);
+	put_by(out, "version", weft_version(), 1);
 }
 
 static void state_waiting(struct weft_samples *out, const void *item)
