@@ -60,6 +60,7 @@ struct weft_bdev_info {
 	bool volatile_cache;     /* writes are durable only after a flush or with FUA */
 	bool unmap_reads_zeroes; /* unmapped blocks always read as zeroes */
 	bool shared; /* other machines may change it, and WEFT_BDEV_IF_EXPECTED is atomic against them */
+	bool refuses_if_expected; /* though it is shared, so no fused write can be atomic */
 };
 
 /* Lives inside the caller's request, and belongs to the bdev from submit until `done`. */

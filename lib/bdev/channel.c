@@ -131,8 +131,8 @@ static bool vectors_fit(const struct weft_bdev_channel *channel, const struct we
 static WEFT_COLD bool may_be_conditional(const struct weft_bdev_channel *channel,
 					 const struct weft_bdev_io *io)
 {
-	return channel->bdev->info.shared && io->op == WEFT_BDEV_WRITE && io->expected && io->blocks == 1 &&
-	       io->iov_count == 1;
+	return channel->bdev->info.shared && !channel->bdev->info.refuses_if_expected &&
+	       io->op == WEFT_BDEV_WRITE && io->expected && io->blocks == 1 && io->iov_count == 1;
 }
 
 static uint16_t check(const struct weft_bdev_channel *channel, const struct weft_bdev_io *io)

@@ -75,13 +75,17 @@ static void save_aio(struct weft_buffer *out, const struct weft_bdev *bdev)
 static void describe_aio(struct weft_buffer *out, const struct weft_bdev *bdev)
 {
 	const struct weft_file_opts *opts = weft_file_get_opts(bdev);
+	uint64_t device, inode;
 
+	weft_file_get_inode(bdev, &device, &inode);
 	weft_json_begin_object(out, "aio");
 	weft_json_put_string(out, "filename", opts->filename);
 	weft_json_put_bool(out, "block_size_override", opts->block_size != 0);
 	weft_json_put_bool(out, "readonly", opts->read_only);
 	weft_json_put_bool(out, "fallocate", opts->fallocate);
 	weft_json_put_bool(out, "nowait", opts->nowait);
+	weft_json_put_uint(out, "device", device);
+	weft_json_put_uint(out, "inode", inode);
 	weft_json_end_object(out);
 }
 

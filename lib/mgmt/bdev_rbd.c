@@ -66,6 +66,7 @@ int weft_handle_bdev_rbd_create(struct weft_rpc_call *call, const struct weft_pa
 		.uuid = params->uuid,
 		.pool_name = params->pool_name,
 		.image_name = params->rbd_name,
+		.image_id = params->image_id,
 		.block_size = params->block_size,
 		.read_only = params->read_only,
 	};
@@ -197,6 +198,7 @@ static void save(struct weft_buffer *out, const struct weft_bdev *bdev)
 
 	begin_call(out, &weft_method_bdev_rbd_create, opts->name);
 	put_image(out, opts);
+	weft_json_put_string(out, "image_id", opts->image_id);
 	weft_json_put_uint(out, "block_size", opts->block_size);
 	weft_json_put_uuid(out, "uuid", &opts->uuid);
 	if (route->name)

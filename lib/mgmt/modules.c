@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "mgmt/bdev_module.h"
@@ -73,6 +74,12 @@ static int check_methods(const struct weft_module *module, struct weft_error *er
 					 WEFT_MODULE_METHODS_MAX);
 		if (check_name("method", method->name, error) || check_params(module, method->params, error))
 			return error->code;
+		/* By those endings a saved state tells the calls that make and remove disks. */
+		if (fnmatch("*_create", method->name, 0) == 0 || fnmatch("*_delete", method->name, 0) == 0)
+			return weft_fail(
+				error, -EINVAL,
+				"its method %s must not end in _create or _delete: put the verb first",
+				method->name);
 		if (!method->run)
 			return weft_fail(error, -EINVAL, "its method %s has nothing to run", method->name);
 	}

@@ -33,8 +33,12 @@ static int take_lock(const struct weft_rpc_socket *listener, struct weft_error *
 	const char *path = listener->lock_path;
 
 	for (;;) {
-		int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, OWNER_ONLY);
+		/* With fs.protected_regular, O_CREAT fails even for root on one that another user has left.
+		 */
+		int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
 
+		if (fd < 0 && errno == ENOENT)
+			fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, OWNER_ONLY);
 		if (fd < 0)
 			return cannot("open", path, -errno, error);
 

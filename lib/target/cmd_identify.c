@@ -21,6 +21,16 @@ union identify_data {
 	uint8_t bytes[WEFT_NVME_IDENTIFY_SIZE];
 };
 
+static bool all_can_fuse(const struct weft_subsystem *subsystem)
+{
+	for (const struct weft_ns_opts *ns = NULL;
+	     (ns = weft_subsystem_next_ns(subsystem, ns ? ns->nsid : 0));) {
+		if (weft_bdev_get_info(ns->bdev)->refuses_if_expected)
+			return false;
+	}
+	return true;
+}
+
 static void describe_io_ctrlr(const struct weft_ctrlr *ctrlr, struct weft_nvme_id_ctrlr *id)
 {
 	id->cntrltype = WEFT_NVME_CNTRLTYPE_IO;
@@ -32,7 +42,9 @@ static void describe_io_ctrlr(const struct weft_ctrlr *ctrlr, struct weft_nvme_i
 	id->nn = ctrlr->subsystem->opts.max_namespaces;
 	id->oncs = weft_io_optional_commands(ctrlr->transport);
 	id->ocfs = id->oncs & WEFT_ONCS_COPY ? WEFT_NVME_OCFS_FORMAT_0 : 0;
-	id->fuses = weft_fused_is_offered(ctrlr->transport) ? WEFT_NVME_FUSES_COMPARE_AND_WRITE : 0;
+	id->fuses = weft_fused_is_offered(ctrlr->transport) && all_can_fuse(ctrlr->subsystem)
+			    ? WEFT_NVME_FUSES_COMPARE_AND_WRITE
+			    : 0;
 	weft_ana_describe_ctrlr(ctrlr->subsystem, id);
 	/* Always, as a namespace with a cache may be added later, and without this hosts never flush. */
 	id->vwc = WEFT_NVME_VWC_PRESENT | WEFT_NVME_VWC_NO_FLUSH_ALL;

@@ -38,6 +38,7 @@ static inline uint16_t weft_io_interruption(const struct weft_request *request)
 static inline void weft_io_begin(struct weft_request *request, struct weft_ns *ns)
 {
 	request->io.slot = weft_ns_pin(weft_ns_slot(ns, request->queue->reactor));
+	weft_counter_add(&request->io.slot->in_bdev, 1);
 	weft_counter_add(&request->queue->group->pending_bdev_io, 1);
 	request->io.bdev.iov = request->iov;
 	request->io.bdev.region = request->region;
@@ -47,6 +48,7 @@ static inline void weft_io_begin(struct weft_request *request, struct weft_ns *n
 static inline void weft_io_finish(struct weft_request *request, uint16_t status)
 {
 	weft_counter_sub(&request->queue->group->pending_bdev_io, 1);
+	weft_counter_sub(&request->io.slot->in_bdev, 1);
 	weft_ns_unpin(request->io.slot);
 	weft_request_complete(request, status);
 }

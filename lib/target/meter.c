@@ -109,7 +109,7 @@ struct weft_ns_traffic weft_meter_read_ns(const struct weft_subsystem *subsystem
 			for (unsigned bucket = 0; bucket < WEFT_LATENCY_BUCKETS; bucket++)
 				sum.latencies[op][bucket] += weft_counter_get(&meter->latencies[op][bucket]);
 		}
-		sum.pending += weft_counter_get(&ns->slots[i].pins);
+		sum.pending += weft_counter_get(&ns->slots[i].in_bdev);
 	}
 	return sum;
 }

@@ -20,6 +20,7 @@ enum {
 struct weft_ns_slot {
 	_Alignas(WEFT_CACHE_LINE) struct weft_bdev_channel *channel;
 	struct weft_counter pins;
+	struct weft_counter in_bdev; /* of those; the others have borrowed memory, or wait for a limit */
 	bool fenced;
 	struct weft_consumer consumer;
 	struct weft_ns *ns;

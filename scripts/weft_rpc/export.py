@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import socket
+import stat
 import sys
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -38,7 +39,10 @@ def _path(text: str) -> str:
     """Links stay as they are: /dev/disk/by-id/... outlasts a reboot, and what it points to may not."""
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
-    return os.path.join(os.getcwd(), text) if ".." in text.split("/") else os.path.abspath(text)
+    path = os.path.join(os.getcwd(), text) if ".." in text.split("/") else os.path.abspath(text)
+    if path.encode(errors="replace").decode() != path:
+        raise argparse.ArgumentTypeError("the path is not UTF-8: rename it, or give a link to it")
+    return path
 
 
 def _bdev_name(path: str) -> str:
@@ -51,11 +55,16 @@ def _file_details(bdev: Json) -> Json:
     return details.get("aio") or details.get("uring") or {}
 
 
-def _is_same_file(one: str, other: str) -> bool:
+def _has_open(details: Json, path: str) -> bool | None:
+    """Whether the bdev has the file that is at this path now; None if that is gone, or out of sight."""
     try:
-        return os.path.samefile(one, other)
-    except OSError:  # deleted since, or out of this user's sight
-        return one == other
+        now = os.stat(path)
+        if "inode" not in details:
+            return os.path.samefile(details["filename"], path)
+    except OSError:
+        return None
+    numbers = (now.st_rdev, 0) if stat.S_ISBLK(now.st_mode) else (now.st_dev, now.st_ino)
+    return numbers == (details["device"], details["inode"])
 
 
 def _find_bdev(client: Client, path: str) -> Json | None:
@@ -65,7 +74,7 @@ def _find_bdev(client: Client, path: str) -> Json | None:
     bdevs: list[Json] = [
         bdev
         for bdev in client.call("bdev_get_bdevs")
-        if (filename := _file_details(bdev).get("filename")) and _is_same_file(filename, path)
+        if (details := _file_details(bdev)) and (details["filename"] == path or _has_open(details, path))
     ]
     ours = [bdev for bdev in bdevs if bdev["name"].startswith(NAME_PREFIX)]
     if bdevs and not ours:
@@ -103,6 +112,8 @@ class Export:
     def bdev(self) -> Json:
         args = self._args
         if bdev := _find_bdev(self._client, args.path):
+            if _has_open(_file_details(bdev), args.path) is False:
+                raise self._conflict("as a file that has since been replaced")
             if _file_details(bdev).get("readonly", False) != args.read_only:
                 raise self._conflict("for writing" if args.read_only else "read-only")
             if args.block_size not in (None, bdev["block_size"]):
@@ -127,6 +138,8 @@ class Export:
         if subsystem := _find_subsystem(self._client, bdev):
             if args.nqn not in (None, subsystem["nqn"]):
                 raise self._conflict(f"as {subsystem['nqn']}")
+            if len(subsystem["namespaces"]) > 1:
+                raise self._conflict(f"in {subsystem['nqn']}, whose other disks would be shared too")
             if args.hosts and subsystem["allow_any_host"]:
                 raise self._conflict("to any host")
             return subsystem
@@ -183,18 +196,24 @@ def _export(client: Client, args: argparse.Namespace) -> None:
         "-n",
         subsystem["nqn"],
     ]
-    for identity in [["-q", host] for host in dict.fromkeys(args.hosts)] or [[]]:
+    hosts = args.hosts or [host["nqn"] for host in subsystem["hosts"] if not subsystem["allow_any_host"]]
+    for identity in [["-q", host] for host in dict.fromkeys(hosts)] or [[]]:
         print(shlex.join(words + identity))
 
 
 def _unexport(client: Client, args: argparse.Namespace) -> None:
     bdev = _find_bdev(client, args.path)
-    if not bdev:
+    # The saved state may hold an export whose file is missing.
+    waiting = [call["params"] for call in client.call("framework_get_waiting")]
+    name = bdev["name"] if bdev else _bdev_name(args.path)
+    if not bdev and all(params.get("name") != name for params in waiting):
         raise CommandError(f"{args.path} is not exported")
-    subsystem = _find_subsystem(client, bdev)
-    if subsystem and len(subsystem["namespaces"]) == 1:
-        client.call("nvmf_delete_subsystem", {"nqn": subsystem["nqn"]})
-    client.call("bdev_aio_delete", {"name": bdev["name"]})
+    disks = [(each["nqn"], each["namespace"]["bdev_name"]) for each in waiting if "namespace" in each]
+    for subsystem in client.call("nvmf_get_subsystems"):
+        disks += [(subsystem["nqn"], namespace["bdev_name"]) for namespace in subsystem.get("namespaces", [])]
+    for nqn in {nqn for nqn, disk in disks if disk == name} - {nqn for nqn, disk in disks if disk != name}:
+        client.call("nvmf_delete_subsystem", {"nqn": nqn})
+    client.call("bdev_aio_delete", {"name": name})
 
 
 def add_commands(commands: "argparse._SubParsersAction[Any]") -> None:

@@ -200,5 +200,28 @@ def test_a_state_directory_waits_for_an_image(cluster, make_daemon, tmp_path):
     cluster.rbd("rename", f"{POOL}/{image}", f"{POOL}/away")
     daemon.start()
     assert [call["method"] for call in daemon.rpc("framework_get_waiting")] == ["bdev_rbd_create"]
+    cluster.rbd("create", "--size=1M", f"{POOL}/{image}")
+    wait_until(lambda: "another disk" in daemon.rpc("framework_get_waiting")[0]["reason"], "the refusal")
+    cluster.rbd("rename", f"{POOL}/{image}", f"{POOL}/impostor")
     cluster.rbd("rename", f"{POOL}/away", f"{POOL}/{image}")
     wait_for_value(lambda: daemon.rpc("framework_get_config", name="bdev"), before)
+
+
+@pytest.mark.parametrize("block_size", [512, 4096])
+def test_fused_writes_through_a_stack_work_if_and_only_if_advertised(cluster, gateway, block_size):
+    bdev = gateway.open_image(cluster.new_image(), block_size=block_size)
+    namespace = gateway.export(gateway.rpc("bdev_split_create", base_bdev=bdev, split_count=2)[1])
+    controller = gateway.attach()
+    queue, zeroes, data = controller.io_queue(), bytes(block_size), b"f" * block_size
+    pair = [queue.submit(half) for half in namespace.compare_and_write(0, zeroes, data)]
+    compare, _ = (half.wait().status for half in pair)
+    outcome = (controller.identify().fuses, compare, queue.run(namespace.read(0, 1)).data)
+    assert outcome == (1, 0, data) or (
+        block_size > 512 and outcome == (0, DNR | Status.INVALID_FIELD, zeroes)
+    )
+
+
+def test_a_read_only_disk_follows_its_image(cluster, gateway):
+    gateway.open_image(image := cluster.new_image(), read_only=True)
+    cluster.rbd("resize", "--size=1G", f"{POOL}/{image}")
+    wait_for_value(lambda: gateway.bdev()["num_blocks"], 1024 * MIB // 512)

@@ -206,6 +206,7 @@ def refusal(make_daemon, *modules):
         ("-DSUBMIT=NULL", "either execute or submit"),
         ('-DKIND="My Disk"', 'its kind "My Disk" must be'),
         ('-DKIND="malloc"', "already a method called bdev_malloc_create"),
+        ('-DMETHOD="snapshot_delete"', "put the verb first"),
         ('-DMETHOD="delete"', "already a method called bdev_probe_delete"),
         ('-DPARAM="uuid"', "parameter uuid is taken"),
         ("-DLABEL_TYPE=WEFT_MODULE_BOOL", "the setting label must require it, with the same type"),

@@ -114,3 +114,28 @@ def test_a_bdev_made_by_hand_is_left_alone(daemon, disk):
     for command in ["export", disk, "-s", str(daemon.free_port())], ["unexport", disk]:
         assert "is the bdev Mine" in daemon.rpc_py(*command, check=False).stderr
     assert state(daemon) == before
+
+
+def test_an_export_whose_file_is_missing_can_be_taken_back(make_daemon, disk, tmp_path):
+    daemon = make_daemon("--state-dir", tmp_path / "state")
+    empty = state(daemon)
+    export(daemon, disk, daemon.free_port())
+    disk.unlink()
+    daemon.restart()
+    daemon.rpc_py("unexport", disk)
+    assert (state(daemon), daemon.rpc("framework_get_waiting")) == (empty, [])
+
+
+def test_exporting_again_follows_the_open_file_and_shares_nothing_else(daemon, disk):
+    def refusal(path):
+        return daemon.rpc_py("export", path, "-s", str(daemon.free_port()), check=False).stderr
+
+    line = export(daemon, disk, port := daemon.free_port(), "--host", HOST)
+    moved = disk.rename(disk.with_name("moved"))
+    assert export(daemon, moved, port) == line
+    disk.write_bytes(bytes(1 << 20))
+    assert "has since been replaced" in refusal(disk)
+    daemon.rpc("bdev_null_create", name="private", num_blocks=8, block_size=512)
+    daemon.rpc("nvmf_subsystem_add_ns", nqn=line["-n"], namespace={"bdev_name": "private"})
+    assert "other disks would be shared" in refusal(moved)
+    assert "not UTF-8" in refusal(os.fsdecode(b"/caf\xe9"))

@@ -311,3 +311,13 @@ def test_the_examples_and_the_manual_name_what_exists(target, exporter, tmp_path
 @pytest.mark.once
 def test_each_alert_fires_for_its_trouble_alone():
     promtool("test", "rules", ROOT / "test/e2e/fixtures/alerts_test.yml")
+
+
+def test_commands_that_wait_for_a_limit_are_not_blamed_on_the_disk(target, exporter):
+    namespace = target.export(bdev := target.add_bdev("null"))
+    target.rpc("bdev_set_qos_limit", name=bdev, rw_mbytes_per_sec=1)
+    queue = target.attach().io_queue()
+    reads = [queue.submit(namespace.read(0, 256)) for _ in range(100)]
+    reads[1].wait()
+    wait_for_value(lambda: exporter.scrape().total("weft_namespace_commands_pending"), 0)
+    assert exporter.scrape().total("weft_namespace_commands_total") < len(reads)

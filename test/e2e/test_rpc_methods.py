@@ -260,6 +260,8 @@ def test_bdevs_are_described_resized_and_deleted(daemon):
         "readonly": True,
         "fallocate": False,
         "nowait": False,
+        "device": path.stat().st_dev,
+        "inode": path.stat().st_ino,
     }
     for kind, name in ("malloc", "Malloc0"), ("null", "null"), ("aio", "file"):
         assert daemon.rpc(f"bdev_{kind}_delete", name=name) is True

@@ -276,3 +276,18 @@ def test_bad_stacks_are_refused_with_the_reason_and_change_nothing(target):
         assert json.dumps(target.rpc("bdev_get_bdevs")) == before, reason
     with pytest.raises(RpcError, match="in use by the split parts of taken"):
         target.export("taken")
+
+
+@pytest.mark.once
+def test_a_concat_whose_blocks_lie_elsewhere_is_another_disk(target):
+    def identity():
+        [bdev] = target.rpc("bdev_get_bdevs", name=raid(target, "concat", bases, "chain"))
+        target.rpc("bdev_raid_delete", name="chain")
+        return bdev["uuid"]
+
+    bases = [filled_file(target, 64 * KIB)[0] for _ in range(2)]
+    before = identity()
+    grow(target, bases[1], 128 * KIB)
+    assert identity() == before
+    grow(target, bases[0], 128 * KIB)
+    assert identity() != before

@@ -6,7 +6,8 @@
 struct weft_backing {
 	int fd;
 	bool is_device;
-	bool direct; /* O_DIRECT is in effect */
+	uint64_t device, inode; /* for a block device, its own number and 0 */
+	bool direct;            /* O_DIRECT is in effect */
 	bool can_unmap;
 	uint32_t least_block_size;
 	uint32_t physical_block_size;

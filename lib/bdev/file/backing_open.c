@@ -6,6 +6,7 @@
 #include <mntent.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/sysmacros.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -150,6 +151,9 @@ static int probe(struct weft_backing *file, const char *path, bool read_only, st
 	if (!S_ISREG(status.stx_mode) && !S_ISBLK(status.stx_mode))
 		return weft_fail(error, -EINVAL, "%.300s is neither a regular file nor a block device", path);
 	file->is_device = S_ISBLK(status.stx_mode);
+	file->device = file->is_device ? makedev(status.stx_rdev_major, status.stx_rdev_minor)
+				       : makedev(status.stx_dev_major, status.stx_dev_minor);
+	file->inode = file->is_device ? 0 : status.stx_ino;
 	file->direct = fcntl(file->fd, F_SETFL, O_DIRECT) == 0;
 
 	int failure = file->is_device ? probe_device(file, read_only)

@@ -237,3 +237,11 @@ enum weft_file_engine weft_file_get_engine(const struct weft_bdev *bdev)
 
 	return disk->engine;
 }
+
+void weft_file_get_inode(const struct weft_bdev *bdev, uint64_t *device, uint64_t *inode)
+{
+	const struct weft_file_disk *disk = weft_bdev_disk(bdev, &file_backend);
+
+	*device = disk->file.device;
+	*inode = disk->file.inode;
+}

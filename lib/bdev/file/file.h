@@ -40,3 +40,6 @@ const struct weft_file_opts *weft_file_get_opts(const struct weft_bdev *bdev);
 
 /* The engine that a file bdev really has. Admin context. */
 enum weft_file_engine weft_file_get_engine(const struct weft_bdev *bdev);
+
+/* Of the file that is open, whatever its path names now. For a block device, its own number and 0. */
+void weft_file_get_inode(const struct weft_bdev *bdev, uint64_t *device, uint64_t *inode);

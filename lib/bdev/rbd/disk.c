@@ -117,6 +117,8 @@ static struct rbd_disk *new_disk(const struct weft_rbd_opts *opts, const struct 
 	disk->opts = *opts;
 	disk->opts.pool_name = memcpy(disk->names, opts->pool_name, pool_size);
 	disk->opts.image_name = memcpy(disk->names + pool_size, opts->image_name, image_size);
+	disk->opts.image_id = disk->image.id;
+	snprintf(disk->image.id, sizeof(disk->image.id), "%s", opts->image_id ?: "");
 	weft_rbd_image_init(&disk->image, image_resized);
 	return disk;
 }
@@ -156,6 +158,10 @@ static struct weft_uuid choose_uuid(const struct rbd_disk *disk, const char *nam
 
 	weft_uuid_format(&uuid, text);
 	if (weft_bdev_find(text)) {
+		weft_log(WEFT_LOG_WARNING,
+			 "bdev %s: its image is under bdev %s too, so its UUID is derived from its name as "
+			 "well",
+			 name, weft_bdev_get_info(weft_bdev_find(text))->name);
 		snprintf(origin, sizeof(origin), "%s:%s", text, name);
 		weft_uuid_derive(&uuid, origin);
 	}
@@ -191,6 +197,13 @@ struct weft_bdev *weft_rbd_create(const struct weft_rbd_opts *opts, const struct
 	}
 	if (weft_uuid_is_zero(&info.uuid))
 		info.uuid = choose_uuid(disk, info.name);
+	info.refuses_if_expected = weft_ceph.compares_only_sectors &&
+				   opts->block_size > WEFT_BDEV_BLOCK_SIZE_MIN && !opts->read_only;
+	if (info.refuses_if_expected)
+		weft_log(WEFT_LOG_WARNING,
+			 "bdev %s has no fused Compare and Write, which this librbd does only with a block "
+			 "size of 512",
+			 info.name);
 
 	struct weft_bdev *bdev = weft_bdev_register(&rbd_backend, disk, &info, blocks_in(disk), error);
 

@@ -45,8 +45,11 @@ static int open_handle(struct weft_rbd_image *image, const struct weft_rbd_clust
 		return weft_fail(error, status, "the cluster has no pool '%s'; `ceph osd pool ls` lists them",
 				 opts->pool_name);
 	if (status == 0)
-		status = (opts->read_only ? weft_ceph.rbd_open_read_only : weft_ceph.rbd_open)(
-			image->pool, opts->image_name, &image->handle, NULL);
+		status = weft_ceph.rbd_open(image->pool, opts->image_name, &image->handle, NULL);
+	/* Only as a last resort, since it sets no watch: the image can then shrink or be deleted unnoticed.
+	 */
+	if (status == -EPERM && image->pool && opts->read_only)
+		status = weft_ceph.rbd_open_read_only(image->pool, opts->image_name, &image->handle, NULL);
 	if (status == -ENOENT)
 		return weft_fail(error, status, "pool %s has no image '%s'; `rbd ls` lists them",
 				 opts->pool_name, opts->image_name);
@@ -65,12 +68,18 @@ static int open_handle(struct weft_rbd_image *image, const struct weft_rbd_clust
 static int derive_uuid(struct weft_rbd_image *image, const struct weft_rbd_cluster *cluster,
 		       uint32_t block_size, struct weft_error *error)
 {
-	char id[128], origin[256];
+	char id[sizeof(image->id)], origin[256];
 	int status = weft_ceph.rbd_get_id(image->handle, id, sizeof(id));
 
 	if (status < 0)
 		return weft_fail(error, status, "the image has no ID (%s): if it is of format 1, convert it",
 				 strerror(-status));
+	if (image->id[0] && strcmp(id, image->id) != 0)
+		return weft_fail(error, -ESTALE,
+				 "the image of that name has the ID %s, not %s: it is another disk, so leave "
+				 "out image_id and every uuid if you mean it",
+				 id, image->id);
+	memcpy(image->id, id, strlen(id) + 1);
 	snprintf(origin, sizeof(origin), "rbd:%s:%" PRId64 ":%s:%" PRIu32, cluster->fsid,
 		 weft_ceph.rados_ioctx_get_id(image->pool), id, block_size);
 	weft_uuid_derive(&image->uuid, origin);
@@ -98,9 +107,8 @@ static int examine(struct weft_rbd_image *image, const struct weft_rbd_opts *opt
 				 stripe_bytes);
 	if ((features & RBD_FEATURE_EXCLUSIVE_LOCK) && !opts->read_only)
 		weft_log(WEFT_LOG_NOTICE,
-			 "%s/%s has the feature exclusive-lock, so gateways that write to it at once will "
-			 "take "
-			 "turns, slowly: use one path at a time, or `rbd feature disable`",
+			 "%s/%s has the feature exclusive-lock, so gateways take turns at writing, and wait "
+			 "30 s for one that has died: see `rbd feature disable`",
 			 opts->pool_name, opts->image_name);
 	return 0;
 }

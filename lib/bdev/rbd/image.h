@@ -9,6 +9,7 @@ struct weft_rbd_image {
 	/* Fixed once it is open: */
 	rados_ioctx_t pool;
 	rbd_image_t handle;
+	char id[128]; /* before that, the one that it must have, if any */
 	struct weft_uuid uuid;
 	void (*resized)(struct weft_rbd_image *image);
 	uint64_t watch;

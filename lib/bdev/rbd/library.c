@@ -31,6 +31,8 @@ static int load(struct weft_error *error)
 					 symbols[i].name);
 		memcpy(symbols[i].slot, (const void *)&function, sizeof(function));
 	}
+	/* That limit went when this function came. */
+	weft_ceph.compares_only_sectors = !dlsym(library, "rbd_aio_compare_and_writev");
 	return 0;
 }
 

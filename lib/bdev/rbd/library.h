@@ -2,6 +2,7 @@
 #pragma once
 
 #include <rbd/librbd.h>
+#include <stdbool.h>
 
 #include "weft/error.h"
 
@@ -41,6 +42,7 @@
 #define WEFT_CEPH_MEMBER(function) __typeof__(function) *(function);
 
 extern struct weft_ceph {
+	bool compares_only_sectors; /* in a compare-and-write: 512 bytes */
 	WEFT_CEPH_FUNCTIONS(WEFT_CEPH_MEMBER)
 } weft_ceph;
 

@@ -37,6 +37,7 @@ struct weft_rbd_opts {
 	struct weft_uuid uuid; /* zero: the image's */
 	const char *pool_name;
 	const char *image_name;
+	const char *image_id; /* that it must have; NULL for any */
 	uint32_t block_size;
 	bool read_only;
 };

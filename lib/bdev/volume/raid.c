@@ -1,4 +1,5 @@
 /* Several bases as one disk, striped or end to end. Nothing but data is written to them. */
+#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -45,7 +46,7 @@ static int check_base(const struct weft_raid_opts *opts, unsigned index, uint64_
 }
 
 /* Of everything that decides where a block lies, but not of the size, which may grow. */
-static void derive_uuid(struct weft_uuid *uuid, const struct weft_raid_opts *opts)
+static void derive_uuid(struct weft_uuid *uuid, const struct weft_raid_opts *opts, const uint64_t *starts)
 {
 	char origin[64];
 
@@ -54,8 +55,12 @@ static void derive_uuid(struct weft_uuid *uuid, const struct weft_raid_opts *opt
 	weft_uuid_derive(uuid, origin);
 	for (unsigned i = 0; i < opts->base_count; i++) {
 		const struct weft_uuid so_far = *uuid;
+		const struct {
+			struct weft_uuid uuid;
+			uint64_t start;
+		} base = { weft_bdev_get_info(opts->bases[i])->uuid, htole64(starts[i]) };
 
-		weft_uuid_derive_in(uuid, &so_far, &weft_bdev_get_info(opts->bases[i])->uuid, sizeof(*uuid));
+		weft_uuid_derive_in(uuid, &so_far, &base, sizeof(base));
 	}
 }
 
@@ -72,8 +77,6 @@ static int describe(struct weft_bdev_info *info, const struct weft_raid_opts *op
 	if (opts->base_count > 1)
 		info->optimal_io_boundary = opts->striped ? (uint32_t)strip_blocks : 0;
 	info->uuid = opts->uuid;
-	if (weft_uuid_is_zero(&opts->uuid))
-		derive_uuid(&info->uuid, opts);
 	return weft_bdev_set_name(info, opts->name, error);
 }
 
@@ -104,6 +107,8 @@ struct weft_bdev *weft_raid_create(const struct weft_raid_opts *opts, struct wef
 
 		starts[i + 1] = starts[i] + (opts->data_sizes[i] ?: whole_strips);
 	}
+	if (weft_uuid_is_zero(&info.uuid))
+		derive_uuid(&info.uuid, opts, starts);
 
 	struct weft_claim *claim =
 		weft_claim_create(opts->bases, opts->base_count, "bdev", opts->name, error);

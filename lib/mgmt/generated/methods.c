@@ -857,6 +857,7 @@ static const struct weft_rpc_field bdev_rbd_create_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, config, WEFT_RPC_ANY) },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, timeout_sec, WEFT_RPC_UINT), .min = 1, .max = 3600, .default_number = 20, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, uuid, WEFT_RPC_UUID) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, image_id, WEFT_RPC_STRING), .max = 127 },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_create, read_only, WEFT_RPC_BOOL), .default_number = 0, .has_default = true },
 };
 static const struct weft_rpc_shape bdev_rbd_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_rbd_create, bdev_rbd_create_fields) };

@@ -307,6 +307,7 @@ struct weft_params_bdev_rbd_create {
 	const struct cJSON *config;
 	uint32_t timeout_sec;
 	struct weft_uuid uuid;
+	const char *image_id;
 	bool read_only;
 };
 

@@ -138,6 +138,7 @@ static bool try_one(struct weft_waiter *waiter)
 	weft_rpc_call_release(&call);
 	weft_admin_lock();
 	waiter->is_running = false;
+	waiter->has_timed_out = call.code && call.error.code == -ETIMEDOUT;
 	if (call.code)
 		note_reason(waiter, call.error.text);
 	else if (waiter->reason)
@@ -145,12 +146,31 @@ static bool try_one(struct weft_waiter *waiter)
 	return !call.code && !waiter->was_lost_again;
 }
 
+/* Hosts wait for the first attempts, so those spend only one timeout on a Ceph cluster. */
+static bool shares_a_silent_cluster(struct weft_waiter *waiter)
+{
+	const char *cluster = waiter->reason ? NULL : weft_member_text(waiter->params, "cluster_name");
+
+	for (const struct weft_list *link = weft_waiters.next; cluster && link != &waiter->link;
+	     link = link->next) {
+		const struct weft_waiter *earlier = weft_container_of(link, struct weft_waiter, link);
+
+		if (earlier->has_timed_out &&
+		    strcmp(weft_member_text(earlier->params, "cluster_name") ?: "", cluster) == 0) {
+			note_reason(waiter, "its cluster did not answer for another image");
+			return true;
+		}
+	}
+	return false;
+}
+
 void weft_waiting_try(unsigned reaches)
 {
 	for (struct weft_list *link = weft_waiters.next;
 	     link != &weft_waiters && !pauses && !weft_dispatch_is_stopping();) {
 		struct weft_waiter *waiter = weft_container_of(link, struct weft_waiter, link);
-		bool is_back = (weft_waiter_reach(waiter) & reaches) && try_one(waiter);
+		bool is_back = (weft_waiter_reach(waiter) & reaches) && !shares_a_silent_cluster(waiter) &&
+			       try_one(waiter);
 
 		link = link->next;
 		if (is_back)

@@ -15,6 +15,7 @@ struct weft_waiter {
 	char *reason;        /* NULL until it has failed */
 	bool is_running;     /* the lock is free meanwhile, and it must stay on the list */
 	bool was_lost_again; /* while it ran */
+	bool has_timed_out;  /* when it last ran */
 	char subject[];
 };
 
