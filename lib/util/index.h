@@ -11,3 +11,7 @@ void weft_index_remove(struct weft_index *index, const char *key);
 
 /* The pointer that was added, from which weft_container_of() gives the object; or NULL. */
 char *weft_index_find(const struct weft_index *index, const char *key);
+
+/* For an index that is a set of strings, and owns them. One that is there already is no error. */
+int weft_index_add_copy(struct weft_index *index, const char *key);
+void weft_index_free_copies(struct weft_index *index);

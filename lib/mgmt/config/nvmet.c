@@ -241,6 +241,7 @@ void weft_config_add_nvmet(struct weft_config *config, const cJSON *document)
 		if (subsystem)
 			add_subsystem(&node, subsystem, number);
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): they are on the list. */
 	weft_nvmet_add_ports(&root, &index);
 	weft_list_for_each_safe(subsystem, &subsystems, struct weft_nvmet_subsystem, link) {
 		weft_index_remove(&index, subsystem->nqn);

@@ -32,7 +32,7 @@ struct weft_nvmet_node weft_nvmet_open(const struct weft_nvmet_node *parent, con
 
 	if (json && !cJSON_IsObject(json))
 		weft_config_problem(node.config, &node.place, "this must be an object");
-	if (!cJSON_IsObject(json) || !check_keys(&node, known))
+	if (!json || !cJSON_IsObject(json) || !check_keys(&node, known))
 		node.json = NULL;
 	return node;
 }
@@ -50,7 +50,7 @@ const cJSON *weft_nvmet_first(const struct weft_nvmet_node *node, const char *ke
 
 	if (list && !cJSON_IsArray(list) && !cJSON_IsNull(list))
 		weft_config_problem(node->config, &node->place, "%s must be an array", key);
-	return cJSON_IsArray(list) ? list->child : NULL;
+	return list && cJSON_IsArray(list) ? list->child : NULL;
 }
 
 const char *weft_nvmet_text(const struct weft_nvmet_node *node, const char *key, const char *usual)

@@ -52,7 +52,7 @@ static const cJSON *first_part(struct weft_config *config, const struct weft_con
 
 	if (list && !cJSON_IsNull(list) && !cJSON_IsArray(list))
 		weft_config_problem(config, &old->place, "%s must be an array", name);
-	return cJSON_IsArray(list) ? list->child : NULL;
+	return list && cJSON_IsArray(list) ? list->child : NULL;
 }
 
 static void add_part(struct weft_config *config, const struct weft_config_call *old,

@@ -1,7 +1,5 @@
 #include "mgmt/config/order.h"
 
-#include <search.h>
-
 #include "mgmt/subject.h"
 #include "util/common.h"
 #include "util/index.h"
@@ -65,16 +63,12 @@ static void move_in_order(struct weft_list *to, struct weft_list *from)
 {
 	struct search search = { 0 };
 
-	weft_list_for_each(call, from, struct weft_config_call, link) {
-		char *made = strdup(made_by(call).path);
-
-		if (made && weft_index_add(&search.to_come, made))
-			free(made);
-	}
+	weft_list_for_each(call, from, struct weft_config_call, link)
+		weft_index_add_copy(&search.to_come, made_by(call).path);
 	for (unsigned pass = 0; pass < PASSES_MAX && move_ready_calls(to, from, &search); pass++)
 		;
 	weft_list_splice(to, from);
-	tdestroy(search.to_come.root, free);
+	weft_index_free_copies(&search.to_come);
 }
 
 void weft_config_put_bases_first(struct weft_config *config)

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <search.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -107,13 +106,7 @@ static bool list_reservations(const struct weft_config *config, struct weft_inde
 		    !weft_uuid_parse(&uuid, text))
 			continue;
 		weft_directory_reservations_path(path, weft_member_text(call->params, "nqn"), &uuid);
-
-		char *name = strdup(strrchr(path, '/') + 1);
-		int rc = name ? weft_index_add(names, name) : -ENOMEM;
-
-		if (rc)
-			free(name);
-		if (rc == -ENOMEM)
+		if (weft_index_add_copy(names, strrchr(path, '/') + 1))
 			return false;
 	}
 	return true;
@@ -139,7 +132,7 @@ static void delete_stale_reservations(const struct weft_config *config)
 	}
 	if (listing)
 		closedir(listing);
-	tdestroy(names.root, free);
+	weft_index_free_copies(&names);
 }
 
 static int check(const struct weft_config *config, struct weft_error *error)
