@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from faults import add_delay
+from faults import SlowCall, add_delay
 from host import Host
 from nvme import DNR, Namespace, Status
-from queue_pair import Request
+from queue_pair import Request, wait_all
 from target import KIB, MIB, NQN, Target
 from waiting import wait_for_value
 from workload import Workload
@@ -86,24 +86,30 @@ class Tenant:
         self._reconnect()
 
     def lose_namespace(self, requests: list[Request]) -> None:
-        self.target.remove_namespace(self.namespace, self.nqn)
+        self._remove(requests, "nvmf_subsystem_remove_ns", nqn=self.nqn, nsid=self.namespace.nsid)
         self._export_again(requests)
 
     def lose_bdev(self, requests: list[Request]) -> None:
         """Deletes as much of the stack as can go without the data."""
         if self.kind in FILE_KINDS:
-            self.target.rpc(f"bdev_{self.kind}_delete", name=self.base)
+            self._remove(requests, f"bdev_{self.kind}_delete", name=self.base)
             self.base = f"file{next(serials)}"
             self.target.rpc(
                 f"bdev_{self.kind}_create", name=self.base, filename=str(self.file), block_size=512
             )
         elif self.delayed:
-            self.target.rpc("bdev_delay_delete", name=self.bdev)
+            self._remove(requests, "bdev_delay_delete", name=self.bdev)
         else:
-            self.target.remove_namespace(self.namespace, self.nqn)
+            self._remove(requests, "nvmf_subsystem_remove_ns", nqn=self.nqn, nsid=self.namespace.nsid)
             self.target.rpc("bdev_malloc_delete", name=self.target.add_bdev("malloc", MIB))
         self._stack()
         self._export_again(requests)
+
+    def _remove(self, requests: list[Request], method: str, **params: Any) -> None:
+        """The host reads on meanwhile: one that stands still on a RAM disk's own pages would be dropped."""
+        removal = SlowCall(self.target.daemon, method, **params)
+        wait_all(requests)
+        removal.result()
 
     def _export_again(self, requests: list[Request]) -> None:
         statuses = {request.wait().status for request in requests}

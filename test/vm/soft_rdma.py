@@ -113,6 +113,15 @@ class Cable:
         with self._undo:
             self.target.delete()  # before its interface, which goes with the other end
 
+    @contextmanager
+    def long(self) -> Iterator[None]:
+        """Keeps siw's data on the way for a while after it has reported it sent."""
+        run("tc", "qdisc", "add", "dev", "lo", "root", "netem", "delay", "20ms")
+        try:
+            yield
+        finally:
+            run("tc", "qdisc", "delete", "dev", "lo", "root")
+
     def _configure_each(self, kind: str, verb: str, rest: str) -> None:
         """Includes `lo`, which siw's packets take since both addresses are local."""
         interfaces = (self.target.interface, self.host.interface, "lo")

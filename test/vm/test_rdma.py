@@ -88,12 +88,15 @@ def test_discovery(target, visited):
     }
 
 
-def test_data_of_every_size(target):
+def test_data_of_every_size(target, cable):
     with target.connect() as controller:
         assert int(controller.attribute("queue_count")) == 1 + os.cpu_count()
         devices = [controller.namespace(nsid) for nsid in (MALLOC, AIO)]
         # Up to 4 KiB, writes come in the capsule.
-        fio_verify(*devices, size=MIB, bssplit="512/25:1536/15:4k/25:4608/15:12k/15:68k/5", blockalign=512)
+        with cable.long():
+            fio_verify(
+                *devices, size=MIB, bssplit="512/25:1536/15:4k/25:4608/15:12k/15:68k/5", blockalign=512
+            )
         for device in devices:
             assert int(block_attribute(device, "queue/max_hw_sectors_kb")) >= 1020
             data = os.urandom(2 * MIB)

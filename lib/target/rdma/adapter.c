@@ -170,6 +170,10 @@ static int learn_limits(struct weft_rdma_adapter *adapter, struct weft_error *er
 	adapter->can_invalidate = attr->device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS;
 	/* Soft-iWARP, for one, ends the connection if a send is both inline and invalidating. */
 	adapter->may_inline = adapter->context->device->transport_type != IBV_TRANSPORT_IWARP;
+	/* It also lends an unsignalled write's pages to TCP, and completes what follows while TCP still needs
+	 * them. */
+	adapter->write_flags =
+		adapter->context->device->transport_type == IBV_TRANSPORT_IWARP ? IBV_SEND_SIGNALED : 0;
 	adapter->write_sges = WEFT_MIN(attr->max_sge, WEFT_RDMA_SGE_MAX);
 	adapter->read_sges = WEFT_MIN(WEFT_MAX(attr->max_sge_rd, 1), (int)adapter->write_sges);
 	return 0;

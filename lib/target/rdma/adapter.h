@@ -87,6 +87,7 @@ struct weft_rdma_adapter {
 	struct weft_rdma_target *target;
 	struct ibv_context *context;
 	bool use_srq, can_invalidate, may_inline;
+	unsigned write_flags;
 	uint32_t write_sges, read_sges;
 
 	/* In admin context. */

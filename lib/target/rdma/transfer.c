@@ -57,6 +57,8 @@ static inline __attribute__((always_inline)) void add_transfer(struct weft_rdma_
 	struct ibv_send_wr *wr = add_wr(connection, opcode);
 	struct iovec piece;
 
+	if (opcode == IBV_WR_RDMA_WRITE)
+		wr->send_flags = connection->adapter->write_flags;
 	wr->wr.rdma.remote_addr = rdma->descriptor->address + rdma->descriptor_offset;
 	wr->wr.rdma.rkey = weft_keyed_sgl_key(rdma->descriptor);
 	while (weft_iov_next(&cursor, &piece)) {

@@ -277,6 +277,9 @@ static void add_send(struct fake_qp *qp, const struct ibv_send_wr *wr)
 	if (traits->iwarp && wr->opcode == IBV_WR_SEND_WITH_INV)
 		FAKE_REQUIRE(!(wr->send_flags & IBV_SEND_INLINE) && wr->wr.rdma.rkey == wr->invalidate_rkey,
 			     "soft-iWARP cannot send this invalidation");
+	if (traits->iwarp && is_write)
+		FAKE_REQUIRE(wr->send_flags & IBV_SEND_SIGNALED,
+			     "soft-iWARP would send this after its buffer is free");
 	if (is_read)
 		check_read(qp, wr);
 	if ((wr->send_flags & IBV_SEND_INLINE) && !is_read)
