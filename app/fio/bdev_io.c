@@ -1,8 +1,12 @@
 /* weft_bdev: a job borrows a reactor and turns it on its own thread, so that I/O crosses no thread. */
 #include "bdev.h"
 
+#include "options.h"
 #include "reactor/runtime.h"
 #include "util/common.h"
+
+/* So that fio's own timeouts are kept. */
+#define DOZE_NS (10 * WEFT_NS_PER_MS)
 
 struct bdev_job {
 	struct weft_reactor *reactor;
@@ -103,6 +107,16 @@ void driver_poll(struct job *job)
 
 	if (state->borrowed)
 		weft_runtime_turn(state->reactor);
+}
+
+void driver_wait(struct job *job)
+{
+	const struct engine_options *options = job->td->eo;
+	const struct bdev_job *state = job->driver;
+
+	if (state->borrowed && !weft_runtime_turn(state->reactor) && options->sleeps &&
+	    weft_list_empty(&job->done))
+		weft_runtime_doze(state->reactor, DOZE_NS);
 }
 
 void driver_flush(struct job *job)

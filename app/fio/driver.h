@@ -63,6 +63,7 @@ void driver_close(struct job *job);
 void driver_submit(struct request *request);
 void driver_flush(struct job *job);
 void driver_poll(struct job *job);
+void driver_wait(struct job *job); /* a poll by a job that has nothing else to do, and so may sleep briefly */
 
 void request_done(struct request *request, uint16_t nvme_status);
 void request_failed(struct request *request, int code, const char *reason);

@@ -97,7 +97,7 @@ int engine_get_events(struct thread_data *td, unsigned min, unsigned max, const 
 		timeout && min ? weft_clock_ns() + timeout->tv_sec * WEFT_NS_PER_SEC + timeout->tv_nsec : 0;
 
 	do {
-		driver_poll(job);
+		(min ? driver_wait : driver_poll)(job);
 		count = collect(job, count, max);
 	} while (count < min && job->in_flight && (!deadline_ns || weft_clock_ns() < deadline_ns));
 	return (int)count;

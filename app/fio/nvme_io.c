@@ -201,3 +201,8 @@ void driver_poll(struct job *job)
 			poll_queue(queue, state);
 	}
 }
+
+void driver_wait(struct job *job)
+{
+	driver_poll(job);
+}

@@ -8,6 +8,7 @@ struct engine_options {
 	char *hostnqn, *digests;
 	unsigned timeout_s;
 	char *config_path, *rpc_socket;
+	unsigned sleeps;
 	/* Where the others land. Numbers can share a place, as each is checked when it is parsed. */
 	unsigned number;
 	char *log_flags, *env_context, *pi_checks;

@@ -238,6 +238,13 @@ bool weft_runtime_turn(struct weft_reactor *reactor)
 	return weft_reactor_turn(reactor);
 }
 
+void weft_runtime_doze(struct weft_reactor *reactor, uint64_t most_ns)
+{
+	uint64_t timeout_ns = weft_reactor_prepare_sleep(reactor);
+
+	weft_reactor_sleep(reactor, WEFT_MIN(timeout_ns, most_ns));
+}
+
 void weft_runtime_give_back(struct weft_reactor *reactor)
 {
 	sem_post(&weft_container_of(reactor, struct reactor_thread, reactor)->given_back);

@@ -39,4 +39,5 @@ bool weft_runtime_step(void);
  */
 void weft_runtime_borrow(struct weft_reactor *reactor);
 bool weft_runtime_turn(struct weft_reactor *reactor);
+void weft_runtime_doze(struct weft_reactor *reactor, uint64_t most_ns); /* until it has work */
 void weft_runtime_give_back(struct weft_reactor *reactor);

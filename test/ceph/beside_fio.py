@@ -38,11 +38,10 @@ def contenders(gateway: Gateway, image: str) -> dict[str, list[str]]:
     rbd = ["--ioengine=rbd", f"--clientname={USER}", f"--pool={POOL}", f"--rbdname={image}"]
     return {
         REFERENCE: rbd,
-        # weft's engines always poll, which takes a CPU from a cluster on the same machine.
-        "The same, polling": [*rbd, "--busy_poll=1"],
         "The bdev": [
             f"--ioengine={BUILD}/lib/weft_bdev.so",
             f"--spdk_json_conf={gateway.save()}",
+            "--wait_asleep=1",  # as the rbd engine does
             "--filename=Ceph0",
         ],
         "A gateway, over TCP": [
