@@ -165,25 +165,37 @@ void weft_bdev_submit(struct weft_bdev_channel *channel, struct weft_bdev_io *io
 		channel->submit(channel->backend_state, io);
 }
 
-void *weft_bdev_borrow(struct weft_bdev_channel *channel, struct weft_bdev_io *io,
-		       struct weft_region **region)
+/* Apart, so that a plain RAM disk's path needs no more registers for it. */
+static __attribute__((noinline)) void *
+borrow_from_base(struct weft_bdev_channel *lender, const struct weft_bdev_io *io, struct weft_region **region)
 {
-	const struct weft_bdev_loan *loan = &channel->loans[io->op];
+	const struct weft_bdev_loan *loan = &lender->loans[io->op];
 	uint64_t lba = io->lba;
 
-	/* No blocks at all wraps round, and is left to submit too. */
-	if (io->blocks - 1 >= loan->max_blocks || !is_inside(channel, io))
-		return NULL;
-	for (struct weft_bdev_channel *lender = channel; weft_unlikely(loan->find_lender);) {
+	while (loan->find_lender) {
 		lender = loan->find_lender(lender->backend_state, &lba, io->blocks);
 		if (!lender || io->blocks > lender->loans[io->op].max_blocks)
 			return NULL;
 		loan = &lender->loans[io->op];
 	}
-	io->channel = channel;
-	io->start_ns = weft_reactor_now_ns(channel->reactor);
 	*region = loan->region;
 	return loan->base + lba * loan->stride_bytes;
+}
+
+void *weft_bdev_borrow(struct weft_bdev_channel *channel, struct weft_bdev_io *io,
+		       struct weft_region **region)
+{
+	const struct weft_bdev_loan *loan = &channel->loans[io->op];
+
+	/* No blocks at all wraps round, and is left to submit too. */
+	if (io->blocks - 1 >= loan->max_blocks || !is_inside(channel, io))
+		return NULL;
+	io->channel = channel;
+	io->start_ns = weft_reactor_now_ns(channel->reactor);
+	if (weft_unlikely(loan->find_lender))
+		return borrow_from_base(channel, io, region);
+	*region = loan->region;
+	return loan->base + io->lba * loan->stride_bytes;
 }
 
 static __attribute__((noinline)) void count_in_bases(const struct weft_bdev_io *io)

@@ -119,7 +119,8 @@ class Disk:
         if way == "bdev_aio":
             target.rpc("bdev_aio_delete", name=bdev)
             params = {"name": "Aio0", "filename": str(self.image), "block_size": 512}
-            self.fio, self.name = bdev_fio(directory, {"method": "bdev_aio_create", "params": params}), "Aio0"
+            create = {"method": "bdev_aio_create", "params": params}
+            self.fio, self.name = bdev_fio(directory, create, common="wait_asleep=1"), "Aio0"
             return
         target.export(bdev)
         if way == "bdev_nvme":
