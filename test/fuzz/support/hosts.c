@@ -9,6 +9,7 @@ enum {
 	BYTES_MAX = 2 << 20, /* that one input's commands may move, which keeps it quick */
 	DATA_SETS_MAX = ACTIONS_MAX + 2 * QUEUES_MAX,
 	GRACE_MS = 1000, /* for a closing queue */
+	STEP_MS = 4,
 };
 
 static struct {
@@ -209,7 +210,9 @@ static void require_answers(void)
 			if (!each->outstanding || may_stay_outstanding(&each->cmd) ||
 			    !run.fabric->relent(queue))
 				continue;
-			target_pass_ms(GRACE_MS);
+			/* In steps, as writes that overlap may each wait for a timer in turn. */
+			for (unsigned ms = 0; ms < GRACE_MS && each->outstanding; ms += STEP_MS)
+				target_pass_ms(STEP_MS);
 			REQUIRE(!run.fabric->relent(queue) || !each->outstanding,
 				"command %u, with opcode %#x, was never answered", each->cmd.cid,
 				each->cmd.opcode);
