@@ -1,6 +1,7 @@
 """Checked I/O under constant reconnection and reconfiguration. Only `make soak-io` runs this."""
 
 import os
+import re
 import time
 from contextlib import closing
 from pathlib import Path
@@ -15,13 +16,20 @@ SEED = int(os.environ["SOAK_SEED"])
 
 WARM_UP_CYCLES = 2
 MIN_SAMPLES = 4
-# For buffers that a new peak of concurrency touches first.
+# For heap and stack pages that a new peak of concurrency touches first.
 ALLOWED_GROWTH_KIB = 2048
 REPORT_SECONDS = 60
 
 
-def resident_kib(pid):
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 1024
+def memory_kib(pid):
+    """Resident memory, but with the I/O regions, which are the mappings kept out of core files, at full size.
+
+    A buffer pool never grows, yet any new peak of concurrency may touch another 2 MiB page of it.
+    """
+    smaps = Path(f"/proc/{pid}/smaps").read_text()
+    mappings = re.findall(r"^Size: +(\d+).*?^Rss: +(\d+).*?^VmFlags:(.*?)$", smaps, re.DOTALL | re.MULTILINE)
+    assert mappings
+    return sum(int(size if "dd" in flags.split() else resident) for size, resident, flags in mappings)
 
 
 def cpu_seconds(pid):
@@ -55,10 +63,10 @@ def test_memory_stays_flat(target):
         pace = Pace(pid)
         while pace.elapsed() < SECONDS or len(samples) < MIN_SAMPLES:
             churn.run_cycle(pace.rest)
-            samples.append(resident_kib(pid))
+            samples.append(memory_kib(pid))
             if pace.elapsed() >= reports * REPORT_SECONDS:
                 reports += 1
-                print(f"{pace.elapsed():5.0f} s: {samples[-1]:,} KiB resident; {churn.summary()}", flush=True)
+                print(f"{pace.elapsed():5.0f} s: {samples[-1]:,} KiB; {churn.summary()}", flush=True)
 
     quarter = len(samples) // 4
     first, last = median(samples[:quarter]), median(samples[-quarter:])
