@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from churn import Churn
+from crowd import cpu_seconds
 from scenario import watched
 
 SECONDS = float(os.environ["SOAK_SECONDS"])
@@ -30,11 +31,6 @@ def memory_kib(pid):
     mappings = re.findall(r"^Size: +(\d+).*?^Rss: +(\d+).*?^VmFlags:(.*?)$", smaps, re.DOTALL | re.MULTILINE)
     assert mappings
     return sum(int(size if "dd" in flags.split() else resident) for size, resident, flags in mappings)
-
-
-def cpu_seconds(pid):
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 class Pace:
