@@ -22,6 +22,7 @@ AREAS = (
     "bdev_rbd",
     "bdev_faults",
     "nvmf",
+    "nvmf_hosts",
     "nvmf_sharing",
     "keyring",
     "sock",

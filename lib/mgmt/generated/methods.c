@@ -1440,6 +1440,98 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_get_listeners = {
 	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
 };
 
+static const struct weft_rpc_field nvmf_get_stats_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_get_stats, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+};
+static const struct weft_rpc_shape nvmf_get_stats_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_get_stats, nvmf_get_stats_fields) };
+
+static int handle_nvmf_get_stats(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_get_stats(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_get_stats = {
+	.name = "nvmf_get_stats",
+	.params = &nvmf_get_stats_shape,
+	.handle = handle_nvmf_get_stats,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field nvmf_set_config_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, discovery_filters, WEFT_RPC_FLAGS), .aliases = (const char *const[]){ "discovery_filter", NULL }, .choices = (const struct weft_rpc_choice[]){ { "match_any", 0 }, { "transport", WEFT_DISCOVERY_MATCH_TRANSPORT }, { "address", WEFT_DISCOVERY_MATCH_ADDRESS }, { "svcid", WEFT_DISCOVERY_MATCH_PORT }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dup_host_policy, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "allow", 0 }, { "restrict_per_listener", 1 }, { NULL, 0 } }, .unsupported = "limiting a host to one controller for each listener" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, admin_cmd_passthru, WEFT_RPC_OBJECT), .shape = &admin_passthru_shape },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, passthru_identify_ctrlr, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, acceptor_poll_rate, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, conn_sched, WEFT_RPC_STRING), .max = 4095, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, poll_groups_mask, WEFT_RPC_STRING), .max = 4095, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_digests, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_dhgroups, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape nvmf_set_config_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_config, nvmf_set_config_fields) };
+
+static int handle_nvmf_set_config(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_set_config(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_set_config = {
+	.name = "nvmf_set_config",
+	.aliases = (const char *const[]){ "set_nvmf_target_config", NULL },
+	.params = &nvmf_set_config_shape,
+	.handle = handle_nvmf_set_config,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_STARTUP,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_nvmf_settings, "", WEFT_NEEDS }, .runs_dry = true },
+};
+
+static const struct weft_rpc_field nvmf_set_max_subsystems_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_max_subsystems, max_subsystems, WEFT_RPC_UINT), .max = 65536, .required = true },
+};
+static const struct weft_rpc_shape nvmf_set_max_subsystems_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_max_subsystems, nvmf_set_max_subsystems_fields) };
+
+static int handle_nvmf_set_max_subsystems(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_set_max_subsystems(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_set_max_subsystems = {
+	.name = "nvmf_set_max_subsystems",
+	.aliases = (const char *const[]){ "set_nvmf_target_max_subsystems", NULL },
+	.params = &nvmf_set_max_subsystems_shape,
+	.handle = handle_nvmf_set_max_subsystems,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_STARTUP,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_nvmf_settings, "", WEFT_NEEDS }, .runs_dry = true },
+};
+
+static const struct weft_rpc_field nvmf_set_crdt_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_crdt, crdt1, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_crdt, crdt2, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 0, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_crdt, crdt3, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 0, .has_default = true },
+};
+static const struct weft_rpc_shape nvmf_set_crdt_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_crdt, nvmf_set_crdt_fields) };
+
+static int handle_nvmf_set_crdt(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_set_crdt(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_set_crdt = {
+	.name = "nvmf_set_crdt",
+	.params = &nvmf_set_crdt_shape,
+	.handle = handle_nvmf_set_crdt,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_STARTUP,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_nvmf_settings, "", WEFT_NEEDS }, .runs_dry = true },
+};
+
 static const struct weft_rpc_field nvmf_subsystem_add_host_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, host, WEFT_RPC_STRING), .max = 4095, .required = true },
@@ -1575,98 +1667,6 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_get_qpairs = {
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
 	.phases = WEFT_PHASE_RUNTIME,
 	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
-};
-
-static const struct weft_rpc_field nvmf_get_stats_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_get_stats, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
-};
-static const struct weft_rpc_shape nvmf_get_stats_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_get_stats, nvmf_get_stats_fields) };
-
-static int handle_nvmf_get_stats(struct weft_rpc_call *call, const void *params)
-{
-	return weft_handle_nvmf_get_stats(call, params);
-}
-
-const struct weft_rpc_method weft_method_nvmf_get_stats = {
-	.name = "nvmf_get_stats",
-	.params = &nvmf_get_stats_shape,
-	.handle = handle_nvmf_get_stats,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
-	.phases = WEFT_PHASE_RUNTIME,
-	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
-};
-
-static const struct weft_rpc_field nvmf_set_config_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, discovery_filters, WEFT_RPC_FLAGS), .aliases = (const char *const[]){ "discovery_filter", NULL }, .choices = (const struct weft_rpc_choice[]){ { "match_any", 0 }, { "transport", WEFT_DISCOVERY_MATCH_TRANSPORT }, { "address", WEFT_DISCOVERY_MATCH_ADDRESS }, { "svcid", WEFT_DISCOVERY_MATCH_PORT }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dup_host_policy, WEFT_RPC_ENUM), .default_number = 0, .has_default = true, .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "allow", 0 }, { "restrict_per_listener", 1 }, { NULL, 0 } }, .unsupported = "limiting a host to one controller for each listener" },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, admin_cmd_passthru, WEFT_RPC_OBJECT), .shape = &admin_passthru_shape },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, passthru_identify_ctrlr, WEFT_RPC_BOOL), .unsupported = "command passthrough" },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, acceptor_poll_rate, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, conn_sched, WEFT_RPC_STRING), .max = 4095, .ignored = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, poll_groups_mask, WEFT_RPC_STRING), .max = 4095, .ignored = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_digests, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "sha256", 1 }, { "sha384", 2 }, { "sha512", 4 }, { NULL, 0 } } },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_config, dhchap_dhgroups, WEFT_RPC_FLAGS), .choices = (const struct weft_rpc_choice[]){ { "null", 1 }, { "ffdhe2048", 2 }, { "ffdhe3072", 4 }, { "ffdhe4096", 8 }, { "ffdhe6144", 16 }, { "ffdhe8192", 32 }, { NULL, 0 } } },
-};
-static const struct weft_rpc_shape nvmf_set_config_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_config, nvmf_set_config_fields) };
-
-static int handle_nvmf_set_config(struct weft_rpc_call *call, const void *params)
-{
-	return weft_handle_nvmf_set_config(call, params);
-}
-
-const struct weft_rpc_method weft_method_nvmf_set_config = {
-	.name = "nvmf_set_config",
-	.aliases = (const char *const[]){ "set_nvmf_target_config", NULL },
-	.params = &nvmf_set_config_shape,
-	.handle = handle_nvmf_set_config,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
-	.phases = WEFT_PHASE_STARTUP,
-	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_nvmf_settings, "", WEFT_NEEDS }, .runs_dry = true },
-};
-
-static const struct weft_rpc_field nvmf_set_max_subsystems_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_max_subsystems, max_subsystems, WEFT_RPC_UINT), .max = 65536, .required = true },
-};
-static const struct weft_rpc_shape nvmf_set_max_subsystems_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_max_subsystems, nvmf_set_max_subsystems_fields) };
-
-static int handle_nvmf_set_max_subsystems(struct weft_rpc_call *call, const void *params)
-{
-	return weft_handle_nvmf_set_max_subsystems(call, params);
-}
-
-const struct weft_rpc_method weft_method_nvmf_set_max_subsystems = {
-	.name = "nvmf_set_max_subsystems",
-	.aliases = (const char *const[]){ "set_nvmf_target_max_subsystems", NULL },
-	.params = &nvmf_set_max_subsystems_shape,
-	.handle = handle_nvmf_set_max_subsystems,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
-	.phases = WEFT_PHASE_STARTUP,
-	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_nvmf_settings, "", WEFT_NEEDS }, .runs_dry = true },
-};
-
-static const struct weft_rpc_field nvmf_set_crdt_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_crdt, crdt1, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 0, .has_default = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_crdt, crdt2, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 0, .has_default = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_set_crdt, crdt3, WEFT_RPC_UINT), .max = UINT16_MAX, .default_number = 0, .has_default = true },
-};
-static const struct weft_rpc_shape nvmf_set_crdt_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_set_crdt, nvmf_set_crdt_fields) };
-
-static int handle_nvmf_set_crdt(struct weft_rpc_call *call, const void *params)
-{
-	return weft_handle_nvmf_set_crdt(call, params);
-}
-
-const struct weft_rpc_method weft_method_nvmf_set_crdt = {
-	.name = "nvmf_set_crdt",
-	.params = &nvmf_set_crdt_shape,
-	.handle = handle_nvmf_set_crdt,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { 0, -32602, "Invalid parameters" } },
-	.phases = WEFT_PHASE_STARTUP,
-	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_nvmf_settings, "", WEFT_NEEDS }, .runs_dry = true },
 };
 
 static const struct weft_rpc_field nvmf_subsystem_listener_set_ana_state_fields[] = {
@@ -2661,16 +2661,16 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_nvmf_subsystem_add_listener,
 	&weft_method_nvmf_subsystem_remove_listener,
 	&weft_method_nvmf_subsystem_get_listeners,
+	&weft_method_nvmf_get_stats,
+	&weft_method_nvmf_set_config,
+	&weft_method_nvmf_set_max_subsystems,
+	&weft_method_nvmf_set_crdt,
 	&weft_method_nvmf_subsystem_add_host,
 	&weft_method_nvmf_subsystem_set_keys,
 	&weft_method_nvmf_subsystem_remove_host,
 	&weft_method_nvmf_subsystem_allow_any_host,
 	&weft_method_nvmf_subsystem_get_controllers,
 	&weft_method_nvmf_subsystem_get_qpairs,
-	&weft_method_nvmf_get_stats,
-	&weft_method_nvmf_set_config,
-	&weft_method_nvmf_set_max_subsystems,
-	&weft_method_nvmf_set_crdt,
 	&weft_method_nvmf_subsystem_listener_set_ana_state,
 	&weft_method_nvmf_subsystem_set_ns_ana_group,
 	&weft_method_nvmf_discovery_add_referral,

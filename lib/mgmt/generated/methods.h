@@ -532,6 +532,32 @@ struct weft_params_nvmf_subsystem_get_listeners {
 	const char *tgt_name;
 };
 
+struct weft_params_nvmf_get_stats {
+	const char *tgt_name;
+};
+
+struct weft_params_nvmf_set_config {
+	uint32_t discovery_filters;
+	uint32_t dup_host_policy;
+	struct weft_params_admin_passthru admin_cmd_passthru;
+	bool passthru_identify_ctrlr;
+	uint32_t acceptor_poll_rate;
+	const char *conn_sched;
+	const char *poll_groups_mask;
+	uint32_t dhchap_digests;
+	uint32_t dhchap_dhgroups;
+};
+
+struct weft_params_nvmf_set_max_subsystems {
+	uint32_t max_subsystems;
+};
+
+struct weft_params_nvmf_set_crdt {
+	uint16_t crdt1;
+	uint16_t crdt2;
+	uint16_t crdt3;
+};
+
 struct weft_params_nvmf_subsystem_add_host {
 	const char *nqn;
 	const char *host;
@@ -570,32 +596,6 @@ struct weft_params_nvmf_subsystem_get_controllers {
 struct weft_params_nvmf_subsystem_get_qpairs {
 	const char *nqn;
 	const char *tgt_name;
-};
-
-struct weft_params_nvmf_get_stats {
-	const char *tgt_name;
-};
-
-struct weft_params_nvmf_set_config {
-	uint32_t discovery_filters;
-	uint32_t dup_host_policy;
-	struct weft_params_admin_passthru admin_cmd_passthru;
-	bool passthru_identify_ctrlr;
-	uint32_t acceptor_poll_rate;
-	const char *conn_sched;
-	const char *poll_groups_mask;
-	uint32_t dhchap_digests;
-	uint32_t dhchap_dhgroups;
-};
-
-struct weft_params_nvmf_set_max_subsystems {
-	uint32_t max_subsystems;
-};
-
-struct weft_params_nvmf_set_crdt {
-	uint16_t crdt1;
-	uint16_t crdt2;
-	uint16_t crdt3;
 };
 
 struct weft_params_nvmf_subsystem_listener_set_ana_state {
@@ -865,16 +865,16 @@ int weft_handle_nvmf_subsystem_remove_ns(struct weft_rpc_call *call, const struc
 int weft_handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_add_listener *params);
 int weft_handle_nvmf_subsystem_remove_listener(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_remove_listener *params);
 int weft_handle_nvmf_subsystem_get_listeners(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_get_listeners *params);
+int weft_handle_nvmf_get_stats(struct weft_rpc_call *call, const struct weft_params_nvmf_get_stats *params);
+int weft_handle_nvmf_set_config(struct weft_rpc_call *call, const struct weft_params_nvmf_set_config *params);
+int weft_handle_nvmf_set_max_subsystems(struct weft_rpc_call *call, const struct weft_params_nvmf_set_max_subsystems *params);
+int weft_handle_nvmf_set_crdt(struct weft_rpc_call *call, const struct weft_params_nvmf_set_crdt *params);
 int weft_handle_nvmf_subsystem_add_host(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_add_host *params);
 int weft_handle_nvmf_subsystem_set_keys(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_set_keys *params);
 int weft_handle_nvmf_subsystem_remove_host(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_remove_host *params);
 int weft_handle_nvmf_subsystem_allow_any_host(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_allow_any_host *params);
 int weft_handle_nvmf_subsystem_get_controllers(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_get_controllers *params);
 int weft_handle_nvmf_subsystem_get_qpairs(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_get_qpairs *params);
-int weft_handle_nvmf_get_stats(struct weft_rpc_call *call, const struct weft_params_nvmf_get_stats *params);
-int weft_handle_nvmf_set_config(struct weft_rpc_call *call, const struct weft_params_nvmf_set_config *params);
-int weft_handle_nvmf_set_max_subsystems(struct weft_rpc_call *call, const struct weft_params_nvmf_set_max_subsystems *params);
-int weft_handle_nvmf_set_crdt(struct weft_rpc_call *call, const struct weft_params_nvmf_set_crdt *params);
 int weft_handle_nvmf_subsystem_listener_set_ana_state(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_listener_set_ana_state *params);
 int weft_handle_nvmf_subsystem_set_ns_ana_group(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_set_ns_ana_group *params);
 int weft_handle_nvmf_discovery_add_referral(struct weft_rpc_call *call, const struct weft_params_nvmf_discovery_add_referral *params);
@@ -970,16 +970,16 @@ extern const struct weft_rpc_method weft_method_nvmf_subsystem_remove_ns;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_add_listener;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_remove_listener;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_get_listeners;
+extern const struct weft_rpc_method weft_method_nvmf_get_stats;
+extern const struct weft_rpc_method weft_method_nvmf_set_config;
+extern const struct weft_rpc_method weft_method_nvmf_set_max_subsystems;
+extern const struct weft_rpc_method weft_method_nvmf_set_crdt;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_add_host;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_set_keys;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_remove_host;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_allow_any_host;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_get_controllers;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_get_qpairs;
-extern const struct weft_rpc_method weft_method_nvmf_get_stats;
-extern const struct weft_rpc_method weft_method_nvmf_set_config;
-extern const struct weft_rpc_method weft_method_nvmf_set_max_subsystems;
-extern const struct weft_rpc_method weft_method_nvmf_set_crdt;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_listener_set_ana_state;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_set_ns_ana_group;
 extern const struct weft_rpc_method weft_method_nvmf_discovery_add_referral;

@@ -1,9 +1,8 @@
-/* Changing subsystems, and their listeners and hosts. */
+/* Changing subsystems, and their listeners. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "crypto/keyring.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/record.h"
@@ -170,69 +169,6 @@ int weft_handle_nvmf_subsystem_remove_listener(
 	if (!subsystem || weft_nvmf_parse_address(&address, &params->listen_address, &call->error) < 0)
 		return call->error.code;
 	return weft_subsystem_remove_listener(subsystem, &address, WEFT_REMOVAL_TIMEOUT_MS, &call->error);
-}
-
-/* As a key that has been removed. The host must be listed, since unlisted it might be let in without one. */
-static void stand_in_for_missing_key(const char *name)
-{
-	if (name && !weft_keyring_find(name) &&
-	    weft_keyring_add(name, NULL, NULL, &(struct weft_error){ 0 }) == 0) {
-		const struct weft_object_key key = weft_object_key(&weft_kind_key, name);
-
-		weft_model_refresh(&key);
-	}
-}
-
-int weft_handle_nvmf_subsystem_add_host(struct weft_rpc_call *call,
-					const struct weft_params_nvmf_subsystem_add_host *params)
-{
-	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
-	const char *const key_names[] = { params->psk, params->dhchap_key, params->dhchap_ctrlr_key };
-	struct weft_keys keys;
-
-	if (!subsystem)
-		return call->error.code;
-	for (size_t i = 0; call->restores && i < WEFT_COUNT_OF(key_names); i++)
-		stand_in_for_missing_key(key_names[i]);
-
-	int rc = weft_keys_find(&keys, key_names, &call->error);
-
-	/* A saved host whose key is now of the other kind must be refused; unlisted, it might be let in. */
-	if ((rc && !(call->restores && rc == -EINVAL)) ||
-	    weft_subsystem_add_host(subsystem, params->host, &call->error))
-		return call->error.code;
-	weft_keys_assign(weft_subsystem_host_keys(subsystem, params->host), &keys);
-	return 0;
-}
-
-int weft_handle_nvmf_subsystem_set_keys(struct weft_rpc_call *call,
-					const struct weft_params_nvmf_subsystem_set_keys *params)
-{
-	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
-	const char *const key_names[] = { NULL, params->dhchap_key, params->dhchap_ctrlr_key };
-	struct weft_keys wanted;
-
-	if (!subsystem || weft_keys_find(&wanted, key_names, &call->error))
-		return call->error.code;
-
-	struct weft_keys *keys = weft_subsystem_host_keys(subsystem, params->host);
-
-	if (!keys)
-		return weft_fail(&call->error, -EINVAL, "host '%.256s' is not on the list of %s",
-				 params->host, params->nqn);
-	wanted.in_role[WEFT_PSK] = keys->in_role[WEFT_PSK];
-	weft_keys_assign(keys, &wanted);
-	return 0;
-}
-
-int weft_handle_nvmf_subsystem_remove_host(struct weft_rpc_call *call,
-					   const struct weft_params_nvmf_subsystem_remove_host *params)
-{
-	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
-
-	if (!subsystem)
-		return call->error.code;
-	return weft_subsystem_remove_host(subsystem, params->host, params->timeout_ms, &call->error);
 }
 
 int weft_handle_nvmf_subsystem_allow_any_host(struct weft_rpc_call *call,
