@@ -1,11 +1,16 @@
 /* The INI file that SPDK read until 20.10: which sections there are, and in what order they take effect. */
 #include "mgmt/compat/ini.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "host/pcie/scan.h"
 #include "rpc/write.h"
 #include "util/common.h"
+#include "util/nearest.h"
+
+#define QUEUE_KEYS " MaxQueuesPerSession MaxQueueDepth InCapsuleDataSize MaxIOSize "
+#define ACCESS_KEYS " NQN AllowAnyHost Host "
 
 enum {
 	US_PER_SECOND = 1000000
@@ -83,20 +88,29 @@ static void read_global(struct weft_config *config, const struct weft_ini_sectio
 static const struct kind {
 	const char *name; /* digits may follow it */
 	weft_ini_reader *read;
-	const char *tuning; /* keys without effect, each between spaces */
+	/* Each between spaces: */
+	const char *keys;   /* those that the reader asks for */
+	const char *tuning; /* those without effect */
 } kinds[] = {
-	{ "Global", read_global, " TpointGroupMask SharedMemoryID LogFacility Comment " },
-	{ "Malloc", weft_ini_malloc },
-	{ "Null", weft_ini_null },
-	{ "AIO", weft_ini_aio },
-	{ "URING", weft_ini_uring },
-	{ "Nvme", weft_ini_nvme, " AdminPollRate IOPollRate DelayCmdSubmit RetryCount NvmeRetryCount " },
-	{ "Split", weft_ini_split },
-	{ "Passthru", weft_ini_passthru },
-	{ "RAID", weft_ini_raid },
-	{ "Nvmf", weft_ini_nvmf, " AcceptorPollRate AcceptorCore ConnectionScheduler IOUnitSize " },
-	{ "Transport", weft_ini_transport, " IOUnitSize NumSharedBuffers BufCacheSize " },
-	{ "Subsystem", weft_ini_subsystem, " Core Mode " },
+	{ "Global", read_global, " ReactorMask NoPci PciWhitelist PciBlacklist ",
+	  " TpointGroupMask SharedMemoryID LogFacility Comment " },
+	{ "Malloc", weft_ini_malloc, " NumberOfLuns LunSizeInMB BlockSize " },
+	{ "Null", weft_ini_null, " Dev " },
+	{ "AIO", weft_ini_aio, " AIO " },
+	{ "URING", weft_ini_uring, " URING " },
+	{ "Nvme", weft_ini_nvme,
+	  " TransportId HostNQN Timeout TimeoutUsec ActionOnTimeout HotplugEnable HotplugPollRate ",
+	  " AdminPollRate IOPollRate DelayCmdSubmit RetryCount NvmeRetryCount " },
+	{ "Split", weft_ini_split, " Split " },
+	{ "Passthru", weft_ini_passthru, " PT " },
+	{ "RAID", weft_ini_raid, " Name RaidLevel StripSize NumDevices Devices " },
+	{ "Nvmf", weft_ini_nvmf, QUEUE_KEYS "MaxSubsystems ",
+	  " AcceptorPollRate AcceptorCore ConnectionScheduler IOUnitSize " },
+	{ "Transport", weft_ini_transport,
+	  QUEUE_KEYS "Type MaxAQDepth MaxSRQDepth NoSRQ C2HSuccess SockPriority DifInsertOrStrip ",
+	  " IOUnitSize NumSharedBuffers BufCacheSize " },
+	{ "Subsystem", weft_ini_subsystem, ACCESS_KEYS "SN MN MaxNamespaces Namespace Listen ",
+	  " Core Mode " },
 	{ "Bdev" },
 	{ "Rpc" },
 	{ "Ioat" },
@@ -124,21 +138,90 @@ static const struct kind *kind_of(const struct weft_ini_section *section)
 	return NULL;
 }
 
+static bool is_among(const char *key, const char *keys)
+{
+	char word[64];
+
+	snprintf(word, sizeof(word), " %.60s ", key);
+	return keys && !strchr(key, ' ') && strcasestr(keys, word);
+}
+
+static const char *nearer_key(struct weft_nearest *nearest, const struct kind *kind)
+{
+	const char *key = weft_nearest_offer_words(nearest, kind->keys ?: "");
+
+	return weft_nearest_offer_words(nearest, kind->tuning ?: "") ?: key;
+}
+
+static void refuse_key(struct weft_config *config, const struct weft_ini_line *line, const struct kind *kind)
+{
+	struct weft_nearest nearest = weft_nearest_to(line->key);
+	const char *meant = nearer_key(&nearest, kind);
+	const struct kind *home = kind;
+	char advice[128] = "";
+
+	for (const struct kind *other = kinds; other < kinds + WEFT_COUNT_OF(kinds); other++) {
+		const char *key = nearer_key(&nearest, other);
+
+		if (key) {
+			meant = key;
+			home = other;
+		}
+	}
+	if (meant && home == kind)
+		snprintf(advice, sizeof(advice), ": did you mean %.*s?", (int)strcspn(meant, " "), meant);
+	else if (meant)
+		snprintf(advice, sizeof(advice), ": did you mean %.*s, which belongs in [%s]?",
+			 (int)strcspn(meant, " "), meant, home->name);
+	weft_config_problem(config, &line->place, "weft knows no such key in [%s]%s", kind->name, advice);
+}
+
+static void refuse_section(struct weft_config *config, const struct weft_ini_section *section)
+{
+	struct weft_nearest nearest = weft_nearest_to(section->name);
+	const char *meant = NULL;
+
+	while (nearest.edits && nearest.length > 1 &&
+	       isdigit((unsigned char)nearest.letters[nearest.length - 1]))
+		nearest.length--;
+	for (const struct kind *kind = kinds; kind < kinds + WEFT_COUNT_OF(kinds); kind++) {
+		if (weft_nearest_offer(&nearest, kind->name, strlen(kind->name)))
+			meant = kind->name;
+	}
+	if (meant)
+		weft_config_problem(config, &section->place, "weft has no such section: did you mean [%s]?",
+				    meant);
+	else
+		weft_config_problem(config, &section->place,
+				    "weft has no such section: see doc/migrating.md");
+}
+
+/* A line that has strayed from a subsystem is not skipped with the rest. */
+static void skip(struct weft_config *config, const struct weft_ini_section *section, const struct kind *kind)
+{
+	weft_list_for_each(line, &section->lines, struct weft_ini_line, link) {
+		if (is_among(line->key, ACCESS_KEYS))
+			refuse_key(config, line, kind);
+	}
+	weft_config_remark(config, &section->place,
+			   "skipped, as it does not concern an NVMe-oF target's disks");
+}
+
 static void account_for_the_rest(struct weft_config *config, const struct weft_ini_section *section,
 				 const struct kind *kind)
 {
-	char idle[256] = "", word[64];
+	char idle[256] = "";
 
 	weft_list_for_each(line, &section->lines, struct weft_ini_line, link) {
 		if (line->is_read)
 			continue;
-		snprintf(word, sizeof(word), " %.60s ", line->key);
-		if (kind->tuning && !strchr(line->key, ' ') && strcasestr(kind->tuning, word))
+		if (is_among(line->key, kind->tuning))
 			snprintf(strchr(idle, '\0'), sizeof(idle) - strlen(idle), "%s%s", idle[0] ? ", " : "",
 				 line->key);
+		else if (is_among(line->key, kind->keys))
+			weft_config_problem(config, &line->place, "an earlier line has set this already");
 		else
-			weft_config_problem(config, &line->place, "weft knows no such key in [%s]",
-					    kind->name);
+			refuse_key(config, line, kind);
 	}
 	if (idle[0])
 		weft_config_remark(config, &section->place, "accepted, but without effect: %s", idle);
@@ -155,8 +238,7 @@ static void read_kind(struct weft_config *config, const struct weft_list *sectio
 			kind->read(config, section);
 			account_for_the_rest(config, section, kind);
 		} else {
-			weft_config_remark(config, &section->place,
-					   "skipped, as it does not concern an NVMe-oF target's disks");
+			skip(config, section, kind);
 		}
 	}
 }
@@ -168,8 +250,7 @@ void weft_config_add_ini(struct weft_config *config, char *text)
 	weft_ini_parse(config, text, &sections);
 	weft_list_for_each(section, &sections, struct weft_ini_section, link) {
 		if (!kind_of(section))
-			weft_config_problem(config, &section->place,
-					    "weft has no such section: see doc/migrating.md");
+			refuse_section(config, section);
 	}
 	/* It makes each Listen line imply its transport. */
 	weft_config_add(config, &(struct weft_place){ .line = 1 }, &weft_method_set_nvmf_target_options,

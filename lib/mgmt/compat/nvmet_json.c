@@ -4,6 +4,22 @@
 #include <strings.h>
 
 #include "util/common.h"
+#include "util/nearest.h"
+
+static void refuse_key(const struct weft_nvmet_node *node, const char *key, const char *known)
+{
+	struct weft_nearest nearest = weft_nearest_to(key);
+	const char *meant = weft_nearest_offer_words(&nearest, known);
+
+	if (meant)
+		weft_config_problem(node->config, &node->place,
+				    "weft knows no key \"%.60s\" here: did you mean %.*s?", key,
+				    (int)strcspn(meant, " "), meant);
+	else
+		weft_config_problem(node->config, &node->place,
+				    "weft knows no key \"%.60s\" here, only these:%.*s", key,
+				    (int)strlen(known) - 1, known);
+}
 
 static bool check_keys(const struct weft_nvmet_node *node, const char *known)
 {
@@ -13,8 +29,7 @@ static bool check_keys(const struct weft_nvmet_node *node, const char *known)
 	for (const cJSON *member = node->json->child; member; member = member->next) {
 		snprintf(word, sizeof(word), " %.60s ", member->string);
 		if (strchr(member->string, ' ') || !strcasestr(known, word)) {
-			weft_config_problem(node->config, &node->place, "weft knows no key \"%.60s\" here",
-					    member->string);
+			refuse_key(node, member->string, known);
 			is_good = false;
 		} else if (is_good && cJSON_GetObjectItem(node->json, member->string) != member) {
 			weft_config_problem(node->config, &node->place, "%s is given twice", member->string);

@@ -33,6 +33,25 @@ struct port {
 	const char *states[WEFT_NVMET_ANA_GROUPS + 1];
 };
 
+/* The first of each asks for TLS. */
+static const char *const tsas_values[] = { "tls1.3", "none", "connected", "datagram", "reserved", NULL };
+static const char *const treq_values[] = { "required", "not required", "not specified", NULL };
+
+/* A word that nvmet does not know may be a misspelling of the one that does. */
+static bool asks_for_tls(const struct weft_nvmet_node *addr, const char *key, const char *const *values)
+{
+	const char *text = weft_nvmet_text(addr, key, values[1]);
+
+	for (const char *const *value = values; *value; value++) {
+		if (strcasecmp(text, *value) == 0)
+			return value == values;
+	}
+	weft_config_problem(addr->config, &addr->place,
+			    "%s cannot be \"%.60s\": did you mean \"%s\" or \"%s\"?", key, text, values[0],
+			    values[1]);
+	return false;
+}
+
 static bool read_address(const struct weft_nvmet_node *owner, struct address *address)
 {
 	const struct weft_nvmet_node addr = weft_nvmet_child(owner, "addr", ADDRESS_KEYS);
@@ -41,8 +60,8 @@ static bool read_address(const struct weft_nvmet_node *owner, struct address *ad
 
 	address->traddr = weft_nvmet_text(&addr, "traddr", "");
 	address->trsvcid = strcasecmp(trsvcid, "none") == 0 ? "4420" : trsvcid;
-	address->is_secure = strncasecmp(weft_nvmet_text(&addr, "tsas", ""), "tls", strlen("tls")) == 0 ||
-			     strcasecmp(weft_nvmet_text(&addr, "treq", ""), "required") == 0;
+	address->is_secure = asks_for_tls(&addr, "tsas", tsas_values);
+	address->is_secure |= asks_for_tls(&addr, "treq", treq_values);
 	if (weft_trtype_parse(&address->trtype, trtype))
 		return true;
 	weft_config_problem(addr.config, &addr.place,
