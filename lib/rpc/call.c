@@ -88,11 +88,12 @@ bool weft_rpc_call_decode(struct weft_rpc_call *call)
 		return false;
 	}
 
-	int rc = weft_rpc_decode(shape, call->json_params, call->params, &call->remarks, &call->error);
-	const struct weft_rpc_field *unsupported = call->remarks.unsupported;
+	int rc = (call->restores ? weft_rpc_decode_stored : weft_rpc_decode)(
+		shape, call->json_params, call->params, &call->remarks, &call->error);
+	const struct weft_rpc_field *refused = call->remarks.refused;
 
-	if (unsupported)
-		refuse_as(call, unsupported->refusal ? unsupported->refusal : &invalid, rc);
+	if (refused)
+		refuse_as(call, refused->refusal ? refused->refusal : &invalid, rc);
 	else if (rc < 0)
 		refuse_as(call, &call->method->bad_params, rc);
 	return rc == 0;

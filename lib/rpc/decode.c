@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "rpc/unknown.h"
 #include "util/common.h"
+#include "util/nqn.h"
 #include "weft/uuid.h"
 
 enum {
@@ -21,6 +23,8 @@ struct member {
 	const cJSON *value;
 	void *slot;
 	char path[PATH_SIZE]; /* "namespace.nsid" */
+	const struct weft_rpc_shape *root;
+	bool is_stored;
 	struct weft_rpc_remarks *remarks;
 	struct weft_error *error;
 };
@@ -189,7 +193,14 @@ static int decode_string(const struct member *member)
 		return weft_fail(member->error, -EINVAL, "%s is %zu bytes long, and the most is %" PRIu64,
 				 member->path, strlen(text), member->field->max);
 	*(const char **)member->slot = text;
-	return 0;
+
+	const char *slip = member->field->new_nqn && !member->is_stored ? weft_nqn_slip(text) : NULL;
+
+	if (!slip)
+		return 0;
+	member->remarks->refused = member->field;
+	return weft_fail(member->error, -EINVAL, "%s '%.256s' is not a valid NQN: it %s", member->path, text,
+			 slip);
 }
 
 static int decode_uuid(const struct member *member)
@@ -262,7 +273,7 @@ static int refuse_unsupported(const struct member *member)
 	/* Where a key's name belongs, people paste keys. */
 	bool may_be_secret = field->type == WEFT_RPC_STRING && !field->default_text;
 
-	member->remarks->unsupported = field;
+	member->remarks->refused = field;
 	return weft_fail(member->error, -ENOTSUP, "%s cannot be %s, because weft does not support %s: %s",
 			 member->path, may_be_secret ? "set" : describe(member->value).text,
 			 field->unsupported, field->required ? "leave this call out" : "leave it out");
@@ -282,25 +293,14 @@ static int decode_member(const struct member *member)
 
 static struct member member_of(const struct member *object, const char *name)
 {
-	struct member member = { .remarks = object->remarks, .error = object->error };
+	struct member member = { .root = object->root,
+				 .is_stored = object->is_stored,
+				 .remarks = object->remarks,
+				 .error = object->error };
 
 	snprintf(member.path, sizeof(member.path), "%.*s%s%.*s", PATH_SIZE - QUOTED_MAX - 2, object->path,
 		 object->path[0] ? "." : "", QUOTED_MAX, name);
 	return member;
-}
-
-static int meet_unknown(const struct weft_rpc_shape *shape, const struct member *member)
-{
-	char known[LIST_SIZE] = "";
-
-	if (shape->lenient) {
-		add_to_list(member->remarks->ignored, sizeof(member->remarks->ignored), member->path);
-		return 0;
-	}
-	for (size_t i = 0; i < shape->count; i++)
-		add_to_list(known, sizeof(known), shape->fields[i].name);
-	return weft_fail(member->error, -EINVAL, "there is no field \"%s\": %s%s", member->path,
-			 known[0] ? "the fields are " : "this takes none", known);
 }
 
 static int check_required(const struct member *object, uint64_t given)
@@ -315,28 +315,28 @@ static int check_required(const struct member *object, uint64_t given)
 	return 0;
 }
 
-static int decode_members(const struct member *object, const cJSON *first)
+static int decode_members(const struct member *object, const cJSON *json)
 {
 	const struct weft_rpc_shape *shape = object->field->shape;
 	uint64_t given = 0;
 	int rc = 0;
 
-	for (const cJSON *value = first; value && rc == 0; value = value->next) {
+	for (const cJSON *value = json ? json->child : NULL; value && rc == 0; value = value->next) {
 		struct member member = member_of(object, value->string);
 
 		member.field = weft_rpc_find_field(shape, value->string);
-		if (!member.field) {
-			rc = meet_unknown(shape, &member);
-			continue;
-		}
-		if (cJSON_IsNull(value))
+		if (!member.field)
 			continue;
 
-		uint64_t bit = UINT64_C(1) << (member.field - shape->fields);
+		uint64_t bit = cJSON_IsNull(value) ? 0 : UINT64_C(1) << (member.field - shape->fields);
 
-		if (given & bit)
+		/* Even with a null, since other readers of JSON let the last one win. */
+		if ((given & bit) ||
+		    (!object->is_stored && cJSON_GetObjectItemCaseSensitive(json, value->string) != value))
 			return weft_fail(object->error, -EINVAL, "%s is given twice",
 					 member_of(object, member.field->name).path);
+		if (!bit)
+			continue;
 		given |= bit;
 		member.value = value;
 		member.slot = (char *)object->slot + member.field->offset;
@@ -349,7 +349,8 @@ static int decode_object(const struct member *object)
 {
 	if (!cJSON_IsObject(object->value))
 		return must_be(object, "an object");
-	return decode_members(object, object->value->child);
+	return weft_rpc_refuse_unknown(object->root, object->field, object->value, object->error)
+		       ?: decode_members(object, object->value);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): only as deep as the shapes nest. */
@@ -369,15 +370,34 @@ static void set_defaults(const struct weft_rpc_shape *shape, void *out)
 	}
 }
 
-int weft_rpc_decode(const struct weft_rpc_shape *shape, const cJSON *object, void *out,
-		    struct weft_rpc_remarks *remarks, struct weft_error *error)
+static int decode(const struct weft_rpc_shape *shape, const cJSON *object, void *out, bool is_stored,
+		  struct weft_rpc_remarks *remarks, struct weft_error *error)
 {
 	const struct weft_rpc_field whole = { .shape = shape };
-	const struct member root = { .field = &whole, .slot = out, .remarks = remarks, .error = error };
+	const struct member root = { .field = &whole,
+				     .slot = out,
+				     .root = shape,
+				     .is_stored = is_stored,
+				     .remarks = remarks,
+				     .error = error };
 
 	set_defaults(shape, out);
 	if (object && !cJSON_IsObject(object))
 		return weft_fail(error, -EINVAL, "expected an object with named fields, not %s",
 				 describe(object).text);
-	return decode_members(&root, object ? object->child : NULL);
+	if (!is_stored && weft_rpc_refuse_unknown(shape, NULL, object, error))
+		return error->code;
+	return decode_members(&root, object);
+}
+
+int weft_rpc_decode(const struct weft_rpc_shape *shape, const cJSON *object, void *out,
+		    struct weft_rpc_remarks *remarks, struct weft_error *error)
+{
+	return decode(shape, object, out, false, remarks, error);
+}
+
+int weft_rpc_decode_stored(const struct weft_rpc_shape *shape, const cJSON *object, void *out,
+			   struct weft_rpc_remarks *remarks, struct weft_error *error)
+{
+	return decode(shape, object, out, true, remarks, error);
 }

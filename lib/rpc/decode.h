@@ -7,8 +7,8 @@
 
 /* What else a decoding found out. Starts out zeroed. */
 struct weft_rpc_remarks {
-	const struct weft_rpc_field *unsupported; /* the field behind -ENOTSUP */
-	char ignored[256];                        /* lists members that asked for something to no effect */
+	const struct weft_rpc_field *refused; /* the field behind -ENOTSUP or a bad NQN */
+	char ignored[256];                    /* lists members that asked for something to no effect */
 };
 
 /*
@@ -17,3 +17,10 @@ struct weft_rpc_remarks {
  */
 int weft_rpc_decode(const struct weft_rpc_shape *shape, const cJSON *object, void *out,
 		    struct weft_rpc_remarks *remarks, struct weft_error *error);
+
+/*
+ * The same for what a release has stored, which must open although today's rules would refuse it. This takes
+ * any NQN, and leaves the unknown members of `object` itself to the caller.
+ */
+int weft_rpc_decode_stored(const struct weft_rpc_shape *shape, const cJSON *object, void *out,
+			   struct weft_rpc_remarks *remarks, struct weft_error *error);

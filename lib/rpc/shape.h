@@ -51,13 +51,14 @@ struct weft_rpc_field {
 	const char *default_text;
 	/* If set, any value but the default is refused, because of this missing feature. */
 	const char *unsupported;
-	const struct weft_rpc_refusal *refusal; /* for that; NULL for "Invalid parameters" */
+	const struct weft_rpc_refusal *refusal; /* for that or a bad NQN; NULL for "Invalid parameters" */
 	const char *scope;                      /* if set, the field is encoded only within this scope */
 	enum weft_rpc_type type;
 	bool required;
 	bool has_default;
 	bool zero_is_default;
 	bool ignored; /* checked and stored, but without effect */
+	bool new_nqn; /* an NQN that the call configures, as opposed to one that it looks up */
 	bool unsaved; /* never encoded */
 };
 
@@ -65,7 +66,6 @@ struct weft_rpc_shape {
 	const struct weft_rpc_field *fields;
 	size_t count;
 	size_t size;
-	bool lenient; /* unknown members are ignored, not refused */
 };
 
 /* The start of a field's initializer. */

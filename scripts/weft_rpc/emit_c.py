@@ -38,6 +38,8 @@ def _check(method: Method) -> None:
     """What the C code takes on trust."""
     if len(method.params) > FIELDS_MAX:
         raise ValueError(f"{method.name} has more than {FIELDS_MAX} parameters")
+    if any(member.members for each in method.params for member in each.members):
+        raise ValueError(f"{method.name} has an object within an object, where rpc/unknown.c does not look")
     quotable = {each.name for each in method.params if each.type == "string" or each.type in UNSIGNED_BITS}
     for refusal in *method.errors.values(), *(each.refusal for each in method.params if each.refusal):
         if "{" in re.sub(r"\{(\w+)\}", lambda match: "" if match[1] in quotable else "{", refusal.message):
@@ -71,7 +73,8 @@ def header(schema: Schema) -> str:
         *(f"extern const struct weft_rpc_method weft_method_{each.name};" for each in schema.methods),
     ]
     lines += ["", "/* Each ends with NULL. */", "extern const struct weft_rpc_method *const weft_methods[];"]
-    lines += ["extern const char *const *const weft_methods_skipped_in_files;", ""]
+    lines += ["extern const char *const *const weft_methods_skipped_in_files;"]
+    lines += ["extern const char *const *const weft_other_sections;", ""]
     return "\n".join(lines)
 
 
@@ -109,7 +112,7 @@ def _field(owner: str, field: Field) -> str:
     members = {
         **_bounds(field),
         **_default(field),
-        **_switches(field, "required", "zero_is_default", "ignored", "unsaved"),
+        **_switches(field, "required", "zero_is_default", "ignored", "new_nqn", "unsaved"),
         "aliases": _names(field.aliases) if field.aliases else "",
         "choices": choices and f"(const struct weft_rpc_choice[]){{ {choices}{{ NULL, 0 }} }}",
         "shape": field.object and f"&{field.object}_shape",
@@ -122,14 +125,13 @@ def _field(owner: str, field: Field) -> str:
     return f"\t{{ WEFT_RPC_FIELD(struct weft_params_{owner}, {field.name}, {kind}){rest} }},"
 
 
-def _shape(name: str, fields: list[Field], lenient: bool = False) -> list[str]:
-    rest = ", .lenient = true" if lenient else ""
+def _shape(name: str, fields: list[Field]) -> list[str]:
     return [
         f"static const struct weft_rpc_field {name}_fields[] = {{",
         *(_field(name, each) for each in fields),
         "};",
         f"static const struct weft_rpc_shape {name}_shape = "
-        f"{{ WEFT_RPC_SHAPE(struct weft_params_{name}, {name}_fields){rest} }};",
+        f"{{ WEFT_RPC_SHAPE(struct weft_params_{name}, {name}_fields) }};",
         "",
     ]
 
@@ -159,7 +161,7 @@ def _method(schema: Schema, method: Method) -> list[str]:
         "effect": emit_effects.effect(schema, method),
     }
     return [
-        *(_shape(method.name, method.params, method.lenient) if method.params else []),
+        *(_shape(method.name, method.params) if method.params else []),
         *([] if method.ignored else _adapter(method)),
         f"const struct weft_rpc_method weft_method_{method.name} = {{",
         *(f"\t.{name} = {value}," for name, value in members.items() if value),
@@ -182,6 +184,7 @@ def source(schema: Schema) -> str:
     lines += [*(f"\t&weft_method_{method.name}," for method in schema.methods), "\tNULL,", "};", ""]
     lines += [
         f"const char *const *const weft_methods_skipped_in_files = {_names(schema.skipped_in_files)};",
+        f"const char *const *const weft_other_sections = {_names(schema.other_sections)};",
         "",
     ]
     return "\n".join(lines)

@@ -71,9 +71,7 @@ def _parameters(method: Method) -> list[str]:
         else []
     )
     if ignored:
-        lines.append(f"- Ignored: {_code(ignored)}{', and unknown parameters' if method.lenient else ''}.")
-    elif method.lenient:
-        lines.append("- Ignored: unknown parameters.")
+        lines.append(f"- Ignored: {_code(ignored)}.")
     return lines + [
         f"- Refused, because weft does not support {feature}: {_code(names)}."
         for feature, names in refused.items()

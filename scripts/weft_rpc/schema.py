@@ -60,9 +60,12 @@ class Field:
     object: str = ""
     members: list["Field"] = field(default_factory=list)  # filled in from `object`
 
-    ignored: bool = False  # accepted without effect: never for an option that bears on safety or data
+    new_nqn: bool = False  # an NQN that the call configures, so that weft_nqn_slip() must pass it
+    # Accepted without effect, because SPDK or a program that drives it sends this. Any field that is not
+    # listed is refused. Never for an option that bears on safety or data.
+    ignored: bool = False
     unsupported: str = ""  # the feature, which weft lacks, that any value but the default asks for
-    refusal: Refusal | None = None  # for that, in place of "Invalid parameters"
+    refusal: Refusal | None = None  # for that or a bad new_nqn, in place of "Invalid parameters"
     scope: str = ""  # the only transport that it applies to
     unsaved: bool = False
 
@@ -84,7 +87,6 @@ class Method:
     result: str = "`true`"
     phase: str = "runtime"  # or "startup", or "any"
     waits: bool = False  # later requests on its connection may overtake it
-    lenient: bool = False  # unknown parameters are ignored
     ignored: bool = False  # it has no handler
     # What rpc.py shows of the result: "json"; "text", a string without its quotes; or "lines" of those.
     prints: str = ""
@@ -140,6 +142,8 @@ class Schema:
         self.includes: list[str] = self._common["includes"]
         # Tuning for which weft has no method, and without which a saved configuration is still whole.
         self.skipped_in_files: list[str] = self._common["skipped_in_files"]
+        # SPDK's sections that weft lacks. Only in these may a file call a method that weft does not know.
+        self.other_sections: list[str] = self._common["other_sections"]
         self.objects = {
             name: [self._field(member) for member in members]
             for name, members in self._common["objects"].items()

@@ -151,7 +151,7 @@ def test_bad_calls_are_refused(probed):
         ("probe_create", {"name": "P"}, "already a bdev called P"),
         ("probe_create", {"name": "Q", "label": "x", "block_size": 100}, "must be a power of two"),
         ("probe_create", {"name": "Q", "label": 5}, "label must be a string"),
-        ("probe_create", {"name": "Q", "colour": 5}, 'no field "colour"'),
+        ("probe_create", {"name": "Q", "Lable": 5}, 'no field "Lable": did you mean label'),
         ("probe_relabel", {"name": "P"}, "label is required"),
         ("probe_get_last", {"name": other}, "of another kind"),
         ("probe_delete", {"name": other}, "use bdev_null_delete"),

@@ -169,6 +169,8 @@ static void try_json_string(const char *text)
 
 static void try_nqn(const char *text)
 {
+	REQUIRE(weft_nqn_slip(text) || !strpbrk(text, "\t\r\n"),
+		"an NQN with a tab or a line break is no slip");
 	if (weft_nqn_fault(text))
 		return;
 	REQUIRE(strlen(text) <= WEFT_NQN_MAX && strncmp(text, "nqn.", 4) == 0, "'%s' passed as an NQN", text);

@@ -50,8 +50,7 @@ static const struct weft_rpc_field fields[] = {
 	{ WEFT_RPC_FIELD(struct sample, eui, WEFT_RPC_HEX) },
 	{ WEFT_RPC_FIELD(struct sample, inner, WEFT_RPC_OBJECT), .shape = &inner_shape },
 };
-static const struct weft_rpc_shape strict = { WEFT_RPC_SHAPE(struct sample, fields) };
-static const struct weft_rpc_shape lenient = { WEFT_RPC_SHAPE(struct sample, fields), .lenient = true };
+static const struct weft_rpc_shape shape = { WEFT_RPC_SHAPE(struct sample, fields) };
 
 static cJSON *json;
 static struct sample sample;
@@ -79,16 +78,11 @@ static void parse(const char *text)
 	UNIT_REQUIRE(json);
 }
 
-static int decode_as(const struct weft_rpc_shape *shape, const char *text)
+static int decode(const char *text)
 {
 	parse(text);
 	remarks = (struct weft_rpc_remarks){ 0 };
-	return weft_rpc_decode(shape, json, &sample, &remarks, &error);
-}
-
-static int decode(const char *text)
-{
-	return decode_as(&strict, text);
+	return weft_rpc_decode(&shape, json, &sample, &remarks, &error);
 }
 
 static const char *written(void)
@@ -102,7 +96,7 @@ static const char *written(void)
 static const char *round_trip(const char *text, const char *scope)
 {
 	UNIT_REQUIRE(decode(text) == 0);
-	weft_rpc_encode(&out, NULL, &strict, &sample, scope);
+	weft_rpc_encode(&out, NULL, &shape, &sample, scope);
 	return written();
 }
 
@@ -165,7 +159,16 @@ static void refusals_name_the_field_and_the_value(void)
 {
 	static const char *const cases[][2] = {
 		{ "[]", "not an array" },
-		{ "{'Name':'x'}", "no field \"Name\": the fields are name, big," },
+		{ "{'Name':'x'}", "no field \"Name\": did you mean name?" },
+		{ "{'OLD':null}", "did you mean name?" },
+		{ "{'':1}", "no field \"\": the fields are name, big," },
+		{ "{'zebra':1}", "no field \"zebra\": the fields are name, big," },
+		{ "{'inner':{},'levle':1}", "did you mean level, which belongs inside inner?" },
+		{ "{'inner.level':1}", "did you mean level, which belongs inside inner?" },
+		{ "{'inner':{'fast':true}}",
+		  "\"inner.fast\": did you mean fast, which belongs outside inner?" },
+		{ "{'name':'x','name':null}", "name is given twice" },
+		{ "{'name':null,'name':'x'}", "name is given twice" },
 		{ "{'name':'x','old':'y'}", "name is given twice" },
 		{ "{'name':5}", "name must be a string, not 5" },
 		{ "{'name':'123456789'}", "name is 9 bytes long, and the most is 8" },
@@ -196,8 +199,8 @@ static void a_missing_feature_is_refused_unless_it_is_off(void)
 {
 	CU_ASSERT_EQUAL(decode("{'secure':false,'key':''}"), 0);
 	CU_ASSERT_EQUAL(decode("{'secure':true}"), -ENOTSUP);
-	CU_ASSERT_STRING_EQUAL(remarks.unsupported->name, "secure");
-	CU_ASSERT_EQUAL(decode_as(&lenient, "{'key':'hunter2'}"), -ENOTSUP);
+	CU_ASSERT_STRING_EQUAL(remarks.refused->name, "secure");
+	CU_ASSERT_EQUAL(decode("{'key':'hunter2'}"), -ENOTSUP);
 	CU_ASSERT_PTR_NULL(strstr(error.text, "hunter2"));
 }
 
@@ -205,9 +208,8 @@ static void what_has_no_effect_is_listed(void)
 {
 	CU_ASSERT_EQUAL(decode("{'tuning':0,'big':1}"), 0);
 	CU_ASSERT_STRING_EQUAL(remarks.ignored, "");
-	CU_ASSERT_EQUAL(decode_as(&lenient, "{'tuning':5,'novel':[1]}"), 0);
-	CU_ASSERT_STRING_EQUAL(remarks.ignored, "tuning, novel");
-	CU_ASSERT_EQUAL(decode_as(&lenient, "{'inner':{'level':1,'novel':1}}"), -EINVAL);
+	CU_ASSERT_EQUAL(decode("{'tuning':5}"), 0);
+	CU_ASSERT_STRING_EQUAL(remarks.ignored, "tuning");
 }
 
 static void objects_know_their_line(void)

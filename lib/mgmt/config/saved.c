@@ -1,12 +1,19 @@
 #include "mgmt/config/saved.h"
 
 #include <errno.h>
+#include <strings.h>
 
 #include "mgmt/model/save.h"
 #include "util/common.h"
+#include "util/nearest.h"
+
+enum {
+	SLIP_EDITS_MAX = 2
+};
 
 struct document {
 	const cJSON *subsystems;
+	struct weft_rpc_strings note;
 };
 
 struct section {
@@ -19,8 +26,19 @@ struct written_call {
 	const cJSON *params;
 };
 
+/* What people and editors write where JSON has no comments. */
+#define NOTE(key)                                                                                            \
+	{                                                                                                    \
+		key, .type = WEFT_RPC_STRINGS, .offset = offsetof(struct document, note),                    \
+		     .size = sizeof(struct weft_rpc_strings), .ignored = true                                \
+	}
+
 static const struct weft_rpc_field document_fields[] = {
 	{ WEFT_RPC_FIELD(struct document, subsystems, WEFT_RPC_ANY), .required = true },
+	NOTE("comment"),
+	NOTE("_comment"),
+	NOTE("description"),
+	NOTE("$schema"),
 };
 
 static const struct weft_rpc_field section_fields[] = {
@@ -33,8 +51,7 @@ static const struct weft_rpc_field call_fields[] = {
 	{ WEFT_RPC_FIELD(struct written_call, params, WEFT_RPC_ANY) },
 };
 
-static const struct weft_rpc_shape document_shape = { WEFT_RPC_SHAPE(struct document, document_fields),
-						      .lenient = true };
+static const struct weft_rpc_shape document_shape = { WEFT_RPC_SHAPE(struct document, document_fields) };
 static const struct weft_rpc_shape section_shape = { WEFT_RPC_SHAPE(struct section, section_fields) };
 static const struct weft_rpc_shape call_shape = { WEFT_RPC_SHAPE(struct written_call, call_fields) };
 
@@ -43,6 +60,64 @@ static int decode(const struct weft_rpc_shape *shape, const cJSON *json, void *o
 	struct weft_rpc_remarks remarks = { 0 };
 
 	return weft_rpc_decode(shape, json, out, &remarks, error);
+}
+
+static bool is_other_section(const char *name)
+{
+	const char *const *other = weft_other_sections;
+
+	while (*other && strcasecmp(name, *other) != 0)
+		other++;
+	return *other;
+}
+
+/* Whether it begins as the methods of one of weft's sections do. */
+static bool has_own_prefix(const char *method)
+{
+	const char *const *own = weft_sections;
+
+	while (*own && strncasecmp(method, *own, strlen(*own)) != 0)
+		own++;
+	return *own;
+}
+
+/* NULL unless it is so near that it cannot be another of SPDK's methods, whose names are much alike. */
+static const char *method_meant_by(const char *name)
+{
+	struct weft_nearest nearest = weft_nearest_to(name);
+	const char *meant = NULL;
+
+	nearest.edits = WEFT_MIN(nearest.edits, SLIP_EDITS_MAX + 1);
+	for (const struct weft_rpc_method *const *method = weft_methods; *method; method++) {
+		if (weft_nearest_offer(&nearest, (*method)->name, strlen((*method)->name)))
+			meant = (*method)->name;
+		for (const char *const *alias = (*method)->aliases; alias && *alias; alias++) {
+			if (weft_nearest_offer(&nearest, *alias, strlen(*alias)))
+				meant = *alias;
+		}
+	}
+	return meant;
+}
+
+static void meet_unknown_method(struct weft_config *config, const char *section,
+				const struct weft_place *place, const char *name, struct weft_error *cause)
+{
+	const struct weft_place line = { .line = place->line };
+
+	if (name[0] && weft_rpc_is_named(name, "", weft_methods_skipped_in_files)) {
+		weft_config_remark(config, &line, "skipped %s, as weft has no such tuning", name);
+		return;
+	}
+
+	const char *meant = method_meant_by(name);
+
+	if (meant) {
+		weft_fail(cause, -ENOENT, "weft has no method \"%s\": did you mean %s?", name, meant);
+	} else if (is_other_section(section) && !has_own_prefix(name)) {
+		weft_config_remark(config, &line, "skipped %s, as weft has no section \"%s\"", name, section);
+		return;
+	}
+	weft_config_fail_call(config, place, NULL, cause->text);
 }
 
 static void add_call(struct weft_config *config, const char *section, struct weft_place place,
@@ -60,15 +135,11 @@ static void add_call(struct weft_config *config, const char *section, struct wef
 
 	const struct weft_rpc_method *method =
 		(config->client ? weft_dispatch_service.find : weft_dispatch_find)(written.method, &cause);
-	const struct weft_place line = { .line = place.line };
 
 	if (method)
 		weft_config_add(config, &place, method, written.params);
-	else if (written.method[0] && weft_rpc_is_named(written.method, "", weft_methods_skipped_in_files))
-		weft_config_remark(config, &line, "skipped %s, as weft has no such tuning", written.method);
-	else if (!weft_save_has_section(section))
-		weft_config_remark(config, &line, "skipped %s, as weft has no section \"%s\"", written.method,
-				   section);
+	else if (cause.code == -ENOENT)
+		meet_unknown_method(config, section, &place, written.method, &cause);
 	else
 		weft_config_fail_call(config, &place, NULL, cause.text);
 }
@@ -107,7 +178,10 @@ void weft_config_add_saved(struct weft_config *config, const cJSON *json)
 {
 	struct document document;
 	struct weft_error cause;
-	int rc = decode(&document_shape, json, &document, &cause);
+	/* A state has members of its own beside the sections. */
+	bool is_state = cJSON_GetObjectItemCaseSensitive(json, WEFT_STATE_VERSION_KEY);
+	int rc = (is_state ? weft_rpc_decode_stored : weft_rpc_decode)(
+		&document_shape, json, &document, &(struct weft_rpc_remarks){ 0 }, &cause);
 
 	if (rc == 0 && !cJSON_IsArray(document.subsystems))
 		rc = weft_fail(&cause, -EINVAL, "subsystems must be an array");

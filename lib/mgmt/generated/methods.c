@@ -468,7 +468,7 @@ static const struct weft_rpc_field bdev_nvme_attach_controller_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, adrfam, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, trsvcid, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, subnqn, WEFT_RPC_STRING), .max = 4095 },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, hostnqn, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, hostnqn, WEFT_RPC_STRING), .max = 4095, .new_nqn = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, hostaddr, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, hostsvcid, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_attach_controller, hdgst, WEFT_RPC_BOOL) },
@@ -1203,8 +1203,9 @@ static const struct weft_rpc_field nvmf_create_transport_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, disable_mappable_bar0, WEFT_RPC_BOOL), .ignored = true, .unsaved = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, disable_adaptive_irq, WEFT_RPC_BOOL), .ignored = true, .unsaved = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, disable_shadow_doorbells, WEFT_RPC_BOOL), .ignored = true, .unsaved = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_transport, go_client, WEFT_RPC_BOOL), .ignored = true, .unsaved = true },
 };
-static const struct weft_rpc_shape nvmf_create_transport_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_create_transport, nvmf_create_transport_fields), .lenient = true };
+static const struct weft_rpc_shape nvmf_create_transport_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_create_transport, nvmf_create_transport_fields) };
 
 static int handle_nvmf_create_transport(struct weft_rpc_call *call, const void *params)
 {
@@ -1244,7 +1245,7 @@ const struct weft_rpc_method weft_method_nvmf_get_transports = {
 };
 
 static const struct weft_rpc_field nvmf_create_subsystem_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, nqn, WEFT_RPC_STRING), .max = 4095, .required = true, .new_nqn = true, .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to create subsystem {nqn}" } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, serial_number, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, model_number, WEFT_RPC_STRING), .max = 4095, .default_text = "SPDK bdev Controller" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_create_subsystem, allow_any_host, WEFT_RPC_BOOL), .default_number = 0, .has_default = true },
@@ -1330,7 +1331,7 @@ static const struct weft_rpc_field nvmf_subsystem_add_ns_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_ns, namespace, WEFT_RPC_OBJECT), .required = true, .shape = &namespace_shape },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_ns, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
-static const struct weft_rpc_shape nvmf_subsystem_add_ns_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_ns, nvmf_subsystem_add_ns_fields), .lenient = true };
+static const struct weft_rpc_shape nvmf_subsystem_add_ns_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_ns, nvmf_subsystem_add_ns_fields) };
 
 static int handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call, const void *params)
 {
@@ -1378,8 +1379,9 @@ static const struct weft_rpc_field nvmf_subsystem_add_listener_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, sock_impl, WEFT_RPC_ENUM), .unsaved = true, .choices = (const struct weft_rpc_choice[]){ { "posix", WEFT_SOCK_POSIX }, { "uring", WEFT_SOCK_URING }, { "ssl", WEFT_SOCK_SSL }, { NULL, 0 } } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, numa_id, WEFT_RPC_INT), .default_number = (uint64_t)-1, .has_default = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_listener, go_client, WEFT_RPC_BOOL), .ignored = true, .unsaved = true },
 };
-static const struct weft_rpc_shape nvmf_subsystem_add_listener_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_listener, nvmf_subsystem_add_listener_fields), .lenient = true };
+static const struct weft_rpc_shape nvmf_subsystem_add_listener_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_listener, nvmf_subsystem_add_listener_fields) };
 
 static int handle_nvmf_subsystem_add_listener(struct weft_rpc_call *call, const void *params)
 {
@@ -1534,13 +1536,13 @@ const struct weft_rpc_method weft_method_nvmf_set_crdt = {
 
 static const struct weft_rpc_field nvmf_subsystem_add_host_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, host, WEFT_RPC_STRING), .max = 4095, .required = true, .new_nqn = true, .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Internal error" } },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, psk, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_key, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
-static const struct weft_rpc_shape nvmf_subsystem_add_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_host, nvmf_subsystem_add_host_fields), .lenient = true };
+static const struct weft_rpc_shape nvmf_subsystem_add_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_host, nvmf_subsystem_add_host_fields) };
 
 static int handle_nvmf_subsystem_add_host(struct weft_rpc_call *call, const void *params)
 {
@@ -1726,10 +1728,10 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_set_ns_ana_group = {
 static const struct weft_rpc_field nvmf_discovery_add_referral_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_add_referral, address, WEFT_RPC_OBJECT), .required = true, .shape = &address_shape },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_add_referral, secure_channel, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_add_referral, subnqn, WEFT_RPC_STRING), .max = 4095, .default_text = "nqn.2014-08.org.nvmexpress.discovery" },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_add_referral, subnqn, WEFT_RPC_STRING), .max = 4095, .default_text = "nqn.2014-08.org.nvmexpress.discovery", .new_nqn = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_add_referral, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
-static const struct weft_rpc_shape nvmf_discovery_add_referral_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_discovery_add_referral, nvmf_discovery_add_referral_fields), .lenient = true };
+static const struct weft_rpc_shape nvmf_discovery_add_referral_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_discovery_add_referral, nvmf_discovery_add_referral_fields) };
 
 static int handle_nvmf_discovery_add_referral(struct weft_rpc_call *call, const void *params)
 {
@@ -1750,8 +1752,9 @@ static const struct weft_rpc_field nvmf_discovery_remove_referral_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_remove_referral, address, WEFT_RPC_OBJECT), .required = true, .shape = &address_shape },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_remove_referral, subnqn, WEFT_RPC_STRING), .max = 4095, .default_text = "nqn.2014-08.org.nvmexpress.discovery" },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_remove_referral, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_discovery_remove_referral, secure_channel, WEFT_RPC_BOOL), .ignored = true },
 };
-static const struct weft_rpc_shape nvmf_discovery_remove_referral_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_discovery_remove_referral, nvmf_discovery_remove_referral_fields), .lenient = true };
+static const struct weft_rpc_shape nvmf_discovery_remove_referral_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_discovery_remove_referral, nvmf_discovery_remove_referral_fields) };
 
 static int handle_nvmf_discovery_remove_referral(struct weft_rpc_call *call, const void *params)
 {
@@ -1791,7 +1794,7 @@ const struct weft_rpc_method weft_method_nvmf_discovery_get_referrals = {
 static const struct weft_rpc_field nvmf_ns_add_host_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_add_host, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_add_host, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
-	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_add_host, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_add_host, host, WEFT_RPC_STRING), .max = 4095, .required = true, .new_nqn = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_add_host, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
 static const struct weft_rpc_shape nvmf_ns_add_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_ns_add_host, nvmf_ns_add_host_fields) };
@@ -1891,7 +1894,7 @@ static const struct weft_rpc_field keyring_file_add_key_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, path, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, removed, WEFT_RPC_BOOL) },
 };
-static const struct weft_rpc_shape keyring_file_add_key_shape = { WEFT_RPC_SHAPE(struct weft_params_keyring_file_add_key, keyring_file_add_key_fields), .lenient = true };
+static const struct weft_rpc_shape keyring_file_add_key_shape = { WEFT_RPC_SHAPE(struct weft_params_keyring_file_add_key, keyring_file_add_key_fields) };
 
 static int handle_keyring_file_add_key(struct weft_rpc_call *call, const void *params)
 {
@@ -2723,3 +2726,4 @@ const struct weft_rpc_method *const weft_methods[] = {
 };
 
 const char *const *const weft_methods_skipped_in_files = (const char *const[]){ "bdev_enable_histogram", "bdev_nvme_cuse_register", "bdev_nvme_set_multipath_policy", NULL };
+const char *const *const weft_other_sections = (const char *const[]){ "accel", "copy", "fsdev", "interface", "iobuf", "iscsi", "nbd", "net_framework", "scheduler", "scsi", "ublk", "vfio_user_target", "vhost", "vhost_blk", "vhost_scsi", "vmd", NULL };

@@ -462,6 +462,7 @@ struct weft_params_nvmf_create_transport {
 	bool disable_mappable_bar0;
 	bool disable_adaptive_irq;
 	bool disable_shadow_doorbells;
+	bool go_client;
 };
 
 struct weft_params_nvmf_get_transports {
@@ -519,6 +520,7 @@ struct weft_params_nvmf_subsystem_add_listener {
 	uint32_t sock_impl;
 	int32_t numa_id;
 	const char *tgt_name;
+	bool go_client;
 };
 
 struct weft_params_nvmf_subsystem_remove_listener {
@@ -629,6 +631,7 @@ struct weft_params_nvmf_discovery_remove_referral {
 	struct weft_params_address address;
 	const char *subnqn;
 	const char *tgt_name;
+	bool secure_channel;
 };
 
 struct weft_params_nvmf_discovery_get_referrals {
@@ -1032,3 +1035,4 @@ extern const struct weft_rpc_method weft_method_bdev_iscsi_set_options;
 /* Each ends with NULL. */
 extern const struct weft_rpc_method *const weft_methods[];
 extern const char *const *const weft_methods_skipped_in_files;
+extern const char *const *const weft_other_sections;
