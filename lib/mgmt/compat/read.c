@@ -83,16 +83,29 @@ int weft_config_parse(struct weft_config *config, struct weft_buffer *bytes, str
 	return error->code;
 }
 
-struct weft_config *weft_config_read(const char *path, enum weft_config_mode mode, struct weft_error *error)
+static struct weft_config *fill_from_file(struct weft_config *config, struct weft_error *error)
 {
-	struct weft_config *config = weft_config_create(path, mode, error);
 	struct weft_buffer bytes = { 0 };
 
-	if (config && (weft_text_read(path, WEFT_CONFIG_BYTES_MAX, &bytes, error) ||
+	if (config && (weft_text_read(config->path, WEFT_CONFIG_BYTES_MAX, &bytes, error) ||
 		       weft_config_parse(config, &bytes, error))) {
 		weft_config_free(config);
 		config = NULL;
 	}
 	weft_buffer_clear(&bytes);
 	return config;
+}
+
+struct weft_config *weft_config_read(const char *path, enum weft_config_mode mode, struct weft_error *error)
+{
+	return fill_from_file(weft_config_create(path, mode, error), error);
+}
+
+struct weft_config *weft_config_read_state(const char *path, struct weft_error *error)
+{
+	struct weft_config *config = weft_config_create(path, WEFT_CONFIG_LIST, error);
+
+	if (config)
+		config->restores = true;
+	return fill_from_file(config, error);
 }

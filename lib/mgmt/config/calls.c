@@ -213,7 +213,9 @@ void weft_config_drop_section(struct weft_config *config, const char *section)
 
 bool weft_config_check_call(struct weft_config *config, const struct weft_config_call *call)
 {
-	struct weft_rpc_call trial = { .method = call->method, .json_params = call->params };
+	struct weft_rpc_call trial = { .method = call->method,
+				       .json_params = call->params,
+				       .restores = config->restores };
 	bool good = weft_rpc_call_decode(&trial);
 
 	weft_rpc_call_release(&trial);

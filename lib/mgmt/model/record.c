@@ -34,7 +34,7 @@ bool weft_record_read(struct weft_record_call *call, const char *record, size_t 
 	struct weft_json_scanner scanner = { .limits = { SIZE_MAX, SIZE_MAX } };
 	const char *text = record + offset;
 
-	*call = (struct weft_record_call){ .next = offset + strlen(text) };
+	*call = (struct weft_record_call){ .rpc.restores = true, .next = offset + strlen(text) };
 	if (weft_json_scan(&scanner, text, call->next - offset, &call->rpc.error))
 		return false;
 	call->next = offset + scanner.offset + (text[scanner.offset] == ',');

@@ -10,7 +10,6 @@ enum {
 	WEFT_STATE_FILE_NAME_SIZE = 64,
 };
 
-#define WEFT_STATE_VERSION_KEY "weft_state_version"
 #define WEFT_STATE_GENERATION_KEY "generation"
 
 struct weft_directory {

@@ -4,11 +4,12 @@
 #include <sys/stat.h>
 
 #include "mgmt/compat/read.h"
-#include "mgmt/config/calls.h"
+#include "mgmt/config/saved.h"
 #include "mgmt/model/restore.h"
 #include "mgmt/model/save.h"
 #include "mgmt/state/known_nsids.h"
 #include "mgmt/state/log.h"
+#include "mgmt/state/older_rules.h"
 #include "mgmt/state/storage.h"
 #include "rpc/write.h"
 #include "util/common.h"
@@ -50,7 +51,8 @@ void weft_state_put_change(struct weft_buffer *out, const struct weft_object *ob
 
 static bool decode(struct weft_rpc_call *call, const cJSON *json)
 {
-	*call = (struct weft_rpc_call){ .json_params = cJSON_GetObjectItemCaseSensitive(json, "params") };
+	*call = (struct weft_rpc_call){ .json_params = cJSON_GetObjectItemCaseSensitive(json, "params"),
+					.restores = true };
 	call->method = weft_dispatch_find(weft_member_text(json, "method") ?: "", &call->error);
 	return call->method && weft_rpc_call_decode(call);
 }
@@ -139,9 +141,13 @@ static void load_calls(struct weft_config *config)
 	bool may_repeat = version_of(config) == 1;
 
 	weft_list_for_each(each, &config->calls, struct weft_config_call, link) {
-		struct weft_rpc_call call = { .method = each->method, .json_params = each->params };
+		struct weft_rpc_call call = { .method = each->method,
+					      .json_params = each->params,
+					      .restores = true };
 
-		if (!weft_rpc_call_decode(&call) || weft_restore_load(&call, may_repeat, &call.error))
+		if (!weft_rpc_call_decode(&call) ||
+		    weft_state_vet_call(config, each, version_of(config) == 1, &call.error) ||
+		    weft_restore_load(&call, may_repeat, &call.error))
 			weft_config_fail_call(config, &each->place, each->method, call.error.text);
 		weft_rpc_call_release(&call);
 	}
@@ -149,8 +155,8 @@ static void load_calls(struct weft_config *config)
 
 static int load_state_file(const char *path, uint64_t *generation, struct weft_error *error)
 {
-	/* In this mode a later format gets as far as the check of its version. */
-	struct weft_config *config = weft_config_read(path, WEFT_CONFIG_LIST, error);
+	/* As problems are only listed, a later format gets as far as the check of its version. */
+	struct weft_config *config = weft_config_read_state(path, error);
 
 	if (config && check_version(config, error) == 0) {
 		load_calls(config);
