@@ -3,6 +3,7 @@
 
 #include "bdev/rbd/rbd.h"
 #include "mgmt/bdev/ceph.h"
+#include "mgmt/model/change.h"
 #include "mgmt/model/storage.h"
 #include "rpc/write.h"
 #include "util/secret_option.h"
@@ -17,6 +18,8 @@ static int read_options(struct weft_rbd_options *options, const char *field, con
 	for (const cJSON *item = map ? map->child : NULL; item; item = item->next) {
 		if (!cJSON_IsString(item))
 			return weft_fail(error, -EINVAL, "each value in %s must be a string", field);
+		if (cJSON_GetObjectItemCaseSensitive(map, item->string) != item && !weft_model_restoring())
+			return weft_fail(error, -EINVAL, "an option in %s is given twice", field);
 		if (weft_keeper && weft_option_holds_secret(item->string))
 			return weft_fail(
 				error, -EINVAL,

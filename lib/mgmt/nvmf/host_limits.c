@@ -1,9 +1,12 @@
 /* Limits on all of one host's I/O to a subsystem. */
+#include <errno.h>
+
 #include "mgmt/bdev/qos.h"
 #include "mgmt/model/record.h"
 #include "mgmt/nvmf/nvmf.h"
 #include "rpc/write.h"
 #include "util/common.h"
+#include "util/nqn.h"
 
 int weft_handle_nvmf_subsystem_set_host_qos_limit(
 	struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_set_host_qos_limit *params)
@@ -14,7 +17,13 @@ int weft_handle_nvmf_subsystem_set_host_qos_limit(
 		return call->error.code;
 
 	struct weft_rate_limits limits = weft_subsystem_get_host_limits(subsystem, params->host);
+	/* Not left to the schema, as this call is also the one that removes a saved limit. */
+	const char *slip =
+		!call->restores && weft_is_zero(&limits, sizeof(limits)) ? weft_nqn_slip(params->host) : NULL;
 
+	if (slip)
+		return weft_fail(&call->error, -EINVAL, "host '%.256s' is not a valid NQN: it %s",
+				 params->host, slip);
 	return weft_qos_merge(&limits, call, WEFT_LIMITS_OF(params))
 		       ?: weft_subsystem_set_host_limits(subsystem, params->host, &limits, &call->error);
 }
