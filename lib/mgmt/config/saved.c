@@ -99,13 +99,19 @@ static const char *method_meant_by(const char *name)
 	return meant;
 }
 
+static void skip(struct weft_config *config, const char *section, const struct weft_place *place,
+		 const char *method)
+{
+	weft_config_remark(config, &(struct weft_place){ .line = place->line },
+			   "skipped %s, as weft has no section \"%s\"", method, section);
+}
+
 static void meet_unknown_method(struct weft_config *config, const char *section,
 				const struct weft_place *place, const char *name, struct weft_error *cause)
 {
-	const struct weft_place line = { .line = place->line };
-
 	if (name[0] && weft_rpc_is_named(name, "", weft_methods_skipped_in_files)) {
-		weft_config_remark(config, &line, "skipped %s, as weft has no such tuning", name);
+		weft_config_remark(config, &(struct weft_place){ .line = place->line },
+				   "skipped %s, as weft has no such tuning", name);
 		return;
 	}
 
@@ -114,7 +120,7 @@ static void meet_unknown_method(struct weft_config *config, const char *section,
 	if (meant) {
 		weft_fail(cause, -ENOENT, "weft has no method \"%s\": did you mean %s?", name, meant);
 	} else if (is_other_section(section) && !has_own_prefix(name)) {
-		weft_config_remark(config, &line, "skipped %s, as weft has no section \"%s\"", name, section);
+		skip(config, section, place, name);
 		return;
 	}
 	weft_config_fail_call(config, place, NULL, cause->text);
@@ -140,6 +146,9 @@ static void add_call(struct weft_config *config, const char *section, struct wef
 		weft_config_add(config, &place, method, written.params);
 	else if (cause.code == -ENOENT)
 		meet_unknown_method(config, section, &place, written.method, &cause);
+	else if (is_other_section(section) && !weft_dispatch_find(written.method, &cause)->handle)
+		skip(config, section, &place,
+		     written.method); /* it is not allowed, but does nothing anyway */
 	else
 		weft_config_fail_call(config, &place, NULL, cause.text);
 }
