@@ -1,5 +1,7 @@
 """nvme_identify against the target."""
 
+from pathlib import Path
+
 import pytest
 
 from target import MIB, NQN, OTHER_NQN, Target
@@ -63,8 +65,14 @@ def test_lists_a_discovery_service(target: Target) -> None:
     } == {(NQN, "127.0.0.1", str(target.address[1])), (OTHER_NQN, "127.0.0.1", str(other[1]))}
 
 
-def test_escapes_a_devices_text(target: Target) -> None:
-    target.add_subsystem("nqn.2025-01.test.weft:right\u202eto-left", target.address)
+def test_escapes_a_devices_text(kept_target: Target, state: Path) -> None:
+    """Only an edited state can give a subsystem such a name."""
+    target = kept_target
+    target.add_subsystem("nqn.2025-01.test.weft:right-to-left", target.address)
+    target.daemon.stop()
+    saved = state / "state.json"
+    saved.write_text(saved.read_text().replace("right-to", r"right\u202eto"))
+    target.restart()
     shown = run("bin/nvme_identify", "-r", trid(target.address, None)).stdout
     assert r"right\xe2\x80\xaeto-left" in shown
 

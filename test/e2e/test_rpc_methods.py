@@ -159,8 +159,8 @@ def test_missing_features_are_refused_by_name(configured):
 
 
 def test_ignored_options_are_noted_in_the_log(daemon):
-    daemon.rpc("nvmf_create_transport", trtype="tcp", num_shared_buffers=8192, zcopy=False, novelty=1)
-    assert daemon.wait_for_log("without effect").endswith(": num_shared_buffers, novelty\n")
+    daemon.rpc("nvmf_create_transport", trtype="tcp", num_shared_buffers=8192, zcopy=False, io_unit_size=1)
+    assert daemon.wait_for_log("without effect").endswith(": num_shared_buffers, io_unit_size\n")
     daemon.rpc("framework_set_scheduler", name="dynamic")
     daemon.wait_for_log("framework_set_scheduler: accepted, but without effect")
 
