@@ -25,6 +25,8 @@ struct weft_file_disk {
 	_Atomic uint64_t ring_end[2];
 	struct weft_file_health health;
 	struct weft_file_system *system; /* NULL for a device */
+	struct weft_list in_system;
+	_Atomic uint64_t allocated_bytes;
 	struct weft_work_queue io_work;
 
 	/* One at a time: of two calls to fdatasync() that overlap, only one would hear of an error. */

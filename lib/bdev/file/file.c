@@ -101,7 +101,7 @@ static int join_file_system(struct weft_file_disk *disk, struct weft_error *erro
 {
 	if (disk->file.is_device)
 		return 0;
-	disk->system = weft_file_system_get(disk->file.device, error);
+	disk->system = weft_file_system_get(disk->file.device, disk->filename, error);
 	if (!disk->system)
 		return error->code;
 	disk->io_work.group = disk->sync_work.group = &disk->system->io;

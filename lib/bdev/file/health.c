@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "bdev/file/disk.h"
+#include "bdev/file/usage.h"
 #include "util/common.h"
 #include "util/log.h"
 #include "util/unicode.h"
@@ -201,6 +202,7 @@ static void look(struct weft_file_watch *watch)
 	struct weft_file_disk *disk = weft_container_of(watch, struct weft_file_disk, health.watch);
 
 	disk->health.pending = survey(disk);
+	weft_file_usage_measure(disk);
 }
 
 /* The removal waits for the next look, so that a rescan which follows the truncation still finds the bdev. */
@@ -278,6 +280,7 @@ void weft_file_health_open(struct weft_file_disk *disk, uint64_t size_bytes)
 		.looked = looked,
 	};
 	weft_file_watch_open();
+	weft_file_usage_measure(disk);
 }
 
 void weft_file_health_close(struct weft_file_disk *disk)
@@ -291,12 +294,16 @@ void weft_file_health_close(struct weft_file_disk *disk)
 
 void weft_file_health_start(struct weft_file_disk *disk, struct weft_bdev *bdev)
 {
-	if (!disk->file.is_device)
-		weft_file_watch_start(&disk->health.watch, bdev);
+	if (disk->file.is_device)
+		return;
+	weft_file_watch_start(&disk->health.watch, bdev);
+	weft_file_usage_start(disk);
 }
 
 void weft_file_health_stop(struct weft_file_disk *disk)
 {
-	if (!disk->file.is_device)
-		weft_file_watch_stop(&disk->health.watch);
+	if (disk->file.is_device)
+		return;
+	weft_file_usage_stop(disk);
+	weft_file_watch_stop(&disk->health.watch);
 }
