@@ -23,6 +23,11 @@ bool weft_bdev_is_limited(const struct weft_bdev *bdev)
 	return bdev->is_limited;
 }
 
+const struct weft_rate_limiter *weft_bdev_limiter(const struct weft_bdev *bdev)
+{
+	return bdev->limiter;
+}
+
 void weft_bdev_review_limits(struct weft_bdev *bdev)
 {
 	bool is_limited = weft_rate_limiter_is_set(bdev->limiter) ||

@@ -11,6 +11,9 @@ struct weft_rate_limiter;
 /* Admin context. Whether it has a limit, or stands on a bdev that has one. */
 bool weft_bdev_is_limited(const struct weft_bdev *bdev);
 
+/* Admin context. Its own; NULL if it has never had a limit. */
+const struct weft_rate_limiter *weft_bdev_limiter(const struct weft_bdev *bdev);
+
 /* Admin context. For a backend, when what the bdev stands on may have gained or lost a limit. */
 void weft_bdev_review_limits(struct weft_bdev *bdev);
 

@@ -31,6 +31,18 @@ int weft_rate_limiter_set(_Atomic(struct weft_rate_limiter *) *limiter, const st
 	return 0;
 }
 
+struct weft_rate_stats weft_rate_limiter_get_stats(const struct weft_rate_limiter *limiter)
+{
+	struct weft_rate_stats stats = { .limits = limiter->throttle.limits };
+
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		stats.waiting += weft_counter_get(&limiter->timers[i].waiting);
+		stats.held += weft_counter_get(&limiter->timers[i].held);
+		stats.held_ns += weft_counter_get(&limiter->timers[i].held_ns);
+	}
+	return stats;
+}
+
 void weft_rate_limiter_release(struct weft_rate_limiter *limiter)
 {
 	if (limiter && --limiter->holds == 0)

@@ -5,6 +5,7 @@
 
 #include "bdev/throttle.h"
 #include "util/common.h"
+#include "util/counter.h"
 
 struct weft_rate_limiter {
 	struct weft_throttle throttle;
@@ -14,9 +15,18 @@ struct weft_rate_limiter {
 		_Alignas(WEFT_CACHE_LINE) struct weft_timer timer;
 		struct weft_reactor *reactor;
 		struct weft_throttle *throttle;
-		uint32_t waiting;
+		struct weft_counter waiting, held, held_ns;
 	} timers[];
 };
+
+struct weft_rate_stats {
+	struct weft_rate_limits limits;
+	uint64_t waiting;       /* commands, now */
+	uint64_t held, held_ns; /* of the waits that have ended */
+};
+
+/* In admin context. */
+struct weft_rate_stats weft_rate_limiter_get_stats(const struct weft_rate_limiter *limiter);
 
 /* In admin context. Makes the limiter when it is first needed. It then stays, while it is held. */
 int weft_rate_limiter_set(_Atomic(struct weft_rate_limiter *) *limiter, const struct weft_rate_limits *limits,

@@ -24,6 +24,7 @@ struct weft_rate_wait {
 	struct weft_throttled throttled;
 	struct weft_request *request; /* NULL if that was cancelled while `msg` was on its way */
 	struct weft_rate_timer *timer;
+	uint64_t since_ns; /* at that timer's limiter */
 	struct weft_msg msg;
 	size_t stop_count, next_stop;
 	struct stop stops[];
@@ -40,7 +41,10 @@ static void stop_waiting(struct weft_request *request)
 {
 	struct weft_rate_timer *timer = request->rate_wait->timer;
 
-	if (--timer->waiting == 0)
+	weft_counter_add(&timer->held, 1);
+	weft_counter_add(&timer->held_ns, weft_reactor_now_ns(timer->reactor) - request->rate_wait->since_ns);
+	weft_counter_sub(&timer->waiting, 1);
+	if (weft_counter_get(&timer->waiting) == 0)
 		weft_timer_stop(timer->reactor, &timer->timer);
 	weft_request_unpin(request);
 }
@@ -110,7 +114,8 @@ static bool pass_stops(struct weft_rate_wait *wait, struct weft_ns *ns)
 		request->waiting_for = WEFT_WAIT_RATE_LIMIT;
 		request->rate_wait = wait;
 		weft_request_pin(request, weft_ns_channel(ns, reactor));
-		wait->timer->waiting++;
+		wait->since_ns = weft_reactor_now_ns(reactor);
+		weft_counter_add(&wait->timer->waiting, 1);
 		/* It may be due long before the timer is. */
 		let_through(&wait->timer->timer);
 		return false;
