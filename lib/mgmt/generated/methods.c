@@ -2281,6 +2281,36 @@ const struct weft_rpc_method weft_method_nvmf_get_traffic = {
 	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
 };
 
+static int handle_bdev_get_file_space(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_get_file_space(call);
+}
+
+const struct weft_rpc_method weft_method_bdev_get_file_space = {
+	.name = "bdev_get_file_space",
+	.params = &no_params,
+	.handle = handle_bdev_get_file_space,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static int handle_nvmf_get_qos_stats(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_get_qos_stats(call);
+}
+
+const struct weft_rpc_method weft_method_nvmf_get_qos_stats = {
+	.name = "nvmf_get_qos_stats",
+	.params = &no_params,
+	.handle = handle_nvmf_get_qos_stats,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
 static int handle_nvmf_get_refusals(struct weft_rpc_call *call, const void *params)
 {
 	return weft_handle_nvmf_get_refusals(call);
@@ -2704,6 +2734,8 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_framework_get_reactors,
 	&weft_method_thread_get_stats,
 	&weft_method_nvmf_get_traffic,
+	&weft_method_bdev_get_file_space,
+	&weft_method_nvmf_get_qos_stats,
 	&weft_method_nvmf_get_refusals,
 	&weft_method_log_set_print_level,
 	&weft_method_log_get_print_level,

@@ -226,6 +226,89 @@ static void host_latency(struct weft_samples *out, const void *item)
 				      weft_decimal_seconds(host->traffic.op[op].latency_ns));
 }
 
+/* ---- Files and their file systems ---- */
+
+static void file_size(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_file_usage *)item)->size_bytes);
+}
+
+static void file_allocated(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_file_usage *)item)->allocated_bytes);
+}
+
+static void file_needed(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_file_usage *)item)->needed_bytes);
+}
+
+static void file_system_size(struct weft_samples *out, const void *item)
+{
+	const struct weft_file_system_usage *system = item;
+
+	if (system->size_bytes)
+		put(out, system->size_bytes);
+}
+
+static void file_system_available(struct weft_samples *out, const void *item)
+{
+	const struct weft_file_system_usage *system = item;
+
+	if (system->size_bytes)
+		put(out, system->available_bytes);
+}
+
+static void file_system_needed(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_file_system_usage *)item)->needed_bytes);
+}
+
+static void file_system_age(struct weft_samples *out, const void *item)
+{
+	weft_samples_put(out, "",
+			 weft_decimal_seconds(((const struct weft_file_system_usage *)item)->age_ns));
+}
+
+/* ---- Rate limits ---- */
+
+static void limit_commands(struct weft_samples *out, const void *item)
+{
+	const uint64_t *rates = ((const struct weft_limit_figures *)item)->stats.limits.per_second;
+
+	if (rates[WEFT_RATE_IOS])
+		put(out, rates[WEFT_RATE_IOS]);
+}
+
+static void limit_bytes(struct weft_samples *out, const void *item)
+{
+	static const char *const ops[WEFT_RATES] = {
+		[WEFT_RATE_MIB] = "both", [WEFT_RATE_READ_MIB] = "read", [WEFT_RATE_WRITE_MIB] = "write"
+	};
+	const uint64_t *rates = ((const struct weft_limit_figures *)item)->stats.limits.per_second;
+
+	for (enum weft_rate rate = WEFT_RATE_MIB; rate < WEFT_RATES; rate++) {
+		if (rates[rate])
+			put_by(out, "op", ops[rate], WEFT_MIN(rates[rate], UINT64_MAX >> 20) << 20);
+	}
+}
+
+static void limit_waiting(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_limit_figures *)item)->stats.waiting);
+}
+
+static void limit_held(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_limit_figures *)item)->stats.held);
+}
+
+static void limit_held_time(struct weft_samples *out, const void *item)
+{
+	weft_samples_put(out, "",
+			 weft_decimal_seconds(((const struct weft_limit_figures *)item)->stats.held_ns));
+}
+
 const struct weft_metric weft_metrics[] = {
 	{ "weft_build_info", "gauge", WEFT_SNAPSHOT_PROCESS, build_info, "The version, as a label." },
 	{ "weft_state_calls_waiting", "gauge", WEFT_SNAPSHOT_PROCESS, state_waiting,
@@ -277,8 +360,44 @@ const struct weft_metric weft_metrics[] = {
 	  "I/O commands that failed." },
 	{ "weft_host_latency_seconds_total", "counter", WEFT_SNAPSHOT_HOSTS, host_latency,
 	  "The sum of the latencies of the commands answered." },
+
+	{ "weft_file_size_bytes", "gauge", WEFT_SNAPSHOT_FILES, file_size, "The size that is served." },
+	{ "weft_file_allocated_bytes", "gauge", WEFT_SNAPSHOT_FILES, file_allocated,
+	  "The space that the file takes." },
+	{ "weft_file_needed_bytes", "gauge", WEFT_SNAPSHOT_FILES, file_needed,
+	  "The further space that writes to its holes would take." },
+
+	{ "weft_file_system_size_bytes", "gauge", WEFT_SNAPSHOT_FILE_SYSTEMS, file_system_size,
+	  "The capacity." },
+	{ "weft_file_system_available_bytes", "gauge", WEFT_SNAPSHOT_FILE_SYSTEMS, file_system_available,
+	  "Free space, less what the file system reserves." },
+	{ "weft_file_system_needed_bytes", "gauge", WEFT_SNAPSHOT_FILE_SYSTEMS, file_system_needed,
+	  "The further space that writes to the holes of all served files would take." },
+	{ "weft_file_system_age_seconds", "gauge", WEFT_SNAPSHOT_FILE_SYSTEMS, file_system_age,
+	  "Time since the file system last told its free space." },
+
+	{ "weft_limit_commands_per_second", "gauge", WEFT_SNAPSHOT_LIMITS, limit_commands,
+	  "The configured limit on commands." },
+	{ "weft_limit_bytes_per_second", "gauge", WEFT_SNAPSHOT_LIMITS, limit_bytes,
+	  "The configured limits on data." },
+	{ "weft_limit_commands_waiting", "gauge", WEFT_SNAPSHOT_LIMITS, limit_waiting,
+	  "Commands that the limits hold now." },
+	{ "weft_limit_held_commands_total", "counter", WEFT_SNAPSHOT_LIMITS, limit_held,
+	  "Commands that have had to wait for the limits." },
+	{ "weft_limit_held_seconds_total", "counter", WEFT_SNAPSHOT_LIMITS, limit_held_time,
+	  "The sum of their waits." },
 	{ NULL },
 };
+
+static void push_limit_owner(struct weft_samples *out, const struct weft_limit_figures *limit)
+{
+	if (limit->bdev[0]) {
+		weft_samples_push(out, "bdev", limit->bdev);
+	} else {
+		weft_samples_push(out, "subnqn", limit->subnqn);
+		weft_samples_push(out, "hostnqn", limit->hostnqn);
+	}
+}
 
 static void push_identity(struct weft_samples *out, enum weft_snapshot_part part, const void *item)
 {
@@ -291,6 +410,15 @@ static void push_identity(struct weft_samples *out, enum weft_snapshot_part part
 		weft_samples_push_uint(out, "nsid", ((const struct weft_ns_figures *)item)->nsid);
 	} else if (part == WEFT_SNAPSHOT_HOSTS) {
 		weft_samples_push(out, "hostnqn", ((const struct weft_host_traffic *)item)->nqn);
+	} else if (part == WEFT_SNAPSHOT_FILES) {
+		weft_samples_push(out, "bdev", ((const struct weft_file_usage *)item)->bdev);
+		weft_samples_push(out, "mountpoint", ((const struct weft_file_usage *)item)->mountpoint);
+	} else if (part == WEFT_SNAPSHOT_FILE_SYSTEMS) {
+		weft_samples_push(out, "mountpoint",
+				  ((const struct weft_file_system_usage *)item)->mountpoint);
+		weft_samples_push(out, "device", ((const struct weft_file_system_usage *)item)->device);
+	} else if (part == WEFT_SNAPSHOT_LIMITS) {
+		push_limit_owner(out, item);
 	}
 }
 

@@ -1,4 +1,5 @@
-/* The methods behind `rpc.py top` and the end of `rpc.py status`. */
+/* The methods behind `rpc.py top` and the figures of `rpc.py status`. */
+#include "mgmt/bdev/qos.h"
 #include "mgmt/metrics/snapshot.h"
 #include "mgmt/nvmf/nvmf.h"
 #include "rpc/write.h"
@@ -66,24 +67,99 @@ static void put_part(struct weft_buffer *out, const char *key, const struct weft
 	weft_json_end_array(out);
 }
 
-int weft_handle_nvmf_get_traffic(struct weft_rpc_call *call)
+/* The answer is written without the admin lock. */
+static int answer(struct weft_rpc_call *call,
+		  int (*take)(struct weft_snapshot *snapshot, struct weft_error *error),
+		  void (*put)(struct weft_buffer *out, const struct weft_snapshot *snapshot))
 {
-	struct weft_buffer *out = &call->result;
 	struct weft_snapshot snapshot;
-	int status = weft_snapshot_take(&snapshot, &call->error);
+	int status = take(&snapshot, &call->error);
 
 	weft_admin_unlock();
-	if (status == 0) {
-		weft_json_begin_object(out, NULL);
-		weft_json_put_uint(out, "now_ns", snapshot.taken_ns);
-		put_part(out, "reactors", &snapshot, WEFT_SNAPSHOT_REACTORS, put_reactor);
-		put_part(out, "hosts", &snapshot, WEFT_SNAPSHOT_HOSTS, put_host);
-		put_part(out, "namespaces", &snapshot, WEFT_SNAPSHOT_NAMESPACES, put_namespace);
-		weft_json_end_object(out);
-	}
+	if (status == 0)
+		put(&call->result, &snapshot);
 	weft_snapshot_clear(&snapshot);
 	weft_admin_lock();
 	return status;
+}
+
+static void put_all_traffic(struct weft_buffer *out, const struct weft_snapshot *snapshot)
+{
+	weft_json_begin_object(out, NULL);
+	weft_json_put_uint(out, "now_ns", snapshot->taken_ns);
+	put_part(out, "reactors", snapshot, WEFT_SNAPSHOT_REACTORS, put_reactor);
+	put_part(out, "hosts", snapshot, WEFT_SNAPSHOT_HOSTS, put_host);
+	put_part(out, "namespaces", snapshot, WEFT_SNAPSHOT_NAMESPACES, put_namespace);
+	weft_json_end_object(out);
+}
+
+int weft_handle_nvmf_get_traffic(struct weft_rpc_call *call)
+{
+	return answer(call, weft_snapshot_take, put_all_traffic);
+}
+
+static void put_file(struct weft_buffer *out, const void *item)
+{
+	const struct weft_file_usage *file = item;
+
+	weft_json_put_string(out, "bdev_name", file->bdev);
+	weft_json_put_string(out, "mountpoint", file->mountpoint);
+	weft_json_put_uint(out, "size_bytes", file->size_bytes);
+	weft_json_put_uint(out, "allocated_bytes", file->allocated_bytes);
+	weft_json_put_uint(out, "needed_bytes", file->needed_bytes);
+}
+
+static void put_file_system(struct weft_buffer *out, const void *item)
+{
+	const struct weft_file_system_usage *system = item;
+
+	weft_json_put_string(out, "mountpoint", system->mountpoint);
+	weft_json_put_string(out, "device", system->device);
+	if (system->size_bytes) {
+		weft_json_put_uint(out, "size_bytes", system->size_bytes);
+		weft_json_put_uint(out, "available_bytes", system->available_bytes);
+	}
+	weft_json_put_uint(out, "needed_bytes", system->needed_bytes);
+	weft_json_put_uint(out, "age_ns", system->age_ns);
+}
+
+static void put_space(struct weft_buffer *out, const struct weft_snapshot *snapshot)
+{
+	weft_json_begin_object(out, NULL);
+	put_part(out, "files", snapshot, WEFT_SNAPSHOT_FILES, put_file);
+	put_part(out, "file_systems", snapshot, WEFT_SNAPSHOT_FILE_SYSTEMS, put_file_system);
+	weft_json_end_object(out);
+}
+
+int weft_handle_bdev_get_file_space(struct weft_rpc_call *call)
+{
+	return answer(call, weft_snapshot_take_space, put_space);
+}
+
+static void put_limit(struct weft_buffer *out, const void *item)
+{
+	const struct weft_limit_figures *limit = item;
+
+	if (limit->bdev[0]) {
+		weft_json_put_string(out, "bdev_name", limit->bdev);
+	} else {
+		weft_json_put_string(out, "subnqn", limit->subnqn);
+		weft_json_put_string(out, "hostnqn", limit->hostnqn);
+	}
+	weft_qos_put(out, &limit->stats.limits);
+	weft_json_put_uint(out, "waiting", limit->stats.waiting);
+	weft_json_put_uint(out, "held", limit->stats.held);
+	weft_json_put_uint(out, "held_ns", limit->stats.held_ns);
+}
+
+static void put_limits(struct weft_buffer *out, const struct weft_snapshot *snapshot)
+{
+	put_part(out, NULL, snapshot, WEFT_SNAPSHOT_LIMITS, put_limit);
+}
+
+int weft_handle_nvmf_get_qos_stats(struct weft_rpc_call *call)
+{
+	return answer(call, weft_snapshot_take_limits, put_limits);
 }
 
 static void put_refusal(struct weft_buffer *out, const struct weft_refusal *refusal)

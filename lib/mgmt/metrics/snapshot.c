@@ -1,10 +1,12 @@
 #include "mgmt/metrics/snapshot.h"
 
 #include <errno.h>
+#include <stdio.h>
 
+#include "bdev/limits.h"
 #include "mgmt/model/object.h"
 #include "target/queue/group.h"
-#include "target/subsystem/subsystem.h"
+#include "target/subsystem/tenant.h"
 
 static const size_t item_sizes[WEFT_SNAPSHOT_PARTS] = {
 	[WEFT_SNAPSHOT_PROCESS] = sizeof(struct weft_process_figures),
@@ -12,6 +14,9 @@ static const size_t item_sizes[WEFT_SNAPSHOT_PARTS] = {
 	[WEFT_SNAPSHOT_SUBSYSTEMS] = sizeof(struct weft_subsystem_figures),
 	[WEFT_SNAPSHOT_NAMESPACES] = sizeof(struct weft_ns_figures),
 	[WEFT_SNAPSHOT_HOSTS] = sizeof(struct weft_host_traffic),
+	[WEFT_SNAPSHOT_FILES] = sizeof(struct weft_file_usage),
+	[WEFT_SNAPSHOT_FILE_SYSTEMS] = sizeof(struct weft_file_system_usage),
+	[WEFT_SNAPSHOT_LIMITS] = sizeof(struct weft_limit_figures),
 };
 
 static void add(struct weft_snapshot *snapshot, enum weft_snapshot_part part, const void *item)
@@ -62,6 +67,58 @@ static void add_host(const struct weft_host_traffic *host, void *snapshot)
 	add(snapshot, WEFT_SNAPSHOT_HOSTS, host);
 }
 
+static void add_file(const struct weft_file_usage *file, void *snapshot)
+{
+	add(snapshot, WEFT_SNAPSHOT_FILES, file);
+}
+
+static void add_file_system(const struct weft_file_system_usage *system, void *snapshot)
+{
+	add(snapshot, WEFT_SNAPSHOT_FILE_SYSTEMS, system);
+}
+
+static void add_space(struct weft_snapshot *snapshot)
+{
+	weft_file_usage_visit(&(struct weft_file_usage_visitor){ add_file, add_file_system }, snapshot);
+}
+
+static void add_host_limits(struct weft_snapshot *snapshot, const struct weft_subsystem *subsystem)
+{
+	weft_list_for_each(tenant, &subsystem->limited_tenants, struct weft_tenant, link) {
+		struct weft_limit_figures figures = { .stats = weft_rate_limiter_get_stats(tenant->limiter) };
+
+		memcpy(figures.subnqn, subsystem->nqn, sizeof(figures.subnqn));
+		snprintf(figures.hostnqn, sizeof(figures.hostnqn), "%s", tenant->nqn);
+		add(snapshot, WEFT_SNAPSHOT_LIMITS, &figures);
+	}
+}
+
+static void add_limits(struct weft_snapshot *snapshot)
+{
+	for (const struct weft_bdev *bdev = NULL; (bdev = weft_bdev_next(bdev));) {
+		const struct weft_rate_limiter *limiter = weft_bdev_limiter(bdev);
+
+		if (!weft_rate_limiter_is_set(limiter))
+			continue;
+
+		struct weft_limit_figures figures = { .stats = weft_rate_limiter_get_stats(limiter) };
+
+		memcpy(figures.bdev, weft_bdev_get_info(bdev)->name, sizeof(figures.bdev));
+		add(snapshot, WEFT_SNAPSHOT_LIMITS, &figures);
+	}
+	for (const struct weft_subsystem *subsystem = NULL; (subsystem = weft_subsystem_next(subsystem));)
+		add_host_limits(snapshot, subsystem);
+}
+
+static int check_memory(const struct weft_snapshot *snapshot, struct weft_error *error)
+{
+	for (unsigned part = 0; part < WEFT_SNAPSHOT_PARTS; part++) {
+		if (snapshot->parts[part].failed)
+			return weft_fail(error, -ENOMEM, "no memory for a copy of the counters");
+	}
+	return 0;
+}
+
 int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error)
 {
 	struct weft_process_figures process = { 0 };
@@ -81,11 +138,23 @@ int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error)
 	process.saved_calls_waiting = weft_objects_waiting();
 	process.cannot_save = weft_keeper && weft_keeper->check(&(struct weft_error){ 0 });
 	add(snapshot, WEFT_SNAPSHOT_PROCESS, &process);
-	for (unsigned part = 0; part < WEFT_SNAPSHOT_PARTS; part++) {
-		if (snapshot->parts[part].failed)
-			return weft_fail(error, -ENOMEM, "no memory for a copy of the counters");
-	}
-	return 0;
+	add_space(snapshot);
+	add_limits(snapshot);
+	return check_memory(snapshot, error);
+}
+
+int weft_snapshot_take_space(struct weft_snapshot *snapshot, struct weft_error *error)
+{
+	*snapshot = (struct weft_snapshot){ 0 };
+	add_space(snapshot);
+	return check_memory(snapshot, error);
+}
+
+int weft_snapshot_take_limits(struct weft_snapshot *snapshot, struct weft_error *error)
+{
+	*snapshot = (struct weft_snapshot){ 0 };
+	add_limits(snapshot);
+	return check_memory(snapshot, error);
 }
 
 void weft_snapshot_clear(struct weft_snapshot *snapshot)

@@ -1,6 +1,8 @@
 /* A copy of every figure that monitoring shows, so that it can be written out without the admin lock. */
 #pragma once
 
+#include "bdev/file/usage.h"
+#include "bdev/rate_limiter.h"
 #include "reactor/bufpool.h"
 #include "rpc/buffer.h"
 #include "target/stats/host_stats.h"
@@ -12,7 +14,10 @@ enum weft_snapshot_part {
 	WEFT_SNAPSHOT_REACTORS,
 	WEFT_SNAPSHOT_SUBSYSTEMS,
 	WEFT_SNAPSHOT_NAMESPACES,
-	WEFT_SNAPSHOT_HOSTS, /* of struct weft_host_traffic */
+	WEFT_SNAPSHOT_HOSTS,        /* of struct weft_host_traffic */
+	WEFT_SNAPSHOT_FILES,        /* of struct weft_file_usage */
+	WEFT_SNAPSHOT_FILE_SYSTEMS, /* of struct weft_file_system_usage */
+	WEFT_SNAPSHOT_LIMITS,
 	WEFT_SNAPSHOT_PARTS,
 };
 
@@ -44,6 +49,13 @@ struct weft_ns_figures {
 	struct weft_ns_traffic io;
 };
 
+/* Of a bdev, or of a host on a subsystem. The other names are empty. */
+struct weft_limit_figures {
+	char bdev[WEFT_BDEV_NAME_MAX + 1];
+	char subnqn[WEFT_NQN_MAX + 1], hostnqn[WEFT_NQN_MAX + 1];
+	struct weft_rate_stats stats;
+};
+
 struct weft_snapshot {
 	uint64_t taken_ns;
 	struct weft_buffer parts[WEFT_SNAPSHOT_PARTS];
@@ -54,6 +66,11 @@ struct weft_snapshot {
  * the process. Clear the snapshot afterwards, even if this fails.
  */
 int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error);
+
+/* Likewise, but only some parts, and without starting to meter. */
+int weft_snapshot_take_space(struct weft_snapshot *snapshot, struct weft_error *error);
+int weft_snapshot_take_limits(struct weft_snapshot *snapshot, struct weft_error *error);
+
 void weft_snapshot_clear(struct weft_snapshot *snapshot);
 
 /* NULL after the last. */
