@@ -48,5 +48,8 @@ void weft_config_free(struct weft_config *config);
 /* From now on weft_config_run() opens no disk: stand-ins take their places. */
 void weft_config_begin_dry_run(struct weft_config *config);
 
+/* After the last phase. Remarks on protections that other settings make void. */
+void weft_config_end_dry_run(const struct weft_config *config);
+
 /* Prints the problems so far, in the order of their lines, and returns their number. */
 size_t weft_config_list_problems(struct weft_config *config, FILE *out);

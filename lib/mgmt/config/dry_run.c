@@ -14,6 +14,7 @@
 #include "mgmt/config/calls.h"
 #include "mgmt/model/key.h"
 #include "reactor/reactor.h"
+#include "target/target.h"
 #include "util/common.h"
 #include "util/index.h"
 
@@ -196,4 +197,40 @@ static void run_dry(struct weft_rpc_call *call)
 void weft_config_begin_dry_run(struct weft_config *config)
 {
 	config->execute = run_dry;
+}
+
+/* A key keeps others from using its host's NQN, which matters only where NQNs differ in what they see. */
+static const char *what_keys_still_guard(const struct weft_subsystem *subsystem)
+{
+	if (weft_subsystem_is_discovery(subsystem))
+		return "; a key guards only what discovery tells its host";
+	for (const struct weft_ns_opts *ns = NULL;
+	     (ns = weft_subsystem_next_ns(subsystem, ns ? ns->nsid : 0));) {
+		if (ns->masked)
+			return "; keys guard only a masked namespace whose hosts all have one";
+	}
+	return "";
+}
+
+/* At the first call about each subsystem, but by how the last leaves it. */
+void weft_config_end_dry_run(const struct weft_config *config)
+{
+	struct weft_index remarked = { 0 };
+
+	weft_admin_lock();
+	weft_list_for_each(call, &config->calls, struct weft_config_call, link) {
+		const char *nqn = weft_member_text(call->params, "nqn");
+		const struct weft_subsystem *subsystem = nqn ? weft_subsystem_find(nqn) : NULL;
+
+		if (!subsystem || !weft_subsystem_get_opts(subsystem)->allow_any_host ||
+		    !weft_subsystem_next_host(subsystem, NULL) || weft_index_find(&remarked, nqn))
+			continue;
+		weft_index_add_copy(&remarked, nqn);
+		weft_config_remark(config, &call->place,
+				   "%s has allow_any_host, so its host list and keys keep nobody out: any "
+				   "other NQN gets in without a key%s",
+				   nqn, what_keys_still_guard(subsystem));
+	}
+	weft_admin_unlock();
+	weft_index_free_copies(&remarked);
 }
