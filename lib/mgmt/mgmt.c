@@ -171,6 +171,7 @@ int weft_mgmt_check(struct weft_config *config, FILE *out, struct weft_error *er
 	    configure(&(struct weft_mgmt_opts){ 0 }, error) ||
 	    weft_config_run(config, WEFT_PHASE_RUNTIME, error))
 		return error->code;
+	weft_config_end_dry_run(config);
 	return (int)weft_config_list_problems(config, out);
 }
 
