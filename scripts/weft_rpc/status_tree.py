@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .client import Client, CommandError, DryRunClient, RefusedError
-from .display import plural, printable, size
+from .display import duration, plural, printable, size
 
 Entry = dict[str, Any]
 
@@ -21,6 +21,7 @@ RATES = {
     "w_mbytes_per_sec": "MiB/s of writes",
 }
 KEY_ROLES = {"psk": "TLS key", "dhchap_key": "DH-HMAC-CHAP key", "dhchap_ctrlr_key": "controller key"}
+SILENT_NS = 15 * 10**9  # the target asks each file system every few seconds
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,13 @@ def _limits(rates: Entry) -> str:
     return "at most " + " and ".join(limits) if limits else ""
 
 
+def _held(stats: Entry | None) -> str:
+    if not stats or not (stats["held"] or stats["waiting"]):
+        return ""
+    so_far = f"held {plural(stats['held'], 'command')} for {duration(stats['held_ns'])} in all"
+    return f"{so_far}, {stats['waiting']} waiting now" if stats["waiting"] else so_far
+
+
 def _transport(transport: Entry) -> Node:
     queues = f"{transport['max_io_qpairs_per_ctrlr']} I/O queues of {transport['max_queue_depth']}"
     transfers = f"transfers of {size(transport['max_io_size'])}"
@@ -75,7 +83,28 @@ def _backing(details: Entry) -> Iterator[str]:
                 yield f"{key} {' '.join(map(str, names))}"
 
 
-def _bdev(bdev: Entry) -> Node:
+def _file_space(file: Entry | None) -> str:
+    if not file:
+        return ""
+    taken = f"takes {size(file['allocated_bytes'])}"
+    return f"{taken} and may need {size(file['needed_bytes'])} more" if file["needed_bytes"] else taken
+
+
+def _file_system(system: Entry) -> Node:
+    needed, available = system["needed_bytes"], system.get("available_bytes")
+    free = "size unknown" if available is None else f"{size(available)} free of {size(system['size_bytes'])}"
+    warnings = []
+    if available is not None and needed > available:
+        warnings.append(f"overcommitted by {size(needed - available)}; writes to holes fail once it is full")
+    if system["age_ns"] > SILENT_NS:
+        warnings.append(f"it has not answered for {duration(system['age_ns'])}, so its figures are that old")
+    return Node(
+        _describe(system["mountpoint"], free, needed and f"its files may need {size(needed)} more"),
+        [Node(f"WARNING: {text}") for text in warnings],
+    )
+
+
+def _bdev(bdev: Entry, file: Entry | None, limit_stats: Entry | None) -> Node:
     kinds = [each for each in bdev["driver_specific"].values() if isinstance(each, dict)]
     return Node(
         _describe(
@@ -83,7 +112,9 @@ def _bdev(bdev: Entry) -> Node:
             bdev["product_name"],
             f"{size(bdev['num_blocks'] * bdev['block_size'])} in blocks of {bdev['block_size']}",
             *_backing(bdev["driver_specific"]),
+            _file_space(file),
             _limits(bdev["assigned_rate_limits"]),
+            _held(limit_stats),
             not bdev["claimed"] and "unused",
         ),
         [Node(f"TROUBLE: {each['trouble']}") for each in kinds if "trouble" in each],
@@ -142,8 +173,18 @@ def _hosts(subsystem: Entry) -> Iterator[Node]:
     for host in subsystem["hosts"]:
         keys = [f"{role} {host[name]}" for name, role in KEY_ROLES.items() if name in host]
         yield Node(_describe(f"allows {host['nqn']}", *keys))
-    for host in subsystem.get("host_rate_limits", []):
-        yield Node(_describe(f"limits {host['nqn']}", _limits(host)))
+
+
+def _void_hosts(subsystem: Entry) -> Iterator[Node]:
+    """--check-config says the same, in lib/mgmt/config/dry_run.c."""
+    if not (subsystem["allow_any_host"] and subsystem["hosts"]):
+        return
+    text = "its host list and keys keep nobody out: any other NQN gets in without a key"
+    if subsystem["subtype"] == "Discovery":
+        text += "; a key guards only what discovery tells its host"
+    elif any(namespace.get("no_auto_visible") for namespace in subsystem.get("namespaces", [])):
+        text += "; keys guard only a masked namespace whose hosts all have one"
+    yield Node(f"WARNING: it has allow_any_host, so {text}")
 
 
 def _controllers(queues: list[Entry]) -> Iterator[Node]:
@@ -188,6 +229,23 @@ class TreeBuilder:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._methods = set(client.call("rpc_get_methods", {"current": True}))
+        self._space = self._ask("bdev_get_file_space") or {"files": [], "file_systems": []}
+        self._files = {file["bdev_name"]: file for file in self._space["files"]}
+        self._limit_stats = {
+            each.get("bdev_name") or (each["subnqn"], each["hostnqn"]): each
+            for each in self._ask("nvmf_get_qos_stats") or []
+        }
+
+    def _ask(self, method: str) -> Any:
+        return self._client.call(method) if method in self._methods else None
+
+    def _bdev(self, bdev: Entry) -> Node:
+        return _bdev(bdev, self._files.get(bdev["name"]), self._limit_stats.get(bdev["name"]))
+
+    def _host_limits(self, subsystem: Entry) -> Iterator[Node]:
+        for host in subsystem.get("host_rate_limits", []):
+            stats = self._limit_stats.get((subsystem["nqn"], host["nqn"]))
+            yield Node(_describe(f"limits {host['nqn']}", _limits(host), _held(stats)))
 
     def _about(self, subsystem: Entry, method: str) -> list[Entry]:
         if method not in self._methods:
@@ -216,6 +274,8 @@ class TreeBuilder:
                 *(_listener(listener, groups) for listener in listeners),
                 *map(_namespace, namespaces),
                 *_hosts(subsystem),
+                *_void_hosts(subsystem),
+                *self._host_limits(subsystem),
                 *_controllers(self._about(subsystem, "nvmf_subsystem_get_qpairs")),
             ],
         )
@@ -237,7 +297,8 @@ class TreeBuilder:
             ("transports", "nvmf_get_transports", _transport, True),
             ("keys", "keyring_get_keys", _key, False),
             ("NVMe controllers", "bdev_nvme_get_controllers", _drive, False),
-            ("bdevs", "bdev_get_bdevs", _bdev, True),
+            ("bdevs", "bdev_get_bdevs", self._bdev, True),
+            ("file systems", "bdev_get_file_space", _file_system, False),
             ("subsystems", "nvmf_get_subsystems", self._subsystem, True),
             ("referrals", "nvmf_discovery_get_referrals", _referral, False),
             ("saved, but not brought back yet", "framework_get_waiting", _waiting, False),
@@ -246,7 +307,8 @@ class TreeBuilder:
         ):
             if method not in self._methods:
                 continue
-            if entries := self._client.call(method):
+            entries = self._space["file_systems"] if describe is _file_system else self._client.call(method)
+            if entries:
                 yield Node(title, [describe(entry) for entry in entries])
             elif shown_if_empty:
                 yield Node(f"{title}: none")
