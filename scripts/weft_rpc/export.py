@@ -9,10 +9,12 @@ import shlex
 import socket
 import stat
 import sys
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
 from .client import Client, CommandError, DryRunClient
+from .display import printable
 
 # The mark of the bdevs that are ours to change and delete.
 NAME_PREFIX = "export-"
@@ -174,6 +176,24 @@ class Export:
         self._client.call("nvmf_subsystem_add_listener", {"nqn": subsystem["nqn"], "listen_address": address})
 
 
+def _admitted(subsystem: Json) -> Iterator[str]:
+    """With what earlier commands have added."""
+    addresses = list(dict.fromkeys(listener["traddr"] for listener in subsystem["listen_addresses"]))
+    if subsystem["allow_any_host"]:
+        if all(ipaddress.ip_address(address).is_loopback for address in addresses):
+            yield "admits any host NQN, so every user of this machine can use the disk; see --host"
+        else:
+            yield f"warning: admits any host that reaches {' or '.join(addresses)}; see --host"
+    elif not subsystem["hosts"]:
+        yield "admits no host; see --host"
+    else:
+        for host in subsystem["hosts"]:
+            has_key = "psk" in host or "dhchap_key" in host
+            yield f"admits {host['nqn']}, " + (
+                "with its key" if has_key else "and anyone who claims that NQN"
+            )
+
+
 def _export(client: Client, args: argparse.Namespace) -> None:
     with ExitStack() as undo:
         export = Export(client, args, undo)
@@ -181,8 +201,8 @@ def _export(client: Client, args: argparse.Namespace) -> None:
         export.admit_hosts(subsystem)
         export.listen(subsystem)
         undo.pop_all()
-    if subsystem["allow_any_host"] and not args.address.is_loopback:
-        print("warning: any host that reaches this address can use the disk; see --host", file=sys.stderr)
+    for line in _admitted(client.call("nvmf_get_subsystems", {"nqn": subsystem["nqn"]})[0]):
+        print(printable(line), file=sys.stderr)
     address = socket.gethostname() if args.address.is_unspecified else str(args.address)
     words = [
         "nvme",
@@ -225,7 +245,9 @@ def add_commands(commands: "argparse._SubParsersAction[Any]") -> None:
         parser.add_argument("path", type=_path, help="A file or a block device.")
         return parser
 
-    add = add_command("export", _export, "Share a file or device, and print how to connect.").add_argument
+    add = add_command(
+        "export", _export, "Share a file or device, and print whom it admits and how to connect."
+    ).add_argument
     add("-a", "--address", type=_address, default="127.0.0.1", help="Where to listen. Default: %(default)s.")
     add("-s", "--port", type=_port, default=4420, help="The port there. Default: %(default)s.")
     add("-t", "--trtype", type=str.lower, choices=["tcp", "rdma"], default="tcp", help="Default: tcp.")

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from keys import dhchap_key
 from tools import run, trid
 
 pytestmark = pytest.mark.once
@@ -77,6 +78,37 @@ def test_named_hosts_and_read_only(daemon, disk):
     assert "write:" not in write_through(line, status=1).stdout
     assert "write-protected" in write_through(line, status=1, host=HOST).stdout.lower()
     assert not any(disk.read_bytes())
+
+
+def test_it_says_whom_it_admits_with_those_of_earlier_commands(daemon, disk, tmp_path):
+    def admitted(*flags):
+        return daemon.rpc_py("export", disk, "-s", str(port), *flags).stderr.splitlines()
+
+    port, other = daemon.free_port(), f"{HOST}2"
+    assert admitted() == ["admits any host NQN, so every user of this machine can use the disk; see --host"]
+    daemon.rpc_py("unexport", disk)
+    assert admitted("--host", HOST, "-n", nqn := f"{HOST}-disk") == [
+        f"admits {HOST}, and anyone who claims that NQN"
+    ]
+    (tmp_path / "key").touch(0o600)
+    (tmp_path / "key").write_text(dhchap_key(1))
+    daemon.rpc("keyring_file_add_key", name="key", path=str(tmp_path / "key"))
+    daemon.rpc("nvmf_subsystem_set_keys", nqn=nqn, host=HOST, dhchap_key="key")
+    assert admitted("--host", other) == [
+        f"admits {HOST}, with its key",
+        f"admits {other}, and anyone who claims that NQN",
+    ]
+    for host in HOST, other:
+        daemon.rpc("nvmf_subsystem_remove_host", nqn=nqn, host=host)
+    assert admitted() == ["admits no host; see --host"]
+
+
+def test_it_warns_while_any_listener_is_open_to_the_network(make_daemon, disk):
+    daemon = make_daemon(start=False)
+    daemon.launcher = ["unshare", "-rn", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh"]
+    daemon.start()
+    for flags in ["-a", "0.0.0.0", "-s", "4421"], []:
+        assert "warning: admits any host that reaches 0.0.0.0" in daemon.rpc_py("export", disk, *flags).stderr
 
 
 def test_a_failure_at_any_step_leaves_nothing(daemon, disk):
