@@ -62,16 +62,16 @@ prepare_guest() {
 	test/vm/build-siw
 }
 
-# Installing its package would start a Prometheus server, so this only takes the one program out of it.
-unpack_promtool() {
-	! command -v promtool >/dev/null && [[ ! -x build/prometheus/usr/bin/promtool ]] || return 0
-	echo "Unpacking promtool in build/prometheus"
+# Installing its package would start a Prometheus server, so this only takes its two programs out of it.
+unpack_prometheus() {
+	! command -v prometheus >/dev/null && [[ ! -x build/prometheus/usr/bin/prometheus ]] || return 0
+	echo "Unpacking Prometheus in build/prometheus"
 	rm -rf build/prometheus
 	mkdir -p build/prometheus
 	(
 		cd build/prometheus
 		apt-get -qq download prometheus 2>/dev/null || { apt_get update && apt-get -qq download prometheus; }
-		dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
+		dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/{prometheus,promtool}
 		rm prometheus_*.deb
 	)
 }
@@ -93,7 +93,7 @@ case $* in
 '') install_packages "${packages[@]}" ;;
 --tests)
 	install_packages "${packages[@]}" "${test_packages[@]}"
-	unpack_promtool
+	unpack_prometheus
 	at_once install_python_tools prepare_guest 'scripts/fetch-fio-source.sh build/fio'
 	;;
 *) die "usage: install-deps.sh [--tests]" ;;
