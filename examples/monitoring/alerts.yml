@@ -25,6 +25,41 @@ groups:
         annotations:
           summary: "The storage under namespace {{ $labels.nsid }} of {{ $labels.subnqn }} fails commands"
 
+      # The sparse files would not fit if they were filled, and the space is nearly gone or going fast.
+      - alert: WeftSpaceLow
+        expr: |
+          weft_file_system_available_bytes < weft_file_system_needed_bytes
+          and (
+            weft_file_system_available_bytes < 0.1 * weft_file_system_size_bytes
+            or predict_linear(weft_file_system_available_bytes[2m], 600) < 0
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: "Writes to files in {{ $labels.mountpoint }} on {{ $labels.instance }} will soon fail: {{ $value | humanize1024 }}B are left"
+
+      # Whatever the files may need, because overwriting a snapshot's or a clone's blocks takes space too.
+      - alert: WeftSpaceRunningOut
+        expr: |
+          weft_file_system_available_bytes < 0.4 * weft_file_system_size_bytes
+          and predict_linear(weft_file_system_available_bytes[1h], 4 * 3600) < 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "At this rate {{ $labels.mountpoint }} on {{ $labels.instance }} is full within four hours"
+
+      - alert: WeftSpaceOvercommitted
+        expr: weft_file_system_needed_bytes - weft_file_system_available_bytes > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "The files in {{ $labels.mountpoint }} on {{ $labels.instance }} may need {{ $value | humanize1024 }}B more than is free"
+
+      - alert: WeftFileSystemSilent
+        expr: weft_file_system_age_seconds > 60
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.mountpoint }} on {{ $labels.instance }} hangs or fails, so its free space is unknown"
+
       - alert: WeftStateIncomplete
         expr: weft_state_calls_waiting > 0
         for: 5m
@@ -59,6 +94,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Commands keep waiting for buffers on reactor {{ $labels.reactor }} of {{ $labels.instance }}"
+
+      # The rate is the mean number of commands that are being held.
+      - alert: WeftHeldByLimit
+        expr: rate(weft_limit_held_seconds_total[5m]) > 0.5
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "The rate limit of {{ or $labels.bdev $labels.hostnqn }} on {{ $labels.instance }} keeps holding commands back"
 
       - alert: WeftRefusingConnections
         expr: rate(weft_connections_refused_total[5m]) > 0

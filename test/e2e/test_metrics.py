@@ -1,6 +1,5 @@
-"""--metrics-listen, refusals and examples/monitoring. test/unit/rdma_monitoring_test.c has the limits."""
+"""--metrics-listen and refusals. test/unit/rdma_monitoring_test.c has the limits."""
 
-import json
 import re
 import socket
 import threading
@@ -12,7 +11,6 @@ import pytest
 
 import chap
 import nvme
-from daemon import ROOT
 from faults import FaultyDisk, SlowCall, add_delay, submit_to_bdev
 from keys import add_key, dhchap_key
 from nvme import Status
@@ -21,7 +19,6 @@ from prometheus import Exporter, promtool
 from target import KIB, MIB, NQN, OTHER_NQN, listen_address
 from waiting import DEADLINE, wait_for_value, wait_until
 
-EXAMPLES = ROOT / "examples/monitoring"
 GET = b"GET /metrics HTTP/1.1\r\nHost: weft\r\n\r\n"
 
 
@@ -261,56 +258,13 @@ def test_promtool_accepts_a_scrape_whatever_the_names(target, exporter):
     names = {b'a"} 1\nb': r'a"} 1\x0ab', b"\xff": r"\xff", rb"\xff": r"\x5cxff", "é".encode(): "é"}
     target.rpc("bdev_null_create", name='a "b\\', num_blocks=8, block_size=512)
     namespace = target.export('a "b\\')
+    target.rpc("bdev_set_qos_limit", name=target.add_bdev("aio"), rw_ios_per_sec=1000, r_mbytes_per_sec=1)
     for name in names:
         attach_as(target, name).io_queue().run(namespace.read(0, 1))
     scrape = exporter.scrape()
     assert scrape.by("hostnqn", "weft_host_commands_total") == dict.fromkeys(names.values(), 1)
     assert scrape.by("bdev", "weft_namespace_info") == {r'a "b\x5c': 1}
     promtool("check", "metrics", stdin=scrape.text)
-
-
-def require_to_exist(scrape, text):
-    """The metrics in `text`, the values that it selects, and the labels that it groups by or shows."""
-    names = re.findall(r"\bweft_\w+", text)
-    assert names and all(scrape.select(name) for name in names), text
-    for name, selector in re.findall(r"(weft_\w+)\{(.*?)\}", text):
-        for label, values in re.findall(r'(\w+)=~?"([^$"]*)"', selector):
-            assert all(scrape.select(name, **{label: value}) for value in values.split("|")), text
-    known = {"instance"} | {label for name in names for label in scrape.select(name)[0].labels}
-    used = re.findall(r"(?:by|without) \((.*?)\)|\{\{ ?(?:\$labels\.)?(\w+)|(\w+)=~?\"", text)
-    assert set(re.findall(r"\w+", " ".join(map(" ".join, used)))) <= known, text
-
-
-@pytest.mark.once
-def test_the_examples_and_the_manual_name_what_exists(target, exporter, tmp_path):
-    namespace = target.add_namespace()
-    target.attach().io_queue().run_all([namespace.read(0, 1), namespace.write(0, bytes(512))])
-    scrape = exporter.scrape()
-
-    dashboard = json.loads((EXAMPLES / "grafana-dashboard.json").read_text())
-    queries = [query for panel in dashboard["panels"] for query in panel.get("targets", [])]
-    variables = [each["query"] for each in dashboard["templating"]["list"] if each["type"] == "query"]
-    _, down, *alerts = (EXAMPLES / "alerts.yml").read_text().split("- alert:")
-    assert queries and variables and alerts and "weft_" not in down
-    for text in [query["expr"] + query["legendFormat"] for query in queries] + variables + alerts:
-        require_to_exist(scrape, text)
-
-    rules = [
-        {"record": f"panel{index}", "expr": query["expr"].replace("$__rate_interval", "1m")}
-        for index, query in enumerate(queries)
-    ]
-    (tmp_path / "panels.yml").write_text(json.dumps({"groups": [{"name": "panels", "rules": rules}]}))
-    promtool("check", "rules", EXAMPLES / "alerts.yml", tmp_path / "panels.yml")
-
-    documented = re.findall(
-        r"^\| `(weft_\w+)` \| (\w+)", (ROOT / "doc/monitoring.md").read_text(), re.MULTILINE
-    )
-    assert sorted(documented) == sorted(re.findall(r"^# TYPE (\w+) (\w+)", scrape.text, re.MULTILINE))
-
-
-@pytest.mark.once
-def test_each_alert_fires_for_its_trouble_alone():
-    promtool("test", "rules", ROOT / "test/e2e/fixtures/alerts_test.yml")
 
 
 def test_commands_that_wait_for_a_limit_are_not_blamed_on_the_disk(target, exporter):
@@ -321,3 +275,54 @@ def test_commands_that_wait_for_a_limit_are_not_blamed_on_the_disk(target, expor
     reads[1].wait()
     wait_for_value(lambda: exporter.scrape().total("weft_namespace_commands_pending"), 0)
     assert exporter.scrape().total("weft_namespace_commands_total") < len(reads)
+
+
+def test_each_limit_counts_the_commands_that_it_holds(target, exporter):
+    base, idle = target.add_bdev("null"), target.add_bdev("null")
+    stacked, free = target.export(add_delay(target, base)), target.add_namespace("null")
+    assert not exporter.scrape().select("weft_limit_held_commands_total")
+    target.rpc("bdev_set_qos_limit", name=base, r_mbytes_per_sec=1)
+    target.rpc("bdev_set_qos_limit", name=idle, rw_ios_per_sec=1000, w_mbytes_per_sec=3)
+    controller, host = target.attach(), {"subnqn": NQN, "hostnqn": target.host.nqn}
+    queues = [controller.io_queue(), controller.io_queue()]  # on a reactor each
+
+    def figures(**owner):
+        names = "commands_waiting", "held_commands_total", "held_seconds_total"
+        return [exporter.scrape().total(f"weft_limit_{name}", **owner) for name in names]
+
+    def read(namespace):
+        """Each read puts the next off by 125 ms."""
+        began = time.monotonic()
+        for each in [queue.submit(namespace.read(0, 256)) for queue in queues * 3]:
+            each.wait()
+        return time.monotonic() - began
+
+    took = read(stacked)
+    waiting, held, seconds = at_base = figures(bdev=base)
+    assert waiting == 0 and 2 <= held <= 5 and 0.1 < seconds < 5 * (took + 1)
+    target.rpc("nvmf_subsystem_set_host_qos_limit", nqn=NQN, host=target.host.nqn, rw_mbytes_per_sec=1)
+    read(free)
+    assert figures(**host)[2] > 0.1 and figures(bdev=base) == at_base and figures(bdev=idle) == [0, 0, 0]
+
+    scrape = exporter.scrape()
+    assert [(each.labels, each.value) for each in scrape.select("weft_limit_bytes_per_second")] == [
+        ({"bdev": base, "op": "read"}, MIB),
+        ({"bdev": idle, "op": "write"}, 3 * MIB),
+        (host | {"op": "both"}, MIB),
+    ]
+    assert [(each.labels, each.value) for each in scrape.select("weft_limit_commands_per_second")] == [
+        ({"bdev": idle}, 1000)
+    ]
+
+    first, *_ = [queues[0].submit(free.read(0, 256)) for _ in range(120)]
+    first.wait()
+    wait_until(lambda: figures(**host)[0] > 1, "commands to wait")
+    status = target.daemon.rpc_py("status").stdout
+    assert re.search(
+        rf"{base}: .*at most 1 MiB/s of reads, held {held:.0f} commands for .*s in all\n", status
+    )
+    assert re.search(r"limits .*: at most 1 MiB/s, held \d+ commands for .*s in all, \d+ waiting now", status)
+    target.host.close()
+    wait_for_value(lambda: figures(**host)[0], 0)
+    target.rpc("bdev_set_qos_limit", name=base, r_mbytes_per_sec=0)
+    assert [each.get("bdev_name") for each in target.rpc("nvmf_get_qos_stats")] == [idle, None]

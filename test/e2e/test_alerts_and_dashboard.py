@@ -1,0 +1,141 @@
+"""examples/monitoring, under a real Prometheus."""
+
+import json
+import math
+import re
+
+import pytest
+
+from daemon import ROOT
+from nvme import Status
+from prometheus import EXAMPLES, Exporter, promtool, scraping
+from small_file_system import SmallFileSystem
+from target import KIB, MIB, NQN
+from waiting import wait_for_value, wait_until
+
+pytestmark = pytest.mark.once
+
+ALERTS = (EXAMPLES / "alerts.yml").read_text()
+DASHBOARD = json.loads((EXAMPLES / "grafana-dashboard.json").read_text())
+QUERIES = [query for panel in DASHBOARD["panels"] for query in panel.get("targets", [])]
+VARIABLES = [each for each in DASHBOARD["templating"]["list"] if each["type"] == "query"]
+
+
+@pytest.fixture
+def small(tmp_path):
+    return SmallFileSystem(tmp_path / "small", 4 * MIB)
+
+
+@pytest.fixture
+def exporter(make_daemon, small):
+    return Exporter(make_daemon, launcher=small.launcher)
+
+
+@pytest.fixture
+def target(make_target, exporter):
+    return make_target(exporter.daemon)
+
+
+@pytest.fixture
+def work(target):
+    """Each call does some of everything that the dashboard shows."""
+    namespace = target.export(bdev := target.add_bdev("aio"))
+    target.rpc("bdev_set_qos_limit", name=bdev, rw_ios_per_sec=1000, rw_mbytes_per_sec=1)
+    target.rpc("nvmf_subsystem_set_host_qos_limit", nqn=NQN, host=target.host.nqn, rw_ios_per_sec=1000)
+    queue = target.attach().io_queue()
+
+    def once():
+        queue.run_all([namespace.write(0, bytes(512)), *[namespace.read(0, 64)] * 3])
+        assert queue.status(namespace.read(1 << 40, 1)) != Status.SUCCESS
+        stranger = target.host.open(target.address)
+        assert stranger.connect(target.host.connect_command(f"{NQN}-typo")).status != Status.SUCCESS
+        stranger.close()
+
+    return once
+
+
+def fill_in(expression):
+    """As Grafana does when every variable is at All."""
+    for variable in VARIABLES:
+        expression = expression.replace(f"${variable['name']}", variable["allValue"])
+    return expression.replace("$__rate_interval", "1m")
+
+
+def check_the_dashboard(server, work):
+    def without_figures():
+        work()
+        expressions = [fill_in(query["expr"]) for query in QUERIES]
+        return [each for each in expressions if not any(map(math.isfinite, server.query(each)))]
+
+    wait_for_value(without_figures, [])
+    for variable in VARIABLES:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", fill_in(variable["query"])).groups()
+        assert server.api(f"label/{label}/values", **{"match[]": series})
+
+
+def test_prometheus_answers_the_dashboard_and_warns_before_writes_fail(
+    target, exporter, small, work, tmp_path
+):
+    """In one test, because Prometheus takes five seconds to make its first scrape."""
+    thin = target.export(small.add_sparse_bdev(target, "thin", 64 * MIB))
+    queue = target.attach().io_queue()
+    writes = (thin.write(lba, b"x" * 64 * KIB) for lba in range(0, 1 << 17, 128))
+
+    with scraping(exporter, tmp_path) as server:
+
+        def alerts(state):
+            found = [alert for rule in server.rules() for alert in rule["alerts"] if alert["state"] == state]
+            return {(each["labels"]["alertname"], each["labels"].get("mountpoint")) for each in found}
+
+        check_the_dashboard(server, work)
+        overcommitted = ("WeftSpaceOvercommitted", str(small.mountpoint))
+        wait_until(lambda: overcommitted in alerts("pending"), "the rules to see the empty file system")
+        assert alerts("firing") == set()
+
+        queue.run_all([next(writes) for _ in range(60)])
+        low = ("WeftSpaceLow", str(small.mountpoint))
+        wait_for_value(lambda: alerts("firing"), {low})
+        queue.run(next(writes))
+
+        assert any(queue.status(write) != Status.SUCCESS for write in writes)
+        wait_for_value(lambda: alerts("firing"), {low, ("WeftStorageErrors", None)})
+        rules = server.rules()
+        assert len(rules) == ALERTS.count("- alert:") and {rule["health"] for rule in rules} == {"ok"}
+        summaries = [alert["annotations"]["summary"] for rule in rules for alert in rule["alerts"]]
+        assert not [text for text in summaries if "error expanding" in text or "  " in text]
+
+
+def test_each_alert_fires_for_its_trouble_alone():
+    tests = ROOT / "test/e2e/fixtures/alerts_test.yml"
+    assert set(re.findall(r'alertname="(\w+)"', tests.read_text())) == set(
+        re.findall(r"alert: (\w+)", ALERTS)
+    )
+    promtool("test", "rules", tests)
+
+
+def require_to_exist(scrape, text):
+    """The metrics in `text`, the values that it selects, and the labels that it groups by or shows."""
+    names = re.findall(r"\bweft_\w+", text)
+    assert names and all(scrape.select(name) for name in names), text
+    for name, selector in re.findall(r"(weft_\w+)\{(.*?)\}", text):
+        for label, values in re.findall(r'(\w+)=~?"([^$"]*)"', selector):
+            assert all(scrape.select(name, **{label: value}) for value in values.split("|")), text
+    known = {"instance"} | {label for name in names for each in scrape.select(name) for label in each.labels}
+    used = re.findall(r"(?:by|without) \((.*?)\)|\{\{(\w+)|\$labels\.(\w+)|(\w+)=~?\"", text)
+    assert set(re.findall(r"\w+", " ".join(map(" ".join, used)))) <= known, text
+
+
+def test_the_examples_and_the_manual_name_what_exists(target, exporter, work):
+    target.rpc("nvmf_subsystem_set_host_qos_limit", nqn=NQN, host=target.host.nqn, rw_mbytes_per_sec=9)
+    work()
+    scrape = exporter.scrape()
+    _, down, *alerts = ALERTS.split("- alert:")
+    assert QUERIES and VARIABLES and alerts and "weft_" not in down
+    panels = [query["expr"] + query["legendFormat"] for query in QUERIES]
+    for text in panels + [each["query"] for each in VARIABLES] + alerts:
+        require_to_exist(scrape, text)
+
+    documented = re.findall(
+        r"^\| `(weft_\w+)` \| (\w+)", (ROOT / "doc/monitoring.md").read_text(), re.MULTILINE
+    )
+    assert sorted(documented) == sorted(re.findall(r"^# TYPE (\w+) (\w+)", scrape.text, re.MULTILINE))
