@@ -4,13 +4,19 @@ set -euo pipefail
 shopt -s nullglob inherit_errexit
 PATH=$PATH:/usr/sbin:/sbin
 
+readonly program=${0##*/} # weft-setup, once it is installed
+
 usage() {
 	cat <<-END
-	usage: [VARIABLE=VALUE...] setup.sh [--dry-run] [config|reset|status]
+	usage: [VARIABLE=VALUE...] $program [--dry-run] [config|reset|status]
+	Reserves hugepages, and moves NVMe drives between the kernel and user space.
+
 	  config           reserve hugepages, and take free drives from the kernel (the default)
 	  reset            give the drives back to the kernel
 	  status           show the hugepages, the drives, and why config would leave any
 	  -n, --dry-run    say what would be done, and change nothing
+	      --version    print the version
+	  -h, --help       print this help
 
 	  HUGEMEM          MiB of hugepages (2048, unless there are more already)
 	  NRHUGE           the same as a number of pages; it wins over HUGEMEM
@@ -21,6 +27,12 @@ usage() {
 	END
 }
 
+version() {
+	local home
+	home=$(dirname "$(readlink -f "$0")")
+	echo "weft $(if [[ -e $home/version ]]; then cat "$home/version"; else "$home/version.sh"; fi)"
+}
+
 readonly NVME_CLASS=0x010802 DEFAULT_HUGEMEM=2048
 # Tests name a directory that stands in for /. The run is then always a dry one.
 readonly root=${WEFT_SETUP_ROOT-}
@@ -29,7 +41,7 @@ readonly driver=${DRIVER_OVERRIDE:-vfio-pci} user=${TARGET_USER:-${SUDO_USER-}}
 action='' dry_run=${root:+yes} allowed='' blocked='' exit_status=0
 
 die() {
-	echo "setup.sh: $*" >&2
+	echo "$program: $*" >&2
 	exit 2
 }
 
@@ -340,8 +352,8 @@ full_addresses() {
 		[[ $word =~ ^([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$ ]] ||
 			die "$1: '$word' is not a PCI address such as 0000:01:00.0"
 		[[ ${BASH_REMATCH[1]} ]] || word=0000:$word
-		[[ -e $pci/devices/$word ]] || die "$1: there is no PCI device at $word: 'setup.sh status' lists the drives"
-		[[ $1 == PCI_BLOCKED ]] || is_nvme "$word" || die "$1: $word is not an NVMe drive: 'setup.sh status' lists those"
+		[[ -e $pci/devices/$word ]] || die "$1: there is no PCI device at $word: '$program status' lists the drives"
+		[[ $1 == PCI_BLOCKED ]] || is_nvme "$word" || die "$1: $word is not an NVMe drive: '$program status' lists those"
 		echo -n "$word "
 	done
 }
@@ -352,6 +364,7 @@ parse_arguments() {
 		case $word in
 		-n | --dry-run) dry_run=yes ;;
 		-h | --help | help) usage && exit ;;
+		--version) version && exit ;;
 		config | reset | status)
 			[[ ! $action ]] || die "choose one of config, reset and status"
 			action=$word
