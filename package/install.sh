@@ -46,6 +46,7 @@ install_programs() {
 	write "$share/weft/version" echo "$version"
 	ln -sfr "$share/weft/rpc.py" "$bin/weft-rpc"
 	ln -sfr "$share/weft/rpc_http_proxy.py" "$bin/weft-rpc-http-proxy"
+	ln -sfr "$share/weft/setup.sh" "$bin/weft-setup"
 	((${#engines[@]} == 0)) || put 644 "$lib/weft" "${engines[@]}"
 }
 
@@ -62,13 +63,15 @@ install_service() {
 
 install_help() {
 	local name
-	PYTHONPATH=scripts package/manuals.py "$share/man" "$version" "$(scripts/version.sh time)" "${programs[@]}"
 	put_tree "$share/doc/weft/doc" doc
 	put_tree "$share/doc/weft/examples" examples
 	put 644 "$share/doc/weft" README.md CHANGELOG.md
+	package/installed_names.py "$PREFIX" "$LIBDIR" "$share/doc/weft" "$share/weft/schema"
+	PYTHONPATH=scripts package/manuals.py "$share/man" "$version" "$(scripts/version.sh time)" \
+		"${programs[@]}" "$bin/weft-setup"
 	write "$share/bash-completion/completions/weft-rpc" scripts/rpc.py --bash-completion
 	# bash-completion's _longopt reads a program's --help.
-	for name in "${programs[@]##*/}" weft-rpc-http-proxy; do
+	for name in "${programs[@]##*/}" weft-rpc-http-proxy weft-setup; do
 		write "$share/bash-completion/completions/$name" echo "complete -o default -F _longopt $name"
 	done
 }

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from installed_names import rename_commands
 from weft_rpc import cli, proxy_cli
 from weft_rpc.completion import commands_of
 
@@ -19,13 +20,15 @@ PAGES = {
     "nvme_identify": (1, "describe an NVMe controller or a discovery service"),
     "weft-rpc": (1, "configure a running nvmf_tgt"),
     "weft-rpc-http-proxy": (8, "serve nvmf_tgt's JSON-RPC over HTTP"),
+    "weft-setup": (8, "reserve hugepages, and hand NVMe drives to user space"),
 }
 
-FLAG_LINE = re.compile(r" +(?P<flags>(?:-\w, +)?--[\w-]+)(?: (?P<value>\S+))? +(?P<help>\S.*)")
+# A flag, or a word such as a command or a variable.
+FLAG_LINE = re.compile(r" +(?P<flags>(?:-\w, +)?--[\w-]+|\w+(?=  ))(?: (?P<value>\S+))? +(?P<help>\S.*)")
 
 
 def escape(text: str) -> str:
-    text = text.replace("\\", r"\e").replace("-", r"\-").replace("'", r"\(aq")
+    text = rename_commands(text).replace("\\", r"\e").replace("-", r"\-").replace("'", r"\(aq")
     return r"\&" + text if text.startswith(".") else text
 
 

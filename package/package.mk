@@ -18,6 +18,13 @@ $(NATIVE_LIBRARY): $(LIBRARY)
 	$(call say,COPY) objcopy -R '.gnu.lto_*' -R '.gnu.debuglto_*' $< $@
 endif
 
+# Messages name the installed commands, so a checkout has them too, beside the programs.
+all: $(BUILD)/bin/weft-rpc $(BUILD)/bin/weft-setup
+$(BUILD)/bin/weft-rpc: | scripts/rpc.py
+$(BUILD)/bin/weft-setup: | scripts/setup.sh
+$(BUILD)/bin/weft-rpc $(BUILD)/bin/weft-setup:
+	$(call say,LINK) ln -sfr $| $@
+
 quoted = '$(subst ','\'',$1)'
 # What package/install.sh takes from the build.
 BUILT = PROGRAMS='$(PROGRAMS)' ENGINES='$(ENGINES)' LIBRARY=$(NATIVE_LIBRARY) \

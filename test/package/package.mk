@@ -5,7 +5,7 @@ PACKAGE_PYTEST = WEFT_TGT=$(BUILD)/bin/nvmf_tgt $(PYTEST) $(PYTEST_ARGS)
 
 .PHONY: test-package build-clone test-clone
 
-test-package: deb $(PYTEST)
+test-package: all deb $(PYTEST)
 	$(PACKAGE_PYTEST) test/package/test_install.py test/package/test_deb.py
 
 # In a temporary directory, to which $(BUILD)/clone leads until the test has run.

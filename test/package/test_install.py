@@ -1,5 +1,6 @@
 """make install, to a prefix other than the configured one."""
 
+import ast
 import os
 import re
 import subprocess
@@ -8,10 +9,22 @@ import pytest
 
 from daemon import ROOT
 from main_job import run
+from test_links import links, resolves
 from tools import BUILD
 
 PREFIX = "/opt/weft-1"
-PROGRAMS = {"nvmf_tgt": 8, "nvme_perf": 1, "nvme_identify": 1, "weft-rpc": 1, "weft-rpc-http-proxy": 8}
+PROGRAMS = {
+    "nvmf_tgt": 8,
+    "nvme_perf": 1,
+    "nvme_identify": 1,
+    "weft-rpc": 1,
+    "weft-rpc-http-proxy": 8,
+    "weft-setup": 8,
+}
+
+CHECKOUT_NAME = r"\brpc\.py|\brpc_http_proxy\.py|\bsetup\.sh|\bbuild/(?:bin|lib)\b"
+# Where such a name is right in an installation too: it is SPDK's, or the command is for a checkout.
+RIGHTFUL = r"SPDK's `?rpc\.py|^rpc\.py save_config >target\.json$|/opt/spdk/\S+|^make bench .*|^complete .*"
 
 HEADER = r"[\w/]+\.h\b"
 SYSTEM_HEADER = r"#include <(?!weft/).*>"
@@ -88,6 +101,51 @@ def test_each_program_has_a_version_completion_and_a_manual_with_all_its_flags(p
         manual = (prefix / f"share/man/man{section}/{name}.{section}").read_text().replace(r"\-", "-")
         items = re.findall(r"^\.TP\n\\fB(.*?)\\fR", manual, re.MULTILINE)
         assert "--help" in flags and set(flags) <= set(" ".join(items).split())
+
+
+def text_for_users(path):
+    """Of a script, that is what it may print, and not its comments."""
+    text = path.read_text(errors="replace")
+    if path.suffix == ".py":
+        nodes = list(ast.walk(ast.parse(text)))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        constants = [node for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+        return "\n".join(str(node.value) for node in constants)
+    if path.suffix == ".sh":
+        return re.sub(r"(?:^|\s)# .*", "", text)
+    if text.startswith(("\x7fELF", "!<arch>")):
+        return run("strings", "--data", path)
+    return text
+
+
+def test_no_page_help_or_message_names_a_command_of_the_checkout(prefix):
+    """package/installed_names.py changes pages. A program's own messages must say weft-rpc or weft-setup."""
+    files = [path for path in prefix.rglob("*") if path.is_file() and not path.is_symlink()]
+    found = [
+        f"{path.relative_to(prefix)}: {line}"
+        for path in files
+        for line in text_for_users(path).splitlines()
+        if re.search(CHECKOUT_NAME, re.sub(RIGHTFUL, "", line))
+    ]
+    assert not found, "\n".join(found)
+
+
+def test_the_manual_names_what_is_installed_and_leaves_spdks_commands_alone(prefix):
+    manual = prefix / "share/doc/weft"
+    pages = list(manual.rglob("*.md"))
+    text = "".join(page.read_text() for page in pages)
+    assert f"\nnvmf_tgt -m 0x3 -c {PREFIX}/share/doc/weft/examples/ram-disk.json &\n" in text
+    assert f"\nioengine={PREFIX}/lib/weft/weft_nvme.so\n" in text
+    assert "\nweft-rpc status\n" in text and "\nweft-setup status\n" in text
+    assert "SPDK's `rpc.py`" in text and "\nrpc.py save_config" in text and "/opt/spdk/build/bin/" in text
+    named = re.findall(rf"{PREFIX}/(share/[\w/.-]*\w)", text)
+    assert [path for path in named if not (prefix / path).exists()] == []
+    assert [(page.name, link) for page in pages for link in links(page) if not resolves(link, page)] == []
+
+
+def test_a_checkout_has_the_commands_that_messages_name():
+    for name in "weft-rpc", "weft-setup":
+        assert run(BUILD / "bin" / name, "--help").split("\n")[0].count(name) == 1
 
 
 def test_a_prefix_that_the_unit_could_not_hold_is_refused(tmp_path):
