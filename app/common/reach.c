@@ -49,7 +49,7 @@ static int find_drives(struct reach *reach, struct weft_error *error)
 
 	if (count == 0)
 		count = weft_fail(error, -ENODEV,
-				  "no PCIe drive is bound for user space: run scripts/setup.sh, or name a "
+				  "no PCIe drive is bound for user space: run weft-setup, or name a "
 				  "target with -r");
 	if (count > WORDS_MAX)
 		count = weft_fail(error, -E2BIG, "there are more than %d drives: pick some with -b",

@@ -24,4 +24,4 @@ int reach_start_memory(const struct reach *reach, uint64_t mem_size_mib, struct 
 	"hostnqn\n"                                                                                          \
 	"and hostaddr; without subnqn, the discovery service is asked. ns:N picks one namespace. -r may "    \
 	"be\n"                                                                                               \
-	"repeated. With no device named, every PCIe drive that scripts/setup.sh has bound is used.\n"
+	"repeated. With no device named, every PCIe drive that weft-setup has bound is used.\n"

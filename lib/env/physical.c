@@ -73,7 +73,7 @@ static int explain(int status, struct weft_error *error)
 		return weft_fail(
 			error, status,
 			"without an IOMMU a drive can use only hugepages, and there are none or too few: run "
-			"`sudo HUGEMEM=2048 scripts/setup.sh`, then start again without --no-huge");
+			"`sudo HUGEMEM=2048 weft-setup`, then start again without --no-huge");
 	if (status == -EPERM || status == -EACCES)
 		return weft_fail(
 			error, status,

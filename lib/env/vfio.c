@@ -37,7 +37,7 @@ static int open_node(const char *root, const char *name, const char *address, st
 	if (errno == EACCES || errno == EPERM)
 		return weft_fail(error, -EACCES,
 				 "no permission to open %s: run `sudo TARGET_USER=$USER PCI_ALLOWED=%s "
-				 "scripts/setup.sh`",
+				 "weft-setup`",
 				 path, address);
 	if (errno == EBUSY)
 		return weft_fail(
@@ -45,7 +45,7 @@ static int open_node(const char *root, const char *name, const char *address, st
 			"another process is using %s or its IOMMU group: `sudo fuser -v %s` names it",
 			address, path);
 	return weft_fail(error, -errno,
-			 "cannot open %s: %s; run `sudo PCI_ALLOWED=%s scripts/setup.sh`, and give a "
+			 "cannot open %s: %s; run `sudo PCI_ALLOWED=%s weft-setup`, and give a "
 			 "container /dev/vfio",
 			 path, strerror(errno), address);
 }

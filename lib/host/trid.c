@@ -35,7 +35,7 @@ static int parse_pci_address(char address[16], const char *text, struct weft_err
 	if (!valid)
 		return weft_fail(error, -EINVAL,
 				 "traddr '%.64s' is not a PCI address such as 0000:01:00.0; "
-				 "`scripts/setup.sh status` lists the drives",
+				 "`weft-setup status` lists the drives",
 				 text);
 	snprintf(address, 16, "%04lx:%02lx:%02lx.%lx", parts[0] & limits[0], parts[1] & limits[1],
 		 parts[2] & limits[2], parts[3] & limits[3]);

@@ -125,7 +125,7 @@ def _run_script(parser: Parser, client: Client, target: argparse.Namespace) -> N
             continue
         try:
             if line.lstrip().startswith("-"):
-                raise CommandError("global options go on rpc.py's own command line, or need --server")
+                raise CommandError("global options go on the client's own command line, or need --server")
             args = _parse_line(parser, line, target)
             args.run(client, args)
         except CommandError as error:

@@ -83,7 +83,7 @@ def _read(client: Client, source: str | None, *, section: bool) -> list[Entry]:
     if READER not in _ask(client, "rpc_get_methods"):
         raise CommandError(
             f"the target does not answer {READER}: add that to its --rpcs-allowed, "
-            "or use the rpc.py that came with it"
+            "or use the client that came with it"
         )
     name = _send(client, source, section=section)
     entries: list[Entry] = []

@@ -13,7 +13,7 @@ from stored import UUID
 from target import MIB, NQN, listen_address
 from waiting import wait_for_value, wait_until
 
-ACCEPT = "`rpc.py bdev_accept_storage {}`"
+ACCEPT = "`weft-rpc bdev_accept_storage {}`"
 NGUID = "a5" * 16
 FIRST = Namespace(1)
 

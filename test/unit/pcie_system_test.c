@@ -90,14 +90,14 @@ static void each_refusal_names_its_cause_and_its_cure(void)
 	add_function("0000:05:00.0", NVME, "../vfio-pci", "DMA");
 	add_function("0000:06:00.0", NVME, "../uio_pci_generic", "DMA-FQ");
 	add_function("0000:07:00.0", NVME, "../uio_pci_generic", "identity");
-	CU_ASSERT(is_refused("0000:09:00.0", true, "no PCI device at 0000:09:00.0", "setup.sh status"));
-	CU_ASSERT(is_refused("0000:01:00.0", true, "not an NVMe drive", "setup.sh status"));
+	CU_ASSERT(is_refused("0000:09:00.0", true, "no PCI device at 0000:09:00.0", "weft-setup status"));
+	CU_ASSERT(is_refused("0000:01:00.0", true, "not an NVMe drive", "weft-setup status"));
 	CU_ASSERT(is_refused("0000:02:00.0", true, "kernel's nvme driver",
 			     "PCI_ALLOWED=0000:02:00.0 scripts/"));
 	CU_ASSERT(
 		is_refused("0000:03:00.0", true, "bound to no driver", "PCI_ALLOWED=0000:03:00.0 scripts/"));
 	CU_ASSERT(is_refused("0000:04:00.0", true, "has no IOMMU", "intel_iommu=on"));
-	CU_ASSERT(is_refused("0000:05:00.0", true, "/dev/vfio/7: No such file", "scripts/setup.sh"));
+	CU_ASSERT(is_refused("0000:05:00.0", true, "/dev/vfio/7: No such file", "weft-setup"));
 	CU_ASSERT(is_refused("0000:06:00.0", true, "behind an IOMMU", "DRIVER_OVERRIDE=vfio-pci"));
 	CU_ASSERT(is_refused("0000:07:00.0", false, "no IOMMU keeps it", "--iova-mode pa"));
 }

@@ -30,7 +30,7 @@ int weft_pcie_claim(struct weft_pcie_claim *claim, const char *address, struct w
 		return weft_fail(
 			error, -EALREADY,
 			"%s is already attached in this process: use that controller, or detach it first "
-			"(`rpc.py bdev_nvme_get_controllers` lists a target's)",
+			"(`weft-rpc bdev_nvme_get_controllers` lists a target's)",
 			address);
 	return 0;
 }

@@ -18,12 +18,11 @@ static int explain_binding(const struct weft_pci_function *function, struct weft
 
 	if (!function->driver[0])
 		return weft_fail(error, -ENXIO,
-				 "%s is bound to no driver: run `sudo PCI_ALLOWED=%s scripts/setup.sh`",
-				 address, address);
-	return weft_fail(
-		error, -EBUSY,
-		"%s is still bound to the kernel's %s driver: run `sudo PCI_ALLOWED=%s scripts/setup.sh`",
-		address, function->driver, address);
+				 "%s is bound to no driver: run `sudo PCI_ALLOWED=%s weft-setup`", address,
+				 address);
+	return weft_fail(error, -EBUSY,
+			 "%s is still bound to the kernel's %s driver: run `sudo PCI_ALLOWED=%s weft-setup`",
+			 address, function->driver, address);
 }
 
 static int check_vfio(const struct weft_pci_function *function, struct weft_error *error)
@@ -32,8 +31,7 @@ static int check_vfio(const struct weft_pci_function *function, struct weft_erro
 		return 0;
 	return weft_fail(error, -ENOTSUP,
 			 "%s has no IOMMU, which VFIO needs: " TURN_IOMMU_ON
-			 ", or run `sudo DRIVER_OVERRIDE=" WEFT_PCI_UIO_DRIVER
-			 " PCI_ALLOWED=%s scripts/setup.sh`",
+			 ", or run `sudo DRIVER_OVERRIDE=" WEFT_PCI_UIO_DRIVER " PCI_ALLOWED=%s weft-setup`",
 			 function->address, function->address);
 }
 
@@ -44,8 +42,7 @@ static int check_uio(const struct weft_pci_function *function, bool allow_physic
 		return weft_fail(error, -ENOTSUP,
 				 "%s is bound to " WEFT_PCI_UIO_DRIVER
 				 ", but is behind an IOMMU, which would block it: run "
-				 "`sudo DRIVER_OVERRIDE=" WEFT_PCI_VFIO_DRIVER
-				 " PCI_ALLOWED=%s scripts/setup.sh`",
+				 "`sudo DRIVER_OVERRIDE=" WEFT_PCI_VFIO_DRIVER " PCI_ALLOWED=%s weft-setup`",
 				 function->address, function->address);
 	if (!allow_physical_dma)
 		return weft_fail(error, -EPERM,
@@ -61,11 +58,11 @@ static int check(struct weft_pci_function *function, const char *root, const cha
 {
 	if (!weft_pci_inspect(function, root, address))
 		return weft_fail(error, -ENODEV,
-				 "there is no PCI device at %s: `scripts/setup.sh status` lists the drives",
+				 "there is no PCI device at %s: `weft-setup status` lists the drives",
 				 address);
 	if (!function->is_nvme)
-		return weft_fail(error, -EINVAL,
-				 "%s is not an NVMe drive: `scripts/setup.sh status` lists those", address);
+		return weft_fail(error, -EINVAL, "%s is not an NVMe drive: `weft-setup status` lists those",
+				 address);
 	if (weft_pcie_check_permitted(address, error))
 		return error->code;
 	if (is_bound_to(function, WEFT_PCI_VFIO_DRIVER))

@@ -87,7 +87,7 @@ int weft_storage_refuse(const char *name, const char *difference, struct weft_er
 {
 	return weft_fail(error, -EBUSY,
 			 "%.64s %s: bring back what it was, or serve it as it is with "
-			 "`rpc.py bdev_accept_storage %s`",
+			 "`weft-rpc bdev_accept_storage %s`",
 			 name, difference, name);
 }
 
