@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from installed_names import rename_commands
+
 from weft_rpc import cli, proxy_cli
 from weft_rpc.completion import commands_of
 

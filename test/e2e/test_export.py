@@ -84,12 +84,10 @@ def test_it_says_whom_it_admits_with_those_of_earlier_commands(daemon, disk, tmp
     def admitted(*flags):
         return daemon.rpc_py("export", disk, "-s", str(port), *flags).stderr.splitlines()
 
-    port, other = daemon.free_port(), f"{HOST}2"
+    port, nqn, other = daemon.free_port(), f"{HOST}-disk", f"{HOST}2"
     assert admitted() == ["admits any host NQN, so every user of this machine can use the disk; see --host"]
     daemon.rpc_py("unexport", disk)
-    assert admitted("--host", HOST, "-n", nqn := f"{HOST}-disk") == [
-        f"admits {HOST}, and anyone who claims that NQN"
-    ]
+    assert admitted("--host", HOST, "-n", nqn) == [f"admits {HOST}, and anyone who claims that NQN"]
     (tmp_path / "key").touch(0o600)
     (tmp_path / "key").write_text(dhchap_key(1))
     daemon.rpc("keyring_file_add_key", name="key", path=str(tmp_path / "key"))
