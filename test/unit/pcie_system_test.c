@@ -93,9 +93,9 @@ static void each_refusal_names_its_cause_and_its_cure(void)
 	CU_ASSERT(is_refused("0000:09:00.0", true, "no PCI device at 0000:09:00.0", "weft-setup status"));
 	CU_ASSERT(is_refused("0000:01:00.0", true, "not an NVMe drive", "weft-setup status"));
 	CU_ASSERT(is_refused("0000:02:00.0", true, "kernel's nvme driver",
-			     "PCI_ALLOWED=0000:02:00.0 scripts/"));
-	CU_ASSERT(
-		is_refused("0000:03:00.0", true, "bound to no driver", "PCI_ALLOWED=0000:03:00.0 scripts/"));
+			     "PCI_ALLOWED=0000:02:00.0 weft-setup"));
+	CU_ASSERT(is_refused("0000:03:00.0", true, "bound to no driver",
+			     "PCI_ALLOWED=0000:03:00.0 weft-setup"));
 	CU_ASSERT(is_refused("0000:04:00.0", true, "has no IOMMU", "intel_iommu=on"));
 	CU_ASSERT(is_refused("0000:05:00.0", true, "/dev/vfio/7: No such file", "weft-setup"));
 	CU_ASSERT(is_refused("0000:06:00.0", true, "behind an IOMMU", "DRIVER_OVERRIDE=vfio-pci"));
