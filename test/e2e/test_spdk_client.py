@@ -155,6 +155,7 @@ OURS_ALONE = {
     "nvmf_subsystem_set_host_qos_limit",
 }
 OURS_ALONE |= {"construct_nvmf_subsystem", "set_nvmf_target_options", "nvmf_get_traffic", "nvmf_get_refusals"}
+OURS_ALONE |= {"bdev_get_file_space", "nvmf_get_qos_stats"}
 OURS_ALONE |= {"framework_get_config_calls"}
 
 TAKE_APART = f"""
