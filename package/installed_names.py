@@ -27,7 +27,7 @@ def rename_commands(text: str) -> str:
 
 def move_paths(text: str, prefix: str, libdir: str) -> str:
     for pattern, replacement in [
-        (r"^.*<!-- only in a checkout -->\n+", ""),
+        (r"(?<=\n\n)In a checkout, (?:.+\n)+\n", ""),  # the whole paragraph
         (rf"(?<!--contender weft=){START}build/bin/", ""),  # `make bench` runs in a checkout
         (rf"{START}build/lib/(?=\w+\.so)", f"{libdir}/weft/"),
         (rf"(?<!\]\(){START}examples/", f"{prefix}/share/doc/weft/examples/"),  # links stay relative

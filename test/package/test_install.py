@@ -138,6 +138,7 @@ def test_the_manual_names_what_is_installed_and_leaves_spdks_commands_alone(pref
     assert f"\nioengine={PREFIX}/lib/weft/weft_nvme.so\n" in text
     assert "\nweft-rpc status\n" in text and "\nweft-setup status\n" in text
     assert "SPDK's `rpc.py`" in text and "\nrpc.py save_config" in text and "/opt/spdk/build/bin/" in text
+    assert "In a checkout, `" not in text
     named = re.findall(rf"{PREFIX}/(share/[\w/.-]*\w)", text)
     assert [path for path in named if not (prefix / path).exists()] == []
     assert [(page.name, link) for page in pages for link in links(page) if not resolves(link, page)] == []
