@@ -1,5 +1,6 @@
 #include "util/log.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -12,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/common.h"
 #include "util/escape.h"
 #include "util/replace.h"
@@ -19,11 +21,22 @@
 
 enum {
 	TEXT_SIZE = 1200, /* a weft_error with some words around it */
-	QUEUE_LINES = 512,
+	QUEUE_LINES = 2048,
 	STOP_WAIT_SEC = 5,
 	LIMIT_FORMATS = 256,
-	LIMIT_LINES = 20,
-	LIMIT_WINDOW_SEC = 5,
+};
+
+/* From the first line that a limit leaves out until their number is written. */
+#define TALLY_DELAY_NS (5 * WEFT_NS_PER_SEC)
+
+/* `burst` lines at once, and then one in each period. Half of the queue is closed to what peers can cause. */
+static const struct ration {
+	uint64_t burst, period_ns;
+	unsigned long queue_lines;
+} rations[] = {
+	[WEFT_LOG_COMPLAINTS] = { 20, 250 * WEFT_NS_PER_MS, QUEUE_LINES / 2 },
+	[WEFT_LOG_HOSTS] = { 1000, 100 * WEFT_NS_PER_MS, QUEUE_LINES / 2 },
+	[WEFT_LOG_CHANGES] = { 1000, 20 * WEFT_NS_PER_MS, QUEUE_LINES },
 };
 
 struct line {
@@ -34,7 +47,7 @@ struct line {
 
 /* A ring that takes no lock, so that a thread which is preempted in it cannot hold up a reactor. */
 static struct {
-	atomic_bool running;
+	atomic_bool running, owes_tally;
 	pthread_t thread;
 	sem_t wake;
 	atomic_ulong claimed, written, dropped;
@@ -44,8 +57,9 @@ static struct {
 
 static struct limit {
 	_Atomic(const char *) format;
-	atomic_long window_end_sec;
-	atomic_ulong lines, suppressed;
+	_Atomic uint64_t paid_until_ns; /* each line adds a period */
+	atomic_ulong left_out;
+	atomic_int level; /* of those */
 } limits[LIMIT_FORMATS];
 
 static const struct {
@@ -119,7 +133,7 @@ static void write_line(const struct line *line)
 		syslog(LOG_DAEMON | levels[line->level].priority, "%s", text);
 }
 
-static void enqueue(const struct line *line)
+static void enqueue(const struct line *line, unsigned long room)
 {
 	unsigned long number;
 
@@ -127,7 +141,7 @@ static void enqueue(const struct line *line)
 		unsigned long written = queue.written;
 
 		number = queue.claimed;
-		if (number - written >= QUEUE_LINES) {
+		if (number - written >= room) {
 			queue.dropped++;
 			return;
 		}
@@ -135,6 +149,41 @@ static void enqueue(const struct line *line)
 	queue.lines[number % QUEUE_LINES] = *line;
 	queue.filled[number % QUEUE_LINES] = true;
 	sem_post(&queue.wake);
+}
+
+__attribute__((format(printf, 2, 3))) static void write_own_line(enum weft_log_level level,
+								 const char *format, ...)
+{
+	struct line line = { .level = level };
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line.text, sizeof(line.text), format, args);
+	va_end(args);
+	clock_gettime(CLOCK_REALTIME, &line.time);
+	write_line(&line);
+}
+
+/* Names the kind by its format, with * for the values. */
+static void write_tally(struct limit *limit)
+{
+	unsigned long count = atomic_exchange(&limit->left_out, 0);
+	char kind[200];
+	size_t length = 0;
+
+	if (!count)
+		return;
+	for (const char *at = limit->format; *at && length < sizeof(kind) - 1; at++) {
+		if (*at != '%') {
+			kind[length++] = *at;
+			continue;
+		}
+		at += 1 + strspn(at + 1, "#*.0123456789hjlz");
+		if (!length || kind[length - 1] != '*')
+			kind[length++] = '*';
+	}
+	write_own_line(limit->level, "left out %lu line%s of the form \"%.*s\"", count, count == 1 ? "" : "s",
+		       (int)length, kind);
 }
 
 static void write_queued(void)
@@ -146,23 +195,27 @@ static void write_queued(void)
 
 	unsigned long dropped = atomic_exchange(&queue.dropped, 0);
 
-	if (dropped) {
-		struct line line = { .level = WEFT_LOG_WARNING };
-
-		clock_gettime(CLOCK_REALTIME, &line.time);
-		snprintf(line.text, sizeof(line.text), "the log fell behind and dropped %lu lines", dropped);
-		write_line(&line);
-	}
+	if (dropped)
+		write_own_line(WEFT_LOG_WARNING, "the log fell behind and dropped %lu lines", dropped);
 }
 
 static void log_main(void *arg)
 {
+	uint64_t tally_ns = UINT64_MAX;
 	bool running;
 
 	do {
-		sem_wait(&queue.wake);
+		weft_sem_wait_until(&queue.wake, tally_ns);
 		running = queue.running;
 		write_queued();
+		if (!running || weft_system_clock_ns() >= tally_ns) {
+			tally_ns = UINT64_MAX;
+			queue.owes_tally = false;
+			for (size_t i = 0; i < LIMIT_FORMATS; i++)
+				write_tally(&limits[i]);
+		}
+		if (queue.owes_tally && tally_ns == UINT64_MAX)
+			tally_ns = weft_system_clock_ns() + TALLY_DELAY_NS;
 	} while (running);
 }
 
@@ -192,20 +245,31 @@ void weft_log_stop(void)
 		queue.running = true; /* or a later line would be written by its caller */
 }
 
-static void submit(enum weft_log_level level, unsigned long suppressed, const char *format, va_list args)
+/* Users paste keys where a name or a path belongs, and any line may quote that. */
+static void blot_out_keys(char *text)
+{
+	static const char *const prefixes[] = { "DHHC-1:", "NVMeTLSkey-1:" };
+
+	for (size_t i = 0; i < WEFT_COUNT_OF(prefixes); i++) {
+		for (char *at = text; (at = strcasestr(at, prefixes[i]));) {
+			for (at += strlen(prefixes[i]); isalnum((uint8_t)*at) || (*at && strchr("+/=:", *at));
+			     at++)
+				*at = '*';
+		}
+	}
+}
+
+static void submit(enum weft_log_level level, unsigned long room, const char *format, va_list args)
 {
 	struct line line = { .level = level };
 	int saved_errno = errno;
-	int length = vsnprintf(line.text, sizeof(line.text), format, args);
 
-	if (length >= TEXT_SIZE)
+	if (vsnprintf(line.text, sizeof(line.text), format, args) >= TEXT_SIZE)
 		memcpy(line.text + TEXT_SIZE - sizeof("..."), "...", sizeof("..."));
-	else if (length >= 0 && suppressed)
-		snprintf(line.text + length, TEXT_SIZE - length, " (%lu similar lines suppressed)",
-			 suppressed);
+	blot_out_keys(line.text);
 	clock_gettime(CLOCK_REALTIME, &line.time);
 	if (queue.running)
-		enqueue(&line);
+		enqueue(&line, room);
 	else
 		write_line(&line);
 	errno = saved_errno;
@@ -218,7 +282,7 @@ void weft_log(enum weft_log_level level, const char *format, ...)
 	if (!is_wanted(level))
 		return;
 	va_start(args, format);
-	submit(level, 0, format, args);
+	submit(level, QUEUE_LINES, format, args);
 	va_end(args);
 }
 
@@ -237,20 +301,29 @@ static struct limit *find_limit(const char *format)
 	return limit;
 }
 
-static bool limit_allows(struct limit *limit)
+static bool limit_allows(struct limit *limit, const struct ration *ration)
 {
-	long end_sec = limit->window_end_sec;
-	struct timespec now;
+	uint64_t now_ns = weft_system_clock_ns(), old_ns = limit->paid_until_ns, new_ns;
 
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	if (now.tv_sec >= end_sec &&
-	    atomic_compare_exchange_strong(&limit->window_end_sec, &end_sec, now.tv_sec + LIMIT_WINDOW_SEC))
-		limit->lines = 0;
-	return limit->lines++ < LIMIT_LINES;
+	do {
+		new_ns = WEFT_MAX(old_ns, now_ns) + ration->period_ns;
+		if (new_ns - now_ns > ration->burst * ration->period_ns)
+			return false;
+	} while (!atomic_compare_exchange_weak(&limit->paid_until_ns, &old_ns, new_ns));
+	return true;
 }
 
-void weft_log_limited(enum weft_log_level level, const char *format, ...)
+static void leave_out(struct limit *limit, enum weft_log_level level)
 {
+	limit->level = level;
+	limit->left_out++;
+	if (queue.running && !atomic_exchange(&queue.owes_tally, true))
+		sem_post(&queue.wake);
+}
+
+void weft_log_rationed(enum weft_log_ration ration, enum weft_log_level level, const char *format, ...)
+{
+	int saved_errno = errno;
 	va_list args;
 
 	if (!is_wanted(level))
@@ -258,12 +331,15 @@ void weft_log_limited(enum weft_log_level level, const char *format, ...)
 
 	struct limit *limit = find_limit(format);
 
-	if (!limit_allows(limit)) {
-		limit->suppressed++;
+	if (!limit_allows(limit, &rations[ration])) {
+		leave_out(limit, level);
 		return;
 	}
+	if (!queue.running)
+		write_tally(limit);
+	errno = saved_errno;
 	va_start(args, format);
-	submit(level, atomic_exchange(&limit->suppressed, 0), format, args);
+	submit(level, rations[ration].queue_lines, format, args);
 	va_end(args);
 }
 

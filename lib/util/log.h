@@ -1,6 +1,7 @@
 /*
  * The log. Any thread may write to it, reactors too: once it is started, lines are queued for a thread of its
- * own, and dropped and counted if that falls behind. Control characters and invalid UTF-8 are escaped.
+ * own, and dropped and counted if that falls behind. Control characters and invalid UTF-8 are escaped, and
+ * keys in NVMe's text form are blotted out.
  */
 #pragma once
 
@@ -37,9 +38,18 @@ void weft_log_stop(void);
 
 void weft_log(enum weft_log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* For lines that a peer or a failing disk can cause at will: each `format` has its own rate limit. */
-void weft_log_limited(enum weft_log_level level, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+enum weft_log_ration {
+	WEFT_LOG_COMPLAINTS, /* a few lines tell as much as many */
+	WEFT_LOG_HOSTS,      /* a whole rack may reconnect at once */
+	WEFT_LOG_CHANGES,    /* so may a script run, and no peer can crowd these out */
+};
+
+/* Each `format` has a rate limit of its own. A later line says how many were left out. */
+void weft_log_rationed(enum weft_log_ration ration, enum weft_log_level level, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* For lines that a peer or a failing disk can cause at will. */
+#define weft_log_limited(...) weft_log_rationed(WEFT_LOG_COMPLAINTS, __VA_ARGS__)
 
 /* Limited as well, as peers can cause most of these lines. */
 #define weft_log_debug(flag, ...)                                                                            \
