@@ -96,7 +96,8 @@ bool weft_rpc_call_decode(struct weft_rpc_call *call)
 		refuse_as(call, refused->refusal ? refused->refusal : &invalid, rc);
 	else if (rc < 0)
 		refuse_as(call, &call->method->bad_params, rc);
-	return rc == 0;
+	call->is_decoded = rc == 0;
+	return call->is_decoded;
 }
 
 /* A script or a saved configuration repeats the same tuning for every disk. */
@@ -131,7 +132,8 @@ bool weft_rpc_call_handle(struct weft_rpc_call *call)
 	int rc = method->handle ? method->handle(call, call->params) : 0;
 
 	if (rc >= 0) {
-		log_what_was_ignored(call);
+		if (!call->restores)
+			log_what_was_ignored(call);
 		return true;
 	}
 	while (refusal->cause && refusal->cause != rc)

@@ -45,13 +45,16 @@ struct weft_rpc_call {
 	const cJSON *json_params;
 	const atomic_bool *caller_gone;   /* NULL if the caller cannot leave */
 	struct weft_rpc_session *session; /* NULL without a connection */
+	const char *origin;               /* who or what asks, for the log: "uid 0, pid 7"; or NULL */
 	bool restores;                    /* it brings back what an earlier run had */
 	void *params;
+	bool is_decoded;
 	struct weft_rpc_remarks remarks;
 	_Atomic uint64_t began_ms; /* 0 until the handler runs */
 	struct weft_buffer result;
 	/* Once it has been refused: */
 	int code;
+	bool holds; /* what it changed is in effect all the same */
 	char message[320];
 	struct weft_error error;
 };

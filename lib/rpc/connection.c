@@ -1,6 +1,7 @@
 #include "rpc/connection.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,6 +16,19 @@ static const struct weft_json_scanner fresh_scanner = {
 	.limits = { .bytes = WEFT_RPC_REQUEST_BYTES_MAX, .values = WEFT_RPC_REQUEST_VALUES_MAX },
 };
 
+/* By number, as looking up a user's name may block on the network. */
+static void identify_client(struct weft_rpc_connection *connection)
+{
+	struct ucred client;
+	socklen_t size = sizeof(client);
+
+	if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &client, &size) == 0)
+		snprintf(connection->origin, sizeof(connection->origin), "uid %u, pid %u", client.uid,
+			 (unsigned)client.pid);
+	else
+		snprintf(connection->origin, sizeof(connection->origin), "an unknown client");
+}
+
 struct weft_rpc_connection *weft_rpc_connection_create(int fd, const struct weft_rpc_service *service,
 						       struct weft_rpc_pool *pool)
 {
@@ -27,6 +41,7 @@ struct weft_rpc_connection *weft_rpc_connection_create(int fd, const struct weft
 	connection->pool = pool;
 	connection->scanner = fresh_scanner;
 	connection->needs_input = true;
+	identify_client(connection);
 	return connection;
 }
 
@@ -153,6 +168,7 @@ static void submit(struct weft_rpc_connection *connection, struct weft_rpc_reque
 {
 	request->connection = connection;
 	request->call.caller_gone = &connection->gone;
+	request->call.origin = connection->origin;
 	request->call.session = &connection->session;
 
 	int rc = weft_rpc_pool_submit(connection->pool, &request->job);
@@ -178,6 +194,9 @@ static void start_request(struct weft_rpc_connection *connection)
 	}
 	if (!connection->message->next)
 		connection->message = NULL;
+	if (request->call.code == WEFT_RPC_METHOD_NOT_FOUND && request->call.error.code == -EPERM)
+		weft_log_limited(WEFT_LOG_NOTICE, "refused call by %s: %s", connection->origin,
+				 request->call.error.text);
 	if (request->call.code)
 		weft_rpc_request_finish(request, &connection->output);
 	else

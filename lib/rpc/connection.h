@@ -9,6 +9,7 @@
 struct weft_rpc_connection {
 	struct weft_list link;
 	int fd;
+	char origin[sizeof("uid 4294967295, pid 2147483647")];
 	const struct weft_rpc_service *service;
 	struct weft_rpc_pool *pool;
 

@@ -19,7 +19,7 @@ enum {
 };
 
 struct weft_rpc_service {
-	/* On the server's thread. NULL, with a reason, if the method cannot be called. */
+	/* On the server's thread. NULL, with a reason, if the method cannot be called; -EPERM is logged. */
 	const struct weft_rpc_method *(*find)(const char *name, struct weft_error *error);
 	/* On a control thread: decodes and handles the call, or refuses it. */
 	void (*execute)(struct weft_rpc_call *call);

@@ -6,10 +6,10 @@
 
 #include "mgmt/generated/methods.h"
 #include "mgmt/model/change.h"
+#include "mgmt/model/trail.h"
 #include "reactor/reactor.h"
 #include "rpc/write.h"
 #include "util/common.h"
-#include "util/log.h"
 
 enum {
 	ABANDONMENT_CHECK_MS = 200,
@@ -144,7 +144,6 @@ static int commit(const struct weft_rpc_call *call, struct weft_error *error)
 static void refuse_as_unsaved(struct weft_rpc_call *call, const char *outcome, const struct weft_error *cause)
 {
 	weft_fail(&call->error, cause->code, "%s: %s", outcome, cause->text);
-	weft_log_limited(WEFT_LOG_ERROR, "%s: %s", call->method->name, call->error.text);
 	weft_rpc_call_refuse(call, WEFT_RPC_INTERNAL_ERROR, "Internal error");
 }
 
@@ -161,13 +160,14 @@ static void handle_and_save(struct weft_rpc_call *call)
 	}
 	weft_dispatch_handle(call);
 	/* After a failure too: a removal that timed out still holds. */
-	if (commit(call, &cause) && !call->code)
+	call->holds = commit(call, &cause) && !call->code;
+	if (call->holds)
 		refuse_as_unsaved(
 			call, "the change is in effect, but will not outlast a restart until it can be saved",
 			&cause);
 }
 
-static void execute(struct weft_rpc_call *call, bool is_from_socket)
+static void decode_and_handle(struct weft_rpc_call *call, bool is_from_socket)
 {
 	const struct weft_effect *effect = call->method->effect;
 
@@ -184,6 +184,18 @@ static void execute(struct weft_rpc_call *call, bool is_from_socket)
 	else
 		weft_dispatch_handle(call);
 	weft_admin_unlock();
+}
+
+static void execute(struct weft_rpc_call *call, bool is_from_socket)
+{
+	/* The calls that a handler makes are its caller's. */
+	static _Thread_local const char *current_origin;
+	const char *outer_origin = current_origin;
+
+	current_origin = call->origin = call->origin ?: outer_origin;
+	decode_and_handle(call, is_from_socket);
+	current_origin = outer_origin;
+	weft_trail_log_call(call);
 }
 
 void weft_dispatch_execute(struct weft_rpc_call *call)

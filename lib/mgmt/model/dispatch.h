@@ -32,11 +32,11 @@ int weft_dispatch_add_method(const struct weft_rpc_method *method, struct weft_e
 const struct weft_rpc_method *weft_dispatch_find(const char *name, struct weft_error *error);
 
 /* For a control thread without the admin lock: decodes and handles the call, or refuses it. What it changes
- * is saved with the next call from the socket.
+ * is saved with the next call from the socket, and is logged if the call has an `origin`.
  */
 void weft_dispatch_execute(struct weft_rpc_call *call);
 
-/* The same under the lock, for a call that has been decoded. */
+/* The same under the lock, for a call that has been decoded. The caller logs it: see trail.h. */
 void weft_dispatch_handle(struct weft_rpc_call *call);
 
 /* For a handler: as weft_admin_wait(), but it also gives up if the caller leaves or the target stops. */
