@@ -239,6 +239,13 @@ int weft_config_run(struct weft_config *config, enum weft_phase phase, struct we
 
 		if (is_early != (phase == WEFT_PHASE_STARTUP))
 			continue;
+
+		char origin[320];
+
+		if (config->path) {
+			snprintf(origin, sizeof(origin), "%.300s:%d", config->path, each->place.line);
+			call.origin = origin;
+		}
 		config->execute(&call);
 		weft_rpc_call_release(&call);
 		if (weft_dispatch_is_stopping())
