@@ -1,6 +1,7 @@
 #include "mgmt/model/restore.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "mgmt/model/change.h"
 #include "mgmt/model/claims.h"
@@ -10,6 +11,12 @@
 #include "util/common.h"
 #include "util/crc32c.h"
 #include "util/log.h"
+
+/* What has come back, until the start's summary. After that each object gets a line. */
+static struct {
+	size_t by_kind[WEFT_KIND_COUNT];
+	bool is_logged;
+} tally;
 
 struct weft_object_key weft_unnamed_key(const struct weft_rpc_call *call)
 {
@@ -59,7 +66,8 @@ void weft_restore_note_reason(struct weft_object *object, const char *reason)
 {
 	if (weft_dispatch_is_stopping() || strcmp(object->attempt.reason ?: "", reason) == 0)
 		return;
-	weft_log_limited(WEFT_LOG_WARNING, "%s waits: %s", weft_object_label(object).text, reason);
+	weft_log_rationed(WEFT_LOG_CHANGES, WEFT_LOG_WARNING, "%s waits: %s", weft_object_label(object).text,
+			  reason);
 	free(object->attempt.reason);
 	object->attempt.reason = strdup(reason);
 }
@@ -130,10 +138,37 @@ static bool run_next_call(struct weft_object *object)
 	return worked;
 }
 
+static void count_restored(const struct weft_kind *kind)
+{
+	for (size_t i = 0; i < WEFT_KIND_COUNT; i++)
+		tally.by_kind[i] += weft_kinds[i] == kind;
+}
+
+void weft_restore_log_summary(void)
+{
+	char kinds[640] = "";
+	size_t total = 0, waiting = weft_objects_waiting();
+
+	for (size_t i = 0; i < WEFT_KIND_COUNT; i++) {
+		size_t used = strlen(kinds);
+
+		if (tally.by_kind[i])
+			snprintf(kinds + used, sizeof(kinds) - used, "%s%s %zu", used ? ", " : " (",
+				 weft_kinds[i]->name, tally.by_kind[i]);
+		total += tally.by_kind[i];
+	}
+	if (total || waiting)
+		weft_log(waiting ? WEFT_LOG_WARNING : WEFT_LOG_NOTICE,
+			 "restored %zu of %zu saved objects%s%s%s", total, total + waiting, kinds,
+			 total ? ")" : "", waiting ? "; the rest wait: see framework_get_waiting" : "");
+	tally.is_logged = true;
+}
+
 /* Whether it has stopped waiting. */
 static bool try_object(struct weft_object *object)
 {
 	const struct weft_label label = weft_object_label(object);
+	const struct weft_kind *kind = object->kind;
 	bool has_failed_before = object->attempt.reason;
 
 	object->attempt.is_void = false;
@@ -146,8 +181,9 @@ static bool try_object(struct weft_object *object)
 	/* If nothing has its key, its calls were edited and have made their objects under other keys. */
 	if (object->is_waiting && !weft_model_adopt(object))
 		weft_object_forget(object);
-	if (has_failed_before)
-		weft_log_limited(WEFT_LOG_NOTICE, "%s is back", label.text);
+	count_restored(kind);
+	if (has_failed_before || tally.is_logged)
+		weft_log_rationed(WEFT_LOG_CHANGES, WEFT_LOG_NOTICE, "%s is back", label.text);
 	return true;
 }
 

@@ -34,5 +34,8 @@ void weft_restore_try(struct weft_restore_run *run);
 /* Likewise, for the settings. Returns one that still waits, or NULL. */
 const struct weft_object *weft_restore_settings(void);
 
+/* Once, when the start has waited for all that it will. Says nothing of an empty state. */
+void weft_restore_log_summary(void);
+
 /* Also logs it, if it is new. */
 void weft_restore_note_reason(struct weft_object *object, const char *reason);

@@ -204,6 +204,7 @@ int weft_retry_settle(struct weft_error *error)
 		;
 	if (retry.has_started && weft_dispatch_is_stopping())
 		return weft_fail(error, -ECANCELED, "the target was stopped while it loaded its state");
+	weft_restore_log_summary();
 	return 0;
 }
 

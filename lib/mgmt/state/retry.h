@@ -15,7 +15,8 @@ void weft_retry_first(void);
 /* The later ones. */
 int weft_retry_start(struct weft_error *error);
 
-/* For a control thread: gives the first attempts that are left a few seconds. -ECANCELED at a stop. */
+/* For a control thread: gives the first attempts that are left a few seconds, and logs the outcome.
+ * -ECANCELED at a stop. */
 int weft_retry_settle(struct weft_error *error);
 
 /* As the keeper's `wake`. Harmless before the start. */
