@@ -1,6 +1,8 @@
 /* A queue on its reactor: requests, deadlines, and the way out. */
 #include "target/queue/queue.h"
 
+#include <stdio.h>
+
 #include "target/queue/context.h"
 #include "target/queue/group.h"
 #include "target/queue/stall.h"
@@ -162,6 +164,7 @@ void weft_queue_close(struct weft_queue *queue, const char *reason)
 		return;
 	queue->state = WEFT_QUEUE_CLOSING;
 	log_closing(queue, reason);
+	snprintf(queue->close_reason, sizeof(queue->close_reason), "%s", reason ?: "");
 	if (reason && !queue->binding.ctrlr)
 		weft_refusal_post(queue, WEFT_REFUSED_PROTOCOL, reason);
 	weft_timer_start(queue->reactor, &queue->timer, LINGER_NS, linger_expired);

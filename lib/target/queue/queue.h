@@ -18,6 +18,10 @@
 #include "target/target.h"
 #include "util/common.h"
 
+enum {
+	WEFT_CLOSE_REASON_SIZE = 128
+};
+
 enum weft_queue_state {
 	WEFT_QUEUE_UNCONNECTED,
 	WEFT_QUEUE_AUTHENTICATING,
@@ -101,6 +105,9 @@ struct weft_queue {
 	/* Fixed before the queue is admitted. */
 	struct weft_address listen_address, local_address, peer_address;
 	const struct weft_psk *psk; /* that its TLS handshake used, if it had one */
+
+	/* Fixed before `closing_msg` is posted. Empty if the host closed it, or it was evicted. */
+	char close_reason[WEFT_CLOSE_REASON_SIZE];
 
 	/* The admin reactor's. */
 	struct {

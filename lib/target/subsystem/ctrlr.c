@@ -7,7 +7,6 @@
 #include "target/subsystem/access.h"
 #include "target/subsystem/queues.h"
 #include "target/subsystem/recognition.h"
-#include "util/log.h"
 
 enum {
 	ARBITRATION_BURST_UNLIMITED = 7
@@ -94,8 +93,6 @@ struct weft_ctrlr *weft_ctrlr_create(struct weft_subsystem *subsystem, const str
 	weft_list_append(&ctrlr->tenant->ctrlrs, &ctrlr->tenant_link);
 	subsystem->ctrlr_count++;
 	weft_subsystem_hold(subsystem);
-	weft_log_limited(WEFT_LOG_INFO, "host %s at %s is controller %u of %s", ctrlr->hostnqn,
-			 weft_address_format(&queue->peer_address).full, ctrlr->info.cntlid, subsystem->nqn);
 	return ctrlr;
 }
 
@@ -103,7 +100,6 @@ static void free_ctrlr(struct weft_ctrlr *ctrlr)
 {
 	struct weft_subsystem *subsystem = ctrlr->subsystem;
 
-	weft_log_limited(WEFT_LOG_INFO, "controller %u of %s is gone", ctrlr->info.cntlid, subsystem->nqn);
 	weft_index_remove(&subsystem->ctrlr_index, ctrlr->index_key);
 	weft_list_remove(&ctrlr->link);
 	weft_list_remove(&ctrlr->tenant_link);
@@ -134,6 +130,7 @@ void weft_ctrlr_add_queue(struct weft_queue *queue)
 		ctrlr->info.io_queues++;
 		ctrlr->open_io_queues++;
 		ctrlr->unflushed = true;
+		ctrlr->io_queue_fault[0] = '\0';
 		weft_host_stats_add_queue(&queue->stats, ctrlr->hostnqn);
 		group->admin.io_queues++;
 		group->admin.current_io_queues++;
@@ -152,8 +149,13 @@ static void retry_connects(struct weft_tenant *tenant)
 		weft_context.upcalls->retry_connect(weft_list_first(&waiting, struct weft_request, link));
 }
 
-void weft_ctrlr_io_queue_closed(struct weft_ctrlr *ctrlr)
+void weft_ctrlr_io_queue_closed(const struct weft_queue *queue)
 {
+	struct weft_ctrlr *ctrlr = queue->admin.binding.ctrlr;
+
+	/* One that has not authenticated may be a stranger's. */
+	if (queue->close_reason[0] && !queue->admin.auth_info.awaited)
+		memcpy(ctrlr->io_queue_fault, queue->close_reason, sizeof(ctrlr->io_queue_fault));
 	ctrlr->open_io_queues--;
 	if (ctrlr->ending && --ctrlr->tenant->old_io_queues == 0)
 		retry_connects(ctrlr->tenant);
@@ -183,20 +185,21 @@ void weft_ctrlr_evict_io_queues(struct weft_ctrlr *ctrlr)
 {
 	weft_list_for_each(queue, &ctrlr->queues, struct weft_queue, admin.ctrlr_link) {
 		if (queue->admin.binding.qid)
-			weft_queue_evict(queue);
+			weft_queue_evict(queue, NULL);
 	}
 	retry_connects(ctrlr->tenant);
 }
 
-void weft_ctrlr_end(struct weft_ctrlr *ctrlr)
+void weft_ctrlr_end(struct weft_ctrlr *ctrlr, const char *reason)
 {
 	if (ctrlr->ending)
 		return;
 	ctrlr->ending = true;
+	weft_ctrlr_note_departure(ctrlr, reason);
 	ctrlr->tenant->old_io_queues += ctrlr->open_io_queues;
 	weft_events_reset(&ctrlr->events);
 	weft_ctrlr_evict_io_queues(ctrlr);
-	weft_queue_evict(weft_ctrlr_find_queue(ctrlr, 0));
+	weft_queue_evict(weft_ctrlr_find_queue(ctrlr, 0), reason);
 }
 
 void weft_subsystem_visit_ctrlrs(const struct weft_subsystem *subsystem,

@@ -38,8 +38,10 @@ struct weft_ctrlr {
 	struct weft_ctrlr_info info;
 	struct weft_list link, tenant_link, queues;
 	unsigned open_io_queues; /* that their reactors have not reported closed */
+	bool has_arrived;        /* its admin queue has proved what it had to */
 	bool ending;
-	bool unflushed; /* it has had an I/O queue since it last shut down */
+	char io_queue_fault[WEFT_CLOSE_REASON_SIZE]; /* why one was dropped, until the host opens another */
+	bool unflushed;                              /* it has had an I/O queue since it last shut down */
 	bool flushing, resetting;
 	bool has_read_ana_log; /* so its host waits by itself for a group that is inaccessible */
 	uint32_t cc, csts;
@@ -70,14 +72,20 @@ struct weft_queue *weft_ctrlr_find_queue(const struct weft_ctrlr *ctrlr, uint16_
 
 /* `queue->admin.binding` names the controller. */
 void weft_ctrlr_add_queue(struct weft_queue *queue);
-void weft_ctrlr_io_queue_closed(struct weft_ctrlr *ctrlr);
+void weft_ctrlr_io_queue_closed(const struct weft_queue *queue);
 void weft_ctrlr_remove_queue(struct weft_queue *queue);
 
 void weft_ctrlr_reset_features(struct weft_ctrlr *ctrlr);
 void weft_ctrlr_evict_io_queues(struct weft_ctrlr *ctrlr);
 
-/* Evicts all of its queues. May be called again. */
-void weft_ctrlr_end(struct weft_ctrlr *ctrlr);
+/* Evicts all of its queues. May be called again. `reason` is for the log, and NULL if the host has left. */
+void weft_ctrlr_end(struct weft_ctrlr *ctrlr, const char *reason);
+
+/* ---- Its coming and going in the log (ctrlr_log.c) ---- */
+
+/* The queue has proved all that it must. Only the first call for an admin queue counts. */
+void weft_ctrlr_note_arrival(const struct weft_queue *queue);
+void weft_ctrlr_note_departure(const struct weft_ctrlr *ctrlr, const char *reason);
 
 /* ---- Its registers (registers.c) ---- */
 

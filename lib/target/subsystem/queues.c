@@ -64,7 +64,7 @@ void weft_target_hold_hosts(bool hold)
 		hand_over(queue);
 }
 
-static void note_closing(struct weft_queue *queue)
+static void note_closing(struct weft_queue *queue, const char *reason)
 {
 	const struct weft_queue_binding *binding = &queue->admin.binding;
 
@@ -73,16 +73,16 @@ static void note_closing(struct weft_queue *queue)
 		weft_admin_cancel(request, WEFT_NVME_ABORTED_QUEUE_DELETED);
 	weft_context.upcalls->end_authentication(queue);
 	if (binding->ctrlr && binding->qid == 0)
-		weft_ctrlr_end(binding->ctrlr);
+		weft_ctrlr_end(binding->ctrlr, reason);
 }
 
-void weft_queue_evict(struct weft_queue *queue)
+void weft_queue_evict(struct weft_queue *queue, const char *reason)
 {
 	if (queue->admin.closing)
 		return;
 	hand_over(queue);
 	weft_reactor_post(queue->reactor, &queue->admin.evict_msg, close_on_reactor);
-	note_closing(queue);
+	note_closing(queue, reason);
 }
 
 void weft_queue_on_closing(struct weft_msg *msg)
@@ -90,9 +90,9 @@ void weft_queue_on_closing(struct weft_msg *msg)
 	struct weft_queue *queue = weft_container_of(msg, struct weft_queue, closing_msg);
 
 	if (!queue->admin.closing)
-		note_closing(queue);
+		note_closing(queue, queue->close_reason[0] ? queue->close_reason : NULL);
 	if (queue->admin.binding.ctrlr && queue->admin.binding.qid)
-		weft_ctrlr_io_queue_closed(queue->admin.binding.ctrlr);
+		weft_ctrlr_io_queue_closed(queue);
 }
 
 void weft_queue_on_drained(struct weft_msg *msg)
@@ -107,11 +107,11 @@ void weft_queue_on_drained(struct weft_msg *msg)
 	weft_reactor_post(queue->reactor, &queue->admin.free_msg, free_on_reactor);
 }
 
-void weft_queues_evict(weft_queue_test *affected, const void *arg)
+void weft_queues_evict(weft_queue_test *affected, const void *arg, const char *reason)
 {
 	weft_list_for_each(queue, &queues, struct weft_queue, admin.link) {
 		if (affected(queue, arg))
-			weft_queue_evict(queue);
+			weft_queue_evict(queue, reason);
 	}
 }
 

@@ -7,11 +7,12 @@
  * caller's. */
 int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *transport);
 
-void weft_queue_evict(struct weft_queue *queue);
+/* With an admin queue its controller ends, for that reason: see weft_ctrlr_end(). */
+void weft_queue_evict(struct weft_queue *queue, const char *reason);
 
 typedef bool weft_queue_test(const struct weft_queue *queue, const void *arg);
 
-void weft_queues_evict(weft_queue_test *affected, const void *arg);
+void weft_queues_evict(weft_queue_test *affected, const void *arg, const char *reason);
 
 /* Waits (see weft_admin_wait) until no queue that is closing passes the test. */
 bool weft_queues_wait(weft_queue_test *affected, const void *arg, uint64_t timeout_ms);
