@@ -91,7 +91,7 @@ int weft_target_stop(uint64_t timeout_ms, struct weft_error *error)
 {
 	/* Every queue came through a listener, so this evicts them all. */
 	while (weft_subsystem_next(NULL))
-		weft_subsystem_retire(weft_subsystem_next(NULL));
+		weft_subsystem_retire(weft_subsystem_next(NULL), "the target is stopping");
 	weft_referrals_clear();
 	if (!weft_admin_wait(all_gone, NULL, timeout_ms))
 		return weft_fail(error, -ETIMEDOUT,

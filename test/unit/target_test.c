@@ -229,7 +229,7 @@ static void a_host_that_reconnects_gets_no_io_queue_until_its_old_ones_have_clos
 	const int old[] = { admin, io };
 
 	storage_stalled = weft_reactor_at(0); /* which has both, so that new queues go to the other */
-	weft_ctrlr_end(weft_ctrlr_find(subsystem, 1));
+	weft_ctrlr_end(weft_ctrlr_find(subsystem, 1), NULL);
 	admin = connect_queue(0);
 	set_cc(WEFT_NVME_CC_EN);
 	io = tcp_host_send_connect(2, 1, ENTRIES);

@@ -13,6 +13,7 @@
 #include "wire/dhchap.h"
 
 #define DEADLINE_NS (10 * WEFT_NS_PER_SEC)
+#define AUTHENTICATION_FAILED "it failed to authenticate again"
 
 struct weft_auth {
 	struct weft_queue *queue;
@@ -53,7 +54,7 @@ static void overdue(struct weft_timer *timer)
 	struct weft_queue *queue = weft_container_of(timer, struct weft_queue, admin.auth_timer);
 
 	report_failure(queue, "it has not done so within 10 seconds");
-	weft_queue_evict(queue);
+	weft_queue_evict(queue, AUTHENTICATION_FAILED);
 }
 
 static void start_deadline(struct weft_queue *queue)
@@ -119,7 +120,7 @@ static void answer_and_close(struct weft_request *request, uint16_t status, cons
 
 	report_failure(queue, reason);
 	weft_admin_finish(request, status);
-	weft_queue_evict(queue);
+	weft_queue_evict(queue, AUTHENTICATION_FAILED);
 }
 
 static void succeed(struct weft_auth *auth, struct weft_request *request)
@@ -130,6 +131,7 @@ static void succeed(struct weft_auth *auth, struct weft_request *request)
 		weft_connect_open_queue(request);
 	queue->admin.auth_info =
 		(struct weft_auth_info){ .hash = auth->chap.hash, .group = auth->chap.group };
+	weft_ctrlr_note_arrival(queue);
 	weft_auth_end(queue);
 	weft_admin_finish(request, WEFT_NVME_SUCCESS);
 }

@@ -117,6 +117,7 @@ static uint16_t join(const struct connect *connect, struct weft_ctrlr *ctrlr)
 		connect->request->admin.on_return = bind_without_ctrlr;
 	} else {
 		weft_connect_open_queue(connect->request);
+		weft_ctrlr_note_arrival(connect->queue);
 	}
 	return WEFT_NVME_SUCCESS;
 }

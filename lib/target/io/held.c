@@ -75,7 +75,7 @@ static bool send_away(struct weft_ctrlr *ctrlr, uint32_t nsid)
 	held.absentee_count++;
 	weft_log_limited(WEFT_LOG_WARNING, "host %s is disconnected from %s while namespace %u is late",
 			 ctrlr->hostnqn, ctrlr->subsystem->nqn, nsid);
-	weft_ctrlr_end(ctrlr);
+	weft_ctrlr_end(ctrlr, "it has I/O for a namespace that is late");
 	return true;
 }
 

@@ -83,7 +83,7 @@ void weft_rdma_adapter_retire(struct weft_rdma_adapter *adapter)
 		weft_log(WEFT_LOG_WARNING, "RDMA device %s is gone", adapter->device.name);
 	adapter->state = WEFT_RDMA_CLOSING;
 	weft_rdma_ports_leave(adapter->target, adapter->context);
-	weft_queues_evict(is_on_adapter, adapter);
+	weft_queues_evict(is_on_adapter, adapter, "its RDMA device is gone");
 	weft_rdma_adapter_unhold(adapter);
 }
 

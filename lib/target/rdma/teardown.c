@@ -91,7 +91,7 @@ void weft_rdma_report_loss(struct weft_rdma_connection *connection)
 	if (connection->loss_reported || drained)
 		return;
 	connection->loss_reported = true;
-	weft_queue_evict(&connection->queue);
+	weft_queue_evict(&connection->queue, NULL);
 	weft_reactor_post(connection->queue.reactor, &connection->loss_msg, on_loss);
 }
 

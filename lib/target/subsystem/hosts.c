@@ -114,7 +114,7 @@ int weft_subsystem_remove_host(struct weft_subsystem *subsystem, const char *hos
 	memcpy(removal.hostnqn, host->nqn, sizeof(removal.hostnqn));
 	drop_host(subsystem, host);
 	weft_discovery_host_changed(subsystem, removal.hostnqn);
-	weft_queues_evict(belongs_to_host, &removal);
+	weft_queues_evict(belongs_to_host, &removal, "it was removed from the list of hosts");
 	if (weft_queues_wait(belongs_to_host, &removal, timeout_ms))
 		return 0;
 	return weft_fail_waiting(error, "the host is removed", weft_queues_waits(belongs_to_host, &removal));

@@ -232,7 +232,8 @@ static bool came_through_listener(const struct weft_queue *queue, const void *ar
 	       weft_address_equal(&binding->ctrlr->listen_address, &removal->address);
 }
 
-static struct removal drop_listener(struct weft_subsystem *subsystem, struct weft_listener *listener)
+static struct removal drop_listener(struct weft_subsystem *subsystem, struct weft_listener *listener,
+				    const char *reason)
 {
 	struct weft_port *port = listener->port;
 	struct removal removal = { subsystem, listener->address, --port->users == 0 };
@@ -243,14 +244,14 @@ static struct removal drop_listener(struct weft_subsystem *subsystem, struct wef
 	free(listener);
 	if (removal.port_closed)
 		close_port(port);
-	weft_queues_evict(came_through_listener, &removal);
+	weft_queues_evict(came_through_listener, &removal, reason);
 	return removal;
 }
 
-void weft_subsystem_drop_listeners(struct weft_subsystem *subsystem)
+void weft_subsystem_drop_listeners(struct weft_subsystem *subsystem, const char *reason)
 {
 	weft_list_for_each_safe(listener, &subsystem->listeners, struct weft_listener, link)
-		drop_listener(subsystem, listener);
+		drop_listener(subsystem, listener, reason);
 }
 
 int weft_subsystem_remove_listener(struct weft_subsystem *subsystem, const struct weft_address *address,
@@ -261,7 +262,7 @@ int weft_subsystem_remove_listener(struct weft_subsystem *subsystem, const struc
 	if (!listener)
 		return error->code;
 
-	struct removal removal = drop_listener(subsystem, listener);
+	struct removal removal = drop_listener(subsystem, listener, "its listener was removed");
 
 	if (weft_queues_wait(came_through_listener, &removal, timeout_ms))
 		return 0;

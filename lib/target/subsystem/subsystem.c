@@ -153,16 +153,16 @@ bool weft_subsystems_all_gone(void)
 	return unfreed_count == 0;
 }
 
-void weft_subsystem_retire(struct weft_subsystem *subsystem)
+void weft_subsystem_retire(struct weft_subsystem *subsystem, const char *reason)
 {
-	weft_subsystem_drop_listeners(subsystem);
+	weft_subsystem_drop_listeners(subsystem, reason);
 	weft_subsystem_drop_hosts(subsystem);
 	weft_tenants_drop_limits(subsystem);
 	weft_index_remove(&subsystem_index, subsystem->nqn);
 	weft_list_remove(&subsystem->link);
 	listed_count--;
 	weft_list_for_each(ctrlr, &subsystem->ctrlrs, struct weft_ctrlr, link)
-		weft_ctrlr_end(ctrlr);
+		weft_ctrlr_end(ctrlr, reason);
 	/* Input stops before namespaces go, so that hosts see a lost path and not commands that fail for
 	 * good. */
 	if (!weft_list_empty(&subsystem->ctrlrs))
@@ -190,7 +190,7 @@ int weft_subsystem_delete(struct weft_subsystem *subsystem, uint64_t timeout_ms,
 	if (weft_subsystem_is_discovery(subsystem))
 		return weft_fail(error, -EINVAL, "the discovery subsystem cannot be deleted");
 	weft_subsystem_hold(subsystem);
-	weft_subsystem_retire(subsystem);
+	weft_subsystem_retire(subsystem, "the subsystem was deleted");
 
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the hold keeps it alive */
 	int status = weft_admin_wait(is_drained, subsystem, timeout_ms)

@@ -61,8 +61,8 @@ struct weft_subsystem {
 void weft_subsystem_hold(struct weft_subsystem *subsystem);
 void weft_subsystem_unhold(struct weft_subsystem *subsystem);
 
-/* Unlists the subsystem and starts to take it apart, without waiting. */
-void weft_subsystem_retire(struct weft_subsystem *subsystem);
+/* Unlists the subsystem and starts to take it apart, without waiting. `reason` is why its hosts go. */
+void weft_subsystem_retire(struct weft_subsystem *subsystem, const char *reason);
 bool weft_subsystems_all_gone(void);
 
 int weft_check_host_nqn(const struct weft_subsystem *subsystem, const char *hostnqn,
@@ -80,4 +80,4 @@ int weft_check_secure_channel(const struct weft_address *address, bool secure, s
 
 /* Discovery answers on every port. */
 bool weft_subsystem_listens_on(const struct weft_subsystem *subsystem, const struct weft_address *address);
-void weft_subsystem_drop_listeners(struct weft_subsystem *subsystem);
+void weft_subsystem_drop_listeners(struct weft_subsystem *subsystem, const char *reason);
