@@ -221,6 +221,8 @@ static void log_main(void *arg)
 
 int weft_log_start(void)
 {
+	/* Now, or the process would seem to leak until the ring has gone round once. */
+	memset(queue.lines, 0, sizeof(queue.lines));
 	sem_init(&queue.wake, 0, 0);
 	queue.running = true;
 

@@ -118,8 +118,10 @@ def test_what_hosts_cause_in_the_log_is_escaped_and_limited(target: Target):
     lines = target.daemon.log.split("\n")[:-1]
     assert all(re.match(r"\[[-\d :.]+\] [A-Z]+: ", line) and line.isprintable() for line in lines)
     allowed = 20 * (2 + (time.monotonic() - began) // 4)
-    kinds = ["refused host", "is controller", "is gone", "closing queue", "agreed on digests"]
+    kinds = ["refused host", "closing queue", "agreed on digests"]
     kinds += ["WARNING: closing the connection", "DEBUG: closing the connection"]
     for kind in kinds:
         assert 20 <= sum(kind in line for line in lines) <= allowed, kind
-    assert len(lines) <= len(kinds) * allowed + 10, "some other kind of line has no limit"
+    # The larger ration for the hosts that are let in holds all of theirs.
+    others = [line for line in lines if not re.search("host (dis)?connected|change by|left out", line)]
+    assert len(others) <= len(kinds) * allowed + 10, "some other kind of line has no limit"

@@ -153,6 +153,44 @@ static void each_format_has_its_own_limit(void)
 	CU_ASSERT_EQUAL(occurrences("rare\n"), 1);
 }
 
+static void the_stop_says_how_many_lines_were_left_out(void)
+{
+	char tally[64];
+
+	capture();
+	CU_ASSERT_EQUAL(weft_log_start(), 0);
+	for (size_t i = 0; i < 1000; i++)
+		weft_log_limited(WEFT_LOG_ERROR, "gush %zu%.3s of %#x", i, "", 1);
+	finish();
+	snprintf(tally, sizeof(tally), "left out %u lines of the form \"gush * of *\"\n",
+		 1000 - occurrences("ERROR: gush"));
+	CU_ASSERT_EQUAL(occurrences(tally), 1);
+}
+
+static void peers_cannot_fill_the_queue_against_changes(void)
+{
+	capture();
+	fcntl(pipe_out, F_SETPIPE_SZ, 4096);
+	CU_ASSERT_EQUAL(weft_log_start(), 0);
+	for (int i = 0; i < 1000; i++) {
+		weft_log_rationed(WEFT_LOG_HOSTS, WEFT_LOG_ERROR, "came");
+		weft_log_rationed(WEFT_LOG_HOSTS, WEFT_LOG_ERROR, "went");
+	}
+	for (int i = 0; i < 1000; i++)
+		weft_log_rationed(WEFT_LOG_CHANGES, WEFT_LOG_ERROR, "changed");
+	finish();
+	CU_ASSERT(occurrences("fell behind") > 0);
+	CU_ASSERT_EQUAL(occurrences("changed\n"), 1000);
+}
+
+static void keys_are_blotted_out(void)
+{
+	capture();
+	weft_log(WEFT_LOG_ERROR, "neither DHHC-1: nor '%s' nor %s", "dhhc-1:00:a+/=:", "NVMeTLSkey-1:01:b");
+	finish();
+	CU_ASSERT_EQUAL(occurrences("neither DHHC-1: nor 'dhhc-1:********' nor NVMeTLSkey-1:****\n"), 1);
+}
+
 static void stopping_writes_out_the_queue_in_order(void)
 {
 	const char *at = output;
@@ -199,5 +237,7 @@ static void a_stuck_reader_blocks_nobody_and_losses_are_counted(void)
 UNIT_MAIN(UNIT_TEST(lines_below_the_threshold_are_left_out), UNIT_TEST(debug_lines_need_their_flag),
 	  UNIT_TEST(levels_are_parsed_in_any_case), UNIT_TEST(unprintable_bytes_are_escaped),
 	  UNIT_TEST(any_text_stays_on_one_bounded_line), UNIT_TEST(a_failed_write_leaves_errno_alone),
-	  UNIT_TEST(each_format_has_its_own_limit), UNIT_TEST(stopping_writes_out_the_queue_in_order),
+	  UNIT_TEST(each_format_has_its_own_limit), UNIT_TEST(the_stop_says_how_many_lines_were_left_out),
+	  UNIT_TEST(peers_cannot_fill_the_queue_against_changes), UNIT_TEST(keys_are_blotted_out),
+	  UNIT_TEST(stopping_writes_out_the_queue_in_order),
 	  UNIT_TEST(a_stuck_reader_blocks_nobody_and_losses_are_counted))
