@@ -24,6 +24,7 @@ AREAS = (
     "nvmf",
     "nvmf_hosts",
     "nvmf_sharing",
+    "nvmf_reservations",
     "keyring",
     "sock",
     "framework",

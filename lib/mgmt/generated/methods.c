@@ -1889,6 +1889,74 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_set_host_qos_limit = {
 	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_host_limit, "{nqn} {host}", WEFT_NEEDS }, .links = (const struct weft_reference[]){ { &weft_kind_subsystem, "{nqn}", WEFT_NEEDS }, { 0 } }, .runs_dry = true },
 };
 
+static const struct weft_rpc_field nvmf_get_reservations_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_get_reservations, nqn, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape nvmf_get_reservations_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_get_reservations, nvmf_get_reservations_fields) };
+
+static int handle_nvmf_get_reservations(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_get_reservations(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_get_reservations = {
+	.name = "nvmf_get_reservations",
+	.params = &nvmf_get_reservations_shape,
+	.handle = handle_nvmf_get_reservations,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field nvmf_ns_clear_reservations_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_clear_reservations, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_clear_reservations, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_clear_reservations, timeout_ms, WEFT_RPC_UINT), .min = 1, .max = UINT32_MAX, .default_number = 30000, .has_default = true },
+};
+static const struct weft_rpc_shape nvmf_ns_clear_reservations_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_ns_clear_reservations, nvmf_ns_clear_reservations_fields) };
+
+static int handle_nvmf_ns_clear_reservations(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_ns_clear_reservations(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_ns_clear_reservations = {
+	.name = "nvmf_ns_clear_reservations",
+	.params = &nvmf_ns_clear_reservations_shape,
+	.handle = handle_nvmf_ns_clear_reservations,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
+static const struct weft_rpc_field nvmf_ns_remove_registrant_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_remove_registrant, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_remove_registrant, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_remove_registrant, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_remove_registrant, hostid, WEFT_RPC_UUID) },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_ns_remove_registrant, timeout_ms, WEFT_RPC_UINT), .min = 1, .max = UINT32_MAX, .default_number = 30000, .has_default = true },
+};
+static const struct weft_rpc_shape nvmf_ns_remove_registrant_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_ns_remove_registrant, nvmf_ns_remove_registrant_fields) };
+
+static int handle_nvmf_ns_remove_registrant(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_ns_remove_registrant(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_ns_remove_registrant = {
+	.name = "nvmf_ns_remove_registrant",
+	.params = &nvmf_ns_remove_registrant_shape,
+	.handle = handle_nvmf_ns_remove_registrant,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
 static const struct weft_rpc_field keyring_file_add_key_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, name, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, path, WEFT_RPC_STRING), .max = 4095, .required = true },
@@ -2713,6 +2781,9 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_nvmf_ns_remove_host,
 	&weft_method_bdev_set_qos_limit,
 	&weft_method_nvmf_subsystem_set_host_qos_limit,
+	&weft_method_nvmf_get_reservations,
+	&weft_method_nvmf_ns_clear_reservations,
+	&weft_method_nvmf_ns_remove_registrant,
 	&weft_method_keyring_file_add_key,
 	&weft_method_keyring_file_remove_key,
 	&weft_method_keyring_get_keys,

@@ -670,6 +670,24 @@ struct weft_params_nvmf_subsystem_set_host_qos_limit {
 	const char *tgt_name;
 };
 
+struct weft_params_nvmf_get_reservations {
+	const char *nqn;
+};
+
+struct weft_params_nvmf_ns_clear_reservations {
+	const char *nqn;
+	uint32_t nsid;
+	uint32_t timeout_ms;
+};
+
+struct weft_params_nvmf_ns_remove_registrant {
+	const char *nqn;
+	uint32_t nsid;
+	const char *host;
+	struct weft_uuid hostid;
+	uint32_t timeout_ms;
+};
+
 struct weft_params_keyring_file_add_key {
 	const char *name;
 	const char *path;
@@ -887,6 +905,9 @@ int weft_handle_nvmf_ns_add_host(struct weft_rpc_call *call, const struct weft_p
 int weft_handle_nvmf_ns_remove_host(struct weft_rpc_call *call, const struct weft_params_nvmf_ns_remove_host *params);
 int weft_handle_bdev_set_qos_limit(struct weft_rpc_call *call, const struct weft_params_bdev_set_qos_limit *params);
 int weft_handle_nvmf_subsystem_set_host_qos_limit(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_set_host_qos_limit *params);
+int weft_handle_nvmf_get_reservations(struct weft_rpc_call *call, const struct weft_params_nvmf_get_reservations *params);
+int weft_handle_nvmf_ns_clear_reservations(struct weft_rpc_call *call, const struct weft_params_nvmf_ns_clear_reservations *params);
+int weft_handle_nvmf_ns_remove_registrant(struct weft_rpc_call *call, const struct weft_params_nvmf_ns_remove_registrant *params);
 int weft_handle_keyring_file_add_key(struct weft_rpc_call *call, const struct weft_params_keyring_file_add_key *params);
 int weft_handle_keyring_file_remove_key(struct weft_rpc_call *call, const struct weft_params_keyring_file_remove_key *params);
 int weft_handle_keyring_get_keys(struct weft_rpc_call *call);
@@ -994,6 +1015,9 @@ extern const struct weft_rpc_method weft_method_nvmf_ns_add_host;
 extern const struct weft_rpc_method weft_method_nvmf_ns_remove_host;
 extern const struct weft_rpc_method weft_method_bdev_set_qos_limit;
 extern const struct weft_rpc_method weft_method_nvmf_subsystem_set_host_qos_limit;
+extern const struct weft_rpc_method weft_method_nvmf_get_reservations;
+extern const struct weft_rpc_method weft_method_nvmf_ns_clear_reservations;
+extern const struct weft_rpc_method weft_method_nvmf_ns_remove_registrant;
 extern const struct weft_rpc_method weft_method_keyring_file_add_key;
 extern const struct weft_rpc_method weft_method_keyring_file_remove_key;
 extern const struct weft_rpc_method weft_method_keyring_get_keys;

@@ -38,5 +38,10 @@ uint16_t weft_reservation_persistence_feature(struct weft_ctrlr *ctrlr, struct w
 uint16_t weft_reservation_report(const struct weft_ns *ns, const struct weft_reservation_state *state,
 				 struct weft_request *request);
 
+struct weft_revocation;
+
+/* It may end at once. False if there is no memory. */
+bool weft_revocation_submit(struct weft_ns *ns, struct weft_revocation *revocation);
+
 /* Cancels WEFT_WAIT_RESERVATION. */
 void weft_reservation_cancel(struct weft_request *request, uint16_t status);

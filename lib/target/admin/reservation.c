@@ -1,8 +1,11 @@
 /*
- * The reservation commands. Those that change a namespace's reservations take turns on the admin reactor.
- * Each makes a new state, which goes to the ptpl_file before it takes effect.
+ * The reservation commands. Those that change a namespace's reservations take turns on the admin reactor,
+ * with the operator's revocations. Each makes a new state, which goes to the ptpl_file before it takes
+ * effect.
  */
 #include "target/subsystem/reservation/reservation.h"
+
+#include <errno.h>
 
 #include "target/admin/admin.h"
 #include "target/subsystem/access.h"
@@ -21,14 +24,15 @@ static const struct weft_host_identity *sender_of(const struct weft_request *req
 
 static void notify(const struct weft_reservations *reservations)
 {
-	const struct weft_host_identity *sender = sender_of(current_command(reservations));
+	const struct weft_host_identity *sender =
+		reservations->revocation ? NULL : sender_of(current_command(reservations));
 	const struct weft_ns *ns = reservations->ns;
 
 	weft_list_for_each(ctrlr, &ns->subsystem->ctrlrs, struct weft_ctrlr, link) {
 		const struct weft_host_identity *host = &ctrlr->identity;
 
 		if (weft_ctrlr_find_ns(ctrlr, ns->opts.nsid) == ns &&
-		    memcmp(host, sender, sizeof(*host)) != 0 &&
+		    (!sender || memcmp(host, sender, sizeof(*host)) != 0) &&
 		    weft_registrant_find(weft_reservation_state_or_empty(reservations->other), host))
 			weft_reservation_notify(ctrlr, ns->opts.nsid,
 						weft_registrant_find(reservations->state, host)
@@ -37,19 +41,33 @@ static void notify(const struct weft_reservations *reservations)
 	}
 }
 
+/* A revocation has its own error in place of the status. */
 static void answer(struct weft_reservations *reservations, uint16_t status)
 {
-	struct weft_request *request = current_command(reservations);
+	struct weft_revocation *revocation = reservations->revocation;
 
 	free(reservations->other);
 	reservations->other = NULL;
 	weft_access_barrier_free(reservations->barrier);
 	reservations->barrier = NULL;
+	reservations->revocation = NULL;
+	if (revocation) {
+		weft_list_remove(&revocation->link);
+		if (revocation->is_abandoned && revocation->error.code)
+			weft_log(WEFT_LOG_ERROR, "revoking reservations on %s: %s",
+				 reservations->ns->description, revocation->error.text);
+		if (revocation->is_abandoned)
+			free(revocation);
+		return;
+	}
+
+	struct weft_request *request = current_command(reservations);
+
 	weft_list_remove(&request->link);
 	weft_admin_finish(request, status);
 }
 
-static void run_commands(struct weft_reservations *reservations);
+static void run_changes(struct weft_reservations *reservations);
 
 static void aborted(void *owner)
 {
@@ -58,7 +76,7 @@ static void aborted(void *owner)
 	reservations->aborting = false;
 	weft_access_refresh_ns(reservations->ns);
 	answer(reservations, WEFT_NVME_SUCCESS);
-	run_commands(reservations);
+	run_changes(reservations);
 }
 
 static uint16_t take_effect(struct weft_reservations *reservations)
@@ -95,27 +113,54 @@ static void written(struct weft_job *job)
 	struct weft_reservations *reservations = weft_container_of(job, struct weft_reservations, job);
 	uint16_t status = WEFT_NVME_INTERNAL_ERROR;
 
-	if (reservations->write_error.code)
+	if (!reservations->write_error.code)
+		status = take_effect(reservations);
+	else if (reservations->revocation)
+		weft_fail(&reservations->revocation->error, -EIO, "nothing was changed: %s",
+			  reservations->write_error.text);
+	else
 		weft_log_limited(WEFT_LOG_ERROR, "failing a reservation command on %s: %s",
 				 reservations->ns->description, reservations->write_error.text);
-	else
-		status = take_effect(reservations);
 	if (status == WEFT_REQUEST_KEPT)
 		return;
 	answer(reservations, status);
-	run_commands(reservations);
+	run_changes(reservations);
+}
+
+/* With room for one more registrant. */
+static bool copy_state(struct weft_reservations *reservations)
+{
+	const struct weft_reservation_state *state = weft_reservations_state(reservations);
+
+	reservations->other = malloc(weft_reservation_state_size(state->count + 1));
+	if (reservations->other)
+		memcpy(reservations->other, state, weft_reservation_state_size(state->count));
+	return reservations->other;
+}
+
+static bool must_be_written(const struct weft_reservations *reservations)
+{
+	return weft_reservation_is_kept(reservations->other) ||
+	       weft_reservation_is_kept(weft_reservations_state(reservations));
+}
+
+static void start_writing(struct weft_reservations *reservations)
+{
+	reservations->owner = reservations->ns->opts.uuid;
+	reservations->job = (struct weft_job){ .work_queue = &reservations->work_queue,
+					       .reactor = weft_admin_reactor(),
+					       .work = write_on_worker,
+					       .done = written };
+	weft_job_submit(&reservations->job);
 }
 
 static uint16_t make_new_state(struct weft_reservations *reservations, const struct weft_request *request)
 {
-	const struct weft_reservation_state *state = weft_reservations_state(reservations);
 	struct weft_reservation_command command = { request->cmd.opcode, request->cmd.cdw10,
 						    .host = sender_of(request) };
 
-	reservations->other = malloc(weft_reservation_state_size(state->count + 1));
-	if (!reservations->other)
+	if (!copy_state(reservations))
 		return WEFT_NVME_INTERNAL_ERROR;
-	memcpy(reservations->other, state, weft_reservation_state_size(state->count));
 	if (request->queue->admin.binding.qid == 0) {
 		reservations->other->persists = request->cmd.cdw11 & 1;
 		reservations->effects = (struct weft_reservation_effects){ 0 };
@@ -139,8 +184,7 @@ static uint16_t run_command(struct weft_reservations *reservations, struct weft_
 	if (reservations->effects.aborts &&
 	    !(reservations->barrier = weft_access_barrier_create(ns->subsystem, ns, WEFT_ACCESS_PREEMPTED)))
 		return WEFT_NVME_INTERNAL_ERROR;
-	if (!weft_reservation_is_kept(reservations->other) &&
-	    !weft_reservation_is_kept(weft_reservations_state(reservations)))
+	if (!must_be_written(reservations))
 		return take_effect(reservations);
 	if (!reservations->path[0]) {
 		weft_log_limited(
@@ -149,20 +193,55 @@ static uint16_t run_command(struct weft_reservations *reservations, struct weft_
 			sender_of(request)->nqn, ns->description);
 		return WEFT_REFUSE(WEFT_NVME_INVALID_FIELD);
 	}
-	reservations->owner = ns->opts.uuid;
-	reservations->job = (struct weft_job){ .work_queue = &reservations->work_queue,
-					       .reactor = weft_admin_reactor(),
-					       .work = write_on_worker,
-					       .done = written };
-	weft_job_submit(&reservations->job);
+	start_writing(reservations);
 	return weft_admin_keep(request, WEFT_WAIT_WORKER);
 }
 
-/* The namespace is held until none is left. */
-static void run_commands(struct weft_reservations *reservations)
+/* Whether there is anything to do. If not, the revocation's error says whether that is a failure. */
+static bool make_revoked_state(struct weft_reservations *reservations, struct weft_revocation *revocation)
 {
-	while (!weft_list_empty(&reservations->commands)) {
-		uint16_t status = run_command(reservations, current_command(reservations));
+	const struct weft_registrant_choice *choice = &revocation->choice;
+	const struct weft_ns *ns = reservations->ns;
+
+	if (weft_ns_find(ns->subsystem, ns->opts.nsid) != ns)
+		weft_fail(&revocation->error, -ENOENT, "%s was removed meanwhile", ns->description);
+	else if (!copy_state(reservations))
+		weft_fail(&revocation->error, -ENOMEM, "no memory for the reservations");
+	else if (weft_reservation_revoke(reservations->other, choice, &reservations->effects))
+		return true;
+	else if (choice->hostnqn[0])
+		weft_fail(&revocation->error, -ENOENT,
+			  "host %s is not registered on %s%s; nvmf_get_reservations lists those that are",
+			  choice->hostnqn, ns->description, choice->by_id ? " with that hostid" : "");
+	return false;
+}
+
+static uint16_t run_revocation(struct weft_reservations *reservations)
+{
+	struct weft_revocation *revocation = reservations->revocation =
+		weft_list_first(&reservations->revocations, struct weft_revocation, link);
+
+	revocation->has_begun = true;
+	if (!make_revoked_state(reservations, revocation))
+		return WEFT_NVME_SUCCESS;
+	if (!must_be_written(reservations))
+		return take_effect(reservations);
+	start_writing(reservations);
+	return WEFT_REQUEST_KEPT;
+}
+
+static bool is_idle(const struct weft_reservations *reservations)
+{
+	return weft_list_empty(&reservations->commands) && weft_list_empty(&reservations->revocations);
+}
+
+/* The namespace is held until none is left. */
+static void run_changes(struct weft_reservations *reservations)
+{
+	while (!is_idle(reservations)) {
+		uint16_t status = weft_list_empty(&reservations->revocations)
+					  ? run_command(reservations, current_command(reservations))
+					  : run_revocation(reservations);
 
 		if (status == WEFT_REQUEST_KEPT)
 			return;
@@ -171,24 +250,38 @@ static void run_commands(struct weft_reservations *reservations)
 	weft_ns_unhold(reservations->ns);
 }
 
+static struct weft_reservations *reservations_of(struct weft_ns *ns)
+{
+	return ns->reservations = ns->reservations ?: weft_reservations_create("");
+}
+
+static void take_turn(struct weft_ns *ns, struct weft_list *list, struct weft_list *link)
+{
+	bool was_idle = is_idle(ns->reservations);
+
+	weft_list_append(list, link);
+	if (was_idle) {
+		ns->reservations->ns = ns;
+		ns->holds++;
+		run_changes(ns->reservations);
+	}
+}
+
 static uint16_t enqueue(struct weft_ns *ns, struct weft_request *request)
 {
-	struct weft_reservations *reservations = ns->reservations =
-		ns->reservations ?: weft_reservations_create("");
-
-	if (!reservations)
+	if (!reservations_of(ns))
 		return WEFT_NVME_INTERNAL_ERROR;
-
-	bool was_idle = weft_list_empty(&reservations->commands);
-
-	weft_list_append(&reservations->commands, &request->link);
 	weft_admin_keep(request, WEFT_WAIT_RESERVATION);
-	if (was_idle) {
-		reservations->ns = ns;
-		ns->holds++;
-		run_commands(reservations);
-	}
+	take_turn(ns, &ns->reservations->commands, &request->link);
 	return WEFT_REQUEST_KEPT;
+}
+
+bool weft_revocation_submit(struct weft_ns *ns, struct weft_revocation *revocation)
+{
+	if (!reservations_of(ns))
+		return false;
+	take_turn(ns, &ns->reservations->revocations, &revocation->link);
+	return true;
 }
 
 void weft_reservation_cancel(struct weft_request *request, uint16_t status)

@@ -30,6 +30,7 @@ struct weft_reservations *weft_reservations_create(const char *path)
 	if (!reservations)
 		return NULL;
 	weft_list_init(&reservations->commands);
+	weft_list_init(&reservations->revocations);
 	weft_work_queue_init(&reservations->work_queue, 1);
 	memcpy(reservations->path, path, strlen(path) + 1);
 	return reservations;

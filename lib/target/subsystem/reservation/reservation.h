@@ -9,12 +9,23 @@
 
 struct weft_ctrlr;
 
+/* A change that the operator has asked for. */
+struct weft_revocation {
+	struct weft_list link; /* until it has ended */
+	struct weft_registrant_choice choice;
+	bool has_begun;
+	bool is_abandoned; /* so it frees itself */
+	struct weft_error error;
+};
+
 struct weft_reservations {
 	struct weft_reservation_state *state; /* NULL for the empty one */
 	struct weft_uuid owner;
-	struct weft_list commands; /* that change it; the first is under way */
+	/* The changes, of which the first of one list is under way. The operator's go first. */
+	struct weft_list commands, revocations;
 
-	/* That command's. */
+	/* That change's. */
+	struct weft_revocation *revocation; /* NULL for a command */
 	struct weft_ns *ns;
 	struct weft_reservation_state *other; /* the new state, and once that has taken effect, the old */
 	struct weft_reservation_effects effects;

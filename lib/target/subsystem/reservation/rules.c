@@ -1,4 +1,4 @@
-/* What Reservation Register, Acquire and Release do. */
+/* What Reservation Register, Acquire and Release do, and what the operator can. */
 #include "target/subsystem/reservation/state.h"
 #include "util/common.h"
 
@@ -213,6 +213,12 @@ static uint16_t on_acquire(const struct change *change, unsigned action, unsigne
 	return WEFT_NVME_SUCCESS;
 }
 
+static bool clear(const struct change *change)
+{
+	change->effects->to_removed = WEFT_RESERVATION_PREEMPTED;
+	return remove_registrants(change->state, 0, NULL);
+}
+
 static uint16_t on_release(const struct change *change, unsigned action, unsigned type)
 {
 	struct weft_reservation_state *state = change->state;
@@ -221,8 +227,7 @@ static uint16_t on_release(const struct change *change, unsigned action, unsigne
 		return INVALID;
 	if (action == WEFT_CLEAR) {
 		state->generation++;
-		change->effects->to_removed = WEFT_RESERVATION_PREEMPTED;
-		remove_registrants(state, 0, NULL);
+		clear(change);
 	} else if (weft_registrant_holds(state, change->sender)) {
 		if (type != state->type)
 			return INVALID;
@@ -249,4 +254,36 @@ uint16_t weft_reservation_apply(struct weft_reservation_state *state,
 		return CONFLICT;
 	return (command->opcode == WEFT_NVME_RESERVATION_ACQUIRE ? on_acquire : on_release)(&change, action,
 											    type);
+}
+
+/* As if each had unregistered, except that it is told. */
+static bool remove_chosen(struct change change, const struct weft_registrant_choice *choice)
+{
+	unsigned before = change.state->count;
+
+	change.effects->to_removed = WEFT_REGISTRATION_PREEMPTED;
+	for (unsigned i = before; i-- > 0;) {
+		change.sender = &change.state->registrants[i];
+
+		const struct weft_host_identity *host = &change.sender->host;
+
+		if (strcmp(host->nqn, choice->hostnqn) == 0 &&
+		    (!choice->by_id || memcmp(&host->id, &choice->id, sizeof(host->id)) == 0))
+			remove_sender(&change);
+	}
+	return change.state->count < before;
+}
+
+bool weft_reservation_revoke(struct weft_reservation_state *state,
+			     const struct weft_registrant_choice *choice,
+			     struct weft_reservation_effects *effects)
+{
+	const struct change change = { .state = state, .effects = effects };
+
+	*effects = (struct weft_reservation_effects){ 0 };
+
+	bool has_changed = choice->hostnqn[0] ? remove_chosen(change, choice) : clear(&change);
+
+	state->generation += has_changed;
+	return has_changed;
 }

@@ -61,6 +61,18 @@ uint16_t weft_reservation_apply(struct weft_reservation_state *state,
 				const struct weft_reservation_command *command,
 				struct weft_reservation_effects *effects);
 
+/* Whose registrations the operator takes away. */
+struct weft_registrant_choice {
+	char hostnqn[WEFT_NQN_MAX + 1]; /* empty for everybody's, as by the action Clear */
+	bool by_id;
+	struct weft_uuid id;
+};
+
+/* Likewise for the operator, who needs no key. False, and nothing has changed, if nobody was chosen. */
+bool weft_reservation_revoke(struct weft_reservation_state *state,
+			     const struct weft_registrant_choice *choice,
+			     struct weft_reservation_effects *effects);
+
 /* NULL if the host is not registered. */
 const struct weft_registrant *weft_registrant_find(const struct weft_reservation_state *state,
 						   const struct weft_host_identity *host);
