@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import status_reservations
 from .client import Client, CommandError, DryRunClient, RefusedError
 from .display import duration, plural, printable, size
 
@@ -214,6 +215,11 @@ def _refusal(refusal: Entry) -> Node:
     return Node(f"{when} {origin}to {_address(refusal['listen_address'])}{repeats}", details)
 
 
+def _reservations(entry: Entry) -> Node:
+    heading, lines = status_reservations.describe(entry)
+    return Node(heading, [Node(line) for line in lines])
+
+
 def _waiting(call: Entry) -> Node:
     params = json.dumps(call.get("params") or {}, ensure_ascii=False)
     return Node(f"{call['method']} {params}", [Node(f"{call['object']}: {call['reason']}")])
@@ -301,6 +307,7 @@ class TreeBuilder:
             ("file systems", "bdev_get_file_space", _file_system, False),
             ("subsystems", "nvmf_get_subsystems", self._subsystem, True),
             ("referrals", "nvmf_discovery_get_referrals", _referral, False),
+            ("reservations", "nvmf_get_reservations", _reservations, False),
             ("saved, but not brought back yet", "framework_get_waiting", _waiting, False),
             ("the state cannot be saved", "framework_get_save_failure", _save_failure, False),
             ("refused connections", "nvmf_get_refusals", _refusal, True),
