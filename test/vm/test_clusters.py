@@ -138,6 +138,31 @@ def test_two_hosts_fence_each_other(shared, disk_directory):
     state.unlink()
 
 
+@pytest.mark.fails_commands
+def test_the_operator_ends_the_reservation_of_a_host_that_has_left(shared, both_transports):
+    shared.add_namespace(1)
+    tcp, rdma = shared.portals
+    with Controller.connect(tcp, NQN) as first:
+        first.namespace(1)
+        one = [first.device, "-n", 1]
+        with Controller.connect(rdma, NQN, **SECOND_HOST) as second:
+            wait_until(lambda: paths_of(second), "the second host's namespace")
+            run("nvme", "resv-register", second.device, "-n", 1, "--nrkey=2")
+            run("nvme", "resv-acquire", second.device, "-n", 1, "--crkey=2", "--rtype=1")
+        both_transports.daemon.wait_for_log(f"disconnected: .*{SECOND_ID} at RDMA .*shut the controller down")
+        assert "Reservation Conflict" in nvme_fails("write-zeroes", *one)
+        [holder] = shared.rpc("nvmf_get_reservations")[0]["registrants"]
+        assert (holder["hostid"], holder["holder"], holder["connected"]) == (SECOND_ID, True, False)
+        shared.rpc("nvmf_ns_remove_registrant", nsid=1, host=holder["host"])
+        run("nvme", "write-zeroes", *one)
+
+        run("nvme", "resv-register", *one, "--nrkey=1")
+        run("nvme", "resv-acquire", *one, "--crkey=1", "--rtype=1")
+        shared.rpc("nvmf_ns_clear_reservations", nsid=1)
+        report = nvme_json("resv-report", *one, "--eds")
+        assert (report["rtype"], report["regctl"]) == (0, 0)
+
+
 @pytest.mark.reconnects
 @pytest.mark.parametrize("transport", [0, 1], ids=["tcp", "rdma"])
 def test_two_way_authentication_a_new_key_and_a_wrong_one(shared, transport, kernel_log):
