@@ -32,6 +32,10 @@ class Settings:
     timeout: float
     tls: ssl.SSLContext | None
 
+    @property
+    def user(self) -> str:
+        return json.dumps(self.credentials.partition(b":")[0].decode(errors="replace"))
+
 
 class Refusal(Exception):
     """The reason is logged too, so it quotes nothing that the client sent."""
@@ -101,6 +105,7 @@ def _ask_target(settings: Settings, request: bytes) -> bytes:
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"  # for Expect: 100-continue; a connection still carries one request
     server: "Proxy"
+    _user = ""  # until the password has been checked, as a careless client may have swapped the two
 
     def handle(self) -> None:
         """A socket's own timeout would begin again with every byte, so a timer bounds the whole request."""
@@ -136,7 +141,7 @@ class Handler(BaseHTTPRequestHandler):
                     left -= len(data)
 
     def _log(self, text: str) -> None:
-        log(f"{self.client_address[0]} {text}")
+        log(f"{self.client_address[0]} {self._user}{text}")
 
     def log_message(self, format: str, *args: Any) -> None:
         """http.server would log the request line, where a careless client may have put the password."""
@@ -202,6 +207,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def _forward(self) -> None:
         self._authenticate()
+        self._user = self.server.settings.user + " "
         body = self._read_body()
         self._deadline.cancel()
         calls = _decode(body)

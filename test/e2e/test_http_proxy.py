@@ -99,7 +99,7 @@ def test_calls_pass_through_unchanged(proxy, daemon):
     assert (status, len(json.loads(body))) == (200, 2)
     status, body = proxy.post(b'{"id": 1, "method": "bdev_get_bdevs", "params": {"name": "s3same"}}')
     assert (status, json.loads(body)["error"]["message"]) == (200, "No such device")
-    assert "127.0.0.1 200 bdev_null_create\n" in proxy.log
+    assert '127.0.0.1 "admin" 200 bdev_null_create\n' in proxy.log
 
     assert proxy.post(create("quiet")) == (204, b"")
     assert daemon.rpc("bdev_get_bdevs", name="quiet")
