@@ -221,6 +221,7 @@ static uint16_t run_revocation(struct weft_reservations *reservations)
 	struct weft_revocation *revocation = reservations->revocation =
 		weft_list_first(&reservations->revocations, struct weft_revocation, link);
 
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): one that has been freed had left the list */
 	revocation->has_begun = true;
 	if (!make_revoked_state(reservations, revocation))
 		return WEFT_NVME_SUCCESS;
