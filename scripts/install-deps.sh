@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 packages=(build-essential pkg-config python3 nvme-cli kmod
 	libaio-dev libcjson-dev libcunit1-dev libdpdk-dev libisal-dev libssl-dev liburing-dev uuid-dev
 	libibverbs-dev librdmacm-dev ibverbs-providers libmicrohttpd-dev librbd-dev libsystemd-dev)
-test_packages=(python3-venv clang clang-format clang-tidy libclang-rt-dev llvm shellcheck valgrind
+test_packages=(python3-venv clang clang-format clang-tidy libclang-rt-dev llvm shellcheck valgrind gdb
 	qemu-system-x86 busybox-static cpio xz-utils iproute2 e2fsprogs xfsprogs fio openssl
 	ceph-mon ceph-osd ceph-common curl git lintian systemd)
 
