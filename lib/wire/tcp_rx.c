@@ -5,18 +5,19 @@
 #include "util/common.h"
 #include "util/crc32c.h"
 #include "util/iov.h"
+#include "util/undumped.h"
 
 int weft_tcp_rx_init(struct weft_tcp_rx *rx, enum weft_tcp_role role, uint32_t capsule_data_max)
 {
 	*rx = (struct weft_tcp_rx){ .terms = { .role = role, .capsule_data_max = capsule_data_max } };
 	/* A header with its padding is at most UINT8_MAX long, and so is any PDU that is not a capsule. */
-	rx->carry = weft_alloc_lines(UINT8_MAX + capsule_data_max + WEFT_TCP_DIGEST_SIZE);
+	rx->carry = weft_undumped_alloc(UINT8_MAX + capsule_data_max + WEFT_TCP_DIGEST_SIZE);
 	return rx->carry ? 0 : -ENOMEM;
 }
 
 void weft_tcp_rx_fini(struct weft_tcp_rx *rx)
 {
-	free(rx->carry);
+	weft_undumped_free(rx->carry);
 }
 
 unsigned weft_tcp_rx_prepare(struct weft_tcp_rx *rx, void *staging, size_t staging_size, struct iovec *iov)

@@ -9,6 +9,7 @@
 #include "bdev/file/backing.h"
 #include "util/common.h"
 #include "util/iov.h"
+#include "util/undumped.h"
 
 enum {
 	COMPARE_STEP_BYTES = 2 * WEFT_BDEV_BLOCK_SIZE_MAX,
@@ -35,18 +36,18 @@ static int transfer(int fd, bool write, const struct iovec *iov, uint64_t offset
 
 static int compare(int fd, const struct weft_bdev_io *io, uint64_t offset, size_t length)
 {
-	_Alignas(WEFT_BDEV_BUFFER_ALIGN) char buffer[COMPARE_STEP_BYTES];
+	char *buffer = weft_undumped_alloc(COMPARE_STEP_BYTES);
+	int status = buffer ? 0 : -ENOMEM;
 
-	for (size_t done = 0; done < length; done += sizeof(buffer)) {
-		struct iovec step = { buffer, WEFT_MIN(length - done, sizeof(buffer)) };
-		int status = transfer(fd, false, &step, offset + done, step.iov_len);
+	for (size_t done = 0; done < length && status == 0; done += COMPARE_STEP_BYTES) {
+		struct iovec step = { buffer, WEFT_MIN(length - done, COMPARE_STEP_BYTES) };
 
-		if (status)
-			return status;
-		if (!weft_bdev_io_matches(io, done, buffer, step.iov_len))
-			return WEFT_BACKING_DIFFERS;
+		status = transfer(fd, false, &step, offset + done, step.iov_len);
+		if (status == 0 && !weft_bdev_io_matches(io, done, buffer, step.iov_len))
+			status = WEFT_BACKING_DIFFERS;
 	}
-	return 0;
+	weft_undumped_free(buffer);
+	return status;
 }
 
 static int change_range(int fd, int mode, uint64_t offset, uint64_t length)

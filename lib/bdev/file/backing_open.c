@@ -87,14 +87,22 @@ static int probe_device(struct weft_backing *file, bool read_only)
 	return 0;
 }
 
+/* As pread(), but leaves none of the disk's data where a core dump would find it. */
+static ssize_t try_read(int fd, uint32_t size, off_t offset)
+{
+	_Alignas(PAGE_BYTES) char buffer[WEFT_BDEV_BLOCK_SIZE_MAX];
+	ssize_t result = pread(fd, buffer, size, offset);
+
+	explicit_bzero(buffer, size);
+	return result;
+}
+
 /* For kernels and file systems that do not say. Some accept any read of a hole, so it may come out too low.
  */
 static uint32_t find_alignment_by_reading(int fd)
 {
-	_Alignas(PAGE_BYTES) char buffer[PAGE_BYTES];
-
 	for (uint32_t size = WEFT_BDEV_BLOCK_SIZE_MIN; size <= PAGE_BYTES; size *= 2) {
-		if (pread(fd, buffer, size, 0) >= 0 || errno != EINVAL)
+		if (try_read(fd, size, 0) >= 0 || errno != EINVAL)
 			return size;
 	}
 	return 0;
@@ -113,10 +121,9 @@ static uint32_t find_alignment(int fd, const struct statx *status)
 /* Newer kernels report what is fast and not what works: for XFS's shared extents, and for NFS. */
 bool weft_backing_tolerates(const struct weft_backing *file, uint32_t block_size)
 {
-	_Alignas(PAGE_BYTES) char buffer[WEFT_BDEV_BLOCK_SIZE_MAX];
 	off_t data = file->is_device ? -1 : lseek(file->fd, 0, SEEK_DATA); /* any read of a hole may pass */
 
-	return data >= 0 && pread(file->fd, buffer, block_size, data) == block_size;
+	return data >= 0 && try_read(file->fd, block_size, data) == block_size;
 }
 
 /* On a frozen file system a trial blocks so that not even SIGKILL ends the process, so the usual ones get

@@ -4,6 +4,7 @@
 
 #include "bdev/backend.h"
 #include "util/common.h"
+#include "util/undumped.h"
 #include "weft/spec/nvme.h"
 
 enum {
@@ -76,7 +77,7 @@ static void finish(struct weft_job *job)
 
 		if (!status && !weft_bdev_io_matches(io, 0, read->iov_base, read->iov_len))
 			status = WEFT_NVME_COMPARE_FAILURE | WEFT_NVME_DNR;
-		free(read->iov_base);
+		weft_undumped_free(read->iov_base);
 	}
 	if (progress->result == -ENODEV)
 		weft_bdev_complete_lost(io, status);
@@ -113,9 +114,9 @@ void weft_module_complete(struct weft_module_io *handle, int result)
 /* The vector lies behind its own data. */
 static WEFT_COLD struct iovec *allocate_for_compare(size_t size)
 {
-	void *data;
+	void *data = weft_undumped_alloc(size + sizeof(struct iovec));
 
-	if (posix_memalign(&data, WEFT_BDEV_BUFFER_ALIGN, size + sizeof(struct iovec)))
+	if (!data)
 		return NULL;
 
 	struct iovec *iov = (struct iovec *)((char *)data + size);
