@@ -4,14 +4,17 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
 #include <rte_malloc.h>
+#include <rte_memory.h>
 
 #include "env/cpu.h"
+#include "util/common.h"
 #include "util/log.h"
 #include "weft/memory.h"
 #include "weft/uuid.h"
@@ -102,6 +105,14 @@ void weft_huge_stop(void)
 	started = false;
 }
 
+/* The kernel takes such advice only for whole hugepages. */
+static void keep_out_of_dumps(void *base, size_t size_bytes)
+{
+	size_t page = rte_mem_virt2memseg_list(base)->page_sz, head = (uintptr_t)base % page;
+
+	madvise((char *)base - head, weft_round_up(head + size_bytes, page), MADV_DONTDUMP);
+}
+
 void *weft_huge_alloc(size_t size_bytes, int numa_node)
 {
 	if (!started)
@@ -113,7 +124,9 @@ void *weft_huge_alloc(size_t size_bytes, int numa_node)
 			     ? rte_zmalloc_socket(NULL, size_bytes, ALIGNMENT_BYTES, socket)
 			     : NULL;
 
-	if (!base)
+	if (base)
+		keep_out_of_dumps(base, size_bytes);
+	else
 		weft_log_limited(WEFT_LOG_WARNING,
 				 "too few hugepages are left for %zu KiB: using ordinary pages",
 				 size_bytes / 1024);

@@ -245,7 +245,7 @@ static void destroy_ring(struct weft_waitset_driver *driver)
 static int provide_chunks(struct weft_sock_ring *ring)
 {
 	ring->table = mmap(NULL, MAPPING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (ring->table == MAP_FAILED)
+	if (ring->table == MAP_FAILED || madvise(ring->table, MAPPING_SIZE, MADV_DONTDUMP))
 		return -errno;
 	for (int i = 0; i < CHUNKS; i++)
 		provide(ring, &ring->chunks[i]);

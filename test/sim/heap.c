@@ -7,6 +7,7 @@
 
 #include "env/anon.h"
 #include "system.h"
+#include "util/undumped.h"
 
 enum {
 	BUCKETS = 1024,
@@ -157,6 +158,16 @@ int weft_anon_map(struct weft_region *region, int numa_node, unsigned flags, str
 void weft_anon_unmap(const struct weft_region *region)
 {
 	__wrap_free(region->base);
+}
+
+void *weft_undumped_alloc(size_t size_bytes)
+{
+	return dirty(take(PAGE_BYTES, weft_round_up(size_bytes, PAGE_BYTES)));
+}
+
+void weft_undumped_free(void *memory)
+{
+	__wrap_free(memory);
 }
 
 /* A poll group makes its pool for I/O first. */

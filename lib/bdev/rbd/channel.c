@@ -5,6 +5,7 @@
 #include "bdev/backend.h"
 #include "util/common.h"
 #include "util/log.h"
+#include "util/undumped.h"
 #include "weft/spec/nvme.h"
 
 /* librbd starts on all the objects of a range at once, and a deallocation can span millions. */
@@ -77,7 +78,7 @@ static void step_returned(struct weft_msg *msg)
 
 	if (weft_unlikely(has_shrunk(channel, io))) {
 		channel->image->has_lost_data = true;
-		free(progress->stored);
+		weft_undumped_free(progress->stored);
 		weft_bdev_complete_lost(io, WEFT_NVME_INTERNAL_PATH_ERROR);
 		return;
 	}
@@ -89,7 +90,7 @@ static void step_returned(struct weft_msg *msg)
 		take_step(channel, io);
 		return;
 	}
-	free(progress->stored);
+	weft_undumped_free(progress->stored);
 	weft_bdev_complete(io, status);
 }
 
@@ -137,7 +138,7 @@ static int start(rbd_image_t image, struct weft_bdev_io *io, rbd_completion_t co
 				completion, &progress->mismatch_offset, 0);
 		return weft_ceph.rbd_aio_writev(image, io->iov, io->iov_count, progress->offset, completion);
 	case WEFT_BDEV_COMPARE:
-		progress->stored = malloc(progress->length);
+		progress->stored = weft_undumped_alloc(progress->length);
 		if (!progress->stored)
 			return -ENOMEM;
 		return weft_ceph.rbd_aio_read(image, progress->offset, progress->length, progress->stored,

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "util/undumped.h"
+
 void weft_host_tcp_lost(struct weft_host_tcp *tcp, int status)
 {
 	if (status == -ECONNREFUSED)
@@ -76,7 +78,7 @@ static void tcp_free(struct weft_host_qpair *qpair)
 
 	tcp_quiesce(qpair, NULL);
 	weft_tcp_rx_fini(&tcp->rx);
-	free(tcp->staging);
+	weft_undumped_free(tcp->staging);
 	free(tcp->commands);
 	free(tcp);
 }
@@ -90,7 +92,7 @@ static struct weft_host_tcp *allocate(uint32_t depth)
 	tcp->qpair.transport = &weft_host_tcp_transport;
 	weft_list_init(&tcp->sends);
 	tcp->commands = weft_calloc_lines(depth * sizeof(*tcp->commands));
-	tcp->staging = aligned_alloc(WEFT_CACHE_LINE, WEFT_HOST_TCP_STAGING_SIZE);
+	tcp->staging = weft_undumped_alloc(WEFT_HOST_TCP_STAGING_SIZE);
 	if (tcp->commands && tcp->staging && weft_tcp_rx_init(&tcp->rx, WEFT_TCP_HOST, 0) == 0)
 		return tcp;
 	tcp_free(&tcp->qpair);

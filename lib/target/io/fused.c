@@ -3,6 +3,7 @@
 #include "target/io/io.h"
 #include "target/io/ordering.h"
 #include "util/iov.h"
+#include "util/undumped.h"
 
 #define SECOND_HALF_WAIT_NS (2 * WEFT_NS_PER_SEC)
 
@@ -54,8 +55,8 @@ static void settle(struct weft_task *task)
 		return;
 	weft_task_cancel(task);
 	weft_queue_unhold(pair->queue);
-	free(pair->data[COMPARE]);
-	free(pair->data[WRITE]);
+	weft_undumped_free(pair->data[COMPARE]);
+	weft_undumped_free(pair->data[WRITE]);
 	free(pair);
 }
 
@@ -175,7 +176,7 @@ void weft_fused_execute(struct weft_request *request, struct weft_ns *ns)
 	enum half half = request->cmd.opcode == WEFT_NVME_COMPARE ? COMPARE : WRITE;
 	uint16_t status = pair->cancel_status;
 
-	if (!status && !(pair->data[half] = malloc(request->length)))
+	if (!status && !(pair->data[half] = weft_undumped_alloc(request->length)))
 		status = WEFT_NVME_INTERNAL_ERROR;
 	if (status) {
 		weft_request_complete(request, status);

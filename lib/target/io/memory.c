@@ -4,6 +4,7 @@
 #include "target/io/io.h"
 #include "target/io/rate_limit.h"
 #include "util/iov.h"
+#include "util/undumped.h"
 
 static void execute(struct weft_request *request)
 {
@@ -46,7 +47,7 @@ void weft_request_take_buffers(struct weft_request *request, struct weft_buffers
 
 	weft_request_use_buffers(request, buffers);
 	proceed(request, spilled);
-	free(spilled);
+	weft_undumped_free(spilled);
 }
 
 /*
@@ -146,5 +147,5 @@ WEFT_COLD void weft_request_go_on(struct weft_request *request, struct weft_ns *
 
 	request->memory = WEFT_MEMORY_NONE;
 	weft_request_find_memory(request, ns, &(struct weft_capsule){ 0 }, spilled);
-	free(spilled);
+	weft_undumped_free(spilled);
 }

@@ -5,6 +5,7 @@
 #include "target/queue/ns_channel.h"
 #include "target/queue/transport.h"
 #include "util/iov.h"
+#include "util/undumped.h"
 
 struct weft_request_observer weft_request_observer;
 
@@ -34,7 +35,7 @@ static void give_back_buffers(struct weft_request *request)
 
 WEFT_COLD bool weft_request_use_heap(struct weft_request *request, const void *data)
 {
-	void *copy = malloc(request->length);
+	void *copy = weft_undumped_alloc(request->length);
 
 	if (!copy)
 		return false;
@@ -60,7 +61,7 @@ void weft_request_release_memory(struct weft_request *request)
 	else if (request->memory == WEFT_MEMORY_CAPSULE)
 		request->queue->transport->ops.release_capsule(request);
 	else if (request->memory == WEFT_MEMORY_HEAP)
-		free(request->one_piece.iov_base);
+		weft_undumped_free(request->one_piece.iov_base);
 	request->memory = WEFT_MEMORY_NONE;
 	if (request->account)
 		weft_account_leave(request);

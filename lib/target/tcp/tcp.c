@@ -8,6 +8,7 @@
 #include "target/tcp/connection.h"
 #include "target/tcp/handshake.h"
 #include "util/log.h"
+#include "util/undumped.h"
 #include "weft/spec/identify.h"
 
 #define ACCEPT_PAUSE_NS (100 * WEFT_NS_PER_MS)
@@ -103,7 +104,7 @@ static int tcp_create(struct weft_transport *transport, struct weft_error *error
 {
 	/* Not touched here, so that each reactor's pages come from its own NUMA node. */
 	transport->state =
-		aligned_alloc(WEFT_CACHE_LINE, weft_reactor_count() * sizeof(struct weft_tcp_scratch));
+		weft_undumped_alloc(weft_reactor_count() * sizeof(struct weft_tcp_scratch));
 	return transport->state ? 0 : weft_fail(error, -ENOMEM, "no memory for the TCP transport");
 }
 
@@ -111,7 +112,7 @@ static bool tcp_destroy(struct weft_transport *transport)
 {
 	if (!weft_admin_wait(weft_tcp_handshakes_all_gone, NULL, HANDSHAKES_END_MS))
 		return false;
-	free(transport->state);
+	weft_undumped_free(transport->state);
 	return true;
 }
 
