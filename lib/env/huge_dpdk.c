@@ -14,7 +14,6 @@
 #include <rte_memory.h>
 
 #include "env/cpu.h"
-#include "util/common.h"
 #include "util/log.h"
 #include "weft/memory.h"
 #include "weft/uuid.h"
@@ -105,12 +104,12 @@ void weft_huge_stop(void)
 	started = false;
 }
 
-/* The kernel takes such advice only for whole hugepages. */
-static void keep_out_of_dumps(void *base, size_t size_bytes)
+/* DPDK says as much of the addresses that it reserves, but mapping a page there undoes it. */
+static void keep_out_of_dumps(const void *base)
 {
-	size_t page = rte_mem_virt2memseg_list(base)->page_sz, head = (uintptr_t)base % page;
+	const struct rte_memseg_list *pages = rte_mem_virt2memseg_list(base);
 
-	madvise((char *)base - head, weft_round_up(head + size_bytes, page), MADV_DONTDUMP);
+	madvise(pages->base_va, pages->len, MADV_DONTDUMP);
 }
 
 void *weft_huge_alloc(size_t size_bytes, int numa_node)
@@ -125,7 +124,7 @@ void *weft_huge_alloc(size_t size_bytes, int numa_node)
 			     : NULL;
 
 	if (base)
-		keep_out_of_dumps(base, size_bytes);
+		keep_out_of_dumps(base);
 	else
 		weft_log_limited(WEFT_LOG_WARNING,
 				 "too few hugepages are left for %zu KiB: using ordinary pages",

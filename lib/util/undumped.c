@@ -18,9 +18,8 @@ enum {
 	WARM_BYTES_MAX = 2 << 20, /* of each size */
 };
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef WEFT_UNDUMPED_BY_MALLOC
 
-/* AddressSanitizer finds overruns and leaks only in its own heap. */
 void *weft_undumped_alloc(size_t size_bytes)
 {
 	void *memory;
@@ -41,7 +40,8 @@ struct slab {
 	struct shelf *shelf; /* NULL if it is one large block */
 };
 
-/* The free blocks of one size. Those that still have pages fill `blocks` from the start, the rest from the end.
+/* The free blocks of one size. Those that still have pages fill `blocks` from the start, the rest from the
+ * end.
  */
 static struct shelf {
 	void **blocks;

@@ -106,6 +106,14 @@ def test_two_targets_serve_from_hugepages_on_the_same_cores(hugepages, disk_file
         assert not list(Path("/run/dpdk").glob("*"))
 
 
+def test_hugepages_stay_out_of_core_dumps_whatever_the_filter(hugepages, start):
+    process = start()
+    create_malloc(process, 9)
+    mappings = Path(f"/proc/{process.pid}/smaps").read_text()
+    huge = [flags.split() for flags in re.findall(r"VmFlags:(.* ht .*)", mappings)]
+    assert huge and all("dd" in flags for flags in huge)
+
+
 def test_dpdk_pins_nothing(hugepages, start):
     process = start()
     assert "using DPDK hugepages" in process.log
