@@ -93,6 +93,7 @@ static int choose_opts(struct weft_host_opts *opts, const struct engine_options 
 		.admin_timeout_ms = given->timeout_s * 1000,
 		.header_digest = both || strcasecmp(given->digests, "HEADER") == 0,
 		.data_digest = both || strcasecmp(given->digests, "DATA") == 0,
+		.rdma_expose_regions = true, /* they hold only the data of this run */
 	};
 	if (opts->header_digest || opts->data_digest || strcasecmp(given->digests, "NONE") == 0)
 		return 0;

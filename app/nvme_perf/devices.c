@@ -152,6 +152,7 @@ int devices_open(struct devices *devices, const atomic_bool *cancel, struct weft
 	struct weft_host_opts opts = options.reach.opts;
 
 	opts.cancel = cancel;
+	opts.rdma_expose_regions = true; /* they hold only the data of this run */
 	*devices = (struct devices){ 0 };
 	weft_list_init(&devices->all);
 	weft_list_init(&devices->attachments);

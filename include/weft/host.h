@@ -70,7 +70,9 @@ struct weft_host_opts {
 	uint32_t kato_ms;            /* fabrics; 0: 10 s */
 	struct weft_uuid hostid;     /* zero: one that is random, and the same throughout the process */
 	bool header_digest, data_digest;
-	uint32_t rdma_srq_size;  /* 0: each queue pair has its own receives */
+	/* Saves a copy of the data, but lets the target read and write every region of the process. */
+	bool rdma_expose_regions;
+	uint32_t rdma_srq_size;  /* with `rdma_expose_regions`; 0: each queue pair has its own receives */
 	bool allow_physical_dma; /* uio_pci_generic, with no IOMMU to contain the drive */
 	struct weft_secret
 		secrets[WEFT_SECRET_ROLES]; /* fabrics; with a PSK, nothing is sent but through TLS */

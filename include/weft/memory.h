@@ -16,8 +16,10 @@ enum {
 enum weft_region_flags {
 	/* Take the pages now, and refuse if the machine lacks them, so that using them later cannot fail. */
 	WEFT_REGION_POPULATE = 1 << 0,
-	/* Only messages arrive in it, so no RDMA peer may write to it by key. */
+	/* Only messages arrive in it, so no RDMA peer may reach it by key. */
 	WEFT_REGION_MESSAGES = 1 << 1,
+	/* It is mapped into no device, so no I/O may use it. Its owner registers it where it is needed. */
+	WEFT_REGION_UNSHARED = 1 << 2,
 };
 
 /* How one device reaches a region. */

@@ -29,7 +29,8 @@ struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigne
 		free(region);
 		return NULL;
 	}
-	weft_dma_region_add(region);
+	if (!(flags & WEFT_REGION_UNSHARED))
+		weft_dma_region_add(region);
 	return region;
 }
 
@@ -37,7 +38,8 @@ void weft_region_destroy(struct weft_region *region)
 {
 	if (!region)
 		return;
-	weft_dma_region_remove(region);
+	if (!(region->flags & WEFT_REGION_UNSHARED))
+		weft_dma_region_remove(region);
 	if (region->hugepages)
 		weft_huge_free(region->base);
 	else

@@ -26,8 +26,8 @@ int weft_rdma_fail(const struct weft_rdma_device *device, struct weft_error *err
 			 strerror(-status));
 }
 
-static int explain_region(const struct weft_rdma_device *device, const struct weft_region *region, int status,
-			  struct weft_error *error)
+int weft_rdma_fail_to_register(const struct weft_rdma_device *device, const struct weft_region *region,
+			       int status, struct weft_error *error)
 {
 	char what[64];
 
@@ -40,20 +40,21 @@ int weft_rdma_require_region(const struct weft_rdma_device *device, const struct
 {
 	int status = weft_dma_mapping(&device->domain, region)->status;
 
-	return status ? explain_region(device, region, status, error) : 0;
+	return status ? weft_rdma_fail_to_register(device, region, status, error) : 0;
 }
 
 static int register_region(struct weft_dma_domain *domain, const struct weft_region *region,
 			   struct weft_dma_mapping *mapping)
 {
 	const struct weft_rdma_device *device = weft_container_of(domain, struct weft_rdma_device, domain);
-	unsigned withheld = region->flags & WEFT_REGION_MESSAGES ? IBV_ACCESS_REMOTE_WRITE : 0;
-	struct ibv_mr *mr =
-		ibv_reg_mr(device->pd, region->base, region->size_bytes, device->access & ~withheld);
+	bool is_open = device->exposure == WEFT_RDMA_OPEN_REGIONS && !(region->flags & WEFT_REGION_MESSAGES);
+	unsigned remote_access = is_open ? IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE : 0;
+	struct ibv_mr *mr = ibv_reg_mr(device->pd, region->base, region->size_bytes,
+				       IBV_ACCESS_LOCAL_WRITE | remote_access);
 	struct weft_error error;
 
 	if (!mr) {
-		explain_region(device, region, -errno, &error);
+		weft_rdma_fail_to_register(device, region, -errno, &error);
 		weft_log_limited(WEFT_LOG_WARNING, "%s", error.text);
 		return error.code;
 	}
@@ -69,22 +70,13 @@ static void deregister_region(struct weft_dma_domain *domain, const struct weft_
 	ibv_dereg_mr(mapping->handle);
 }
 
-static unsigned access_for(const struct ibv_context *context, enum weft_rdma_exposure exposure)
-{
-	if (exposure == WEFT_RDMA_FOR_HOST)
-		return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
-	if (context->device->transport_type == IBV_TRANSPORT_IWARP)
-		return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
-	return IBV_ACCESS_LOCAL_WRITE;
-}
-
 int weft_rdma_device_open(struct weft_rdma_device *device, struct ibv_context *context,
 			  enum weft_rdma_exposure exposure, struct weft_error *error)
 {
 	*device = (struct weft_rdma_device){
 		.domain = { .map = register_region, .unmap = deregister_region },
 		.context = context,
-		.access = access_for(context, exposure),
+		.exposure = exposure,
 	};
 	snprintf(device->name, sizeof(device->name), "%s", context->device->name);
 
@@ -95,7 +87,7 @@ int weft_rdma_device_open(struct weft_rdma_device *device, struct ibv_context *c
 	device->pd = ibv_alloc_pd(context);
 	if (!device->pd)
 		return weft_rdma_fail(device, error, -errno, "make a protection domain");
-	if (weft_dma_domain_add(&device->domain)) {
+	if (!weft_rdma_is_isolated(device) && weft_dma_domain_add(&device->domain)) {
 		weft_rdma_device_close(device);
 		return weft_fail(error, -ENOSPC, "RDMA device %s is past the limit of %d devices",
 				 device->name, WEFT_DMA_DOMAINS_MAX);
@@ -107,7 +99,7 @@ void weft_rdma_device_close(struct weft_rdma_device *device)
 {
 	if (!device->pd)
 		return;
-	if (device->domain.slot < WEFT_DMA_DOMAINS_MAX)
+	if (!weft_rdma_is_isolated(device) && device->domain.slot < WEFT_DMA_DOMAINS_MAX)
 		weft_dma_domain_remove(&device->domain);
 	ibv_dealloc_pd(device->pd);
 	device->pd = NULL;

@@ -1,25 +1,24 @@
-/* An RDMA device as one role uses it: its limits, and a protection domain in which all regions are
- * registered. */
+/* An RDMA device as one user sees it: its limits, and a protection domain. */
 #pragma once
 
 #include <infiniband/verbs.h>
 
 #include "env/dma.h"
 
+/* What is registered in the protection domain, and what peers may do to it. */
+enum weft_rdma_exposure {
+	WEFT_RDMA_ISOLATED,     /* only what its owner registers: see rdma/memory.h */
+	WEFT_RDMA_REGIONS,      /* every region, and peers may do nothing */
+	WEFT_RDMA_OPEN_REGIONS, /* every region, and any peer may read and write them all */
+};
+
 struct weft_rdma_device {
-	struct weft_dma_domain domain;
+	struct weft_dma_domain domain; /* unless it is isolated */
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_device_attr attr;
-	unsigned access;
+	enum weft_rdma_exposure exposure;
 	char name[IBV_SYSFS_NAME_MAX];
-};
-
-/* What peers may do to our memory, given its key. */
-enum weft_rdma_exposure {
-	WEFT_RDMA_FOR_TARGET, /* nothing, except that on iWARP the data of our READs arrives as their writes
-			       */
-	WEFT_RDMA_FOR_HOST,   /* read and write */
 };
 
 /* Both may block. The context stays the caller's, and must outlive the device. */
@@ -44,6 +43,13 @@ int weft_rdma_require_region(const struct weft_rdma_device *device, const struct
  * Never returns 0. */
 int weft_rdma_fail(const struct weft_rdma_device *device, struct weft_error *error, int status,
 		   const char *what);
+int weft_rdma_fail_to_register(const struct weft_rdma_device *device, const struct weft_region *region,
+			       int status, struct weft_error *error);
+
+static inline bool weft_rdma_is_isolated(const struct weft_rdma_device *device)
+{
+	return device->exposure == WEFT_RDMA_ISOLATED;
+}
 
 static inline uint32_t weft_rdma_lkey(const struct weft_rdma_device *device, const struct weft_region *region)
 {

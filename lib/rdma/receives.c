@@ -13,10 +13,11 @@ static size_t data_stride(uint32_t data_size)
 	return weft_round_up(data_size, data_size < DATA_ALIGN ? WEFT_CACHE_LINE : DATA_ALIGN);
 }
 
-static void lay_out(struct weft_rdma_receives *set, struct weft_rdma_receive_shape shape, uint32_t lkey)
+static void lay_out(struct weft_rdma_receives *set, struct weft_rdma_receive_shape shape)
 {
+	uint32_t lkey = set->memory.lkey;
 	size_t stride = data_stride(shape.data_size);
-	uintptr_t data = (uintptr_t)set->region->base, heads = data + shape.count * stride;
+	uintptr_t data = (uintptr_t)set->memory.region->base, heads = data + shape.count * stride;
 
 	for (size_t i = shape.count; i--;) {
 		struct weft_rdma_receive *receive = &set->items[i];
@@ -37,13 +38,13 @@ int weft_rdma_receives_create(struct weft_rdma_receives *set, const struct weft_
 	set->items = weft_calloc_lines(shape.count * sizeof(*set->items));
 	if (!set->items)
 		return weft_fail(error, -ENOMEM, "no memory for RDMA receives");
-	set->region = weft_region_create(shape.count * (data_stride(shape.data_size) + shape.head_size),
-					 numa_node, WEFT_REGION_MESSAGES, error);
-	if (!set->region || weft_rdma_require_region(device, set->region, error)) {
+	if (weft_rdma_memory_create(&set->memory, device,
+				    shape.count * (data_stride(shape.data_size) + shape.head_size), numa_node,
+				    0, error)) {
 		weft_rdma_receives_destroy(set);
 		return error->code;
 	}
-	lay_out(set, shape, weft_rdma_lkey(device, set->region));
+	lay_out(set, shape);
 	return 0;
 }
 
@@ -61,7 +62,7 @@ void weft_rdma_receives_destroy(struct weft_rdma_receives *set)
 {
 	if (set->srq)
 		ibv_destroy_srq(set->srq);
-	weft_region_destroy(set->region);
+	weft_rdma_memory_destroy(&set->memory);
 	free(set->items);
 	*set = (struct weft_rdma_receives){ 0 };
 }

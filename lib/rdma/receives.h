@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "rdma/device.h"
+#include "rdma/memory.h"
 #include "util/counter.h"
 
 /* A message's head, and apart from it the rest, aligned so that a disk can take it as it lies. */
@@ -29,7 +29,7 @@ struct weft_rdma_receives {
 	uint32_t count;
 	struct ibv_srq *srq;
 	struct ibv_qp *qp; /* the owner's to set, if there is no SRQ, and to clear before destroying it */
-	struct weft_region *region;
+	struct weft_rdma_memory memory;
 	struct weft_rdma_receive *items;
 };
 

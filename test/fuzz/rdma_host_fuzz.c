@@ -132,7 +132,10 @@ void fuzz_one(struct input *input)
 
 	target.peer_count = target.command_count = 0;
 	target.has_guessed = false;
-	opts.rdma_srq_size = take_u8(input) & 1 ? 64 : 0;
+	uint8_t sharing = take_u8(input);
+
+	opts.rdma_expose_regions = sharing & 3;
+	opts.rdma_srq_size = sharing & 1 ? 64 : 0;
 	fake_listener.make_peer = make_peer;
 	fake_device_add(1, (struct fake_traits){ .serves_host = true });
 

@@ -64,6 +64,7 @@ static void cast_host(struct sim_host *host, enum weft_trtype trtype)
 	host->opts.kato_ms = SIM_PICK(2000, 5000);
 	host->opts.header_digest = sim_one_in(3);
 	host->opts.data_digest = sim_one_in(3);
+	host->opts.rdma_expose_regions = sim_one_in(2);
 	host->opts.rdma_srq_size = SIM_PICK(0, 0, 32);
 	host->opts.dhchap.groups = 1 << WEFT_DH_NULL;
 	for (unsigned keys = SIM_PICK(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2); keys; keys--)

@@ -103,7 +103,7 @@ static void set_up(void)
 	scripted_reset();
 	script.id.sgls = WEFT_NVME_SGLS_SUPPORTED | WEFT_NVME_SGLS_KEYED | WEFT_NVME_SGLS_OFFSET;
 	fake_listener = (struct fake_listener){ .make_peer = make_peer, .answer = RDMA_CM_EVENT_ESTABLISHED };
-	opts = (struct weft_host_opts){ .kato_ms = 10 * SCRIPTED_PATIENCE_MS };
+	opts = (struct weft_host_opts){ .kato_ms = 10 * SCRIPTED_PATIENCE_MS, .rdma_expose_regions = true };
 	device = NULL;
 	peer_count = 0;
 	region = weft_region_create(REGION_BYTES, WEFT_NUMA_ANY, 0, &error);
@@ -470,6 +470,101 @@ static void does_without_shared_receives_on_a_device_that_has_none(void)
 	CU_ASSERT_EQUAL(fake_rdma_census().srqs, 0);
 }
 
+static struct iovec range_of(const struct weft_nvme_sgl *sgl)
+{
+	return (struct iovec){ reach(peer, sgl, true), weft_keyed_sgl_length(sgl) };
+}
+
+static bool overlap(struct iovec a, struct iovec b)
+{
+	return (char *)a.iov_base < (char *)b.iov_base + b.iov_len &&
+	       (char *)b.iov_base < (char *)a.iov_base + a.iov_len;
+}
+
+static void by_default_a_target_reaches_only_what_was_meant_for_it(void)
+{
+	opts.rdma_expose_regions = false;
+	opts.rdma_srq_size = 32;
+
+	struct weft_host_qpair *other = create_queue(8, 0);
+	struct iovec others = fake_peer_reachable(&peer->fake, 0, true);
+
+	qpair = create_queue(8, 0);
+	for (int writing = 0; writing < 2; writing++) {
+		struct iovec own = fake_peer_reachable(&peer->fake, 0, writing);
+
+		CU_ASSERT(own.iov_len == 2 << 20 && !fake_peer_reachable(&peer->fake, 1, writing).iov_len);
+		CU_ASSERT(!overlap(own, others) &&
+			  !overlap(own, (struct iovec){ region->base, REGION_BYTES }));
+	}
+	CU_ASSERT_EQUAL(fake_rdma_census().srqs, 0);
+	host_qpair_destroy(other);
+
+	/* What a read's buffer held before is not the target's business. */
+	submit(&io, WEFT_NVME_READ, 1);
+	CU_ASSERT(memcmp(reach(peer, &take_command()->sgl, false), io.iov[0].iov_base, PIECE) != 0);
+}
+
+static void copies_data_to_and_from_what_the_target_reaches(void)
+{
+	static const uint8_t zeroes[PIECE];
+
+	opts.rdma_expose_regions = false;
+	qpair = create_queue(8, 0);
+	for (unsigned pieces = 4; pieces <= 5; pieces++) {
+		submit(&io, WEFT_NVME_WRITE, pieces);
+
+		const struct weft_nvme_cmd *cmd = take_command();
+		const uint8_t *sent =
+			pieces * PIECE <= CAPSULE_ROOM ? peer->capsule.data : reach(peer, &cmd->sgl, false);
+
+		for (size_t i = 0; i < pieces; i++)
+			CU_ASSERT(memcmp(sent + i * PIECE, io.iov[i].iov_base, PIECE) == 0);
+		respond(cmd->cid, WEFT_NVME_SUCCESS);
+		CU_ASSERT(host_io_wait(qpair, &io));
+	}
+	for (int succeeds = 0; succeeds < 2; succeeds++) {
+		submit(&io, WEFT_NVME_READ, 2);
+		memset(reach(peer, &take_command()->sgl, true), 0, 2 * PIECE);
+		respond(peer->capsule.cmd.cid, succeeds ? WEFT_NVME_SUCCESS : WEFT_NVME_INTERNAL_ERROR);
+		CU_ASSERT(host_io_wait(qpair, &io));
+		CU_ASSERT_EQUAL(memcmp(io.iov[1].iov_base, zeroes, PIECE) == 0, succeeds);
+	}
+}
+
+/* The target answers in any order, and no two commands that it has may share memory. */
+static void commands_wait_their_turn_when_the_staging_is_full(void)
+{
+	static struct host_io ios[200];
+	struct weft_nvme_cmd held[WEFT_COUNT_OF(ios)];
+	unsigned seed = 1, count = 0, most = 0;
+
+	opts.rdma_expose_regions = false;
+	script.id.mdts = 0;
+	qpair = create_queue(64, 0);
+	for (size_t i = 0; i < WEFT_COUNT_OF(ios); i++) {
+		host_io_prepare(&ios[i], &ns, WEFT_NVME_READ, 0, region->base,
+				REGION_BYTES >> rand_r(&seed) % 12);
+		weft_host_submit(qpair, &ios[i].io);
+	}
+	for (weft_host_qpair_flush(qpair); weft_host_qpair_busy(qpair); weft_host_qpair_poll(qpair)) {
+		for (; fake_peer_take(&peer->fake, 1); held[count++] = peer->capsule.cmd) {
+			for (unsigned i = 0; i < count; i++)
+				CU_ASSERT(!overlap(range_of(&held[i].sgl), range_of(&peer->capsule.cmd.sgl)));
+		}
+		UNIT_REQUIRE(count);
+		most = WEFT_MAX(most, count);
+
+		struct weft_nvme_cmd *chosen = &held[rand_r(&seed) % count];
+
+		respond(chosen->cid, WEFT_NVME_SUCCESS);
+		*chosen = held[--count];
+	}
+	CU_ASSERT(most > 8 && most < 64);
+	for (size_t i = 0; i < WEFT_COUNT_OF(ios); i++)
+		CU_ASSERT(ios[i].completions == 1 && ios[i].io.status == WEFT_NVME_SUCCESS);
+}
+
 static void explains_why_it_cannot_connect(void)
 {
 	static const struct {
@@ -538,6 +633,8 @@ static void leaves_nothing_behind_whichever_call_fails(void)
 	fail_each_call_in_turn(ENOMEM);
 	opts.rdma_srq_size = 256;
 	fail_each_call_in_turn(EINVAL);
+	opts.rdma_expose_regions = false;
+	fail_each_call_in_turn(ENOMEM);
 }
 
 UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(states_its_queue_when_it_connects),
@@ -553,5 +650,8 @@ UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(states_its_queue_when_it_connects),
 	       UNIT_TEST(does_not_promise_a_shared_receive_that_may_be_lost),
 	       UNIT_TEST(loses_no_shared_receive_to_a_flood_of_responses),
 	       UNIT_TEST(does_without_shared_receives_on_a_device_that_has_none),
+	       UNIT_TEST(by_default_a_target_reaches_only_what_was_meant_for_it),
+	       UNIT_TEST(copies_data_to_and_from_what_the_target_reaches),
+	       UNIT_TEST(commands_wait_their_turn_when_the_staging_is_full),
 	       UNIT_TEST(explains_why_it_cannot_connect), UNIT_TEST(says_when_no_device_leads_there),
 	       UNIT_TEST(leaves_nothing_behind_whichever_call_fails))

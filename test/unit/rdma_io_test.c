@@ -107,7 +107,7 @@ static void a_key_is_invalidated_if_the_host_asks_and_the_device_can(void)
 		is_invalidated(host_prepare_read(host_open(4), RIG_RAM_NSID, 0, KIB, HOST_INVALIDATING)));
 }
 
-/* A megabyte is eight pool buffers, but one piece of a RAM disk. */
+/* A megabyte is eight pool buffers, but one piece of a RAM disk, and sixteen chunks of iWARP's ring. */
 static void transfers_are_split_only_as_the_device_needs(void)
 {
 	static const struct {
@@ -116,8 +116,9 @@ static void transfers_are_split_only_as_the_device_needs(void)
 		unsigned reads, writes;
 	} cases[] = {
 		{ { .max_sge = 30 }, RIG_DISK_NSID, 1, 1 },
-		{ { .max_sge = 6, .max_sge_rd = 1, .iwarp = true }, RIG_DISK_NSID, 8, 2 },
-		{ { .max_sge = 6, .max_sge_rd = 1, .iwarp = true }, RIG_RAM_NSID, 1, 1 },
+		{ { .max_sge = 6, .max_sge_rd = 1 }, RIG_DISK_NSID, 8, 2 },
+		{ { .max_sge = 6, .max_sge_rd = 1 }, RIG_RAM_NSID, 1, 1 },
+		{ { .iwarp = true }, RIG_DISK_NSID, 16, 16 },
 		{ { .max_sge = 2, .max_sge_rd = 3 }, RIG_DISK_NSID, 4, 4 },
 	};
 

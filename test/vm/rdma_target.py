@@ -11,7 +11,7 @@ from initiator import Portal
 from soft_rdma import SoftDevice
 from waiting import wait_for_value
 
-# Quick to register, yet more than the hosts here have commands on one reactor, as iWARP needs.
+# Quick to register, yet more than the hosts here have commands on one reactor.
 SRQ_DEPTH = 512
 
 

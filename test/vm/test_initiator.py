@@ -1,15 +1,17 @@
 """weft's own initiator, through its tools: against Linux's target, and against weft over RDMA."""
 
 import json
+import os
 import shutil
 import subprocess
 
 import pytest
 
 import tools
-from guest import KIB, MIB, RamDisk, read_direct
-from guest_target import LOOPBACK, NQN
+from guest import KIB, MIB, RamDisk, read_direct, write_direct
+from guest_target import LOOPBACK, NQN, Target
 from initiator import Portal
+from load import check_data
 from nvmet import linux_target
 from perf import endless_io, trid
 from rdma_target import RdmaTarget
@@ -96,6 +98,21 @@ def test_weft_over_rdma(device, srq):
         assert bdev_stats(target)["num_write_ops"] == total["writes"]
         verify(device.portal, IN_CAPSULE, *flags)
         verify(device.portal, SPLIT, *flags)
+
+
+def test_an_nvme_bdev_on_linuxs_target(disk, device):
+    """Unlike the tools, it goes through staging memory. There is more in flight than that holds."""
+    with linux_target(NQN, device.portal, disk), Target(portal=Portal(port=4421), max_io_size=MIB) as front:
+        [bdev] = front.daemon.rpc(
+            "bdev_nvme_attach_controller", name="Far", subnqn=NQN, **device.portal.rpc_fields()
+        )
+        front.add_namespace(1, bdev)
+        data = os.urandom(4 * MIB)
+        with front.connect(nr_io_queues=1) as controller:
+            check_data(controller.namespace(1))
+            write_direct(controller.namespace(1), 0, data)
+            assert read_direct(controller.namespace(1), 0, len(data)) == data
+    assert read_direct(disk, 0, len(data)) == data
 
 
 def test_rdma_errors_name_the_cure(device):

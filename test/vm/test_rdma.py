@@ -14,13 +14,16 @@ from initiator import HOST_NQN, Controller, block_attribute, discover
 from load import DoomedLoad, Load, check_data
 from perf import endless_io
 from rdma_target import RdmaTarget
-from soft_rdma import PROVIDERS, Cable
+from soft_rdma import Cable
 from waiting import wait_for_value
 
 MALLOC, AIO = 1, 2
 VISITED_NQN = "nqn.2016-06.io.spdk:visited"
-SETUPS = [pytest.param((provider, False), id=f"{provider}-srq") for provider in PROVIDERS]
-SETUPS += [pytest.param((p, True), id=f"{p}-no_srq", marks=pytest.mark.soak) for p in PROVIDERS]
+SETUPS = [
+    pytest.param(("rxe", False), id="rxe-srq"),
+    pytest.param(("rxe", True), id="rxe-no_srq", marks=pytest.mark.soak),
+    pytest.param(("siw", False), id="siw"),
+]
 
 
 @pytest.fixture(scope="module", params=SETUPS)
@@ -41,7 +44,7 @@ def shared_target(setup, cable, disk_directory):
     with RdmaTarget(
         cable.target, cable.portal, cpu_mask="0x3", no_srq=no_srq, min_kato=1000, kas=10
     ) as target:
-        assert cable.target.resources()["srq"] == (0 if no_srq else os.cpu_count())
+        assert cable.target.resources()["srq"] == (0 if no_srq or setup[0] == "siw" else os.cpu_count())
         target.add_malloc(MALLOC)
         target.add_aio(AIO, path, 512)
         yield target

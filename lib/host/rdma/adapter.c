@@ -21,7 +21,7 @@ static struct weft_host_adapter *find_or_open(struct ibv_context *context, struc
 		weft_fail(error, -ENOMEM, "no memory for an RDMA device");
 		return NULL;
 	}
-	if (weft_rdma_device_open(&adapter->device, context, WEFT_RDMA_FOR_HOST, error)) {
+	if (weft_rdma_device_open(&adapter->device, context, WEFT_RDMA_OPEN_REGIONS, error)) {
 		free(adapter);
 		return NULL;
 	}

@@ -1,6 +1,6 @@
 /*
- * What queue pairs share: a device, so that each region is registered with it once, and shared receive
- * queues. The calls may block, and are for any thread.
+ * What queue pairs with `rdma_expose_regions` share: a device, so that each region is registered with it
+ * once, and shared receive queues. The calls may block, and are for any thread.
  */
 #pragma once
 

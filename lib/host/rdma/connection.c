@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "host/core.h"
+
 enum {
 	CAPSULE_PIECES_MAX = 3, /* of in-capsule data: each one makes every entry of the send queue larger */
 };
@@ -85,7 +87,8 @@ static void release(struct weft_host_qpair *qpair)
 		weft_host_srq_leave(rdma->srq, rdma->entries - rdma->receives_in_doubt);
 	else
 		weft_rdma_receives_destroy(&rdma->receives);
-	weft_region_destroy(rdma->capsules);
+	weft_rdma_memory_destroy(&rdma->capsules);
+	weft_host_staging_destroy(rdma->staging);
 	if (rdma->adapter)
 		weft_host_adapter_release(rdma->adapter);
 	if (rdma->id)
@@ -118,15 +121,14 @@ static int create_capsules(struct weft_host_rdma *rdma, uint32_t depth, struct w
 	rdma->links = weft_calloc_lines(depth * sizeof(*rdma->links));
 	if (!rdma->links)
 		return weft_fail(error, -ENOMEM, "no memory for a queue pair");
-	rdma->capsules = weft_region_create(depth * sizeof(struct weft_host_capsule), WEFT_NUMA_ANY,
-					    WEFT_REGION_MESSAGES, error);
-	return rdma->capsules ? weft_rdma_require_region(rdma->device, rdma->capsules, error) : error->code;
+	return weft_rdma_memory_create(&rdma->capsules, rdma->device,
+				       depth * sizeof(struct weft_host_capsule), WEFT_NUMA_ANY, 0, error);
 }
 
 static int create_receives(struct weft_host_rdma *rdma, uint32_t srq_size, unsigned thread,
 			   struct weft_error *error)
 {
-	if (!srq_size || !rdma->device->attr.max_srq)
+	if (!srq_size || rdma->staging || !rdma->device->attr.max_srq)
 		return weft_rdma_receives_create(&rdma->receives, rdma->device,
 						 weft_host_response_shape(rdma->entries), WEFT_NUMA_ANY,
 						 error);
@@ -177,20 +179,39 @@ static int completions_needed(const struct weft_host_rdma *rdma, uint32_t send_d
 	return (int)WEFT_MAX(least, WEFT_MIN(most, (uint32_t)rdma->device->attr.max_cqe));
 }
 
-static int create_resources(struct weft_host_rdma *rdma, const struct weft_host_ctrlr *ctrlr, uint16_t qid,
-			    const struct weft_host_qpair_opts *opts, struct weft_error *error)
+static int share_device(struct weft_host_rdma *rdma, const struct weft_host_ctrlr *ctrlr,
+			struct weft_error *error)
 {
 	rdma->adapter = weft_host_adapter_acquire(rdma->id->verbs, error);
 	if (!rdma->adapter)
 		return error->code;
 	rdma->device = &rdma->adapter->device;
+	return weft_rdma_require_region(rdma->device, ctrlr->admin_region, error);
+}
+
+static int isolate(struct weft_host_rdma *rdma, uint16_t qid, uint32_t depth, struct weft_error *error)
+{
+	uint32_t bytes = qid ? WEFT_HOST_STAGING_BYTES : WEFT_HOST_ADMIN_DATA_MAX;
+
+	rdma->staging = weft_host_staging_create(rdma->id->verbs, bytes, depth, error);
+	if (!rdma->staging)
+		return error->code;
+	rdma->device = &rdma->staging->device;
+	return 0;
+}
+
+static int create_resources(struct weft_host_rdma *rdma, const struct weft_host_ctrlr *ctrlr, uint16_t qid,
+			    const struct weft_host_qpair_opts *opts, struct weft_error *error)
+{
+	if (ctrlr->opts.rdma_expose_regions ? share_device(rdma, ctrlr, error)
+					    : isolate(rdma, qid, opts->depth, error))
+		return error->code;
 	choose_capsule_limits(rdma, &ctrlr->info.id, qid);
 
 	/* Few sends are signalled, so their entries stay taken for a while after their commands are done. */
 	uint32_t send_depth = WEFT_MIN(2 * rdma->entries, (uint32_t)rdma->device->attr.max_qp_wr);
 
-	if (weft_rdma_require_region(rdma->device, ctrlr->admin_region, error) ||
-	    create_capsules(rdma, opts->depth, error) ||
+	if (create_capsules(rdma, opts->depth, error) ||
 	    create_receives(rdma, qid ? ctrlr->opts.rdma_srq_size : 0, opts->thread, error) ||
 	    weft_rdma_cq_create(&rdma->cq, rdma->device, completions_needed(rdma, send_depth), opts->thread,
 				error))

@@ -5,6 +5,7 @@
 
 #include "host/fabrics.h"
 #include "host/rdma/adapter.h"
+#include "host/rdma/staging.h"
 #include "rdma/cq.h"
 #include "rdma/sends.h"
 
@@ -16,7 +17,8 @@ struct weft_host_capsule {
 
 struct weft_host_rdma {
 	struct weft_host_qpair qpair;
-	const struct weft_rdma_device *device;
+	const struct weft_rdma_device *device; /* the staging's, or else the adapter's */
+	struct weft_host_staging *staging;
 	struct weft_rdma_cq cq;
 	uint32_t empty_polls;
 	bool cm_has_news;
@@ -26,8 +28,8 @@ struct weft_host_rdma {
 	struct weft_host_srq *srq;
 	uint32_t entries, receives_in_doubt;
 
-	struct weft_region *capsules; /* one for each tracker */
-	struct weft_list *links;      /* likewise: on `unsent` until the send queue has taken its command */
+	struct weft_rdma_memory capsules; /* one for each tracker */
+	struct weft_list *links; /* likewise: on `unsent` until the send queue has taken its command */
 	struct weft_list unsent;
 	uint32_t capsule_room, capsule_pieces_max, descriptors_max, inline_max;
 	struct weft_rdma_sends sends;

@@ -18,6 +18,8 @@ uint32_t weft_host_rdma_span(const struct weft_host_qpair *qpair, const struct w
 	uint32_t descriptors = rdma->descriptors_max;
 	struct iovec piece;
 
+	if (rdma->staging)
+		return WEFT_MIN(length, WEFT_HOST_STAGED_BYTES_MAX);
 	if (weft_unlikely(!io->region || weft_dma_mapping(&rdma->device->domain, io->region)->status))
 		return 0;
 	while (descriptors && weft_iov_next(&cursor, &piece))
@@ -64,16 +66,44 @@ static bool goes_in_capsule(const struct weft_host_rdma *rdma, const struct weft
 	       cmd->opcode != WEFT_NVME_FABRICS && weft_host_direction(cmd) == WEFT_NVME_HOST_TO_CTRLR;
 }
 
-static void add_capsule(struct weft_host_rdma *rdma, size_t index)
+/* A command's data, as the device reaches it. */
+struct data {
+	unsigned count;
+	uint32_t lkey, rkey;
+	struct iovec pieces[WEFT_HOST_IOV_MAX];
+};
+
+/* False if the command must wait for room. */
+static bool locate_data(struct weft_host_rdma *rdma, const struct weft_host_tracker *tracker,
+			struct data *data)
+{
+	data->count = data->lkey = data->rkey = 0;
+	if (!tracker->length)
+		return true;
+	if (rdma->staging) {
+		data->pieces[data->count++] =
+			(struct iovec){ weft_host_staging_enter(rdma->staging, tracker), tracker->length };
+		data->lkey = rdma->staging->memory.lkey;
+		data->rkey = rdma->staging->memory.mr->rkey;
+		return data->pieces[0].iov_base;
+	}
+
+	const struct weft_dma_mapping *mapping = weft_dma_mapping(&rdma->device->domain, tracker->io->region);
+
+	data->count = weft_iov_slice(data->pieces, tracker->io->iov, tracker->offset, tracker->length);
+	data->lkey = mapping->rdma.lkey;
+	data->rkey = mapping->rdma.rkey;
+	return true;
+}
+
+static void add_capsule(struct weft_host_rdma *rdma, size_t index, const struct data *data)
 {
 	const struct weft_host_tracker *tracker = &rdma->qpair.trackers[index];
-	struct weft_host_capsule *capsule = (struct weft_host_capsule *)rdma->capsules->base + index;
-	struct iovec pieces[WEFT_HOST_IOV_MAX];
-	unsigned count = weft_iov_slice(pieces, tracker->io->iov, tracker->offset, tracker->length);
-	const struct weft_dma_mapping *data =
-		count ? weft_dma_mapping(&rdma->device->domain, tracker->io->region) : NULL;
+	struct weft_host_capsule *capsule = (struct weft_host_capsule *)rdma->capsules.region->base + index;
+	const struct iovec *pieces = data->pieces;
+	unsigned count = data->count;
 	struct ibv_send_wr *wr = weft_rdma_sends_add(&rdma->sends, &rdma->chain, IBV_WR_SEND);
-	uint32_t lkey = weft_rdma_lkey(rdma->device, rdma->capsules), size = sizeof(capsule->cmd);
+	uint32_t lkey = rdma->capsules.lkey, size = sizeof(capsule->cmd);
 
 	weft_host_tracker_command(tracker, &capsule->cmd);
 	capsule->cmd.flags |= WEFT_NVME_CMD_PSDT_SGL;
@@ -83,17 +113,28 @@ static void add_capsule(struct weft_host_rdma *rdma, size_t index)
 		weft_rdma_chain_add_sge(&rdma->chain, capsule, size, lkey);
 		for (unsigned i = 0; i < count; i++)
 			weft_rdma_chain_add_sge(&rdma->chain, pieces[i].iov_base, (uint32_t)pieces[i].iov_len,
-						data->rdma.lkey);
+						data->lkey);
 	} else {
-		size += describe_keyed(capsule, pieces, count, data ? data->rdma.rkey : 0);
+		size += describe_keyed(capsule, pieces, count, data->rkey);
 		weft_rdma_chain_add_sge(&rdma->chain, capsule, size, lkey);
 		wr->send_flags = size <= rdma->inline_max ? IBV_SEND_INLINE : 0;
 	}
 }
 
-static bool may_send(const struct weft_host_rdma *rdma)
+/* Commands go in order, or small ones would keep a large one out of the staging. Says whether any did. */
+static bool fill_chain(struct weft_host_rdma *rdma)
 {
-	return !weft_list_empty(&rdma->unsent) && !weft_rdma_sends_full(&rdma->sends);
+	while (!weft_list_empty(&rdma->unsent) && !weft_rdma_sends_full(&rdma->sends) &&
+	       !weft_rdma_chain_full(&rdma->chain)) {
+		size_t index = (size_t)(rdma->unsent.next - rdma->links);
+		struct data data;
+
+		if (!locate_data(rdma, &rdma->qpair.trackers[index], &data))
+			break;
+		weft_list_remove(&rdma->links[index]);
+		add_capsule(rdma, index, &data);
+	}
+	return rdma->chain.count;
 }
 
 /* Receives go first, so that every command finds one waiting for its response. */
@@ -102,15 +143,8 @@ void weft_host_rdma_flush(struct weft_host_qpair *qpair)
 	struct weft_host_rdma *rdma = weft_host_rdma_of(qpair);
 	int status = weft_rdma_receives_flush(&rdma->receives, &rdma->counts);
 
-	while (status == 0 && may_send(rdma)) {
-		while (may_send(rdma) && !weft_rdma_chain_full(&rdma->chain)) {
-			struct weft_list *link = rdma->unsent.next;
-
-			weft_list_remove(link);
-			add_capsule(rdma, (size_t)(link - rdma->links));
-		}
+	while (status == 0 && fill_chain(rdma))
 		status = weft_rdma_sends_post(&rdma->sends, &rdma->chain, &rdma->counts);
-	}
 	if (weft_unlikely(status)) {
 		weft_host_rdma_check_cm(rdma);
 		weft_host_qpair_fail(qpair, -ECONNRESET, "the RDMA queue pair takes no more work: %s",
@@ -136,6 +170,16 @@ static WEFT_COLD void reject(struct weft_host_rdma *rdma, const char *reason)
 	weft_host_qpair_fail(&rdma->qpair, -EPROTO, "the target broke the NVMe/RDMA protocol: %s", reason);
 }
 
+static void complete(struct weft_host_rdma *rdma, struct weft_host_tracker *tracker,
+		     const struct weft_nvme_cpl *cpl)
+{
+	uint16_t status = weft_host_status_of(cpl->status);
+
+	if (rdma->staging && tracker->length)
+		weft_host_staging_leave(rdma->staging, tracker, !(status & WEFT_NVME_STATUS_MASK));
+	weft_host_complete(&rdma->qpair, tracker, status, cpl->result);
+}
+
 static void on_response(struct weft_host_rdma *rdma, const struct weft_nvme_cpl *cpl, uint32_t length)
 {
 	struct weft_host_tracker *tracker = weft_host_find_tracker(&rdma->qpair, cpl->cid);
@@ -147,7 +191,7 @@ static void on_response(struct weft_host_rdma *rdma, const struct weft_nvme_cpl 
 	else if (weft_list_linked(&rdma->links[weft_host_tracker_index(cpl->cid)]))
 		reject(rdma, "it answered a command that we have yet to send");
 	else
-		weft_host_complete(&rdma->qpair, tracker, weft_host_status_of(cpl->status), cpl->result);
+		complete(rdma, tracker, cpl);
 }
 
 static void on_completion(struct weft_host_rdma *rdma, const struct ibv_wc *wc)

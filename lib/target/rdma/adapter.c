@@ -166,32 +166,33 @@ static int learn_limits(struct weft_rdma_adapter *adapter, struct weft_error *er
 		return weft_fail(error, -EOPNOTSUPP,
 				 "RDMA device %s cannot scatter a message into two buffers",
 				 adapter->device.name);
-	adapter->use_srq = has_srq && !adapter->target->transport->opts.rdma.no_srq;
+	/* An iWARP message can leave gaps, in which a shared receive would still hold another host's data. */
+	adapter->use_srq = has_srq && !adapter->is_iwarp && !adapter->target->transport->opts.rdma.no_srq;
 	adapter->can_invalidate = attr->device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS;
-	/* Soft-iWARP, for one, ends the connection if a send is both inline and invalidating. */
-	adapter->may_inline = adapter->context->device->transport_type != IBV_TRANSPORT_IWARP;
-	/* It also hands an unsignalled write's pages to TCP, and completes what follows while TCP still needs
-	 * them. */
-	adapter->write_flags =
-		adapter->context->device->transport_type == IBV_TRANSPORT_IWARP ? IBV_SEND_SIGNALED : 0;
 	adapter->write_sges = WEFT_MIN(attr->max_sge, WEFT_RDMA_SGE_MAX);
 	adapter->read_sges = WEFT_MIN(WEFT_MAX(attr->max_sge_rd, 1), (int)adapter->write_sges);
 	return 0;
 }
 
+static int require_pools(const struct weft_rdma_device *device, const struct weft_poll_group *group,
+			 struct weft_error *error)
+{
+	if (weft_rdma_is_isolated(device))
+		return 0;
+	return weft_rdma_require_region(device, weft_bufpool_region(group->io_pool), error)
+		       ?: weft_rdma_require_region(device, weft_bufpool_region(group->admin_pool), error);
+}
+
 static int open_resources(struct weft_rdma_adapter *adapter, struct weft_error *error)
 {
 	struct weft_rdma_device *device = &adapter->device;
-	int status = weft_rdma_device_open(device, adapter->context, WEFT_RDMA_FOR_TARGET, error)
+	enum weft_rdma_exposure exposure = adapter->is_iwarp ? WEFT_RDMA_ISOLATED : WEFT_RDMA_REGIONS;
+	int status = weft_rdma_device_open(device, adapter->context, exposure, error)
 			     ?: learn_limits(adapter, error);
 
-	for (unsigned i = 0; i < weft_reactor_count() && status == 0; i++) {
-		const struct weft_poll_group *group = weft_poll_group_at(i);
-
-		status = weft_rdma_require_region(device, weft_bufpool_region(group->io_pool), error) ?:
-			 weft_rdma_require_region(device, weft_bufpool_region(group->admin_pool), error) ?:
-			 weft_rdma_channel_open(&adapter->channels[i], error);
-	}
+	for (unsigned i = 0; i < weft_reactor_count() && status == 0; i++)
+		status = require_pools(device, weft_poll_group_at(i), error)
+				 ?: weft_rdma_channel_open(&adapter->channels[i], error);
 	return status;
 }
 
@@ -220,7 +221,7 @@ static void start_serving(struct weft_rdma_adapter *adapter)
 		return;
 	}
 	adapter->state = WEFT_RDMA_READY;
-	if (!adapter->use_srq && !adapter->target->transport->opts.rdma.no_srq)
+	if (!adapter->use_srq && !adapter->is_iwarp && !adapter->target->transport->opts.rdma.no_srq)
 		weft_log(WEFT_LOG_NOTICE,
 			 "RDMA device %s has no shared receive queues, so each queue gets its own receives",
 			 adapter->device.name);
@@ -275,6 +276,7 @@ struct weft_rdma_adapter *weft_rdma_adapter_open(struct weft_rdma_target *target
 		return NULL;
 	adapter->target = target;
 	adapter->context = context;
+	adapter->is_iwarp = context->device->transport_type == IBV_TRANSPORT_IWARP;
 	adapter->holds = 1;
 	for (unsigned i = 0; i < weft_reactor_count(); i++) {
 		adapter->channels[i].adapter = adapter;

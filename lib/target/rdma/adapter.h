@@ -87,8 +87,8 @@ struct weft_rdma_adapter {
 	struct weft_rdma_device device;
 	struct weft_rdma_target *target;
 	struct ibv_context *context;
-	bool use_srq, can_invalidate, may_inline;
-	unsigned write_flags;
+	bool is_iwarp; /* so each connection is isolated: see target/rdma/staging.h */
+	bool use_srq, can_invalidate;
 	uint32_t write_sges, read_sges;
 
 	/* In admin context. */

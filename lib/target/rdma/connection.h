@@ -3,6 +3,7 @@
 
 #include "spec/rdma.h"
 #include "target/rdma/adapter.h"
+#include "target/rdma/staging.h"
 #include "target/subsystem/queues.h"
 
 enum {
@@ -25,6 +26,7 @@ struct weft_rdma_offer {
 	struct rdma_cm_id *id;
 	uint16_t entries;
 	uint8_t read_depth;
+	bool is_admin;
 };
 
 struct weft_rdma_connection {
@@ -39,7 +41,8 @@ struct weft_rdma_connection {
 	struct weft_task flush;
 	struct weft_rdma_receives *receives;                            /* the channel's, or `own_receives` */
 	struct weft_nvme_sgl (*descriptors)[WEFT_RDMA_DESCRIPTORS_MAX]; /* by request; touched only if used */
-	struct ibv_mr *requests_mr; /* for responses, if the device cannot send them inline */
+	struct ibv_mr *requests_mr;        /* for responses, if the device cannot send them inline */
+	struct weft_rdma_staging *staging; /* on iWARP */
 
 	/* Set-up and teardown. */
 	struct weft_rdma_offer offer;
@@ -72,6 +75,25 @@ static inline struct weft_rdma_request *weft_rdma_request_of(struct weft_request
 	return weft_container_of(request, struct weft_rdma_request, request);
 }
 
+static inline void weft_rdma_repost(struct weft_rdma_connection *connection,
+				    struct weft_rdma_receive *receive)
+{
+	weft_rdma_receives_put(connection->receives, receive);
+	weft_reactor_flush_later(connection->queue.reactor, &connection->flush);
+}
+
+static inline void weft_rdma_release_capsule(struct weft_request *request)
+{
+	struct weft_rdma_connection *connection = weft_rdma_connection_of(request->queue);
+	struct weft_rdma_request *rdma = weft_rdma_request_of(request);
+
+	if (!rdma->capsule)
+		return;
+	weft_rdma_repost(connection, rdma->capsule);
+	rdma->capsule = NULL;
+	connection->channel->capsules_held--;
+}
+
 /* ---- setup.c ---- */
 
 /* In admin context. Takes the ID over, unless it fails. */
@@ -102,13 +124,13 @@ void weft_rdma_detach(struct weft_rdma_connection *connection);
 void weft_rdma_drain_completions(struct weft_rdma_connection *connection);
 
 uint16_t weft_rdma_parse_sgl(struct weft_request *request, const struct weft_capsule *capsule);
-void weft_rdma_release_capsule(struct weft_request *request);
 
 /* ---- transfer.c ---- */
 
 void weft_rdma_fetch_data(struct weft_request *request);
 void weft_rdma_respond(struct weft_request *request);
 unsigned weft_rdma_owed(const struct weft_queue *queue);
-void weft_rdma_flush(struct weft_rdma_connection *connection);
+void weft_rdma_flush(struct weft_task *task);
+void weft_rdma_flush_staged(struct weft_task *task);
 void weft_rdma_sends_completed(struct weft_rdma_connection *connection, const struct ibv_wc *wc);
 void weft_rdma_release(struct weft_rdma_connection *connection, struct weft_rdma_request *request);

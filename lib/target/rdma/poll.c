@@ -48,31 +48,14 @@ uint16_t weft_rdma_parse_sgl(struct weft_request *request, const struct weft_cap
 	return WEFT_NVME_SUCCESS;
 }
 
-static void repost(struct weft_rdma_connection *connection, struct weft_rdma_receive *receive)
-{
-	weft_rdma_receives_put(connection->receives, receive);
-	weft_reactor_flush_later(connection->queue.reactor, &connection->flush);
-}
-
-void weft_rdma_release_capsule(struct weft_request *request)
-{
-	struct weft_rdma_connection *connection = weft_rdma_connection_of(request->queue);
-	struct weft_rdma_request *rdma = weft_rdma_request_of(request);
-
-	if (!rdma->capsule)
-		return;
-	repost(connection, rdma->capsule);
-	rdma->capsule = NULL;
-	connection->channel->capsules_held--;
-}
-
 /* A stuck disk must not drain the shared queue, so once half of it is held, data is copied out instead. */
 static struct weft_region *region_to_share(const struct weft_rdma_connection *connection)
 {
 	const struct weft_rdma_receives *receives = connection->receives;
 
-	return receives->srq && connection->channel->capsules_held > receives->count / 2 ? NULL
-											 : receives->region;
+	return receives->srq && connection->channel->capsules_held > receives->count / 2
+		       ? NULL
+		       : receives->memory.region;
 }
 
 static void start_with_data(struct weft_rdma_request *rdma, struct weft_rdma_receive *receive,
@@ -110,7 +93,7 @@ static bool start_command(struct weft_rdma_connection *connection, struct weft_r
 	if (bytes > sizeof(request->cmd)) {
 		start_with_data(rdma, receive, bytes - sizeof(request->cmd));
 	} else {
-		repost(connection, receive);
+		weft_rdma_repost(connection, receive);
 		weft_request_start(request, &no_data);
 	}
 	return true;

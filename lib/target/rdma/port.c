@@ -83,8 +83,8 @@ static void on_connect_request(struct rdma_port *port, const struct rdma_cm_even
 	else if (param->initiator_depth == 0)
 		turn_away(port, id, WEFT_RDMA_BAD_IRD, "it allows no RDMA READ");
 	else
-		take_or_keep_offer(port,
-				   (struct weft_rdma_offer){ id, (uint16_t)entries, param->initiator_depth });
+		take_or_keep_offer(port, (struct weft_rdma_offer){ id, (uint16_t)entries,
+								   param->initiator_depth, !request->qid });
 }
 
 static void go_down(struct rdma_port *port)

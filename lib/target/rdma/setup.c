@@ -60,8 +60,10 @@ int weft_rdma_admit(const struct weft_port *port, struct weft_rdma_adapter *adap
 	queue->listen_address = port->address;
 	weft_address_set(&queue->local_address, WEFT_TRTYPE_RDMA, rdma_get_local_addr(offer.id));
 	weft_address_set(&queue->peer_address, WEFT_TRTYPE_RDMA, rdma_get_peer_addr(offer.id));
-	queue->direct_ops = 1 << WEFT_BDEV_READ | 1 << WEFT_BDEV_WRITE;
-	queue->dma = &adapter->device.domain;
+	/* On iWARP the reactor copies the data, so to the rest of the target the queue is like one of TCP's.
+	 */
+	queue->direct_ops = 1 << WEFT_BDEV_READ | (adapter->is_iwarp ? 0 : 1 << WEFT_BDEV_WRITE);
+	queue->dma = adapter->is_iwarp ? NULL : &adapter->device.domain;
 	queue->entries_max = offer.entries;
 	/* A host reuses an entry as soon as it sees the response, which may be before we see it sent. */
 	queue->answered_max = offer.entries;
@@ -74,11 +76,16 @@ int weft_rdma_admit(const struct weft_port *port, struct weft_rdma_adapter *adap
 	return 0;
 }
 
+static const struct weft_rdma_device *device_of(const struct weft_rdma_connection *connection)
+{
+	return connection->staging ? &connection->staging->device : &connection->adapter->device;
+}
+
 static int create_queue_pair(struct weft_rdma_connection *connection, uint32_t send_depth,
 			     struct weft_error *error)
 {
 	const struct weft_rdma_adapter *adapter = connection->adapter;
-	const struct weft_rdma_device *device = &adapter->device;
+	const struct weft_rdma_device *device = device_of(connection);
 	const struct weft_queue *queue = &connection->queue;
 	struct rdma_cm_id *id = connection->offer.id;
 	const struct ibv_qp_init_attr wanted = {
@@ -104,7 +111,8 @@ static int create_queue_pair(struct weft_rdma_connection *connection, uint32_t s
 			return weft_rdma_fail(device, error, -errno, "make a queue pair");
 	}
 	connection->qp = id->qp;
-	if (!adapter->may_inline || attr.cap.max_inline_data < sizeof(struct weft_nvme_cpl)) {
+	/* Soft-iWARP, for one, ends the connection if a send is both inline and invalidating. */
+	if (adapter->is_iwarp || attr.cap.max_inline_data < sizeof(struct weft_nvme_cpl)) {
 		connection->requests_mr =
 			ibv_reg_mr(device->pd, queue->requests,
 				   weft_queue_request_capacity(queue) * sizeof(struct weft_rdma_request),
@@ -131,12 +139,20 @@ static int create_resources(struct weft_rdma_connection *connection, struct weft
 	/* Most commands take two work requests. Those that find the queue full wait. */
 	int send_depth = WEFT_MIN(WEFT_MIN(2 * entries + 2 * WEFT_RDMA_DESCRIPTORS_MAX, limits->max_qp_wr),
 				  limits->max_cqe / 4);
+	int numa_node = weft_reactor_get_info(channel->reactor).numa_node;
 
+	if (adapter->is_iwarp) {
+		uint32_t bytes = connection->offer.is_admin ? WEFT_RDMA_STAGING_ADMIN_BYTES
+							    : WEFT_RDMA_STAGING_IO_BYTES;
+
+		connection->staging = weft_rdma_staging_create(adapter->context, bytes, numa_node, error);
+		if (!connection->staging)
+			return error->code;
+	}
 	connection->receives = adapter->use_srq ? &channel->shared : &connection->own_receives;
 	if (!adapter->use_srq &&
-	    weft_rdma_receives_create(&connection->own_receives, &adapter->device,
-				      weft_rdma_capsule_shape(adapter, entries),
-				      weft_reactor_get_info(channel->reactor).numa_node, error))
+	    weft_rdma_receives_create(&connection->own_receives, device_of(connection),
+				      weft_rdma_capsule_shape(adapter, entries), numa_node, error))
 		return error->code;
 	/* A queue pair that fails completes all of its work requests, signalled or not. */
 	connection->reserved_completions = send_depth + (int)connection->own_receives.count;
@@ -172,14 +188,13 @@ static void set_ack_timeout(struct rdma_cm_id *id, uint32_t timeout_ms)
 				 strerror(errno));
 }
 
-/* By default, a host that finds the shared queue empty is told to wait 655 ms. iWARP never retries. */
+/* By default, a host that finds the shared queue empty is told to wait 655 ms. */
 static void shorten_retry_delay(const struct weft_rdma_connection *connection)
 {
 	const struct weft_rdma_adapter *adapter = connection->adapter;
 	struct ibv_qp_attr attr = { .min_rnr_timer = RNR_TIMER_640_US };
 
-	if (adapter->use_srq && adapter->context->device->transport_type != IBV_TRANSPORT_IWARP &&
-	    ibv_modify_qp(connection->qp, &attr, IBV_QP_MIN_RNR_TIMER))
+	if (adapter->use_srq && ibv_modify_qp(connection->qp, &attr, IBV_QP_MIN_RNR_TIMER))
 		weft_log_debug(WEFT_LOG_FLAG_RDMA, "%s cannot shorten its RNR timer", adapter->device.name);
 }
 
@@ -246,11 +261,6 @@ static void created(struct weft_job *job)
 	run_on_worker(connection, answer_on_worker, answered);
 }
 
-static void flush_task(struct weft_task *task)
-{
-	weft_rdma_flush(weft_container_of(task, struct weft_rdma_connection, flush));
-}
-
 void weft_rdma_adopt(struct weft_queue *queue)
 {
 	struct weft_rdma_connection *connection = weft_rdma_connection_of(queue);
@@ -258,7 +268,8 @@ void weft_rdma_adopt(struct weft_queue *queue)
 	connection->channel = &connection->adapter->channels[weft_reactor_index(queue->reactor)];
 	weft_list_init(&connection->fetches);
 	weft_list_init(&connection->responses);
-	weft_task_init(&connection->flush, flush_task);
+	weft_task_init(&connection->flush,
+		       connection->adapter->is_iwarp ? weft_rdma_flush_staged : weft_rdma_flush);
 	weft_queue_hold(queue); /* until the queue pair is destroyed */
 	run_on_worker(connection, create_on_worker, created);
 }

@@ -161,6 +161,7 @@ static void free_on_worker(struct weft_job *job)
 	if (connection->completions)
 		connection->completions->reserved -= connection->reserved_completions;
 	weft_rdma_receives_destroy(&connection->own_receives);
+	weft_rdma_staging_destroy(connection->staging);
 	weft_rdma_sends_fini(&connection->sends);
 	free((void *)connection->descriptors);
 }

@@ -103,8 +103,7 @@ static struct weft_port *tcp_listen(const struct weft_transport *transport,
 static int tcp_create(struct weft_transport *transport, struct weft_error *error)
 {
 	/* Not touched here, so that each reactor's pages come from its own NUMA node. */
-	transport->state =
-		weft_undumped_alloc(weft_reactor_count() * sizeof(struct weft_tcp_scratch));
+	transport->state = weft_undumped_alloc(weft_reactor_count() * sizeof(struct weft_tcp_scratch));
 	return transport->state ? 0 : weft_fail(error, -ENOMEM, "no memory for the TCP transport");
 }
 

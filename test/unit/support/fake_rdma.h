@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #include "weft/address.h"
 
@@ -149,3 +150,6 @@ extern struct fake_listener {
 
 /* The program's memory as a peer's READ or WRITE reaches it; NULL if the key does not allow that. */
 void *fake_peer_reach(struct fake_peer *peer, uint32_t key, uint64_t address, uint32_t length, bool writing);
+
+/* The same for a peer that has guessed every key: the `index`th range that it reaches, or an empty one. */
+struct iovec fake_peer_reachable(struct fake_peer *peer, unsigned index, bool writing);

@@ -94,3 +94,15 @@ void *fake_peer_reach(struct fake_peer *peer, uint32_t key, uint64_t address, ui
 	}
 	return NULL;
 }
+
+struct iovec fake_peer_reachable(struct fake_peer *peer, unsigned index, bool writing)
+{
+	FAKE_LOCKED;
+	unsigned access = writing ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_READ;
+
+	fake_for_each(mr, FAKE_MR, struct fake_mr) {
+		if (mr->mr.pd == peer->id->qp->qp.pd && (mr->access & access) && index-- == 0)
+			return (struct iovec){ mr->mr.addr, mr->mr.length };
+	}
+	return (struct iovec){ 0 };
+}

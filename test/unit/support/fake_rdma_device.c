@@ -266,6 +266,12 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 	return 0;
 }
 
+void fake_pd_check(const struct fake_pd *pd)
+{
+	FAKE_REQUIRE(!pd->is_open || pd->queue_pairs_ever <= 1 || pd->object.device->traits.serves_host,
+		     "a key that opens memory is valid on a second connection");
+}
+
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
 	FAKE_LOCKED;
@@ -283,6 +289,8 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int acce
 
 	mr->mr = (struct ibv_mr){ pd->context, pd, addr, length, .lkey = key, .rkey = key + 1 };
 	mr->access = access;
+	FAKE_OF(pd, pd)->is_open |= access & REMOTE_ACCESS;
+	fake_pd_check(FAKE_OF(pd, pd));
 	domain->users++;
 	return &mr->mr;
 }

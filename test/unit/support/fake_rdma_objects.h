@@ -63,6 +63,8 @@ struct fake_device {
 struct fake_pd {
 	struct fake_object object;
 	struct ibv_pd pd;
+	unsigned queue_pairs_ever;
+	bool is_open; /* it has had memory that peers can reach */
 };
 
 struct fake_mr {
@@ -189,6 +191,9 @@ struct fake_device *fake_device_of(struct ibv_context *context);
 void fake_device_release(struct fake_device *device);
 void fake_devices_free(void);
 void fake_qp_report(struct fake_qp *qp, enum ibv_event_type type);
+
+/* For a domain that has just got a queue pair or a registration. */
+void fake_pd_check(const struct fake_pd *pd);
 
 /* Checks the key, the range and the rights, and keeps the registration in use. */
 struct fake_piece fake_piece_of(const struct ibv_pd *pd, const struct ibv_sge *sge, unsigned access);

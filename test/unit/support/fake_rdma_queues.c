@@ -187,6 +187,8 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_
 	weft_list_init(&qp->sends);
 	init_receives(&qp->receives, attr->srq ? 0 : attr->cap.max_recv_wr, attr->cap.max_recv_sge);
 	count_users(qp, 1);
+	FAKE_OF(pd, pd)->queue_pairs_ever++;
+	fake_pd_check(FAKE_OF(pd, pd));
 	owner->qp = qp;
 	id->qp = &qp->qp;
 	return 0;

@@ -273,7 +273,7 @@ const struct weft_region *rig_shared_receives(void)
 {
 	return weft_list_first(&transport_state()->adapters, struct weft_rdma_adapter, link)
 		->channels[0]
-		.shared.region;
+		.shared.memory.region;
 }
 
 void rig_capture_log(void)
