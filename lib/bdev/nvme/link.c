@@ -114,7 +114,6 @@ static struct weft_host_opts host_opts(const struct weft_nvme_path *path)
 		.kato_ms = options->keep_alive_timeout_ms,
 		.header_digest = opts->header_digest,
 		.data_digest = opts->data_digest,
-		.rdma_srq_size = options->rdma_srq_size,
 		.allow_physical_dma = allow_physical_dma,
 		.dhchap = options->dhchap,
 		.cancel = &path->cancel,

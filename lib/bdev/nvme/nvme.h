@@ -62,7 +62,6 @@ struct weft_nvme_options {
 	uint32_t keep_alive_timeout_ms;
 	uint32_t tcp_connect_timeout_ms;
 	uint32_t io_queue_requests;
-	uint32_t rdma_srq_size;
 	int32_t retry_count; /* -1: no limit */
 	bool disable_auto_failback;
 	struct weft_nvme_recovery recovery;

@@ -638,7 +638,7 @@ static const struct weft_rpc_field bdev_nvme_set_options_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, disable_auto_failback, WEFT_RPC_BOOL) },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, multipath_opts, WEFT_RPC_OBJECT), .shape = &multipath_shape },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, tcp_connect_timeout_ms, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_srq_size, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, rdma_srq_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, arbitration_burst, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, low_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_options, medium_priority_weight, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
