@@ -67,6 +67,11 @@ bool weft_hkdf(enum weft_hash hash, struct weft_bytes key, struct weft_bytes inf
 	return done;
 }
 
+bool weft_fingerprint_take(struct weft_fingerprint *fingerprint, const struct weft_secret *secret)
+{
+	return weft_digest(WEFT_SHA256, (struct weft_bytes){ secret, sizeof(*secret) }, fingerprint->bytes);
+}
+
 bool weft_random_bytes(void *out, size_t length)
 {
 	return RAND_bytes(out, (int)length) == 1;

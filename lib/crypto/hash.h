@@ -23,6 +23,11 @@ static inline struct weft_bytes weft_bytes_of(const char *text)
 	return (struct weft_bytes){ text, strlen(text) };
 }
 
+/* Tells secrets apart without holding one. */
+struct weft_fingerprint {
+	uint8_t bytes[32];
+};
+
 /* 0 if there is no such hash. */
 size_t weft_hash_size(unsigned hash);
 
@@ -33,6 +38,7 @@ bool weft_hmac(enum weft_hash hash, struct weft_bytes key, const struct weft_byt
 bool weft_hkdf(enum weft_hash hash, struct weft_bytes key, struct weft_bytes info,
 	       uint8_t *out); /* no salt */
 
+bool weft_fingerprint_take(struct weft_fingerprint *fingerprint, const struct weft_secret *secret);
 bool weft_random_bytes(void *out, size_t length);
 
 /* Its time does not depend on the bytes. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "crypto/hash.h"
 #include "util/common.h"
 #include "util/index.h"
 
@@ -112,26 +113,103 @@ const struct weft_key *weft_keyring_next(const struct weft_key *previous)
 	return weft_list_item_after(previous ? &previous->link : &all, &all, offsetof(struct weft_key, link));
 }
 
-static enum weft_secret_kind kind_for(enum weft_secret_role role)
+const char *weft_key_slot_name(unsigned slot)
 {
-	return role == WEFT_PSK ? WEFT_SECRET_TLS : WEFT_SECRET_DHCHAP;
+	static const char *const previous[] = { "previous_psk", "previous_dhchap_key",
+						"previous_dhchap_ctrlr_key" };
+
+	return slot < WEFT_PREVIOUS ? weft_secret_role_name(slot) : previous[slot - WEFT_PREVIOUS];
 }
 
-int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_SECRET_ROLES],
-		   struct weft_error *error)
+static enum weft_secret_kind kind_for(unsigned slot)
+{
+	return slot % WEFT_SECRET_ROLES == WEFT_PSK ? WEFT_SECRET_TLS : WEFT_SECRET_DHCHAP;
+}
+
+bool weft_key_same(const struct weft_key *a, const struct weft_key *b)
+{
+	return a == b || (a->path && weft_same_secret(&a->secret, &b->secret, sizeof(a->secret)));
+}
+
+static int check_previous(const struct weft_keys *keys, struct weft_error *error)
+{
+	struct weft_key *const *current = keys->in_slot, *const *previous = keys->in_slot + WEFT_PREVIOUS;
+
+	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++) {
+		const char *name = weft_key_slot_name(WEFT_PREVIOUS + role);
+
+		if (previous[role] && previous[role]->path && previous[role]->secret.kind != kind_for(role))
+			return weft_fail(error, -EINVAL, "%s is a key of the other kind than a %s", name,
+					 weft_secret_role_name(role));
+		if (previous[role] && !current[role])
+			return weft_fail(error, -EINVAL, "%s needs a %s as well", name,
+					 weft_secret_role_name(role));
+	}
+	if (previous[WEFT_DHCHAP_CTRLR_KEY] &&
+	    (!previous[WEFT_DHCHAP_KEY] || weft_key_same(previous[WEFT_DHCHAP_KEY], current[WEFT_DHCHAP_KEY])))
+		return weft_fail(error, -EINVAL,
+				 "previous_dhchap_ctrlr_key needs a previous_dhchap_key that differs from "
+				 "dhchap_key, because only the host's key shows which controller key it "
+				 "expects: rotate the two together, and retire them together");
+	return 0;
+}
+
+static int check(const struct weft_keys *keys, struct weft_error *error)
 {
 	struct weft_secret kinds[WEFT_SECRET_ROLES] = { 0 };
 
-	*keys = (struct weft_keys){ 0 };
 	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++) {
-		if (!names[role])
-			continue;
-		keys->in_role[role] = look_up(names[role], weft_secret_role_name(role), error);
-		if (!keys->in_role[role])
-			return error->code;
-		kinds[role].kind = keys->in_role[role]->secret.kind ?: kind_for(role);
+		if (keys->in_slot[role])
+			kinds[role].kind = keys->in_slot[role]->secret.kind ?: kind_for(role);
 	}
-	return weft_secrets_check(kinds, error);
+	return weft_secrets_check(kinds, error) ?: check_previous(keys, error);
+}
+
+static int fill(struct weft_keys *keys, unsigned slot, const char *name, struct weft_error *error)
+{
+	keys->in_slot[slot] = look_up(name, weft_key_slot_name(slot), error);
+	return keys->in_slot[slot] ? 0 : error->code;
+}
+
+int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_KEY_SLOTS], struct weft_error *error)
+{
+	*keys = (struct weft_keys){ 0 };
+	for (unsigned slot = 0; slot < WEFT_KEY_SLOTS; slot++) {
+		if (names[slot] && fill(keys, slot, names[slot], error))
+			return error->code;
+	}
+	return check(keys, error);
+}
+
+/* Whoever names a key may mean to revoke all others, or to leave a rotation alone. Neither is a safe guess. */
+static int check_intent(const struct weft_keys *keys, const char *const names[WEFT_KEY_SLOTS],
+			struct weft_error *error)
+{
+	if (weft_is_zero(names, WEFT_KEY_SLOTS * sizeof(*names)))
+		return weft_fail(error, -EINVAL,
+				 "no key was named, and a key that is left out stays: to remove one, give an "
+				 "empty name for it, as in --dhchap-key ''");
+	for (unsigned slot = WEFT_PREVIOUS; slot < WEFT_KEY_SLOTS; slot++) {
+		if (keys->in_slot[slot] && !names[slot] && names[slot - WEFT_PREVIOUS])
+			return weft_fail(error, -EINVAL,
+					 "a rotation is under way, so give %s too: an empty name retires "
+					 "'%.200s', and that name keeps it valid",
+					 weft_key_slot_name(slot), keys->in_slot[slot]->name);
+	}
+	return 0;
+}
+
+int weft_keys_amend(struct weft_keys *keys, const char *const names[WEFT_KEY_SLOTS], struct weft_error *error)
+{
+	if (check_intent(keys, names, error))
+		return error->code;
+	for (unsigned slot = 0; slot < WEFT_KEY_SLOTS; slot++) {
+		if (names[slot] && !names[slot][0])
+			keys->in_slot[slot] = NULL;
+		else if (names[slot] && fill(keys, slot, names[slot], error))
+			return error->code;
+	}
+	return check(keys, error);
 }
 
 void weft_keys_assign(struct weft_keys *keys, const struct weft_keys *from)
@@ -139,29 +217,32 @@ void weft_keys_assign(struct weft_keys *keys, const struct weft_keys *from)
 	const struct weft_keys old = *keys;
 
 	*keys = from ? *from : (struct weft_keys){ 0 };
-	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++) {
-		if (keys->in_role[role])
-			keys->in_role[role]->users++;
+	for (unsigned slot = 0; slot < WEFT_KEY_SLOTS; slot++) {
+		if (keys->in_slot[slot])
+			keys->in_slot[slot]->users++;
 	}
-	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++) {
-		if (old.in_role[role]) {
-			old.in_role[role]
-				->users--; /* NOLINT(clang-analyzer-unix.Malloc): each role holds it */
-			free_if_unwanted(old.in_role[role]);
+	for (unsigned slot = 0; slot < WEFT_KEY_SLOTS; slot++) {
+		if (old.in_slot[slot]) {
+			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each slot holds it. */
+			old.in_slot[slot]->users--;
+			free_if_unwanted(old.in_slot[slot]);
 		}
 	}
 }
 
-const char *weft_keys_name(const struct weft_keys *keys, enum weft_secret_role role)
+const char *weft_keys_name(const struct weft_keys *keys, unsigned slot)
 {
-	return keys->in_role[role] ? keys->in_role[role]->name : NULL;
+	return keys->in_slot[slot] ? keys->in_slot[slot]->name : NULL;
 }
 
-int weft_keys_get_secret(const struct weft_keys *keys, enum weft_secret_role role, struct weft_secret *secret,
-			 struct weft_error *error)
+bool weft_keys_any(const struct weft_keys *keys)
 {
-	const struct weft_key *key = keys->in_role[role];
+	return keys && !weft_is_zero(keys, sizeof(*keys));
+}
 
+int weft_key_get_secret(const struct weft_key *key, enum weft_secret_role role, struct weft_secret *secret,
+			struct weft_error *error)
+{
 	*secret = (struct weft_secret){ 0 };
 	if (!key)
 		return 0;

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "weft/list.h"
 #include "weft/secret.h"
 
@@ -20,10 +22,18 @@ struct weft_key {
 	char name[];
 };
 
-/* A use of up to one key in each role. Zeroed, it has none. */
-struct weft_keys {
-	struct weft_key *in_role[WEFT_SECRET_ROLES];
+/* During a rotation a role has two keys. The older is at WEFT_PREVIOUS + role. */
+enum {
+	WEFT_PREVIOUS = WEFT_SECRET_ROLES,
+	WEFT_KEY_SLOTS = 2 * WEFT_SECRET_ROLES,
 };
+
+/* A use of up to one key in each slot. Zeroed, it has none. */
+struct weft_keys {
+	struct weft_key *in_slot[WEFT_KEY_SLOTS];
+};
+
+const char *weft_key_slot_name(unsigned slot); /* "psk" ... "previous_psk" ... */
 
 /* With no path, it is added as one that has been removed. */
 int weft_keyring_add(const char *name, const char *path, const struct weft_secret *secret,
@@ -37,17 +47,23 @@ struct weft_key *weft_keyring_find(const char *name);
 /* From NULL, in order of addition. */
 const struct weft_key *weft_keyring_next(const struct weft_key *previous);
 
-/* A name may be NULL. Checks that the keys suit their roles, and holds none of them. */
-int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_SECRET_ROLES],
-		   struct weft_error *error);
+/* A name may be NULL. Checks that the keys suit their slots and each other, and holds none of them. */
+int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_KEY_SLOTS], struct weft_error *error);
+
+/* The same for a change to `keys`, a copy: a NULL name leaves its slot alone, and an empty one clears it. */
+int weft_keys_amend(struct weft_keys *keys, const char *const names[WEFT_KEY_SLOTS], struct weft_error *error);
 
 /* Holds the keys of `from`, or none if that is NULL, and lets go of those that `keys` had. */
 void weft_keys_assign(struct weft_keys *keys, const struct weft_keys *from);
 
-/* NULL if no key has that role. */
-const char *weft_keys_name(const struct weft_keys *keys, enum weft_secret_role role);
+/* NULL if the slot is empty. */
+const char *weft_keys_name(const struct weft_keys *keys, unsigned slot);
 
-/* Zeroes `secret` if no key has that role. -ENOKEY if the key is removed, or has come back as the other kind.
- */
-int weft_keys_get_secret(const struct weft_keys *keys, enum weft_secret_role role, struct weft_secret *secret,
-			 struct weft_error *error);
+bool weft_keys_any(const struct weft_keys *keys); /* or NULL */
+
+/* Whether they are one key, or hold one secret. */
+bool weft_key_same(const struct weft_key *a, const struct weft_key *b);
+
+/* Zeroes `secret` if `key` is NULL. -ENOKEY if the key is removed, or has come back as the other kind. */
+int weft_key_get_secret(const struct weft_key *key, enum weft_secret_role role, struct weft_secret *secret,
+			struct weft_error *error);

@@ -71,8 +71,8 @@ int weft_host_authenticate(struct weft_host_qpair *qpair, struct weft_host_io *i
 	struct exchange exchange = { qpair, io };
 	struct weft_dhchap *chap = &exchange.chap;
 
-	chap->host_secret = secrets[WEFT_DHCHAP_KEY];
-	chap->ctrlr_secret = secrets[WEFT_DHCHAP_CTRLR_KEY];
+	chap->choices[0].host = secrets[WEFT_DHCHAP_KEY];
+	chap->choices[0].ctrlr = secrets[WEFT_DHCHAP_CTRLR_KEY];
 	chap->policy = ctrlr->opts.dhchap;
 	memcpy(chap->hostnqn, ctrlr->info.trid.hostnqn, sizeof(chap->hostnqn));
 	memcpy(chap->subnqn, ctrlr->info.trid.subnqn, sizeof(chap->subnqn));

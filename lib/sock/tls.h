@@ -7,13 +7,19 @@
 #include "crypto/psk.h"
 #include "sock/sock.h"
 
-/* Gives the key for an identity that a client offers, or the reason why there is none: -EAGAIN for not yet.
- */
-typedef int weft_tls_key_finder(const char *identity, struct weft_psk *psk, struct weft_error *error);
+/* The secrets that a client may have. */
+struct weft_tls_choices {
+	unsigned count;
+	struct weft_secret secrets[WEFT_PSK_CHOICES_MAX];
+};
+
+/* Adds to `choices`. If there is none, or one is missing, fails with the reason: -EAGAIN if it may yet come. */
+typedef int weft_tls_key_finder(const struct weft_psk_parties *parties, struct weft_tls_choices *choices,
+				struct weft_error *error);
 
 /* Each takes over a stream that is not started, even if it fails. NULL for lack of memory. */
 struct weft_sock *weft_tls_client(struct weft_sock *plain, const struct weft_psk *psk);
-struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *find_key);
+struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *find_keys);
 
 /*
  * Takes the handshake as far as it goes without waiting, which may be milliseconds of work. While the stream
@@ -22,5 +28,5 @@ struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *
  */
 int weft_tls_handshake(struct weft_sock *sock, struct weft_error *error);
 
-/* The key that the peer has proved to have. */
-const struct weft_psk *weft_tls_get_psk(struct weft_sock *sock);
+/* Of a server whose handshake is done. */
+const struct weft_psk_proof *weft_tls_get_proof(struct weft_sock *sock);

@@ -55,16 +55,16 @@ static int accept_key(SSL *ssl, const uint8_t *identity, size_t length, SSL_SESS
 	return !is_chosen || *session;
 }
 
-/* Takes a vector with a 16-bit length off the front of `from`. */
-static bool take_vector(struct weft_bytes *from, size_t trailer, struct weft_bytes *vector)
+/* Takes a vector, whose length has `width` bytes, off the front of `from`. */
+static bool take_vector(struct weft_bytes *from, size_t width, size_t trailer, struct weft_bytes *vector)
 {
 	const uint8_t *at = from->data;
 
-	if (from->length < 2)
+	if (from->length < width)
 		return false;
-	*vector = (struct weft_bytes){ at + 2, (size_t)at[0] << 8 | at[1] };
+	*vector = (struct weft_bytes){ at + width, width == 1 ? at[0] : (size_t)at[0] << 8 | at[1] };
 
-	size_t taken = 2 + vector->length + trailer;
+	size_t taken = width + vector->length + trailer;
 
 	if (taken > from->length)
 		return false;
@@ -72,25 +72,95 @@ static bool take_vector(struct weft_bytes *from, size_t trailer, struct weft_byt
 	return true;
 }
 
-static bool choose_identity(struct weft_tls *tls, struct weft_bytes extension, struct weft_error *refusal)
+/* One of the keys that a client offers. */
+struct offer {
+	char identity[WEFT_PSK_IDENTITY_MAX + 1];
+	struct weft_bytes binder;
+	struct weft_bytes hello; /* the part that the binder covers */
+};
+
+/* -EBADMSG if only the identity is right. This merely chooses: OpenSSL then checks the binder itself. */
+static int match(struct weft_tls *tls, const struct weft_tls_choices *choices, const struct offer *offer)
 {
-	char text[WEFT_PSK_IDENTITY_MAX + 1];
-	struct weft_bytes list, identity;
+	const struct weft_psk_parties *parties = &tls->proof.parties;
+	int status = -EKEYREJECTED;
+
+	for (const struct weft_secret *secret = choices->secrets; secret < choices->secrets + choices->count;
+	     secret++) {
+		for (enum weft_psk_form form = 0; form < WEFT_PSK_FORMS; form++) {
+			if (!weft_psk_derive(&tls->psk, secret, parties->hostnqn, parties->subnqn, form) ||
+			    strlen(tls->psk.identity) != strlen(offer->identity) ||
+			    !weft_same_secret(tls->psk.identity, offer->identity, strlen(offer->identity)))
+				continue;
+			if (weft_psk_made_binder(&tls->psk, offer->hello, offer->binder) &&
+			    weft_fingerprint_take(&tls->proof.fingerprint, secret))
+				return 0;
+			status = -EBADMSG;
+		}
+	}
+	explicit_bzero(&tls->psk, sizeof(tls->psk));
+	return status;
+}
+
+static int consider(struct weft_tls *tls, const struct offer *offer, struct weft_error *refusal)
+{
+	struct weft_psk_parties *parties = &tls->proof.parties;
+	struct weft_tls_choices choices = { 0 };
+	struct weft_error cause;
+
+	if (!weft_psk_parse_identity(parties, offer->identity))
+		return weft_fail(refusal, -EINVAL, "its identity is not in NVMe's form: '%.80s'",
+				 offer->identity);
+
+	int lack = tls->find_keys(parties, &choices, &cause), status = match(tls, &choices, offer);
+
+	explicit_bzero(&choices, sizeof(choices));
+	return status ? weft_fail(refusal, lack ?: status, "as host %s of %s: %s", parties->hostnqn,
+				  parties->subnqn, lack ? cause.text : "its key is not the same as ours")
+		      : 0;
+}
+
+static bool choose_key(struct weft_tls *tls, struct weft_bytes extension, struct weft_error *refusal)
+{
+	struct offer offer = { .hello = tls->hello };
+	struct weft_bytes identities, identity, binders;
 
 	weft_fail(refusal, -EKEYREJECTED, "it offers no pre-shared key of NVMe's");
-	if (!take_vector(&extension, 0, &list))
+	if (!take_vector(&extension, 2, 0, &identities) || extension.length > offer.hello.length)
 		return false;
-	for (int i = 0; i < IDENTITIES_MAX && take_vector(&list, TICKET_AGE_SIZE, &identity); i++) {
-		if (identity.length >= sizeof(text) || memchr(identity.data, 0, identity.length))
+	offer.hello.length -= extension.length; /* the binders end the message */
+	if (!take_vector(&extension, 2, 0, &binders))
+		return false;
+	for (int i = 0; i < IDENTITIES_MAX && take_vector(&identities, 2, TICKET_AGE_SIZE, &identity) &&
+			take_vector(&binders, 1, 0, &offer.binder);
+	     i++) {
+		if (identity.length >= sizeof(offer.identity) || memchr(identity.data, 0, identity.length))
 			continue;
-		*(char *)mempcpy(text, identity.data, identity.length) = '\0';
+		*(char *)mempcpy(offer.identity, identity.data, identity.length) = '\0';
 
-		int status = tls->find_key(text, &tls->psk, refusal);
+		int status = consider(tls, &offer, refusal);
 
 		if (status == 0 || status == -EAGAIN)
 			return status == 0;
 	}
 	return false;
+}
+
+static void note_message(int is_ours, int version, int type, const void *message, size_t length, SSL *ssl,
+			 void *arg)
+{
+	struct weft_tls *tls = SSL_get_app_data(ssl);
+
+	if (!is_ours && type == SSL3_RT_HANDSHAKE)
+		tls->hello = (struct weft_bytes){ message, length };
+}
+
+/* Linux may give up on a controller for good when its identity is said to be unknown. */
+static int alert_for(int status)
+{
+	return status == -EAGAIN    ? SSL_AD_INTERNAL_ERROR
+	       : status == -EBADMSG ? SSL_AD_DECRYPT_ERROR
+				    : SSL_AD_UNKNOWN_PSK_IDENTITY;
 }
 
 /* OpenSSL picks the cipher suite before it asks for the key, and then passes over a key for another hash. */
@@ -101,11 +171,14 @@ static int on_client_hello(SSL *ssl, int *alert, void *arg)
 	struct weft_error refusal;
 	size_t length = 0;
 
+	/* It is the second, after a HelloRetryRequest. */
+	if (tls->psk.identity[0])
+		return SSL_CLIENT_HELLO_SUCCESS;
+	SSL_set_msg_callback(ssl, NULL);
 	SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_psk, &extension, &length);
-	if (!choose_identity(tls, (struct weft_bytes){ extension, length }, &refusal)) {
+	if (!choose_key(tls, (struct weft_bytes){ extension, length }, &refusal)) {
 		*tls->refusal = refusal;
-		/* Linux may give up on a controller for good when its identity is said to be unknown. */
-		*alert = refusal.code == -EAGAIN ? SSL_AD_INTERNAL_ERROR : SSL_AD_UNKNOWN_PSK_IDENTITY;
+		*alert = alert_for(refusal.code);
 		return SSL_CLIENT_HELLO_ERROR;
 	}
 	return SSL_set_ciphersuites(ssl, suites[tls->psk.hash].name) ? SSL_CLIENT_HELLO_SUCCESS
@@ -161,13 +234,14 @@ struct weft_sock *weft_tls_client(struct weft_sock *plain, const struct weft_psk
 	return NULL;
 }
 
-struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *find_key)
+struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *find_keys)
 {
 	struct weft_tls *tls = weft_tls_create(plain, shared_context());
 
 	if (!tls)
 		return NULL;
-	tls->find_key = find_key;
+	tls->find_keys = find_keys;
+	SSL_set_msg_callback(tls->ssl, note_message);
 	SSL_set_accept_state(tls->ssl);
 	return &tls->sock;
 }
@@ -199,7 +273,7 @@ static int explain(const struct weft_tls *tls, struct weft_error *error)
 		return weft_fail(error, tls->failure, "%s", strerror(-tls->failure));
 	if (tls->ended)
 		return weft_fail(error, -ECONNRESET, "it closed the connection");
-	if (tls->find_key && tls->psk.identity[0])
+	if (tls->find_keys && tls->psk.identity[0])
 		return weft_fail(error, -EKEYREJECTED, "as '%s': %s", tls->psk.identity, name_fault(code));
 	return weft_fail(error, -EKEYREJECTED, "%s", name_fault(code));
 }
@@ -225,7 +299,7 @@ int weft_tls_handshake(struct weft_sock *sock, struct weft_error *error)
 	return done ? 0 : WEFT_WATCH_READ;
 }
 
-const struct weft_psk *weft_tls_get_psk(struct weft_sock *sock)
+const struct weft_psk_proof *weft_tls_get_proof(struct weft_sock *sock)
 {
-	return &weft_tls_of(sock)->psk;
+	return &weft_tls_of(sock)->proof;
 }

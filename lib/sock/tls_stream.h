@@ -30,7 +30,9 @@ struct weft_tls {
 	uint32_t output_begin, output_end;
 
 	struct weft_psk psk;
-	weft_tls_key_finder *find_key;
+	struct weft_psk_proof proof;
+	weft_tls_key_finder *find_keys;
+	struct weft_bytes hello; /* the last handshake message, in OpenSSL's buffer */
 	struct weft_error *refusal; /* during a step of the handshake */
 };
 

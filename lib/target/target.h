@@ -262,8 +262,12 @@ int weft_subsystem_add_host(struct weft_subsystem *subsystem, const char *hostnq
 
 struct weft_keys;
 
-/* NULL if the host is not on the list. A change (see crypto/keyring.h) holds from its next handshake on. */
-struct weft_keys *weft_subsystem_host_keys(const struct weft_subsystem *subsystem, const char *hostnqn);
+/* NULL if the host is not on the list. */
+const struct weft_keys *weft_subsystem_host_keys(const struct weft_subsystem *subsystem, const char *hostnqn);
+
+/* The host is on the list. Its queues stay, and the change holds from its next handshake on. */
+void weft_subsystem_set_host_keys(struct weft_subsystem *subsystem, const char *hostnqn,
+				  const struct weft_keys *keys);
 
 /* -ENOENT if it is not on the list. */
 int weft_subsystem_remove_host(struct weft_subsystem *subsystem, const char *hostnqn, uint64_t timeout_ms,
@@ -327,6 +331,7 @@ struct weft_auth_info {
 	bool awaited;        /* nothing else is served yet */
 	enum weft_hash hash; /* of the last DH-HMAC-CHAP that succeeded; WEFT_HASH_NONE if none has */
 	enum weft_dh_group group;
+	char *key_names[WEFT_SECRET_ROLES]; /* that it used, or NULL; all NULL once it is closing */
 };
 
 struct weft_queue_info {

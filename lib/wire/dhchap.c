@@ -177,7 +177,7 @@ static bool augment(const struct weft_dhchap *chap, struct weft_dhchap_challenge
 bool weft_dhchap_respond(struct weft_dhchap *chap, enum weft_dhchap_party prover, uint8_t *response)
 {
 	bool by_host = prover == WEFT_DHCHAP_HOST;
-	struct weft_secret secret = by_host ? chap->host_secret : chap->ctrlr_secret;
+	struct weft_secret secret = by_host ? chap->choices[chap->chosen].host : chap->choices[chap->chosen].ctrlr;
 	struct weft_dhchap_challenge challenge = by_host ? chap->to_host : chap->to_ctrlr;
 	const char *own_nqn = by_host ? chap->hostnqn : chap->subnqn;
 	const uint8_t no_concatenation = 0;
@@ -210,9 +210,13 @@ bool weft_dhchap_verify(struct weft_dhchap *chap, enum weft_dhchap_party prover,
 {
 	uint8_t expected[WEFT_HASH_MAX];
 
-	return weft_dhchap_respond(chap, prover, expected) &&
-	       weft_dhchap_require(chap, weft_same_secret(expected, response, weft_hash_size(chap->hash)),
-				   WEFT_AUTH_FAILED,
+	for (unsigned i = 0; i < chap->choice_count && !chap->has_proof; i++) {
+		chap->chosen = i;
+		if (!weft_dhchap_respond(chap, prover, expected))
+			return false;
+		chap->has_proof = weft_same_secret(expected, response, weft_hash_size(chap->hash));
+	}
+	return weft_dhchap_require(chap, chap->has_proof, WEFT_AUTH_FAILED,
 				   prover == WEFT_DHCHAP_HOST
 					   ? "its response does not match the dhchap_key"
 					   : "its response does not match the dhchap_ctrlr_key");

@@ -55,7 +55,7 @@ void weft_dhchap_on_negotiate(struct weft_dhchap *chap, struct weft_dhchap_input
 	uint8_t dh_value[WEFT_DH_VALUE_MAX];
 	struct weft_auth_offer offer;
 
-	if (!weft_dhchap_require(chap, chap->host_secret.kind, WEFT_AUTH_FAILED,
+	if (!weft_dhchap_require(chap, chap->choice_count, WEFT_AUTH_FAILED,
 				 "there is no dhchap_key for it here") ||
 	    !find_offer(chap, input, &offer) || !choose_hash(chap, &offer) || !choose_group(chap, &offer) ||
 	    !weft_dhchap_draw_challenge(chap, &chap->to_host) || !weft_dhchap_draw_dh(chap, dh_value))
@@ -88,6 +88,7 @@ static bool read_reply(struct weft_dhchap *chap, struct weft_dhchap_input *input
 	    !weft_dhchap_read(chap, input, chap->to_ctrlr.value, size))
 		return false;
 	chap->to_ctrlr.sequence = reply->sequence;
+	chap->is_two_way = reply->has_challenge;
 	return !reply->has_challenge ||
 	       weft_dhchap_require(
 		       chap, reply->sequence && memcmp(chap->to_ctrlr.value, chap->to_host.value, size) != 0,

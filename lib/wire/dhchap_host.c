@@ -1,11 +1,6 @@
 /* The host's side of a transaction. It is two-way if there is a secret for the controller. */
 #include "wire/dhchap_steps.h"
 
-static bool is_two_way(const struct weft_dhchap *chap)
-{
-	return chap->ctrlr_secret.kind != WEFT_SECRET_NONE;
-}
-
 void weft_dhchap_begin_as_host(struct weft_dhchap *chap, uint16_t transaction)
 {
 	const struct weft_auth_negotiate negotiate = {
@@ -23,6 +18,8 @@ void weft_dhchap_begin_as_host(struct weft_dhchap *chap, uint16_t transaction)
 			offer.groups[offer.group_count++] = (uint8_t)group;
 	}
 	chap->is_host = true;
+	chap->is_two_way = chap->choices[0].ctrlr.kind != WEFT_SECRET_NONE;
+	chap->choice_count = 1;
 	chap->transaction = transaction;
 	weft_dhchap_write(chap, &negotiate, sizeof(negotiate));
 	weft_dhchap_write(chap, &offer, sizeof(offer));
@@ -55,13 +52,13 @@ void weft_dhchap_on_challenge(struct weft_dhchap *chap, struct weft_dhchap_input
 	if (!read_challenge(chap, input, &challenge) || !weft_dhchap_draw_dh(chap, dh_value) ||
 	    !weft_dhchap_agree(chap, input, challenge.dh_size) ||
 	    !weft_dhchap_respond(chap, WEFT_DHCHAP_HOST, response) ||
-	    (is_two_way(chap) && !weft_dhchap_draw_challenge(chap, &chap->to_ctrlr)))
+	    (chap->is_two_way && !weft_dhchap_draw_challenge(chap, &chap->to_ctrlr)))
 		return;
 
 	const struct weft_auth_reply reply = {
 		.header = { WEFT_AUTH_REPLY, .transaction = chap->transaction },
 		.hash_size = challenge.hash_size,
-		.has_challenge = is_two_way(chap),
+		.has_challenge = chap->is_two_way,
 		.dh_size = challenge.dh_size,
 		.sequence = chap->to_ctrlr.sequence,
 	};
@@ -92,9 +89,9 @@ void weft_dhchap_on_success1(struct weft_dhchap *chap, struct weft_dhchap_input 
 	struct weft_auth_success success1;
 
 	if (!weft_dhchap_read(chap, input, &success1, sizeof(success1)) ||
-	    (is_two_way(chap) && !verify_ctrlr(chap, input, &success1)))
+	    (chap->is_two_way && !verify_ctrlr(chap, input, &success1)))
 		return;
-	if (is_two_way(chap))
+	if (chap->is_two_way)
 		weft_dhchap_write(chap, &success2, sizeof(success2));
 	chap->state = WEFT_DHCHAP_SUCCEEDED;
 }

@@ -5,8 +5,10 @@ import hmac
 import os
 import struct
 
+from connection import Address
+from host import Controller, Host
 from keys import HASHES, parse
-from nvme import Admin, Command
+from nvme import MUST_AUTHENTICATE, Admin, Command, Status
 from queue_pair import QueuePair
 
 PROTOCOL = 0xE9010100
@@ -72,3 +74,22 @@ class Transaction:
         if self._expected:
             self._queue.run(send_command(struct.pack("<BB2xH10x", 1, 4, TRANSACTION)))
         return True
+
+
+def connect(host: Host, address: Address, subnqn: str) -> Controller:
+    """A controller that is waiting for the host to authenticate."""
+    queue = host.open(address)
+    completion = queue.connect(host.connect_command(subnqn))
+    assert completion.status == Status.SUCCESS and completion.result & MUST_AUTHENTICATE
+    return Controller(host, address, subnqn, queue, completion.result & 0xFFFF)
+
+
+def attach(
+    host: Host, address: Address, subnqn: str, key: str, ctrlr_key: str | None = None
+) -> Controller | None:
+    """None if the key is refused."""
+    controller = connect(host, address, subnqn)
+    if not Transaction(controller.admin, host.nqn, subnqn, key, ctrlr_key).finish():
+        return None
+    controller.enable()
+    return controller

@@ -45,19 +45,29 @@ def add_key(target: Target, name: str, key: str) -> str:
     return name
 
 
-def _expand(hash_name: str, key: bytes, label: str, context: str) -> bytes:
-    size = hashlib.new(hash_name).digest_size
+def expand_label(hash_name: str, secret: bytes, label: str, context: str, size: int) -> bytes:
     fields = (f"tls13 {label}".encode(), context.encode())
     info = struct.pack(">H", size) + b"".join(bytes([len(field)]) + field for field in fields)
-    return hmac.digest(hmac.digest(bytes(size), key, hash_name), info + b"\1", hash_name)
+    return hmac.digest(secret, info + b"\1", hash_name)[:size]
+
+
+def _expand(hash_name: str, key: bytes, label: str, context: str) -> bytes:
+    size = hashlib.new(hash_name).digest_size
+    return expand_label(hash_name, hmac.digest(bytes(size), key, hash_name), label, context, size)
+
+
+def retained_psk(key: str, hostnqn: str) -> bytes:
+    hash_name, secret = parse(key)
+    assert hash_name
+    return _expand(hash_name, secret, "HostNQN", hostnqn)
 
 
 def tls_psk(key: str, hostnqn: str, subnqn: str, version: int) -> tuple[str, bytes]:
     """The identity, and the key that goes with it."""
-    hash_name, secret = parse(key)
+    hash_name, _ = parse(key)
     assert hash_name
     suite = "01" if hash_name == "sha256" else "02"
-    retained = _expand(hash_name, secret, "HostNQN", hostnqn)
+    retained = retained_psk(key, hostnqn)
     identity = context = f"NVMe{version}R{suite} {hostnqn} {subnqn}"
     if version:
         mac = hmac.digest(retained, f"{hostnqn} {subnqn} NVMe-over-Fabrics".encode(), hash_name)

@@ -6,10 +6,9 @@ import pytest
 
 import chap
 import nvme
-from host import Controller
 from jsonrpc import RpcError
 from keys import add_key, dhchap_key, tls_key, write_key
-from nvme import DNR, MUST_AUTHENTICATE, Property, Status
+from nvme import DNR, Property, Status
 from target import NQN
 from tools import run, trid
 
@@ -29,11 +28,8 @@ def guard(target):
     return target
 
 
-def connect(target, **fields):
-    queue = target.host.open(target.address)
-    completion = queue.connect(target.host.connect_command(NQN, **fields))
-    assert completion.status == Status.SUCCESS and completion.result & MUST_AUTHENTICATE
-    return Controller(target.host, target.address, NQN, queue, completion.result & 0xFFFF)
+def connect(target):
+    return chap.connect(target.host, target.address, NQN)
 
 
 def begin(target, queue, key=KEY, ctrlr_key=None):
@@ -133,7 +129,7 @@ def test_keys_are_rotated_under_a_live_connection(target):
     assert begin(target, connect(target).admin, WRONG_KEY).finish()
     target.rpc("keyring_file_remove_key", name="new")
     target.crash_and_reload()
-    assert chap.exchange(connect(target).admin, chap.negotiation())[:2] == chap.FAILURE
+    assert connect(target).admin.status(chap.send_command(chap.negotiation())) == Status.INTERNAL_ERROR
     assert [key["removed"] for key in target.rpc("keyring_get_keys")] == [False, False, True]
     require_no_secret(
         target.daemon.rpc_py(stdin="save_config\nkeyring_get_keys\nnvmf_get_subsystems\n").stdout

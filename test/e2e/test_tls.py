@@ -1,8 +1,6 @@
 """TLS, against OpenSSL's own client and against weft's initiator."""
 
-import socket
-import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import pytest
 
@@ -10,17 +8,16 @@ from connection import Closed
 from host import Controller
 from jsonrpc import RpcError
 from keys import add_key, tls_key, tls_psk, write_key
-from nvme import Status
+from nvme import DISCOVERY_NQN, Status
 from saved_state import crash, waiting
 from target import KIB, NQN, OTHER_NQN
 from tools import run, trid
 from waiting import wait_for_value
 from workload import Workload
 
-pytest_plugins = ["scenario"]
+pytest_plugins = ["scenario", "tunnels"]
 
 KEY = tls_key(1)
-SUITES = {"01": "TLS_AES_128_GCM_SHA256", "02": "TLS_AES_256_GCM_SHA384"}
 
 
 def secure(target, key=KEY):
@@ -30,44 +27,6 @@ def secure(target, key=KEY):
     target.rpc("nvmf_subsystem_add_host", nqn=NQN, host=target.host.nqn, psk=add_key(target, "psk", key))
     target.add_listener(NQN, address, secure_channel=True)
     return address
-
-
-def session_file(path, psk):
-    """`-psk` knows only SHA-256, so the key goes in as a saved session."""
-    body = (
-        b"\2\1\1"
-        + b"\2\2\3\4"
-        + b"\4\2\x13"
-        + (b"\1" if len(psk) == 32 else b"\2")
-        + b"\4\0\4"
-        + bytes([len(psk)])
-        + psk
-    )
-    der = b"\x30" + bytes([len(body)]) + body
-    subprocess.run(["openssl", "sess_id", "-inform", "DER", "-out", path], input=der, check=True)
-    return path
-
-
-@pytest.fixture
-def tunnel(tmp_path):
-    """Makes a host's connection whose bytes pass through `openssl s_client`."""
-    with ExitStack() as undo:
-
-        def make(host, address, identity, psk, stderr=subprocess.DEVNULL):
-            with socket.create_server(("127.0.0.1", 0)) as entrance:
-                queue = host.dial(entrance.getsockname())
-                inner, _ = entrance.accept()
-            command = ["openssl", "s_client", "-quiet", "-no_ign_eof", "-nocommands", "-tls1_3"]
-            command += ["-connect", f"{address[0]}:{address[1]}", "-ciphersuites", SUITES[identity[6:8]]]
-            command += ["-psk_identity", identity, "-psk_session", session_file(tmp_path / psk.hex(), psk)]
-            with inner:
-                client = subprocess.Popen(command, stdin=inner, stdout=inner, stderr=stderr)
-            undo.callback(client.wait)
-            undo.callback(client.kill)
-            queue.initialize()
-            return queue
-
-        yield make
 
 
 @pytest.mark.parametrize(("version", "hash_id"), [(0, 1), (0, 2), (1, 1), (1, 2)])
@@ -127,7 +86,7 @@ def test_only_the_right_key_gets_in_and_only_as_its_own_host(watched_target, tun
     assert KEY.split(":")[2] not in target.daemon.log and not target.controller_ids()
 
 
-def test_a_secure_port_is_so_for_all_and_says_so(target):
+def test_a_secure_port_is_so_for_all_and_says_so(target, attach_securely):
     address = secure(target)
     target.add_subsystem(OTHER_NQN)
     with pytest.raises(RpcError, match="allow_any_host"):
@@ -137,7 +96,8 @@ def test_a_secure_port_is_so_for_all_and_says_so(target):
     with pytest.raises(RpcError, match="allow_any_host"):
         target.rpc("nvmf_subsystem_allow_any_host", nqn=NQN, allow_any_host=True)
     target.crash_and_reload()
-    assert [(entry.treq, entry.tsas[0]) for entry in target.attach_discovery().discover()] == [(2, 0), (1, 2)]
+    entries = attach_securely(target.host, address, DISCOVERY_NQN, KEY).discover()
+    assert [(entry.treq, entry.tsas[0]) for entry in entries] == [(1, 2)]
     target.host.dial(address).send(b"\x16\3\1")  # and the daemon stops with that handshake unfinished
 
 

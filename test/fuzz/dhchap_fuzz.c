@@ -38,11 +38,12 @@ void fuzz_one(struct input *input)
 	uint8_t hash = take_u8(input) % 4;
 	bool is_intact = true;
 
-	ctrlr.host_secret = secret(1, hash);
-	ctrlr.ctrlr_secret = secret(2 + ctrlr_is_wrong, hash);
-	host.host_secret = secret(1 - host_is_wrong, hash);
+	ctrlr.choices[0] = (struct weft_dhchap_secrets){ secret(4, hash), secret(5, hash) };
+	ctrlr.choices[1] = (struct weft_dhchap_secrets){ secret(1, hash), secret(2 + ctrlr_is_wrong, hash) };
+	ctrlr.choice_count = 2;
+	host.choices[0].host = secret(1 - host_is_wrong, hash);
 	if (is_two_way)
-		host.ctrlr_secret = secret(2, hash);
+		host.choices[0].ctrlr = secret(2, hash);
 	host.policy.hashes = take_u8(input) % 8;
 	/* The others are too slow. */
 	ctrlr.policy.groups = host.policy.groups = 1 << (take_rarely(input) ? WEFT_FFDHE2048 : WEFT_DH_NULL);

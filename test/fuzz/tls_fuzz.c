@@ -55,14 +55,13 @@ static void close_end(struct weft_sock *sock)
 {
 }
 
-static int find_key(const char *identity, struct weft_psk *psk, struct weft_error *error)
+/* As in a rotation, it has another key too. */
+static int find_keys(const struct weft_psk_parties *parties, struct weft_tls_choices *found,
+		     struct weft_error *error)
 {
-	struct weft_psk_parties parties;
-
-	if (weft_psk_parse_identity(&parties, identity) &&
-	    weft_psk_derive_for(psk, &servers_secret, parties.hostnqn, parties.subnqn, identity))
-		return 0;
-	return weft_fail(error, -ENOKEY, "there is no such key");
+	*found = (struct weft_tls_choices){ 2, { servers_secret, servers_secret } };
+	found->secrets[0].bytes[1] = 1;
+	return 0;
 }
 
 static struct weft_sock *open_end(unsigned index)
@@ -124,7 +123,7 @@ void fuzz_one(struct input *input)
 	REQUIRE(weft_psk_derive(&psk, &secret, HOST, SUBSYSTEM, take_u8(input) % WEFT_PSK_FORMS), "no key");
 
 	struct weft_sock *socks[] = { weft_tls_client(open_end(0), &psk),
-				      weft_tls_server(open_end(1), find_key) };
+				      weft_tls_server(open_end(1), find_keys) };
 
 	if (shake_hands(socks)) {
 		REQUIRE(has_key, "a client without the key was accepted");

@@ -58,7 +58,7 @@ static bool has_failed(int status)
 static int restore_host(struct weft_subsystem *real, const struct sim_host *host, struct weft_error *error)
 {
 	const struct weft_ana_change up = { WEFT_NVME_ANA_OPTIMIZED };
-	const char *names[WEFT_SECRET_ROLES];
+	const char *names[WEFT_KEY_SLOTS] = { 0 };
 	struct weft_keys keys;
 
 	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++)
@@ -66,7 +66,7 @@ static int restore_host(struct weft_subsystem *real, const struct sim_host *host
 	if (weft_keys_find(&keys, names, error) ||
 	    has_failed(weft_subsystem_add_host(real, host->trid.hostnqn, error)))
 		return error->code;
-	weft_keys_assign(weft_subsystem_host_keys(real, host->trid.hostnqn), &keys);
+	weft_subsystem_set_host_keys(real, host->trid.hostnqn, &keys);
 	if (has_failed(weft_subsystem_add_listener(real, &host->trid.address, error)))
 		return error->code;
 	return host->subsystem->has_ana

@@ -11,7 +11,7 @@
 static void check(const char *key, enum weft_psk_form form, const char *identity)
 {
 	struct weft_psk_parties parties;
-	struct weft_psk psk, found;
+	struct weft_psk psk;
 	struct weft_secret secret;
 	struct weft_error error;
 
@@ -21,9 +21,6 @@ static void check(const char *key, enum weft_psk_form form, const char *identity
 	UNIT_REQUIRE(weft_psk_parse_identity(&parties, identity));
 	CU_ASSERT_STRING_EQUAL(parties.hostnqn, HOST);
 	CU_ASSERT_STRING_EQUAL(parties.subnqn, SUBSYSTEM);
-	CU_ASSERT(weft_psk_derive_for(&found, &secret, HOST, SUBSYSTEM, identity));
-	CU_ASSERT_EQUAL(memcmp(found.key, psk.key, sizeof(psk.key)), 0);
-	CU_ASSERT_FALSE(weft_psk_derive_for(&found, &secret, HOST "2", SUBSYSTEM, identity));
 }
 
 static void identities_are_libnvmes(void)

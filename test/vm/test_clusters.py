@@ -10,7 +10,7 @@ import pytest
 from guest import KIB, attribute, fio_verify, read_direct, run
 from guest_target import LOOPBACK
 from initiator import HOST_NQN, Controller, block_attribute, nvme_json
-from keys import dhchap_key, write_key
+from keys import dhchap_key, tls_key, write_key
 from load import Load, check_data
 from rdma_target import RdmaTarget
 from soft_rdma import SoftDevice
@@ -35,6 +35,10 @@ class Shared:
 
     def rpc(self, method, **params):
         return self._target.daemon.rpc(method, nqn=NQN, **params)
+
+    @property
+    def log(self):
+        return self._target.daemon.log
 
     def add_namespace(self, nsid, **options):
         bdev = self._target.create_malloc(f"Shared{nsid}", 4)
@@ -195,6 +199,16 @@ def test_two_way_authentication_a_new_key_and_a_wrong_one(shared, transport, ker
         assert controller.attribute("cntlid") == cntlid, "it had to reconnect"
         controller.reset()
         check_data(controller.namespace(1))
+
+    shared.rpc(
+        "nvmf_subsystem_set_keys",
+        host=HOST_NQN,
+        psk=shared.add_key("tls", tls_key(4)),
+        **dict.fromkeys(names, ""),
+    )
+    with pytest.raises(OSError, match=r"refused|Input/output"):
+        Controller.connect(portal, NQN)
+    wait_until(lambda: "can prove nothing without TLS" in shared.log, "the refusal")
 
 
 @pytest.mark.fails_commands

@@ -128,7 +128,7 @@ static struct weft_host_ctrlr *attach(const struct weft_nvme_path *path, struct 
 
 	weft_admin_lock();
 	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES && status == 0; role++)
-		status = weft_keys_get_secret(&path->info.opts.keys, role, &opts.secrets[role], error);
+		status = weft_key_get_secret(path->info.opts.keys.in_slot[role], role, &opts.secrets[role], error);
 	weft_admin_unlock();
 
 	struct weft_host_ctrlr *host = status ? NULL : weft_host_attach(&path->info.opts.trid, &opts, error);

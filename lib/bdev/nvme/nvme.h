@@ -132,8 +132,9 @@ int weft_nvme_attach(const char *name, enum weft_nvme_mode mode, const struct we
 int weft_nvme_detach(struct weft_nvme_ctrlr *ctrlr, unsigned slots, struct weft_error *error);
 int weft_nvme_reset(struct weft_nvme_ctrlr *ctrlr, unsigned slots, struct weft_error *error);
 
-/* Gives every path these keys for DH-HMAC-CHAP, and resets it. They stay even if that fails. */
-int weft_nvme_set_keys(struct weft_nvme_ctrlr *ctrlr, const struct weft_keys *keys, struct weft_error *error);
+/* Changes every path's keys as weft_keys_amend() does, and resets it. They stay even if the reset fails. */
+int weft_nvme_set_keys(struct weft_nvme_ctrlr *ctrlr, const char *const names[WEFT_KEY_SLOTS],
+		       struct weft_error *error);
 
 struct weft_nvme_health {
 	struct weft_nvme_path_info path; /* that answered */

@@ -74,19 +74,37 @@ int weft_nvme_reset(struct weft_nvme_ctrlr *ctrlr, unsigned slots, struct weft_e
 	return status;
 }
 
-int weft_nvme_set_keys(struct weft_nvme_ctrlr *ctrlr, const struct weft_keys *keys, struct weft_error *error)
+/* Whether a path has TLS is its listener's choice, so a psk only ever replaces another. */
+static int amend_keys(struct weft_keys *keys, const struct weft_nvme_path_opts *opts,
+		      const char *const names[WEFT_KEY_SLOTS], struct weft_error *error)
 {
-	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
-		struct weft_nvme_path *path = ctrlr->paths[slot];
-		struct weft_keys merged = *keys;
+	*keys = opts->keys;
+	if (opts->trid.is_pcie)
+		return weft_fail(error, -EINVAL, "a PCIe drive takes no keys");
+	if (weft_keys_amend(keys, names, error))
+		return error->code;
+	if (!opts->keys.in_slot[WEFT_PSK])
+		keys->in_slot[WEFT_PSK] = NULL;
+	return 0;
+}
 
-		if (!path)
-			continue;
-		/* All paths are of one kind, so this comes before any change. */
-		if (path->info.opts.trid.is_pcie)
-			return weft_fail(error, -EINVAL, "a PCIe drive takes no keys");
-		merged.in_role[WEFT_PSK] = path->info.opts.keys.in_role[WEFT_PSK];
-		weft_keys_assign(&path->info.opts.keys, &merged);
+int weft_nvme_set_keys(struct weft_nvme_ctrlr *ctrlr, const char *const names[WEFT_KEY_SLOTS],
+		       struct weft_error *error)
+{
+	struct weft_keys wanted[WEFT_NVME_PATHS_MAX] = { 0 };
+	bool has_tls = false;
+
+	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
+		if (ctrlr->paths[slot] && amend_keys(&wanted[slot], &ctrlr->paths[slot]->info.opts, names, error))
+			return error->code;
+		has_tls |= wanted[slot].in_slot[WEFT_PSK] != NULL;
+	}
+	if (names[WEFT_PSK] && !has_tls)
+		return weft_fail(error, -EINVAL,
+				 "a psk can only replace another: to begin or end TLS, attach a new path");
+	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
+		if (ctrlr->paths[slot])
+			weft_keys_assign(&ctrlr->paths[slot]->info.opts.keys, &wanted[slot]);
 	}
 	return weft_nvme_reset(ctrlr, ~0U, error);
 }

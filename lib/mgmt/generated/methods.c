@@ -583,6 +583,7 @@ const struct weft_rpc_method weft_method_bdev_nvme_reset_controller = {
 
 static const struct weft_rpc_field bdev_nvme_set_keys_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_keys, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_keys, psk, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_keys, dhchap_key, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_nvme_set_keys, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
 };
@@ -1540,6 +1541,9 @@ static const struct weft_rpc_field nvmf_subsystem_add_host_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, psk, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_key, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, previous_psk, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, previous_dhchap_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, previous_dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_add_host, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
 static const struct weft_rpc_shape nvmf_subsystem_add_host_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_add_host, nvmf_subsystem_add_host_fields) };
@@ -1556,14 +1560,18 @@ const struct weft_rpc_method weft_method_nvmf_subsystem_add_host = {
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -ETIMEDOUT, 0, NULL }, { -ENOMEM, -32603, "Internal error" }, { -ENODEV, -32602, "Invalid parameters" }, { 0, -32603, "Internal error" } },
 	.phases = WEFT_PHASE_RUNTIME,
-	.effect = &(const struct weft_effect){ .action = WEFT_CREATES, .object = { &weft_kind_host, "{nqn} {host}", WEFT_NEEDS }, .links = (const struct weft_reference[]){ { &weft_kind_subsystem, "{nqn}", WEFT_NEEDS }, { &weft_kind_key, "{psk}", WEFT_USES }, { &weft_kind_key, "{dhchap_key}", WEFT_USES }, { &weft_kind_key, "{dhchap_ctrlr_key}", WEFT_USES }, { 0 } }, .runs_dry = true },
+	.effect = &(const struct weft_effect){ .action = WEFT_CREATES, .object = { &weft_kind_host, "{nqn} {host}", WEFT_NEEDS }, .links = (const struct weft_reference[]){ { &weft_kind_subsystem, "{nqn}", WEFT_NEEDS }, { &weft_kind_key, "{psk}", WEFT_USES }, { &weft_kind_key, "{dhchap_key}", WEFT_USES }, { &weft_kind_key, "{dhchap_ctrlr_key}", WEFT_USES }, { &weft_kind_key, "{previous_psk}", WEFT_USES }, { &weft_kind_key, "{previous_dhchap_key}", WEFT_USES }, { &weft_kind_key, "{previous_dhchap_ctrlr_key}", WEFT_USES }, { 0 } }, .runs_dry = true },
 };
 
 static const struct weft_rpc_field nvmf_subsystem_set_keys_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, host, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, psk, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, dhchap_key, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, previous_psk, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, previous_dhchap_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, previous_dhchap_ctrlr_key, WEFT_RPC_STRING), .max = 4095 },
 	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_set_keys, tgt_name, WEFT_RPC_STRING), .max = 4095, .default_text = "nvmf_tgt", .unsaved = true, .unsupported = "more than one target", .refusal = &(const struct weft_rpc_refusal){ 0, -32603, "Unable to find target {tgt_name}" } },
 };
 static const struct weft_rpc_shape nvmf_subsystem_set_keys_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_set_keys, nvmf_subsystem_set_keys_fields) };

@@ -252,6 +252,7 @@ struct weft_params_bdev_nvme_reset_controller {
 
 struct weft_params_bdev_nvme_set_keys {
 	const char *name;
+	const char *psk;
 	const char *dhchap_key;
 	const char *dhchap_ctrlr_key;
 };
@@ -566,14 +567,21 @@ struct weft_params_nvmf_subsystem_add_host {
 	const char *psk;
 	const char *dhchap_key;
 	const char *dhchap_ctrlr_key;
+	const char *previous_psk;
+	const char *previous_dhchap_key;
+	const char *previous_dhchap_ctrlr_key;
 	const char *tgt_name;
 };
 
 struct weft_params_nvmf_subsystem_set_keys {
 	const char *nqn;
 	const char *host;
+	const char *psk;
 	const char *dhchap_key;
 	const char *dhchap_ctrlr_key;
+	const char *previous_psk;
+	const char *previous_dhchap_key;
+	const char *previous_dhchap_ctrlr_key;
 	const char *tgt_name;
 };
 

@@ -94,9 +94,9 @@ static uint32_t highest_nsid(const char *subnqn)
 	return highest;
 }
 
-static const struct weft_object *key_in_role(const struct weft_keys *keys, enum weft_secret_role role)
+static const struct weft_object *key_in_slot(const struct weft_keys *keys, unsigned slot)
 {
-	const char *name = keys ? weft_keys_name(keys, role) : NULL;
+	const char *name = keys ? weft_keys_name(keys, slot) : NULL;
 
 	return name ? find(&weft_kind_key, name, 0, NULL) : NULL;
 }
@@ -112,13 +112,13 @@ static const char *obstacle(const char *subnqn, const char *hostnqn)
 
 	const struct weft_keys *keys = weft_subsystem_host_keys(weft_subsystem_find(subnqn), hostnqn);
 	const struct weft_object *host = find(&weft_kind_host, subnqn, 0, hostnqn);
-	const struct weft_object *key = key_in_role(keys, WEFT_DHCHAP_KEY);
+	const struct weft_object *key = key_in_slot(keys, WEFT_DHCHAP_KEY);
 
 	if (host && host->is_waiting)
 		return "its entry in the list of hosts waits; see framework_get_waiting";
-	if (key && key->is_waiting)
+	if (key && key->is_waiting && !key_in_slot(keys, WEFT_PREVIOUS + WEFT_DHCHAP_KEY))
 		return "its dhchap_key waits; see framework_get_waiting";
-	if (is_late(key_in_role(keys, WEFT_DHCHAP_CTRLR_KEY)))
+	if (is_late(key_in_slot(keys, WEFT_DHCHAP_CTRLR_KEY)) || is_late(key_in_slot(keys, WEFT_PREVIOUS + WEFT_DHCHAP_CTRLR_KEY)))
 		return "its dhchap_ctrlr_key waits; see framework_get_waiting";
 	return NULL;
 }

@@ -6,6 +6,10 @@
 #include "mgmt/nvmf/nvmf.h"
 #include "util/common.h"
 
+/* By slot. Both methods have these parameters. */
+#define KEY_NAMES(params) \
+	{ (params)->psk, (params)->dhchap_key, (params)->dhchap_ctrlr_key, (params)->previous_psk, (params)->previous_dhchap_key, (params)->previous_dhchap_ctrlr_key }
+
 /* As a key that has been removed. The host must be listed, since unlisted it might be let in without one. */
 static void stand_in_for_missing_key(const char *name)
 {
@@ -21,7 +25,7 @@ int weft_handle_nvmf_subsystem_add_host(struct weft_rpc_call *call,
 					const struct weft_params_nvmf_subsystem_add_host *params)
 {
 	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
-	const char *const key_names[] = { params->psk, params->dhchap_key, params->dhchap_ctrlr_key };
+	const char *const key_names[] = KEY_NAMES(params);
 	struct weft_keys keys;
 
 	if (!subsystem)
@@ -35,7 +39,7 @@ int weft_handle_nvmf_subsystem_add_host(struct weft_rpc_call *call,
 	if ((rc && !(call->restores && rc == -EINVAL)) ||
 	    weft_subsystem_add_host(subsystem, params->host, &call->error))
 		return call->error.code;
-	weft_keys_assign(weft_subsystem_host_keys(subsystem, params->host), &keys);
+	weft_subsystem_set_host_keys(subsystem, params->host, &keys);
 	return 0;
 }
 
@@ -43,19 +47,22 @@ int weft_handle_nvmf_subsystem_set_keys(struct weft_rpc_call *call,
 					const struct weft_params_nvmf_subsystem_set_keys *params)
 {
 	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, &call->error);
-	const char *const key_names[] = { NULL, params->dhchap_key, params->dhchap_ctrlr_key };
-	struct weft_keys wanted;
+	const char *const key_names[] = KEY_NAMES(params);
 
-	if (!subsystem || weft_keys_find(&wanted, key_names, &call->error))
+	if (!subsystem)
 		return call->error.code;
 
-	struct weft_keys *keys = weft_subsystem_host_keys(subsystem, params->host);
+	const struct weft_keys *keys = weft_subsystem_host_keys(subsystem, params->host);
 
 	if (!keys)
 		return weft_fail(&call->error, -EINVAL, "host '%.256s' is not on the list of %s",
 				 params->host, params->nqn);
-	wanted.in_role[WEFT_PSK] = keys->in_role[WEFT_PSK];
-	weft_keys_assign(keys, &wanted);
+
+	struct weft_keys wanted = *keys;
+
+	if (weft_keys_amend(&wanted, key_names, &call->error))
+		return call->error.code;
+	weft_subsystem_set_host_keys(subsystem, params->host, &wanted);
 	return 0;
 }
 

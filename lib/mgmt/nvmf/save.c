@@ -57,6 +57,9 @@ void weft_save_host(struct weft_buffer *out, const char *const *key)
 		.psk = weft_keys_name(keys, WEFT_PSK),
 		.dhchap_key = weft_keys_name(keys, WEFT_DHCHAP_KEY),
 		.dhchap_ctrlr_key = weft_keys_name(keys, WEFT_DHCHAP_CTRLR_KEY),
+		.previous_psk = weft_keys_name(keys, WEFT_PREVIOUS + WEFT_PSK),
+		.previous_dhchap_key = weft_keys_name(keys, WEFT_PREVIOUS + WEFT_DHCHAP_KEY),
+		.previous_dhchap_ctrlr_key = weft_keys_name(keys, WEFT_PREVIOUS + WEFT_DHCHAP_CTRLR_KEY),
 	};
 
 	weft_save_call(out, &weft_method_nvmf_subsystem_add_host, &params, NULL);

@@ -63,9 +63,9 @@ int weft_handle_keyring_get_keys(struct weft_rpc_call *call)
 
 void weft_put_key_names(struct weft_buffer *out, const struct weft_keys *keys)
 {
-	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++) {
-		if (weft_keys_name(keys, role))
-			weft_json_put_string(out, weft_secret_role_name(role), weft_keys_name(keys, role));
+	for (unsigned slot = 0; slot < WEFT_KEY_SLOTS; slot++) {
+		if (weft_keys_name(keys, slot))
+			weft_json_put_string(out, weft_key_slot_name(slot), weft_keys_name(keys, slot));
 	}
 }
 

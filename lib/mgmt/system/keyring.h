@@ -4,5 +4,5 @@
 #include "crypto/keyring.h"
 #include "rpc/buffer.h"
 
-/* A member for each key, with the role as its name and the key's name as its value. */
+/* A member for each key, with the slot as its name and the key's name as its value. */
 void weft_put_key_names(struct weft_buffer *out, const struct weft_keys *keys);

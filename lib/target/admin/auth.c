@@ -4,9 +4,9 @@
  */
 #include "target/admin/auth.h"
 
-#include "crypto/keyring.h"
 #include "reactor/worker.h"
 #include "target/admin/admin.h"
+#include "target/subsystem/credentials.h"
 #include "target/subsystem/queues.h"
 #include "util/iov.h"
 #include "util/log.h"
@@ -21,17 +21,18 @@ struct weft_auth {
 	struct weft_request *sending; /* while a worker has the rest */
 	atomic_bool cancelled;
 	bool reported;
+	struct weft_error lack; /* why one of the host's keys cannot be tried, if that is so */
 	struct weft_dhchap chap;
 };
 
 /* Narrow, so that strangers cannot take many CPUs. */
 static struct weft_work_queue work_queue = { .width = 2, .link = WEFT_LIST_INIT(work_queue.link) };
 
-static const struct weft_keys *keys_of(const struct weft_queue *queue)
+static struct weft_credentials credentials_of(const struct weft_queue *queue)
 {
 	const struct weft_ctrlr *ctrlr = queue->admin.binding.ctrlr;
 
-	return weft_subsystem_host_keys(ctrlr->subsystem, ctrlr->hostnqn);
+	return weft_credentials_of(ctrlr->subsystem, ctrlr->hostnqn, WEFT_DHCHAP_KEY);
 }
 
 static void report_failure(struct weft_queue *queue, const char *reason)
@@ -65,9 +66,7 @@ static void start_deadline(struct weft_queue *queue)
 
 bool weft_auth_demand(struct weft_queue *queue)
 {
-	const struct weft_keys *keys = keys_of(queue);
-
-	queue->admin.auth_info.awaited = keys && keys->in_role[WEFT_DHCHAP_KEY];
+	queue->admin.auth_info.awaited = credentials_of(queue).count;
 	if (queue->admin.auth_info.awaited)
 		start_deadline(queue);
 	return queue->admin.auth_info.awaited;
@@ -79,7 +78,7 @@ static void destroy(struct weft_auth *auth)
 	free(auth);
 }
 
-void weft_auth_end(struct weft_queue *queue)
+static void end_transaction(struct weft_queue *queue)
 {
 	struct weft_auth *auth = queue->admin.auth;
 
@@ -91,13 +90,43 @@ void weft_auth_end(struct weft_queue *queue)
 		destroy(auth);
 }
 
+bool weft_auth_note_key(struct weft_queue *queue, enum weft_secret_role role, const struct weft_key *key)
+{
+	char **name = &queue->admin.auth_info.key_names[role];
+	size_t size = key ? strlen(key->name) + 1 : 0;
+
+	free(*name);
+	*name = key ? malloc(size) : NULL;
+	return !key || (*name && memcpy(*name, key->name, size));
+}
+
+void weft_auth_end(struct weft_queue *queue)
+{
+	end_transaction(queue);
+	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++)
+		weft_auth_note_key(queue, role, NULL);
+}
+
+static void add_choice(struct weft_auth *auth, const struct weft_credential *credential)
+{
+	struct weft_dhchap *chap = &auth->chap;
+	struct weft_dhchap_secrets *choice = &chap->choices[chap->choice_count];
+	struct weft_error missing;
+
+	if (weft_key_get_secret(credential->key, WEFT_DHCHAP_KEY, &choice->host, &auth->lack))
+		return;
+	chap->choice_count++;
+	if (weft_key_get_secret(credential->ctrlr_key, WEFT_DHCHAP_CTRLR_KEY, &choice->ctrlr, &missing))
+		weft_log_limited(WEFT_LOG_WARNING, "host %s on %s: %s", chap->hostnqn, chap->subnqn,
+				 missing.text);
+}
+
 /* The keys are those of this moment, so a host that authenticates again meets the new ones. */
 static struct weft_auth *begin(struct weft_queue *queue)
 {
 	const struct weft_ctrlr *ctrlr = queue->admin.binding.ctrlr;
-	const struct weft_keys *keys = keys_of(queue);
+	const struct weft_credentials all = credentials_of(queue);
 	struct weft_auth *auth = queue->admin.auth = calloc(1, sizeof(*auth));
-	struct weft_error missing;
 
 	if (!auth)
 		return NULL;
@@ -105,10 +134,8 @@ static struct weft_auth *begin(struct weft_queue *queue)
 	auth->chap.policy = weft_context.opts.dhchap;
 	memcpy(auth->chap.hostnqn, ctrlr->hostnqn, sizeof(auth->chap.hostnqn));
 	memcpy(auth->chap.subnqn, ctrlr->subsystem->nqn, sizeof(ctrlr->subsystem->nqn));
-	if (keys && (weft_keys_get_secret(keys, WEFT_DHCHAP_KEY, &auth->chap.host_secret, &missing) ||
-		     weft_keys_get_secret(keys, WEFT_DHCHAP_CTRLR_KEY, &auth->chap.ctrlr_secret, &missing)))
-		weft_log_limited(WEFT_LOG_WARNING, "host %s on %s: %s", ctrlr->hostnqn, ctrlr->subsystem->nqn,
-				 missing.text);
+	for (unsigned i = 0; i < all.count; i++)
+		add_choice(auth, &all.each[i]);
 	start_deadline(queue);
 	return auth;
 }
@@ -123,32 +150,64 @@ static void answer_and_close(struct weft_request *request, uint16_t status, cons
 	weft_queue_evict(queue, AUTHENTICATION_FAILED);
 }
 
+/* Zeroed if the key that the host has proved was retired or removed meanwhile. */
+static struct weft_credential proved_credential(const struct weft_auth *auth)
+{
+	const struct weft_credentials all = credentials_of(auth->queue);
+	struct weft_fingerprint fingerprint;
+
+	return weft_fingerprint_take(&fingerprint, &auth->chap.choices[auth->chap.chosen].host)
+		       ? weft_credentials_match(&all, &fingerprint)
+		       : (struct weft_credential){ 0 };
+}
+
 static void succeed(struct weft_auth *auth, struct weft_request *request)
 {
+	const struct weft_credential proved = proved_credential(auth);
 	struct weft_queue *queue = auth->queue;
+	struct weft_auth_info *info = &queue->admin.auth_info;
 
-	if (queue->admin.auth_info.awaited)
+	if (!proved.key || !weft_auth_note_key(queue, WEFT_DHCHAP_KEY, proved.key) ||
+	    !weft_auth_note_key(queue, WEFT_DHCHAP_CTRLR_KEY, auth->chap.is_two_way ? proved.ctrlr_key : NULL)) {
+		answer_and_close(request, WEFT_NVME_INTERNAL_ERROR,
+				 proved.key ? "there is no memory for it" : "its key was taken away meanwhile");
+		return;
+	}
+	if (info->awaited)
 		weft_connect_open_queue(request);
-	queue->admin.auth_info =
-		(struct weft_auth_info){ .hash = auth->chap.hash, .group = auth->chap.group };
+	info->awaited = false;
+	info->hash = auth->chap.hash;
+	info->group = auth->chap.group;
 	weft_ctrlr_note_arrival(queue);
-	weft_auth_end(queue);
+	end_transaction(queue);
 	weft_admin_finish(request, WEFT_NVME_SUCCESS);
+}
+
+static void fail(struct weft_auth *auth, struct weft_request *request)
+{
+	const struct weft_dhchap *chap = &auth->chap;
+
+	/* Linux gives up for good if it is told that its key is wrong, and it may have the one that we lack. */
+	if (auth->lack.code && !chap->has_proof) {
+		answer_and_close(request, WEFT_NVME_INTERNAL_ERROR, auth->lack.text);
+		return;
+	}
+	report_failure(auth->queue, chap->fault);
+	if (chap->out_length)
+		weft_admin_finish(request, WEFT_NVME_SUCCESS);
+	else
+		answer_and_close(request, WEFT_NVME_SUCCESS, chap->fault);
 }
 
 /* The command has worked, whatever its message meant. The outcome counts once the host has heard it. */
 static void conclude(struct weft_auth *auth, struct weft_request *request)
 {
-	const struct weft_dhchap *chap = &auth->chap;
-
-	if (chap->state == WEFT_DHCHAP_FAILED)
-		report_failure(auth->queue, chap->fault);
-	if (chap->out_length || chap->state < WEFT_DHCHAP_SUCCEEDED)
-		weft_admin_finish(request, WEFT_NVME_SUCCESS);
-	else if (chap->state == WEFT_DHCHAP_SUCCEEDED)
+	if (auth->chap.state == WEFT_DHCHAP_FAILED)
+		fail(auth, request);
+	else if (auth->chap.state == WEFT_DHCHAP_SUCCEEDED && !auth->chap.out_length)
 		succeed(auth, request);
 	else
-		answer_and_close(request, WEFT_NVME_SUCCESS, chap->fault);
+		weft_admin_finish(request, WEFT_NVME_SUCCESS);
 }
 
 static void take_on_worker(struct weft_job *job)

@@ -1,7 +1,8 @@
 /* Whether the host on a queue is who it says: its TLS key, and DH-HMAC-CHAP. In admin context. */
 #pragma once
 
-#include "crypto/psk.h"
+#include "crypto/keyring.h"
+#include "sock/tls.h"
 #include "target/queue/queue.h"
 
 /* ---- auth.c ---- */
@@ -13,14 +14,16 @@ bool weft_auth_demand(struct weft_queue *queue);
 /* Authentication Send and Receive. */
 uint16_t weft_cmd_authenticate(struct weft_request *request);
 
-/* The queue is closing, or has succeeded. */
+/* Remembers that the queue used this key, which may be NULL. False for lack of memory. */
+bool weft_auth_note_key(struct weft_queue *queue, enum weft_secret_role role, const struct weft_key *key);
+
+/* The queue is closing. */
 void weft_auth_end(struct weft_queue *queue);
 
 /* ---- secure_channel.c ---- */
 
-/* The key for a TLS identity, or the reason why there is none. */
-int weft_secure_channel_find_key(const char *identity, struct weft_psk *psk, struct weft_error *error);
+weft_tls_key_finder weft_secure_channel_find_keys;
 
-/* Whether the key of the queue's handshake is, still, that of this host on this subsystem. */
-bool weft_secure_channel_vouches_for(const struct weft_queue *queue, const struct weft_subsystem *subsystem,
-				     const char *hostnqn);
+/* The key of the queue's handshake, if that is, still, one of this host's on this subsystem. */
+const struct weft_key *weft_secure_channel_key(const struct weft_queue *queue,
+					       const struct weft_subsystem *subsystem, const char *hostnqn);

@@ -5,6 +5,7 @@
 #include "target/admin/admin.h"
 #include "target/admin/auth.h"
 #include "target/io/held.h"
+#include "target/subsystem/credentials.h"
 #include "util/iov.h"
 #include "util/log.h"
 
@@ -222,6 +223,29 @@ static uint16_t connect_io_queue(const struct connect *connect, const struct wef
 	return join_when_clear(connect, ctrlr);
 }
 
+static uint16_t check_secure_channel(const struct connect *connect, const struct weft_subsystem *subsystem)
+{
+	const char *hostnqn = connect->data.hostnqn;
+
+	if (!connect->queue->psk)
+		return weft_credentials_need_tls(subsystem, hostnqn)
+			       ? refuse(connect, WEFT_REFUSED_TLS, WEFT_NVME_CONNECT_BAD_HOST,
+					"the host has a key but no dhchap_key, so it can prove nothing without "
+					"TLS; connect to a listener with secure_channel, or give it a "
+					"dhchap_key with nvmf_subsystem_set_keys")
+			       : WEFT_NVME_SUCCESS;
+
+	const struct weft_key *key = weft_secure_channel_key(connect->queue, subsystem, hostnqn);
+
+	if (!key)
+		return refuse(connect, WEFT_REFUSED_TLS, WEFT_NVME_CONNECT_BAD_HOST,
+			      "its TLS identity and key are not those of that host on that subsystem");
+	if (!weft_auth_note_key(connect->queue, WEFT_PSK, key))
+		return refuse(connect, WEFT_REFUSED_RESOURCES, WEFT_NVME_CONNECT_BUSY,
+			      "there is no memory for it");
+	return WEFT_NVME_SUCCESS;
+}
+
 uint16_t weft_cmd_connect(struct weft_request *request)
 {
 	struct connect connect = { .request = request, .queue = request->queue };
@@ -241,14 +265,13 @@ uint16_t weft_cmd_connect(struct weft_request *request)
 		return refuse(&connect, WEFT_REFUSED_SUBSYSTEM, WEFT_NVME_CONNECT_BAD_PARAMETER,
 			      "there is no such subsystem");
 	}
-	if (connect.queue->psk &&
-	    !weft_secure_channel_vouches_for(connect.queue, subsystem, connect.data.hostnqn))
-		return refuse(&connect, WEFT_REFUSED_TLS, WEFT_NVME_CONNECT_BAD_HOST,
-			      "its TLS identity and key are not those of that host on that subsystem");
 	if (!weft_subsystem_listens_on(subsystem, &connect.queue->listen_address))
 		return refuse(&connect, WEFT_REFUSED_SUBSYSTEM, WEFT_NVME_CONNECT_BAD_HOST,
 			      "the subsystem does not listen on that address; nvmf_subsystem_add_listener "
 			      "would make it");
+	status = check_secure_channel(&connect, subsystem);
+	if (status != WEFT_NVME_SUCCESS)
+		return status;
 	return connect.cmd.qid ? connect_io_queue(&connect, subsystem)
 			       : connect_admin_queue(&connect, subsystem);
 }

@@ -1,54 +1,42 @@
 /* Which TLS key belongs to whom. */
 #include <errno.h>
 
-#include "crypto/keyring.h"
 #include "target/admin/auth.h"
-#include "target/subsystem/subsystem.h"
+#include "target/subsystem/credentials.h"
 
-static int derive(const struct weft_subsystem *subsystem, const char *hostnqn, const char *identity,
-		  struct weft_psk *psk, struct weft_error *error)
+int weft_secure_channel_find_keys(const struct weft_psk_parties *parties, struct weft_tls_choices *choices,
+				  struct weft_error *error)
 {
-	const struct weft_keys *keys = weft_subsystem_host_keys(subsystem, hostnqn);
-	struct weft_secret secret;
+	const struct weft_subsystem *subsystem = weft_subsystem_find(parties->subnqn);
 
-	if (!keys || !keys->in_role[WEFT_PSK])
+	if (!subsystem)
+		return weft_fail(error, -ENODEV, "there is no such subsystem");
+
+	const struct weft_credentials all = weft_credentials_of(subsystem, parties->hostnqn, WEFT_PSK);
+	int status = 0;
+
+	if (!all.count)
 		return weft_fail(error, -ENOKEY,
-				 "it has no psk there; nvmf_subsystem_add_host would give it one");
-	/* One that is not in the keyring may only be late. */
-	if (weft_keys_get_secret(keys, WEFT_PSK, &secret, error))
-		return keys->in_role[WEFT_PSK]->path ? error->code : -EAGAIN;
-
-	bool matches = weft_psk_derive_for(psk, &secret, hostnqn, subsystem->nqn, identity);
-
-	explicit_bzero(&secret, sizeof(secret));
-	return matches ? 0 : weft_fail(error, -EKEYREJECTED, "its key is not the same as ours");
+				 "it has no psk there; nvmf_subsystem_add_host or nvmf_subsystem_set_keys would "
+				 "give it one");
+	for (const struct weft_credential *each = all.each; each < all.each + all.count; each++) {
+		if (weft_key_get_secret(each->key, WEFT_PSK, &choices->secrets[choices->count], error) == 0)
+			choices->count++;
+		else /* one that is not in the keyring may only be late */
+			status = each->key->path ? error->code : -EAGAIN;
+	}
+	return status;
 }
 
-int weft_secure_channel_find_key(const char *identity, struct weft_psk *psk, struct weft_error *error)
+const struct weft_key *weft_secure_channel_key(const struct weft_queue *queue,
+					       const struct weft_subsystem *subsystem, const char *hostnqn)
 {
-	struct weft_psk_parties parties;
-	struct weft_error cause;
+	const struct weft_psk_proof *proof = queue->psk;
 
-	if (!weft_psk_parse_identity(&parties, identity))
-		return weft_fail(error, -EINVAL, "its identity is not in NVMe's form: '%.80s'", identity);
+	if (strcmp(proof->parties.hostnqn, hostnqn) != 0 || strcmp(proof->parties.subnqn, subsystem->nqn) != 0)
+		return NULL;
 
-	const struct weft_subsystem *subsystem = weft_subsystem_find(parties.subnqn);
-	int status = subsystem ? derive(subsystem, parties.hostnqn, identity, psk, &cause)
-			       : weft_fail(&cause, -ENODEV, "there is no such subsystem");
+	const struct weft_credentials all = weft_credentials_of(subsystem, hostnqn, WEFT_PSK);
 
-	return status ? weft_fail(error, status, "as host %s of %s: %s", parties.hostnqn, parties.subnqn,
-				  cause.text)
-		      : 0;
-}
-
-bool weft_secure_channel_vouches_for(const struct weft_queue *queue, const struct weft_subsystem *subsystem,
-				     const char *hostnqn)
-{
-	struct weft_error ignored;
-	struct weft_psk current;
-	bool vouches = derive(subsystem, hostnqn, queue->psk->identity, &current, &ignored) == 0 &&
-		       weft_same_secret(current.key, queue->psk->key, sizeof(current.key));
-
-	explicit_bzero(&current, sizeof(current));
-	return vouches;
+	return weft_credentials_match(&all, &proof->fingerprint).key;
 }

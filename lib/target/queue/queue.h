@@ -104,7 +104,7 @@ struct weft_queue {
 
 	/* Fixed before the queue is admitted. */
 	struct weft_address listen_address, local_address, peer_address;
-	const struct weft_psk *psk; /* that its TLS handshake used, if it had one */
+	const struct weft_psk_proof *psk; /* from its TLS handshake, if it had one */
 
 	/* Fixed before `closing_msg` is posted. Empty if the host closed it, or it was evicted. */
 	char close_reason[WEFT_CLOSE_REASON_SIZE];

@@ -2,8 +2,10 @@
 
 #include "spec/rdma.h"
 #include "target/queue/admin_request.h"
+#include "target/subsystem/credentials.h"
 #include "target/subsystem/ctrlr.h"
 #include "util/iov.h"
+#include "util/log.h"
 
 static uint64_t generation;
 
@@ -31,6 +33,11 @@ void weft_discovery_host_changed(const struct weft_subsystem *subsystem, const c
 {
 	if (!subsystem->opts.allow_any_host)
 		announce(subsystem, hostnqn);
+}
+
+void weft_discovery_host_keys_changed(const struct weft_subsystem *subsystem, const char *hostnqn)
+{
+	announce(subsystem, hostnqn);
 }
 
 void weft_discovery_referrals_changed(void)
@@ -133,6 +140,21 @@ static const struct weft_listener *next_listener(const struct weft_discovery_pla
 				    offsetof(struct weft_listener, link));
 }
 
+static bool has_proved_a_key(const struct weft_queue *queue)
+{
+	return queue->psk || queue->admin.auth_info.hash;
+}
+
+/* A host hears of no listener that would refuse it, and of a secure one only once it has proved a key. */
+static bool is_for_host(const struct weft_discovery_place *place, const char *hostnqn,
+			const struct weft_queue *queue)
+{
+	if (!place->listener->port->secure)
+		return !weft_credentials_need_tls(place->subsystem, hostnqn);
+	return (has_proved_a_key(queue) || weft_subsystem_is_discovery(place->subsystem)) &&
+	       weft_credentials_of(place->subsystem, hostnqn, WEFT_PSK).count;
+}
+
 /* To the next entry that the host may see. False if there is none. */
 static bool advance(struct weft_discovery_place *place, const struct weft_ctrlr *ctrlr,
 		    const struct weft_queue *queue)
@@ -145,11 +167,22 @@ static bool advance(struct weft_discovery_place *place, const struct weft_ctrlr 
 			place->listener = next_listener(place);
 		if (!place->listener)
 			place->subsystem = weft_subsystem_next(place->subsystem);
-		else if (reachable_at(place->listener->port, queue, &address))
+		else if (reachable_at(place->listener->port, queue, &address) &&
+			 is_for_host(place, ctrlr->hostnqn, queue))
 			return true;
 	}
 	place->referral = weft_referral_next(place->referral);
 	return place->referral;
+}
+
+/* The host itself sees only a shorter log. */
+static void explain_what_is_hidden(const struct weft_ctrlr *ctrlr, const struct weft_queue *queue)
+{
+	if (!has_proved_a_key(queue) && weft_credentials_of(ctrlr->subsystem, ctrlr->hostnqn, WEFT_PSK).count)
+		weft_log_limited(WEFT_LOG_NOTICE,
+				 "discovery shows no secure listener to host %s at %s, which has not proved "
+				 "its psk: let it discover over TLS, on any listener with secure_channel",
+				 ctrlr->hostnqn, weft_address_format(&queue->peer_address).full);
 }
 
 static void count_entries(struct weft_ctrlr *ctrlr, const struct weft_queue *queue)
@@ -159,6 +192,7 @@ static void count_entries(struct weft_ctrlr *ctrlr, const struct weft_queue *que
 	*cursor = (struct weft_discovery_cursor){ .is_set = true, .generation = generation, .place = top() };
 	for (struct weft_discovery_place place = top(); advance(&place, ctrlr, queue);)
 		cursor->entry_count++;
+	explain_what_is_hidden(ctrlr, queue);
 }
 
 static void copy_entry(const struct window *window, const struct weft_discovery_place *place)

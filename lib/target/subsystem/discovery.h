@@ -31,5 +31,6 @@ void weft_discovery_subsystem_changed(const struct weft_subsystem *subsystem);
 /* That host has been put on the subsystem's list, or taken off it. */
 void weft_discovery_host_changed(const struct weft_subsystem *subsystem, const char *hostnqn);
 
+void weft_discovery_host_keys_changed(const struct weft_subsystem *subsystem, const char *hostnqn);
 void weft_discovery_referrals_changed(void);
 void weft_referrals_clear(void);

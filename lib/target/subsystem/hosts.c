@@ -26,11 +26,22 @@ bool weft_subsystem_allows_host(const struct weft_subsystem *subsystem, const ch
 	return subsystem->opts.allow_any_host || find_host(subsystem, hostnqn);
 }
 
-struct weft_keys *weft_subsystem_host_keys(const struct weft_subsystem *subsystem, const char *hostnqn)
+const struct weft_keys *weft_subsystem_host_keys(const struct weft_subsystem *subsystem, const char *hostnqn)
 {
 	struct host *host = find_host(subsystem, hostnqn);
 
 	return host ? &host->keys : NULL;
+}
+
+void weft_subsystem_set_host_keys(struct weft_subsystem *subsystem, const char *hostnqn,
+				  const struct weft_keys *keys)
+{
+	struct host *host = find_host(subsystem, hostnqn);
+
+	if (memcmp(&host->keys, keys, sizeof(*keys)) == 0)
+		return;
+	weft_keys_assign(&host->keys, keys);
+	weft_discovery_host_keys_changed(subsystem, hostnqn);
 }
 
 const char *weft_subsystem_next_host(const struct weft_subsystem *subsystem, const char *previous)
@@ -112,6 +123,7 @@ int weft_subsystem_remove_host(struct weft_subsystem *subsystem, const char *hos
 		return weft_fail(error, -ENOENT, "host '%.256s' is not on the list of %s", hostnqn,
 				 subsystem->nqn);
 	memcpy(removal.hostnqn, host->nqn, sizeof(removal.hostnqn));
+	weft_subsystem_set_host_keys(subsystem, removal.hostnqn, &(struct weft_keys){ 0 });
 	drop_host(subsystem, host);
 	weft_discovery_host_changed(subsystem, removal.hostnqn);
 	weft_queues_evict(belongs_to_host, &removal, "it was removed from the list of hosts");

@@ -66,7 +66,7 @@ static void flush_task(struct weft_task *task)
 	weft_tcp_flush(weft_container_of(task, struct weft_tcp_connection, flush));
 }
 
-int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock, const struct weft_psk *psk)
+int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock, const struct weft_psk_proof *psk)
 {
 	const struct weft_transport_opts *opts = &port->transport->opts;
 	uint32_t capsule_data_max = WEFT_MAX(opts->in_capsule_data_size, WEFT_TCP_ADMIN_CAPSULE_DATA);
@@ -161,7 +161,5 @@ void weft_tcp_free(struct weft_queue *queue)
 	struct weft_tcp_connection *connection = weft_tcp_connection_of(queue);
 
 	weft_tcp_rx_fini(&connection->rx);
-	if (queue->psk)
-		explicit_bzero(connection->psk, sizeof(*connection->psk));
 	free(connection);
 }

@@ -57,7 +57,7 @@ struct weft_tcp_connection {
 	struct weft_sock *abandoned; /* `sock` after the disconnection, until it has */
 	struct weft_timer close_timer;
 
-	struct weft_psk psk[]; /* one, with TLS */
+	struct weft_psk_proof psk[]; /* one, with TLS */
 };
 
 static inline struct weft_tcp_connection *weft_tcp_connection_of(struct weft_queue *queue)
@@ -71,8 +71,8 @@ static inline struct weft_tcp_request *weft_tcp_request_of(struct weft_request *
 }
 
 /* connection.c */
-/* In admin context. Takes `sock`, and a copy of the key of its TLS handshake, if it had one. */
-int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock, const struct weft_psk *psk);
+/* In admin context. Takes `sock`, and a copy of what its TLS handshake proved, if it had one. */
+int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock, const struct weft_psk_proof *psk);
 void weft_tcp_adopt(struct weft_queue *queue);
 void weft_tcp_stop_input(struct weft_queue *queue);
 void weft_tcp_disconnect(struct weft_queue *queue);

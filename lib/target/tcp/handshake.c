@@ -61,11 +61,11 @@ static void overdue(struct weft_timer *timer)
 	refuse(weft_container_of(timer, struct handshake, deadline), "it has not finished within 10 seconds");
 }
 
-static int find_key_from_worker(const char *identity, struct weft_psk *psk, struct weft_error *error)
+static int find_keys_from_worker(const struct weft_psk_parties *parties, struct weft_tls_choices *choices, struct weft_error *error)
 {
 	weft_admin_lock();
 
-	int status = weft_secure_channel_find_key(identity, psk, error);
+	int status = weft_secure_channel_find_keys(parties, choices, error);
 
 	weft_admin_unlock();
 	return status;
@@ -101,7 +101,7 @@ static void wait_for(struct handshake *handshake, unsigned events)
 
 static void admit(struct handshake *handshake)
 {
-	if (weft_tcp_admit(handshake->port, handshake->sock, weft_tls_get_psk(handshake->sock)))
+	if (weft_tcp_admit(handshake->port, handshake->sock, weft_tls_get_proof(handshake->sock)))
 		weft_log_limited(WEFT_LOG_ERROR, "no memory for the connection from %s",
 				 weft_address_format(&handshake->peer).full);
 	forget(handshake);
@@ -124,7 +124,7 @@ static void stepped(struct weft_job *job)
 
 int weft_tcp_begin_handshake(const struct weft_port *port, struct weft_sock *sock)
 {
-	struct weft_sock *secure = weft_tls_server(sock, find_key_from_worker);
+	struct weft_sock *secure = weft_tls_server(sock, find_keys_from_worker);
 	struct handshake *handshake = secure ? calloc(1, sizeof(*handshake)) : NULL;
 
 	if (!handshake) {
