@@ -173,6 +173,8 @@ def _namespace(namespace: Entry) -> Node:
 def _hosts(subsystem: Entry) -> Iterator[Node]:
     for host in subsystem["hosts"]:
         keys = [f"{role} {host[name]}" for name, role in KEY_ROLES.items() if name in host]
+        previous = {f"previous_{name}": role for name, role in KEY_ROLES.items()}
+        keys += [f"previous {role} {host[name]}" for name, role in previous.items() if name in host]
         yield Node(_describe(f"allows {host['nqn']}", *keys))
 
 
