@@ -5,6 +5,8 @@
 #include <openssl/kdf.h>
 #include <openssl/rand.h>
 
+#include "crypto/vault.h"
+
 static const struct {
 	const char *name;
 	size_t size;
@@ -69,7 +71,11 @@ bool weft_hkdf(enum weft_hash hash, struct weft_bytes key, struct weft_bytes inf
 
 bool weft_fingerprint_take(struct weft_fingerprint *fingerprint, const struct weft_secret *secret)
 {
-	return weft_digest(WEFT_SHA256, (struct weft_bytes){ secret, sizeof(*secret) }, fingerprint->bytes);
+	bool done =
+		weft_digest(WEFT_SHA256, (struct weft_bytes){ secret, sizeof(*secret) }, fingerprint->bytes);
+
+	weft_vault_sweep();
+	return done;
 }
 
 bool weft_random_bytes(void *out, size_t length)

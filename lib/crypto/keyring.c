@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "crypto/hash.h"
+#include "crypto/vault.h"
 #include "util/common.h"
 #include "util/index.h"
 
@@ -20,10 +21,10 @@ struct weft_key *weft_keyring_find(const char *name)
 static struct weft_key *create(const char *name)
 {
 	size_t size = strlen(name) + 1;
-	struct weft_key *key = calloc(1, sizeof(*key) + size);
+	struct weft_key *key = weft_vault_alloc(sizeof(*key) + size);
 
 	if (!key || weft_index_add(&by_name, memcpy(key->name, name, size))) {
-		free(key);
+		weft_vault_free(key);
 		return NULL;
 	}
 	weft_list_append(&all, &key->link);
@@ -38,7 +39,7 @@ static void free_if_unwanted(struct weft_key *key)
 	weft_index_remove(&by_name, key->name);
 	weft_list_remove(&key->link);
 	count--;
-	free(key);
+	weft_vault_free(key);
 }
 
 int weft_keyring_add(const char *name, const char *path, const struct weft_secret *secret,
@@ -67,6 +68,7 @@ int weft_keyring_add(const char *name, const char *path, const struct weft_secre
 	}
 	key->path = memcpy(copy, path, strlen(path) + 1);
 	key->secret = *secret;
+	weft_vault_sweep();
 	return 0;
 }
 
@@ -146,7 +148,8 @@ static int check_previous(const struct weft_keys *keys, struct weft_error *error
 					 weft_secret_role_name(role));
 	}
 	if (previous[WEFT_DHCHAP_CTRLR_KEY] &&
-	    (!previous[WEFT_DHCHAP_KEY] || weft_key_same(previous[WEFT_DHCHAP_KEY], current[WEFT_DHCHAP_KEY])))
+	    (!previous[WEFT_DHCHAP_KEY] ||
+	     weft_key_same(previous[WEFT_DHCHAP_KEY], current[WEFT_DHCHAP_KEY])))
 		return weft_fail(error, -EINVAL,
 				 "previous_dhchap_ctrlr_key needs a previous_dhchap_key that differs from "
 				 "dhchap_key, because only the host's key shows which controller key it "
@@ -181,7 +184,8 @@ int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_KEY_SLOT
 	return check(keys, error);
 }
 
-/* Whoever names a key may mean to revoke all others, or to leave a rotation alone. Neither is a safe guess. */
+/* Whoever names a key may mean to revoke all others, or to leave a rotation alone. Neither is a safe guess.
+ */
 static int check_intent(const struct weft_keys *keys, const char *const names[WEFT_KEY_SLOTS],
 			struct weft_error *error)
 {
@@ -251,5 +255,6 @@ int weft_key_get_secret(const struct weft_key *key, enum weft_secret_role role, 
 				 key->path ? "is now a key of the other kind"
 					   : "has been removed from the keyring");
 	*secret = key->secret;
+	weft_vault_sweep();
 	return 0;
 }

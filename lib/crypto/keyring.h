@@ -51,7 +51,8 @@ const struct weft_key *weft_keyring_next(const struct weft_key *previous);
 int weft_keys_find(struct weft_keys *keys, const char *const names[WEFT_KEY_SLOTS], struct weft_error *error);
 
 /* The same for a change to `keys`, a copy: a NULL name leaves its slot alone, and an empty one clears it. */
-int weft_keys_amend(struct weft_keys *keys, const char *const names[WEFT_KEY_SLOTS], struct weft_error *error);
+int weft_keys_amend(struct weft_keys *keys, const char *const names[WEFT_KEY_SLOTS],
+		    struct weft_error *error);
 
 /* Holds the keys of `from`, or none if that is NULL, and lets go of those that `keys` had. */
 void weft_keys_assign(struct weft_keys *keys, const struct weft_keys *from);

@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 #include <stdio.h>
 
+#include "crypto/vault.h"
 #include "util/common.h"
 
 enum {
@@ -50,7 +51,8 @@ static bool derive_version_0(struct weft_psk *psk, const uint8_t *retained, cons
 			     const char *subnqn)
 {
 	snprintf(psk->identity, sizeof(psk->identity), "NVMe0R%02u %s %s", psk->hash, hostnqn, subnqn);
-	return expand(psk->hash, retained, "tls13 nvme-tls-psk", weft_bytes_of(psk->identity), WEFT_PSK_VERSION_0, psk->key);
+	return expand(psk->hash, retained, "tls13 nvme-tls-psk", weft_bytes_of(psk->identity),
+		      WEFT_PSK_VERSION_0, psk->key);
 }
 
 static bool derive_version_1(struct weft_psk *psk, const uint8_t *retained, const char *hostnqn,
@@ -80,12 +82,13 @@ bool weft_psk_derive(struct weft_psk *psk, const struct weft_secret *secret, con
 											: WEFT_SHA384 };
 	memcpy(retained, secret->bytes, sizeof(retained));
 
-	bool done =
-		!secret->hash || expand(psk->hash, secret->bytes, "tls13 HostNQN", weft_bytes_of(hostnqn), form, retained);
+	bool done = !secret->hash ||
+		    expand(psk->hash, secret->bytes, "tls13 HostNQN", weft_bytes_of(hostnqn), form, retained);
 
 	done = done && (form == WEFT_PSK_VERSION_0 ? derive_version_0(psk, retained, hostnqn, subnqn)
 						   : derive_version_1(psk, retained, hostnqn, subnqn, form));
 	explicit_bzero(retained, sizeof(retained));
+	weft_vault_sweep();
 	return done;
 }
 

@@ -40,8 +40,8 @@ bool weft_psk_derive(struct weft_psk *psk, const struct weft_secret *secret, con
 		     const char *subnqn, enum weft_psk_form form);
 
 /*
- * Whether a client that sent `hello`, its first ClientHello up to the list of binders, made `binder` with this
- * key. An identity alone does not tell: in version 0 it is the same for every key.
+ * Whether a client that sent `hello`, its first ClientHello up to the list of binders, made `binder` with
+ * this key. An identity alone does not tell: in version 0 it is the same for every key.
  */
 bool weft_psk_made_binder(const struct weft_psk *psk, struct weft_bytes hello, struct weft_bytes binder);
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "crypto/hash.h"
+#include "crypto/vault.h"
 #include "util/common.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -135,6 +136,7 @@ int weft_secret_read(struct weft_secret *secret, const char *path, struct weft_e
 	if (status == 0 && weft_secret_parse(secret, text, &cause))
 		status = weft_fail(error, cause.code, "%.400s does not hold a key: %s", path, cause.text);
 	explicit_bzero(text, sizeof(text));
+	weft_vault_sweep();
 	return status;
 }
 

@@ -1,13 +1,14 @@
 /* DH-HMAC-CHAP on a queue that has just connected. */
 #include <errno.h>
 
+#include "crypto/vault.h"
 #include "host/core.h"
 #include "wire/dhchap.h"
 
 struct exchange {
 	struct weft_host_qpair *qpair;
 	struct weft_host_io *io;
-	struct weft_dhchap chap;
+	struct weft_dhchap *chap;
 };
 
 static int fail(const struct weft_host_qpair *qpair, const char *reason, struct weft_error *error)
@@ -37,7 +38,7 @@ static int transfer(const struct exchange *exchange, uint8_t type, uint32_t leng
 static int converse(struct exchange *exchange, struct weft_error *error)
 {
 	void *data = exchange->qpair->ctrlr->admin_region->base;
-	struct weft_dhchap *chap = &exchange->chap;
+	struct weft_dhchap *chap = exchange->chap;
 	int status = 0;
 
 	while (chap->out_length && status == 0) {
@@ -57,7 +58,7 @@ static int converse(struct exchange *exchange, struct weft_error *error)
 int weft_host_authenticate(struct weft_host_qpair *qpair, struct weft_host_io *io, struct weft_error *error)
 {
 	struct weft_host_ctrlr *ctrlr = qpair->ctrlr;
-	const struct weft_secret *secrets = ctrlr->opts.secrets;
+	const struct weft_secret *secrets = ctrlr->secrets;
 
 	/* A target that we are to check does not get out of it by asking for nothing. */
 	if (!(io->result & WEFT_NVMF_AUTHENTICATION_NEEDED) && !secrets[WEFT_DHCHAP_CTRLR_KEY].kind)
@@ -68,18 +69,21 @@ int weft_host_authenticate(struct weft_host_qpair *qpair, struct weft_host_io *i
 		return fail(qpair, "the target requires secure channel concatenation, which is not supported",
 			    error);
 
-	struct exchange exchange = { qpair, io };
-	struct weft_dhchap *chap = &exchange.chap;
+	struct weft_dhchap *chap = weft_vault_alloc(sizeof(*chap));
 
+	if (!chap)
+		return weft_fail(error, -ENOMEM, "no memory to authenticate");
 	chap->choices[0].host = secrets[WEFT_DHCHAP_KEY];
 	chap->choices[0].ctrlr = secrets[WEFT_DHCHAP_CTRLR_KEY];
+	weft_vault_sweep();
 	chap->policy = ctrlr->opts.dhchap;
 	memcpy(chap->hostnqn, ctrlr->info.trid.hostnqn, sizeof(chap->hostnqn));
 	memcpy(chap->subnqn, ctrlr->info.trid.subnqn, sizeof(chap->subnqn));
 	weft_dhchap_begin_as_host(chap, ++ctrlr->last_transaction);
 
-	int status = converse(&exchange, error);
+	int status = converse(&(struct exchange){ qpair, io, chap }, error);
 
 	weft_dhchap_fini(chap);
+	weft_vault_free(chap);
 	return status;
 }

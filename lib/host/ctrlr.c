@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "crypto/vault.h"
 #include "host/core.h"
 #include "util/log.h"
 
@@ -136,9 +137,9 @@ static int check_secrets(const struct weft_host_ctrlr *ctrlr, struct weft_error 
 {
 	const struct weft_host_trid *trid = &ctrlr->info.trid;
 
-	if (ctrlr->opts.secrets[WEFT_PSK].kind && !trid->is_pcie && trid->address.trtype != WEFT_TRTYPE_TCP)
+	if (ctrlr->secrets[WEFT_PSK].kind && !trid->is_pcie && trid->address.trtype != WEFT_TRTYPE_TCP)
 		return weft_fail(error, -EINVAL, "a psk is for TLS, which only TCP has");
-	return weft_secrets_check(ctrlr->opts.secrets, error);
+	return weft_secrets_check(ctrlr->secrets, error);
 }
 
 static int start(struct weft_host_ctrlr *ctrlr, struct weft_error *error)
@@ -162,14 +163,19 @@ struct weft_host_ctrlr *weft_host_attach_with(const struct weft_host_transport *
 					      const struct weft_host_opts *opts, struct weft_error *error)
 {
 	struct weft_host_ctrlr *ctrlr = calloc(1, sizeof(*ctrlr));
+	struct weft_secret *secrets = ctrlr ? weft_vault_alloc(sizeof(opts->secrets)) : NULL;
 
-	if (!ctrlr) {
+	if (!secrets) {
+		free(ctrlr);
 		weft_fail(error, -ENOMEM, "no memory for a controller");
 		return NULL;
 	}
 	ctrlr->transport = transport;
 	ctrlr->state = state;
 	ctrlr->opts = *opts;
+	ctrlr->secrets = memcpy(secrets, opts->secrets, sizeof(opts->secrets));
+	explicit_bzero(ctrlr->opts.secrets, sizeof(ctrlr->opts.secrets));
+	weft_vault_sweep();
 	ctrlr->info.trid = *trid;
 	ctrlr->info.numa_node = WEFT_NUMA_ANY;
 	ctrlr->info.transfer_max_bytes = WEFT_NVME_PAGE_SIZE;
@@ -212,7 +218,7 @@ void weft_host_detach(struct weft_host_ctrlr *ctrlr)
 	weft_region_destroy(ctrlr->admin_region);
 	pthread_mutex_destroy(&ctrlr->admin_mutex);
 	pthread_mutex_destroy(&ctrlr->mutex);
-	explicit_bzero(ctrlr->opts.secrets, sizeof(ctrlr->opts.secrets));
+	weft_vault_free(ctrlr->secrets);
 	free(ctrlr->qid_taken);
 	free(ctrlr);
 }

@@ -89,7 +89,8 @@ struct weft_host_ctrlr {
 	 */
 	const struct weft_host_transport *transport;
 	void *state;
-	struct weft_host_opts opts; /* with the defaults filled in */
+	struct weft_host_opts opts;  /* with the defaults filled in, and without the secrets */
+	struct weft_secret *secrets; /* by role, in the vault */
 	struct weft_host_ctrlr_info info;
 	atomic_bool failed;
 	bool uses_psk_version_0; /* settled by the admin queue */

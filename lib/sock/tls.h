@@ -13,7 +13,8 @@ struct weft_tls_choices {
 	struct weft_secret secrets[WEFT_PSK_CHOICES_MAX];
 };
 
-/* Adds to `choices`. If there is none, or one is missing, fails with the reason: -EAGAIN if it may yet come. */
+/* Adds to `choices`. If there is none, or one is missing, fails with the reason: -EAGAIN if it may yet come.
+ */
 typedef int weft_tls_key_finder(const struct weft_psk_parties *parties, struct weft_tls_choices *choices,
 				struct weft_error *error);
 

@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <pthread.h>
 
+#include "crypto/vault.h"
 #include "sock/tls_stream.h"
 #include "util/common.h"
 
@@ -39,9 +40,9 @@ static int offer_key(SSL *ssl, const EVP_MD *digest, const uint8_t **identity, s
 {
 	const struct weft_tls *tls = SSL_get_app_data(ssl);
 
-	*identity = (const uint8_t *)tls->psk.identity;
-	*length = strlen(tls->psk.identity);
-	*session = make_session(ssl, &tls->psk);
+	*identity = (const uint8_t *)tls->psk->identity;
+	*length = strlen(tls->psk->identity);
+	*session = make_session(ssl, tls->psk);
 	return *session != NULL;
 }
 
@@ -49,9 +50,9 @@ static int accept_key(SSL *ssl, const uint8_t *identity, size_t length, SSL_SESS
 {
 	const struct weft_tls *tls = SSL_get_app_data(ssl);
 	bool is_chosen =
-		length == strlen(tls->psk.identity) && memcmp(identity, tls->psk.identity, length) == 0;
+		length == strlen(tls->psk->identity) && memcmp(identity, tls->psk->identity, length) == 0;
 
-	*session = is_chosen ? make_session(ssl, &tls->psk) : NULL;
+	*session = is_chosen ? make_session(ssl, tls->psk) : NULL;
 	return !is_chosen || *session;
 }
 
@@ -88,33 +89,37 @@ static int match(struct weft_tls *tls, const struct weft_tls_choices *choices, c
 	for (const struct weft_secret *secret = choices->secrets; secret < choices->secrets + choices->count;
 	     secret++) {
 		for (enum weft_psk_form form = 0; form < WEFT_PSK_FORMS; form++) {
-			if (!weft_psk_derive(&tls->psk, secret, parties->hostnqn, parties->subnqn, form) ||
-			    strlen(tls->psk.identity) != strlen(offer->identity) ||
-			    !weft_same_secret(tls->psk.identity, offer->identity, strlen(offer->identity)))
+			if (!weft_psk_derive(tls->psk, secret, parties->hostnqn, parties->subnqn, form) ||
+			    strlen(tls->psk->identity) != strlen(offer->identity) ||
+			    !weft_same_secret(tls->psk->identity, offer->identity, strlen(offer->identity)))
 				continue;
-			if (weft_psk_made_binder(&tls->psk, offer->hello, offer->binder) &&
+			if (weft_psk_made_binder(tls->psk, offer->hello, offer->binder) &&
 			    weft_fingerprint_take(&tls->proof.fingerprint, secret))
 				return 0;
 			status = -EBADMSG;
 		}
 	}
-	explicit_bzero(&tls->psk, sizeof(tls->psk));
+	explicit_bzero(tls->psk, sizeof(*tls->psk));
 	return status;
 }
 
 static int consider(struct weft_tls *tls, const struct offer *offer, struct weft_error *refusal)
 {
 	struct weft_psk_parties *parties = &tls->proof.parties;
-	struct weft_tls_choices choices = { 0 };
 	struct weft_error cause;
 
 	if (!weft_psk_parse_identity(parties, offer->identity))
 		return weft_fail(refusal, -EINVAL, "its identity is not in NVMe's form: '%.80s'",
 				 offer->identity);
 
-	int lack = tls->find_keys(parties, &choices, &cause), status = match(tls, &choices, offer);
+	struct weft_tls_choices *choices = weft_vault_alloc(sizeof(*choices));
 
-	explicit_bzero(&choices, sizeof(choices));
+	if (!choices)
+		return weft_fail(refusal, -EAGAIN, "there is no memory for it");
+
+	int lack = tls->find_keys(parties, choices, &cause), status = match(tls, choices, offer);
+
+	weft_vault_free(choices);
 	return status ? weft_fail(refusal, lack ?: status, "as host %s of %s: %s", parties->hostnqn,
 				  parties->subnqn, lack ? cause.text : "its key is not the same as ours")
 		      : 0;
@@ -138,10 +143,12 @@ static bool choose_key(struct weft_tls *tls, struct weft_bytes extension, struct
 			continue;
 		*(char *)mempcpy(offer.identity, identity.data, identity.length) = '\0';
 
-		int status = consider(tls, &offer, refusal);
+		struct weft_error cause;
 
-		if (status == 0 || status == -EAGAIN)
-			return status == 0;
+		if (consider(tls, &offer, &cause) == 0)
+			return true;
+		if (refusal->code != -EAGAIN)
+			*refusal = cause;
 	}
 	return false;
 }
@@ -172,7 +179,7 @@ static int on_client_hello(SSL *ssl, int *alert, void *arg)
 	size_t length = 0;
 
 	/* It is the second, after a HelloRetryRequest. */
-	if (tls->psk.identity[0])
+	if (tls->psk->identity[0])
 		return SSL_CLIENT_HELLO_SUCCESS;
 	SSL_set_msg_callback(ssl, NULL);
 	SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_psk, &extension, &length);
@@ -181,8 +188,8 @@ static int on_client_hello(SSL *ssl, int *alert, void *arg)
 		*alert = alert_for(refusal.code);
 		return SSL_CLIENT_HELLO_ERROR;
 	}
-	return SSL_set_ciphersuites(ssl, suites[tls->psk.hash].name) ? SSL_CLIENT_HELLO_SUCCESS
-								     : SSL_CLIENT_HELLO_ERROR;
+	return SSL_set_ciphersuites(ssl, suites[tls->psk->hash].name) ? SSL_CLIENT_HELLO_SUCCESS
+								      : SSL_CLIENT_HELLO_ERROR;
 }
 
 static SSL_CTX *make_context(void)
@@ -224,7 +231,7 @@ struct weft_sock *weft_tls_client(struct weft_sock *plain, const struct weft_psk
 
 	if (!tls)
 		return NULL;
-	tls->psk = *psk;
+	*tls->psk = *psk;
 	SSL_set_connect_state(tls->ssl);
 	/* No authority is trusted, so a server that shows a certificate in place of the key is refused. */
 	SSL_set_verify(tls->ssl, SSL_VERIFY_PEER, NULL);
@@ -273,8 +280,8 @@ static int explain(const struct weft_tls *tls, struct weft_error *error)
 		return weft_fail(error, tls->failure, "%s", strerror(-tls->failure));
 	if (tls->ended)
 		return weft_fail(error, -ECONNRESET, "it closed the connection");
-	if (tls->find_keys && tls->psk.identity[0])
-		return weft_fail(error, -EKEYREJECTED, "as '%s': %s", tls->psk.identity, name_fault(code));
+	if (tls->find_keys && tls->psk->identity[0])
+		return weft_fail(error, -EKEYREJECTED, "as '%s': %s", tls->psk->identity, name_fault(code));
 	return weft_fail(error, -EKEYREJECTED, "%s", name_fault(code));
 }
 
@@ -290,6 +297,7 @@ int weft_tls_handshake(struct weft_sock *sock, struct weft_error *error)
 	int result = SSL_do_handshake(tls->ssl);
 	bool done = result == 1;
 
+	weft_vault_sweep();
 	if (done ? !SSL_session_reused(tls->ssl) : SSL_get_error(tls->ssl, result) != SSL_ERROR_WANT_READ)
 		return explain(tls, error);
 	if (!weft_tls_drain(tls))

@@ -5,6 +5,7 @@
 #include <openssl/err.h>
 #include <pthread.h>
 
+#include "crypto/vault.h"
 #include "util/common.h"
 #include "util/iov.h"
 
@@ -162,13 +163,11 @@ static ssize_t tls_receive(struct weft_sock *sock, const struct iovec *iov, unsi
  */
 static size_t encrypt_some(struct weft_tls *tls, const struct iovec *iov, size_t offset, size_t total)
 {
-	uint8_t record[WEFT_TLS_RECORD_MAX];
-
 	for (int i = 0; i < WEFT_TLS_RECORDS_PER_CALL && offset < total && !tls->failure; i++) {
-		size_t length = WEFT_MIN(total - offset, sizeof(record));
+		size_t length = WEFT_MIN(total - offset, (size_t)WEFT_TLS_RECORD_MAX);
 
-		weft_iov_read(iov, offset, record, length);
-		if (SSL_write(tls->ssl, record, (int)length) <= 0) {
+		weft_iov_read(iov, offset, tls->record, length);
+		if (SSL_write(tls->ssl, tls->record, (int)length) <= 0) {
 			tls->failure = tls->failure ?: -EPIPE;
 			ERR_clear_error();
 		}
@@ -203,7 +202,8 @@ static void tls_close(struct weft_sock *sock)
 	SSL_free(tls->ssl);
 	ERR_clear_error();
 	tls->plain->ops->close(tls->plain);
-	explicit_bzero(&tls->psk, sizeof(tls->psk));
+	weft_vault_free(tls->psk);
+	weft_vault_free(tls->record);
 	free(tls->output);
 	free(tls);
 }
@@ -234,10 +234,12 @@ static bool set_up(struct weft_tls *tls, SSL_CTX *context)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, describe_below);
+	tls->psk = weft_vault_alloc(sizeof(*tls->psk));
+	tls->record = weft_vault_alloc(WEFT_TLS_RECORD_MAX);
 	tls->output = malloc(WEFT_TLS_BUFFER_SIZE);
 	tls->ssl = context ? SSL_new(context) : NULL;
 
-	BIO *bio = below && tls->output && tls->ssl ? BIO_new(below) : NULL;
+	BIO *bio = below && tls->psk && tls->record && tls->output && tls->ssl ? BIO_new(below) : NULL;
 
 	if (!bio)
 		return false;

@@ -26,13 +26,14 @@ struct weft_tls {
 	unsigned reads_left;      /* of the stream below, in this call */
 	bool withheld;            /* the next byte that the owner offers is already in a record */
 
+	uint8_t *record; /* in the vault: the data of the next one */
 	uint8_t *output; /* records on their way out */
 	uint32_t output_begin, output_end;
 
-	struct weft_psk psk;
+	struct weft_psk *psk; /* in the vault */
 	struct weft_psk_proof proof;
 	weft_tls_key_finder *find_keys;
-	struct weft_bytes hello; /* the last handshake message, in OpenSSL's buffer */
+	struct weft_bytes hello;    /* the last handshake message, in OpenSSL's buffer */
 	struct weft_error *refusal; /* during a step of the handshake */
 };
 

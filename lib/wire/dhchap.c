@@ -1,6 +1,7 @@
 /* What both sides of a transaction do: the order of messages, failing, and the arithmetic. */
 #include <stdatomic.h>
 
+#include "crypto/vault.h"
 #include "util/common.h"
 #include "wire/dhchap_steps.h"
 
@@ -101,6 +102,7 @@ void weft_dhchap_take(struct weft_dhchap *chap, const void *message, size_t leng
 		weft_dhchap_fail(chap, WEFT_AUTH_BAD_PAYLOAD, "its message belongs to another transaction");
 	else
 		steps[chap->state].take(chap, &input);
+	weft_vault_sweep();
 }
 
 bool weft_dhchap_allows_hash(const struct weft_dhchap *chap, unsigned hash)
@@ -177,7 +179,8 @@ static bool augment(const struct weft_dhchap *chap, struct weft_dhchap_challenge
 bool weft_dhchap_respond(struct weft_dhchap *chap, enum weft_dhchap_party prover, uint8_t *response)
 {
 	bool by_host = prover == WEFT_DHCHAP_HOST;
-	struct weft_secret secret = by_host ? chap->choices[chap->chosen].host : chap->choices[chap->chosen].ctrlr;
+	struct weft_secret secret =
+		by_host ? chap->choices[chap->chosen].host : chap->choices[chap->chosen].ctrlr;
 	struct weft_dhchap_challenge challenge = by_host ? chap->to_host : chap->to_ctrlr;
 	const char *own_nqn = by_host ? chap->hostnqn : chap->subnqn;
 	const uint8_t no_concatenation = 0;

@@ -27,11 +27,12 @@ struct weft_dhchap_secrets {
 	struct weft_secret host, ctrlr;
 };
 
-/* Starts out zeroed but for the owner's part, and is then a controller that awaits its first message. */
+/* Belongs in the vault. Starts out zeroed but for the owner's part, and is then a controller that awaits its
+ * first message. */
 struct weft_dhchap {
 	/*
-	 * The owner's. A host uses the first choice, and a controller the one whose host secret the host proves. A
-	 * secret that is needed and missing fails the transaction.
+	 * The owner's. A host uses the first choice, and a controller the one whose host secret the host
+	 * proves. A secret that is needed and missing fails the transaction.
 	 */
 	struct weft_dhchap_secrets choices[2]; /* the second is for a rotation */
 	unsigned choice_count;
@@ -42,7 +43,7 @@ struct weft_dhchap {
 	enum weft_dhchap_state state;
 	const char *fault; /* once it has failed: why, with "it" for the peer */
 	unsigned chosen;
-	bool has_proof;   /* that the peer has its secret */
+	bool has_proof; /* that the peer has its secret */
 	bool is_two_way;
 	enum weft_hash hash;
 	enum weft_dh_group group;

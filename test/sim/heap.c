@@ -81,6 +81,11 @@ SIM_WRAP(void *, calloc, size_t count, size_t size)
 	return block ? memset(block->memory, 0, block->size) : NULL;
 }
 
+SIM_WRAP(void *, weft_vault_alloc, size_t size)
+{
+	return __wrap_calloc(1, size);
+}
+
 static void require_not_freed(const void *memory)
 {
 	for (const struct block *block = freed; block; block = block->next)
@@ -107,6 +112,11 @@ SIM_WRAP(void, free, void *memory)
 	memset(memory, POISON, block->poison_bytes);
 	block->next = freed;
 	freed = block;
+}
+
+SIM_WRAP(void, weft_vault_free, void *memory)
+{
+	__wrap_free(memory);
 }
 
 SIM_WRAP(void *, realloc, void *memory, size_t size)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "bdev/nvme/queue.h"
+#include "crypto/vault.h"
 #include "util/log.h"
 
 enum {
@@ -123,17 +124,23 @@ static struct weft_host_opts host_opts(const struct weft_nvme_path *path)
 /* Each connection gets the secrets that the path's keys have at that moment. */
 static struct weft_host_ctrlr *attach(const struct weft_nvme_path *path, struct weft_error *error)
 {
-	struct weft_host_opts opts = host_opts(path);
+	struct weft_host_opts *opts = weft_vault_alloc(sizeof(*opts));
 	int status = 0;
 
+	if (!opts) {
+		weft_fail(error, -ENOMEM, "no memory for a controller");
+		return NULL;
+	}
+	*opts = host_opts(path);
 	weft_admin_lock();
 	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES && status == 0; role++)
-		status = weft_key_get_secret(path->info.opts.keys.in_slot[role], role, &opts.secrets[role], error);
+		status = weft_key_get_secret(path->info.opts.keys.in_slot[role], role, &opts->secrets[role],
+					     error);
 	weft_admin_unlock();
 
-	struct weft_host_ctrlr *host = status ? NULL : weft_host_attach(&path->info.opts.trid, &opts, error);
+	struct weft_host_ctrlr *host = status ? NULL : weft_host_attach(&path->info.opts.trid, opts, error);
 
-	explicit_bzero(opts.secrets, sizeof(opts.secrets));
+	weft_vault_free(opts);
 	return host;
 }
 

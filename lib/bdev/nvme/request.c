@@ -95,7 +95,8 @@ int weft_nvme_set_keys(struct weft_nvme_ctrlr *ctrlr, const char *const names[WE
 	bool has_tls = false;
 
 	for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
-		if (ctrlr->paths[slot] && amend_keys(&wanted[slot], &ctrlr->paths[slot]->info.opts, names, error))
+		if (ctrlr->paths[slot] &&
+		    amend_keys(&wanted[slot], &ctrlr->paths[slot]->info.opts, names, error))
 			return error->code;
 		has_tls |= wanted[slot].in_slot[WEFT_PSK] != NULL;
 	}

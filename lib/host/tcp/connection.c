@@ -151,7 +151,7 @@ static struct weft_host_qpair *tcp_connect(struct weft_host_ctrlr *ctrlr, uint16
 		return NULL;
 	}
 	tcp->capsule_room = qid ? weft_host_capsule_room(&ctrlr->info.id) : WEFT_TCP_ADMIN_CAPSULE_DATA;
-	tcp->sock = ctrlr->opts.secrets[WEFT_PSK].kind
+	tcp->sock = ctrlr->secrets[WEFT_PSK].kind
 			    ? weft_host_tcp_connect_securely(ctrlr, qid, error)
 			    : weft_sock_connect(&ctrlr->info.trid.address, &source, error);
 	if (tcp->sock) {

@@ -1,6 +1,7 @@
 /* Connecting with TLS. */
 #include <errno.h>
 
+#include "crypto/vault.h"
 #include "host/tcp/connection.h"
 #include "sock/tls.h"
 
@@ -69,21 +70,21 @@ struct weft_sock *weft_host_tcp_connect_securely(struct weft_host_ctrlr *ctrlr, 
 						 struct weft_error *error)
 {
 	const struct weft_address source = weft_host_source(ctrlr, qid);
-	const struct weft_secret *secret = &ctrlr->opts.secrets[WEFT_PSK];
+	const struct weft_secret *secret = &ctrlr->secrets[WEFT_PSK];
 	const struct weft_host_trid *trid = &ctrlr->info.trid;
 	struct weft_sock *sock = NULL;
-	struct weft_psk psk;
+	struct weft_psk *psk = weft_vault_alloc(sizeof(*psk));
 
-	if (weft_psk_derive(&psk, secret, trid->hostnqn, trid->subnqn,
-			    ctrlr->uses_psk_version_0 ? WEFT_PSK_VERSION_0 : WEFT_PSK_VERSION_1))
-		sock = connect_with(ctrlr, &source, &psk, error);
+	if (psk && weft_psk_derive(psk, secret, trid->hostnqn, trid->subnqn,
+				   ctrlr->uses_psk_version_0 ? WEFT_PSK_VERSION_0 : WEFT_PSK_VERSION_1))
+		sock = connect_with(ctrlr, &source, psk, error);
 	else
 		weft_fail(error, -ENOMEM, "OpenSSL cannot derive the TLS key");
 	if (!sock && qid == 0 && (error->code == -EKEYREJECTED || error->code == -ECONNRESET) &&
-	    weft_psk_derive(&psk, secret, trid->hostnqn, trid->subnqn, WEFT_PSK_VERSION_0)) {
+	    weft_psk_derive(psk, secret, trid->hostnqn, trid->subnqn, WEFT_PSK_VERSION_0)) {
 		ctrlr->uses_psk_version_0 = true;
-		sock = connect_with(ctrlr, &source, &psk, error);
+		sock = connect_with(ctrlr, &source, psk, error);
 	}
-	explicit_bzero(&psk, sizeof(psk));
+	weft_vault_free(psk);
 	return sock;
 }

@@ -97,7 +97,8 @@ int weft_nvme_trid_from(struct weft_host_trid *trid,
 int weft_nvme_path_opts_from(struct weft_nvme_path_opts *opts, struct weft_rpc_call *call)
 {
 	const struct weft_params_bdev_nvme_attach_controller *params = call->params;
-	const char *const key_names[WEFT_KEY_SLOTS] = { params->psk, params->dhchap_key, params->dhchap_ctrlr_key };
+	const char *const key_names[WEFT_KEY_SLOTS] = { params->psk, params->dhchap_key,
+							params->dhchap_ctrlr_key };
 
 	*opts = (struct weft_nvme_path_opts){
 		.recovery = recovery_from(call, params),
@@ -148,7 +149,8 @@ int weft_handle_bdev_nvme_reset_controller(struct weft_rpc_call *call,
 int weft_handle_bdev_nvme_set_keys(struct weft_rpc_call *call,
 				   const struct weft_params_bdev_nvme_set_keys *params)
 {
-	const char *const key_names[WEFT_KEY_SLOTS] = { params->psk, params->dhchap_key, params->dhchap_ctrlr_key };
+	const char *const key_names[WEFT_KEY_SLOTS] = { params->psk, params->dhchap_key,
+							params->dhchap_ctrlr_key };
 	struct weft_nvme_ctrlr *ctrlr = weft_nvme_lookup(params->name, &call->error);
 
 	return ctrlr ? weft_nvme_set_keys(ctrlr, key_names, &call->error) : call->error.code;

@@ -7,8 +7,11 @@
 #include "util/common.h"
 
 /* By slot. Both methods have these parameters. */
-#define KEY_NAMES(params) \
-	{ (params)->psk, (params)->dhchap_key, (params)->dhchap_ctrlr_key, (params)->previous_psk, (params)->previous_dhchap_key, (params)->previous_dhchap_ctrlr_key }
+#define KEY_NAMES(params)                                                                                    \
+	{                                                                                                    \
+		(params)->psk, (params)->dhchap_key, (params)->dhchap_ctrlr_key, (params)->previous_psk,     \
+			(params)->previous_dhchap_key, (params)->previous_dhchap_ctrlr_key                   \
+	}
 
 /* As a key that has been removed. The host must be listed, since unlisted it might be let in without one. */
 static void stand_in_for_missing_key(const char *name)

@@ -4,6 +4,7 @@
  */
 #include "target/admin/auth.h"
 
+#include "crypto/vault.h"
 #include "reactor/worker.h"
 #include "target/admin/admin.h"
 #include "target/subsystem/credentials.h"
@@ -75,7 +76,7 @@ bool weft_auth_demand(struct weft_queue *queue)
 static void destroy(struct weft_auth *auth)
 {
 	weft_dhchap_fini(&auth->chap);
-	free(auth);
+	weft_vault_free(auth);
 }
 
 static void end_transaction(struct weft_queue *queue)
@@ -126,7 +127,7 @@ static struct weft_auth *begin(struct weft_queue *queue)
 {
 	const struct weft_ctrlr *ctrlr = queue->admin.binding.ctrlr;
 	const struct weft_credentials all = credentials_of(queue);
-	struct weft_auth *auth = queue->admin.auth = calloc(1, sizeof(*auth));
+	struct weft_auth *auth = queue->admin.auth = weft_vault_alloc(sizeof(*auth));
 
 	if (!auth)
 		return NULL;
@@ -168,9 +169,11 @@ static void succeed(struct weft_auth *auth, struct weft_request *request)
 	struct weft_auth_info *info = &queue->admin.auth_info;
 
 	if (!proved.key || !weft_auth_note_key(queue, WEFT_DHCHAP_KEY, proved.key) ||
-	    !weft_auth_note_key(queue, WEFT_DHCHAP_CTRLR_KEY, auth->chap.is_two_way ? proved.ctrlr_key : NULL)) {
+	    !weft_auth_note_key(queue, WEFT_DHCHAP_CTRLR_KEY,
+				auth->chap.is_two_way ? proved.ctrlr_key : NULL)) {
 		answer_and_close(request, WEFT_NVME_INTERNAL_ERROR,
-				 proved.key ? "there is no memory for it" : "its key was taken away meanwhile");
+				 proved.key ? "there is no memory for it"
+					    : "its key was taken away meanwhile");
 		return;
 	}
 	if (info->awaited)
@@ -187,7 +190,8 @@ static void fail(struct weft_auth *auth, struct weft_request *request)
 {
 	const struct weft_dhchap *chap = &auth->chap;
 
-	/* Linux gives up for good if it is told that its key is wrong, and it may have the one that we lack. */
+	/* Linux gives up for good if it is told that its key is wrong, and it may have the one that we lack.
+	 */
 	if (auth->lack.code && !chap->has_proof) {
 		answer_and_close(request, WEFT_NVME_INTERNAL_ERROR, auth->lack.text);
 		return;

@@ -16,9 +16,10 @@ int weft_secure_channel_find_keys(const struct weft_psk_parties *parties, struct
 	int status = 0;
 
 	if (!all.count)
-		return weft_fail(error, -ENOKEY,
-				 "it has no psk there; nvmf_subsystem_add_host or nvmf_subsystem_set_keys would "
-				 "give it one");
+		return weft_fail(
+			error, -ENOKEY,
+			"it has no psk there; nvmf_subsystem_add_host or nvmf_subsystem_set_keys would "
+			"give it one");
 	for (const struct weft_credential *each = all.each; each < all.each + all.count; each++) {
 		if (weft_key_get_secret(each->key, WEFT_PSK, &choices->secrets[choices->count], error) == 0)
 			choices->count++;
@@ -33,7 +34,8 @@ const struct weft_key *weft_secure_channel_key(const struct weft_queue *queue,
 {
 	const struct weft_psk_proof *proof = queue->psk;
 
-	if (strcmp(proof->parties.hostnqn, hostnqn) != 0 || strcmp(proof->parties.subnqn, subsystem->nqn) != 0)
+	if (strcmp(proof->parties.hostnqn, hostnqn) != 0 ||
+	    strcmp(proof->parties.subnqn, subsystem->nqn) != 0)
 		return NULL;
 
 	const struct weft_credentials all = weft_credentials_of(subsystem, hostnqn, WEFT_PSK);

@@ -61,7 +61,8 @@ static void overdue(struct weft_timer *timer)
 	refuse(weft_container_of(timer, struct handshake, deadline), "it has not finished within 10 seconds");
 }
 
-static int find_keys_from_worker(const struct weft_psk_parties *parties, struct weft_tls_choices *choices, struct weft_error *error)
+static int find_keys_from_worker(const struct weft_psk_parties *parties, struct weft_tls_choices *choices,
+				 struct weft_error *error)
 {
 	weft_admin_lock();
 
