@@ -6,6 +6,14 @@ enum {
 	FIRST_CAPACITY = 256
 };
 
+/* A request or a file may have had a key in it. */
+static void release(struct weft_buffer *buffer)
+{
+	if (buffer->data)
+		explicit_bzero(buffer->data, buffer->size);
+	free(buffer->data);
+}
+
 static bool grow(struct weft_buffer *buffer, size_t extra)
 {
 	if (extra > WEFT_BUFFER_MAX - buffer->size)
@@ -16,10 +24,13 @@ static bool grow(struct weft_buffer *buffer, size_t extra)
 	while (capacity < buffer->size + extra)
 		capacity *= 2;
 
-	char *data = realloc(buffer->data, capacity);
+	char *data = malloc(capacity);
 
 	if (!data)
 		return false;
+	if (buffer->data)
+		memcpy(data, buffer->data, buffer->size);
+	release(buffer);
 	buffer->data = data;
 	buffer->capacity = capacity;
 	return true;
@@ -65,10 +76,11 @@ void weft_buffer_drop_front(struct weft_buffer *buffer, size_t size)
 		return;
 	buffer->size -= size;
 	memmove(buffer->data, buffer->data + size, buffer->size);
+	explicit_bzero(buffer->data + buffer->size, size);
 }
 
 void weft_buffer_clear(struct weft_buffer *buffer)
 {
-	free(buffer->data);
+	release(buffer);
 	*buffer = (struct weft_buffer){ 0 };
 }

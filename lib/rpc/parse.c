@@ -1,6 +1,7 @@
 #include "rpc/parse.h"
 
 #include <ctype.h>
+#include <malloc.h>
 #include <pthread.h>
 
 #include "rpc/scan.h"
@@ -57,6 +58,18 @@ static bool annotate(cJSON *value, struct cursor *cursor)
 			return false;
 	}
 	return true;
+}
+
+static void wipe_and_free(void *memory)
+{
+	if (memory)
+		explicit_bzero(memory, malloc_usable_size(memory));
+	free(memory);
+}
+
+void weft_json_wipe_when_freed(void)
+{
+	cJSON_InitHooks(&(cJSON_Hooks){ malloc, wipe_and_free });
 }
 
 cJSON *weft_json_parse(const char *text, size_t size)

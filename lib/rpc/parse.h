@@ -9,6 +9,9 @@
 /* `text` is one value that weft_json_scan() has passed. NULL if memory ran out; free with cJSON_Delete(). */
 cJSON *weft_json_parse(const char *text, size_t size);
 
+/* For every tree, as any may have a key in it. Before there are other threads. */
+void weft_json_wipe_when_freed(void);
+
 /* A number as it was written, or NULL if `value` is anything else. */
 const char *weft_json_number(const cJSON *value);
 
