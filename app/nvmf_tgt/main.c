@@ -10,8 +10,10 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "crypto/vault.h"
 #include "options.h"
 #include "reactor/runtime.h"
+#include "rpc/parse.h"
 #include "util/log.h"
 #include "weft/version.h"
 
@@ -176,6 +178,10 @@ int main(int argc, char **argv)
 
 	occupy_standard_descriptors();
 	set_up_signals();
+	weft_json_wipe_when_freed();
+	if (!weft_vault_take_in_openssl())
+		weft_log(WEFT_LOG_WARNING,
+			 "a library used OpenSSL before weft began, so core dumps may hold TLS keys");
 	if (options_parse(&options, argc, argv, &error)) {
 		report(&error);
 		return EXIT_USAGE;
