@@ -27,7 +27,7 @@ NOT_COMMANDS = {"ini", "json", "mermaid", "text", "yaml"}
 BLOCK = re.compile(r"^(?:<!-- needs (\w+): \S.* -->\n)?```(\w*)\n((?:.*\n)*?)```$", re.MULTILINE)
 
 # What the guides' examples use, and a test must not.
-PORTS = ("4420", "4421", "8000", "9420")
+PORTS = ("4420", "4421", "4422", "8000", "9420")
 DIRECTORIES = ("/etc", "/srv", "/var/lib", "/var/tmp")
 NETWORKS = {"192.0.2.": "127.0.0.", "198.51.100.": "127.0.1."}
 
