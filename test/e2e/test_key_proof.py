@@ -121,5 +121,8 @@ def test_discovery_lists_only_the_listeners_that_would_admit_the_host(target, at
     event = discovery.request_event()
     target.rpc("nvmf_subsystem_set_keys", nqn=NQN, host=host.nqn, dhchap_key=add_key(target, "k", KEY))
     assert event.wait().status == Status.SUCCESS
-    assert ports_in(discovery) == [plain[1], secure[1]]
+    assert [(int(each.trsvcid), each.treq) for each in discovery.discover()] == [
+        (plain[1], 0),
+        (secure[1], 1),
+    ]
     assert ports_in(target.attach_discovery()) == [plain[1]], "as `nvme connect-all` cannot authenticate here"

@@ -84,6 +84,9 @@ static void describe(const struct weft_referral *way, struct weft_nvmf_discovery
 	};
 	if (is_tcp) {
 		entry->tsas[0] = way->secure ? WEFT_NVMF_SECTYPE_TLS13 : 0;
+		/* nvme-cli 2.3 takes "not required" for an offer of TLS, and then insists on that. */
+		if (!way->secure)
+			entry->treq = WEFT_NVMF_TREQ_SECURITY_NOT_SPECIFIED;
 	} else {
 		entry->tsas[0] = WEFT_RDMA_QPTYPE_RELIABLE_CONNECTED;
 		entry->tsas[1] = WEFT_RDMA_PRTYPE_UNSPECIFIED;
