@@ -7,6 +7,7 @@ import pytest
 
 from core_dump import dump, gdb
 from daemon import BINARY
+from keys import add_key, tls_key
 from target import KIB, NQN
 from test_bdev_modules import EXAMPLE, build
 from waiting import wait_until
@@ -87,3 +88,14 @@ def test_data_on_its_way_to_another_target(chain, tmp_path):
     chain.attach()
     use_every_command(*chain.export())
     check_dump(chain.front.daemon, tmp_path)
+
+
+def test_data_that_has_passed_through_tls(chain, tmp_path):
+    back, address, psk = chain.back, chain.back.new_address(), tls_key(1)
+    back.rpc("nvmf_subsystem_allow_any_host", nqn=NQN, allow_any_host=False)
+    back.rpc("nvmf_subsystem_add_host", nqn=NQN, host=back.host.nqn, psk=add_key(back, "psk", psk))
+    back.add_listener(NQN, address, secure_channel=True)
+    chain.attach(address, hostnqn=back.host.nqn, psk=add_key(chain.front, "psk", psk))
+    use_every_command(*chain.export())
+    for target in (back, chain.front):
+        check_dump(target.daemon, tmp_path)
