@@ -50,6 +50,7 @@ PARTS: dict[str, list[str]] = {
         "metrics",
         "config",
         "compat",
+        "apply",
         "state",
         "mgmt",
     ],

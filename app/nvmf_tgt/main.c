@@ -14,6 +14,7 @@
 #include "options.h"
 #include "reactor/runtime.h"
 #include "rpc/parse.h"
+#include "rpc/client.h"
 #include "util/log.h"
 #include "weft/version.h"
 
@@ -136,6 +137,14 @@ static int print(struct weft_config *config)
 	return status;
 }
 
+static int reload(const char *socket_path)
+{
+	struct weft_error error;
+
+	pthread_sigmask(SIG_UNBLOCK, &stop_signals, NULL);
+	return weft_rpc_ask(socket_path, "framework_reload", &error) ? report(&error) : EXIT_SUCCESS;
+}
+
 static int run_reactors(const struct options *options)
 {
 	const struct weft_runtime_opts runtime = { .cpus = options->cores.cpus,
@@ -194,6 +203,8 @@ int main(int argc, char **argv)
 		printf("weft %s\n", weft_version());
 		return EXIT_SUCCESS;
 	}
+	if (given.reload)
+		return reload(options.mgmt.socket_path);
 	if (options_read_config(&options, &error))
 		return report(&error);
 	if (given.print_config)

@@ -36,6 +36,8 @@ static int turn_on_log_flag(const char *name, struct weft_error *error)
 	return weft_fail(error, -EINVAL, "--logflag '%s' is not one of %s", name, areas);
 }
 
+static struct words modules;
+
 static const struct flag flags[] = {
 	{ "cpumask", 'm', "MASK", "a reactor on each CPU of 0xF or [0,1,8-11] (the first CPU)",
 	  .text = &given.cpumask },
@@ -58,12 +60,14 @@ static const struct flag flags[] = {
 	  .text = &given.check_config },
 	{ "print-config", 0, "FILE", "print such a file as today's JSON, and exit",
 	  .text = &given.print_config },
+	{ "reload", 0, NULL, "have the running target apply its --config again, and exit",
+	  .text = &given.reload },
 	{ "state-dir", 0, "DIR", "save each change here, and start from what is saved",
 	  .text = &given.state_dir },
 	{ "late-timeout", 0, "SECONDS", "how long hosts wait for a saved disk that is missing (135)",
 	  .time_ns = &given.late_timeout_ns, .max = 3600 * WEFT_NS_PER_SEC },
 	{ "bdev-module", 0, "FILE", "load a kind of bdev from a shared object; may be repeated",
-	  .apply = weft_modules_load },
+	  .list = &modules, .apply = weft_modules_load },
 	{ "metrics-listen", 0, "ADDR:PORT", "serve Prometheus metrics over HTTP, at /metrics",
 	  .text = &given.metrics_listen },
 	{ "mem-size", 's', "SIZE", "hugepages to take at the start, in MiB or as 2G (none)",
@@ -126,6 +130,8 @@ static int check_conflicts(struct weft_error *error)
 		{ &given.pci_allowed, &given.pci_blocked }, { &given.no_rpc_server, &given.wait_for_rpc },
 		{ &given.no_huge, &given.huge_dir },        { &given.check_config, &given.print_config },
 		{ &given.check_config, &given.config },     { &given.print_config, &given.config },
+		{ &given.reload, &given.no_rpc_server },    { &given.reload, &given.check_config },
+		{ &given.reload, &given.print_config },
 	};
 
 	for (size_t i = 0; i < WEFT_COUNT_OF(conflicts); i++) {
@@ -234,6 +240,19 @@ static int choose_drives(struct weft_error *error)
 	return 0;
 }
 
+/* This very program, even once an upgrade has replaced its file. */
+static char *const *check_command(void)
+{
+	static const char *words[2 * WORDS_MAX + 4] = { "/proc/self/exe", "--check-config",
+							"/proc/self/fd/0" };
+
+	for (unsigned i = 0; i < modules.count; i++) {
+		words[3 + 2 * i] = "--bdev-module";
+		words[4 + 2 * i] = modules.items[i];
+	}
+	return (char *const *)words;
+}
+
 static struct weft_mgmt_opts choose_mgmt(void)
 {
 	const char *socket_path = given.rpc_socket ? given.rpc_socket : DEFAULT_RPC_SOCKET;
@@ -243,6 +262,7 @@ static struct weft_mgmt_opts choose_mgmt(void)
 		.allowed_methods = given.rpcs_allowed,
 		.metrics_address = given.metrics_listen,
 		.state_directory = given.state_dir,
+		.check_command = check_command(),
 		.late_timeout_ns = given.late_timeout_ns,
 		.wait_for_rpc = given.wait_for_rpc != NULL,
 	};
@@ -287,7 +307,10 @@ int options_read_config(struct options *options, struct weft_error *error)
 
 	if (!path)
 		return 0;
-	options->mgmt.config = weft_config_read(path, given.check_config ? WEFT_CONFIG_LIST : mode, error);
+	/* A saved state is served even if the file has a wrong call. */
+	if (given.check_config || (given.config && given.state_dir && mode == WEFT_CONFIG_STOP))
+		mode = WEFT_CONFIG_LIST;
+	options->mgmt.config = weft_config_read(path, mode, error);
 	if (!options->mgmt.config)
 		return error->code;
 
@@ -298,8 +321,10 @@ int options_read_config(struct options *options, struct weft_error *error)
 
 	struct cores wanted;
 
-	if (cores_choose(&wanted, mask, NULL, &cause))
-		return weft_config_refuse_cpumask(options->mgmt.config, cause.text, error);
+	if (cores_choose(&wanted, mask, NULL, &cause)) {
+		weft_config_refuse_cpumask(options->mgmt.config, cause.text, error);
+		return given.check_config ? 0 : error->code;
+	}
 	if (!given.check_config)
 		options->cores = wanted;
 	return 0;

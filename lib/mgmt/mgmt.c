@@ -8,6 +8,8 @@
 #include "bdev/nvme/nvme.h"
 #include "bdev/rbd/rbd.h"
 #include "crypto/keyring.h"
+#include "mgmt/apply/applied.h"
+#include "mgmt/apply/apply.h"
 #include "mgmt/bdev/nvme.h"
 #include "mgmt/compat/older.h"
 #include "mgmt/metrics/server.h"
@@ -44,6 +46,11 @@ static int load_the_rest(struct weft_error *error)
 
 	int rc = config ? weft_config_run(config, WEFT_PHASE_RUNTIME, error) : 0;
 
+	if (rc == 0 && config) {
+		weft_admin_lock();
+		rc = weft_apply_note_loaded(config, error);
+		weft_admin_unlock();
+	}
 	weft_config_free(config);
 	if (rc == 0 && state.is_saved)
 		rc = weft_state_restore(error);
@@ -56,6 +63,7 @@ static int load_the_rest(struct weft_error *error)
 	if (weft_retry_settle(error))
 		return error->code;
 	weft_late_settle();
+	weft_apply_open();
 	return 0;
 }
 
@@ -106,16 +114,16 @@ int weft_handle_spdk_kill_instance(struct weft_rpc_call *call,
 
 static int configure(const struct weft_mgmt_opts *opts, struct weft_error *error)
 {
-	int rc = state.is_saved ? weft_state_open(opts->state_directory, error) : 0;
+	int rc = state.is_saved ? weft_state_open(opts->state_directory, state.config, error) : 0;
 
-	if (rc > 0 && state.config) {
-		weft_log(WEFT_LOG_NOTICE, "%s is not loaded, as %s holds a state", state.config->path,
-			 opts->state_directory);
+	if (rc > 0) {
 		weft_config_free(state.config);
 		state.config = NULL;
 	}
 	if (rc >= 0)
-		rc = state.config ? weft_config_run(state.config, WEFT_PHASE_STARTUP, error) : 0;
+		rc = state.config ? weft_config_insist(state.config, error)
+					    ?: weft_config_run(state.config, WEFT_PHASE_STARTUP, error)
+				  : 0;
 	if (rc < 0 || opts->wait_for_rpc)
 		return rc;
 	weft_admin_lock();
@@ -141,6 +149,7 @@ int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 				.is_saved = opts->state_directory,
 				.late_timeout_ns = opts->late_timeout_ns };
 	begin(opts->allowed_methods);
+	weft_apply_init(opts->config, opts->check_command);
 	weft_nvmf_settings()->keep_reservations = state.is_saved;
 	weft_nvmf_settings()->latecomers = state.is_saved ? &weft_latecomers : NULL;
 	if (opts->socket_path) {
@@ -211,6 +220,7 @@ int weft_mgmt_stop(struct weft_error *error)
 	weft_nvme_follow_paths(false);
 	weft_late_stop();
 	weft_model_stop();
+	weft_applied_clear();
 	weft_config_free(state.config);
 	state.config = NULL;
 	if (state.init_failure.code)

@@ -276,6 +276,10 @@ int weft_subsystem_remove_host(struct weft_subsystem *subsystem, const char *hos
 /* Turning it off refuses new controllers; hosts that are connected stay. */
 void weft_subsystem_allow_any_host(struct weft_subsystem *subsystem, bool allow);
 
+/* Disconnects those hosts. */
+int weft_subsystem_evict_unlisted(struct weft_subsystem *subsystem, uint64_t timeout_ms,
+				  struct weft_error *error);
+
 /* Both start from NULL, go in order of addition, and take back the very pointer that they returned. */
 const struct weft_address *weft_subsystem_next_listener(const struct weft_subsystem *subsystem,
 							const struct weft_address *previous);

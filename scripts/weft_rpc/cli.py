@@ -8,7 +8,7 @@ import sys
 from contextlib import closing
 from typing import Any
 
-from . import about, commands, completion, config, export, modules, status_tree, top
+from . import about, apply, commands, completion, config, export, modules, status_tree, top
 from .client import Client, CommandError, DryRunClient, SocketClient
 from .display import printable
 from .schema import Schema
@@ -89,6 +89,7 @@ def build_parser() -> Parser:
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     export.add_commands(subparsers)
     config.add_commands(subparsers)
+    apply.add_command(subparsers)
     status_tree.add_command(subparsers)
     top.add_command(subparsers)
     for method in Schema().methods:

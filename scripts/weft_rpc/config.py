@@ -30,7 +30,7 @@ def _warn(text: str) -> None:
     print(f"warning: {printable(text)}", file=sys.stderr)
 
 
-def _ask(client: Client, method: str, **params: Any) -> Any:
+def ask(client: Client, method: str, **params: Any) -> Any:
     if isinstance(client, DryRunClient):
         raise CommandError("this command depends on the target's answers, so it has no dry run")
     return client.call(method, params)
@@ -41,11 +41,11 @@ def _print(document: Any, indent: int) -> None:
 
 
 def _saved_section(client: Client, name: str) -> dict[str, Any]:
-    return {"subsystem": name, "config": _ask(client, "framework_get_config", name=name)}
+    return {"subsystem": name, "config": ask(client, "framework_get_config", name=name)}
 
 
 def _save(client: Client, args: argparse.Namespace) -> None:
-    sections = {each["subsystem"]: each["depends_on"] for each in _ask(client, "framework_get_subsystems")}
+    sections = {each["subsystem"]: each["depends_on"] for each in ask(client, "framework_get_subsystems")}
     wanted = set(args.subsystems.split(",") if args.subsystems else sections)
     if unknown := wanted - set(sections):
         raise CommandError(f"there is no section {min(unknown)!r}: choose from {', '.join(sections)}")
@@ -59,7 +59,7 @@ def _save_section(client: Client, args: argparse.Namespace) -> None:
     _print(_saved_section(client, args.name), args.indent)
 
 
-def _send(client: Client, source: str | None, *, section: bool) -> str:
+def send(client: Client, source: str | None, *, section: bool) -> str:
     """Returns what the target will call the file."""
     is_inline = source is not None and source.lstrip().startswith("{")
     origin = "the -j argument" if is_inline else source or "standard input"
@@ -70,7 +70,7 @@ def _send(client: Client, source: str | None, *, section: bool) -> str:
             for offset in itertools.count(0, PIECE_BYTES):
                 piece = file.read(PIECE_BYTES)
                 data = base64.b64encode(piece).decode()
-                _ask(client, READER, data=data, offset=offset, name=name, section=section)
+                ask(client, READER, data=data, offset=offset, name=name, section=section)
                 if len(piece) < PIECE_BYTES:
                     break
     except OSError as error:
@@ -80,15 +80,15 @@ def _send(client: Client, source: str | None, *, section: bool) -> str:
 
 def _read(client: Client, source: str | None, *, section: bool) -> list[Entry]:
     """The target reads the file, as it does for -c."""
-    if READER not in _ask(client, "rpc_get_methods"):
+    if READER not in ask(client, "rpc_get_methods"):
         raise CommandError(
             f"the target does not answer {READER}: add that to its --rpcs-allowed, "
             "or use the client that came with it"
         )
-    name = _send(client, source, section=section)
+    name = send(client, source, section=section)
     entries: list[Entry] = []
     while True:
-        page = _ask(client, READER)
+        page = ask(client, READER)
         if "problem" in page:
             raise CommandError(f"{page['problem']}; nothing was loaded")
         for warning in page["warnings"]:
@@ -102,7 +102,7 @@ def _read(client: Client, source: str | None, *, section: bool) -> list[Entry]:
 
 def _run_allowed(client: Client, entries: list[Entry]) -> list[Entry]:
     """Runs what the target's phase allows, and returns the rest."""
-    allowed = set(_ask(client, "rpc_get_methods", current=True))
+    allowed = set(ask(client, "rpc_get_methods", current=True))
     for entry in entries:
         try:
             if entry.method in allowed:
@@ -113,7 +113,7 @@ def _run_allowed(client: Client, entries: list[Entry]) -> list[Entry]:
 
 
 def _is_starting_up(client: Client) -> bool:
-    return "framework_start_init" in _ask(client, "rpc_get_methods", current=True)
+    return "framework_start_init" in ask(client, "rpc_get_methods", current=True)
 
 
 def _report_skipped(entries: list[Entry], reason: str) -> None:

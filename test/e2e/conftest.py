@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import pytest
 
 pytest.register_assert_rewrite("connection", "daemon", "host", "jsonrpc", "pdu", "queue_pair", "structures")
-pytest.register_assert_rewrite("ana", "chap", "churn", "reservations", "scenario")
+pytest.register_assert_rewrite("ana", "chap", "churn", "declared", "reservations", "scenario")
 
 from chain import Chain  # noqa: E402
 from daemon import Daemon  # noqa: E402
+from declared import Site  # noqa: E402
 from target import Target  # noqa: E402
 
 Report = TypeVar("Report", pytest.TestReport, pytest.CollectReport)
@@ -92,3 +93,16 @@ def state(tmp_path):
 def kept_target(make_target, make_daemon, state):
     """One whose configuration is kept in `state`."""
     return make_target(make_daemon("--state-dir", state))
+
+
+@pytest.fixture
+def make_site(make_daemon, tmp_path):
+    """Takes the daemon's flags besides -c. It is not started yet."""
+    with ExitStack() as cleanup:
+
+        def make(*flags):
+            site = Site(make_daemon(start=False), tmp_path, *flags)
+            cleanup.callback(site.finish)
+            return site
+
+        yield make

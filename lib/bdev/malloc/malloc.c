@@ -10,7 +10,8 @@
 #include "weft/spec/nvme.h"
 
 enum {
-	ZEROED_BYTES_PER_TURN = 256 * 1024 /* some tens of microseconds */
+	ZEROED_BYTES_PER_TURN = 256 * 1024, /* some tens of microseconds */
+	SCANNED_BYTES_PER_TURN = 8 << 20,
 };
 
 struct malloc_disk {
@@ -186,6 +187,23 @@ struct weft_bdev *weft_malloc_create(const struct weft_malloc_opts *opts, struct
 	disk->opts.name = weft_bdev_get_info(bdev)->name;
 	disk->opts.uuid = weft_bdev_get_info(bdev)->uuid;
 	return bdev;
+}
+
+bool weft_malloc_holds_data(const char *name)
+{
+	for (uint64_t offset = 0;; offset += SCANNED_BYTES_PER_TURN) {
+		const struct weft_bdev *bdev = weft_bdev_find(name);
+		const struct malloc_disk *disk = bdev ? weft_bdev_disk(bdev, &malloc_backend) : NULL;
+		uint64_t size = disk ? disk->opts.num_blocks * disk->opts.block_size : 0;
+
+		if (offset >= size)
+			return false;
+		if (!weft_is_zero((const char *)disk->region->base + offset,
+				  WEFT_MIN(size - offset, SCANNED_BYTES_PER_TURN)))
+			return true;
+		weft_admin_unlock();
+		weft_admin_lock();
+	}
 }
 
 const struct weft_malloc_opts *weft_malloc_get_opts(const struct weft_bdev *bdev)

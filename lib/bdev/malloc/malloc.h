@@ -19,5 +19,11 @@ struct weft_malloc_opts {
  */
 struct weft_bdev *weft_malloc_create(const struct weft_malloc_opts *opts, struct weft_error *error);
 
+/*
+ * Whether this is a RAM disk with anything but zeroes on it. For a control thread that holds the admin lock,
+ * which this lets go of now and then.
+ */
+bool weft_malloc_holds_data(const char *name);
+
 /* Options that would make the same bdev again, or NULL if it is of another kind. Admin context. */
 const struct weft_malloc_opts *weft_malloc_get_opts(const struct weft_bdev *bdev);

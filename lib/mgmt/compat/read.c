@@ -72,6 +72,7 @@ int weft_config_parse(struct weft_config *config, struct weft_buffer *bytes, str
 {
 	if (weft_text_decode(config->path, bytes, error))
 		return error->code;
+	weft_uuid_derive(&config->digest, bytes->data);
 	if (is_ini(bytes->data) && !(config->client && config->client->sent_section))
 		add_ini(config, bytes->data);
 	else if (add_json(config, bytes, error))
@@ -108,4 +109,15 @@ struct weft_config *weft_config_read_state(const char *path, struct weft_error *
 	if (config)
 		config->restores = true;
 	return fill_from_file(config, error);
+}
+
+void weft_config_digest_file(const char *path, struct weft_uuid *digest)
+{
+	struct weft_buffer bytes = { 0 };
+	struct weft_error ignored;
+
+	if (weft_text_read(path, WEFT_CONFIG_BYTES_MAX, &bytes, &ignored) == 0 &&
+	    weft_text_decode(path, &bytes, &ignored) == 0)
+		weft_uuid_derive(digest, bytes.data);
+	weft_buffer_clear(&bytes);
 }

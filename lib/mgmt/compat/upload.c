@@ -2,6 +2,8 @@
  * Reads a configuration for a client, which then makes the calls itself. The file comes in pieces and its
  * calls go back in pages, as either may be larger than a message. The connection holds them in between.
  */
+#include "mgmt/compat/upload.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -76,14 +78,14 @@ static int append(struct upload *upload, const char *base64, uint64_t offset, st
 	return 0;
 }
 
-static int parse(struct upload *upload, struct weft_error *problem)
+static int parse(struct upload *upload, const char *name, struct weft_config_client *client,
+		 struct weft_error *problem)
 {
-	struct weft_config *config = upload->config =
-		weft_config_create(upload->name, WEFT_CONFIG_STOP, problem);
+	struct weft_config *config = upload->config = weft_config_create(name, WEFT_CONFIG_STOP, problem);
 
 	if (!config)
 		return problem->code;
-	config->client = &upload->client;
+	config->client = client;
 	if (weft_config_parse(config, &upload->bytes, problem))
 		return problem->code;
 	weft_buffer_clear(&upload->bytes);
@@ -96,6 +98,27 @@ static int parse(struct upload *upload, struct weft_error *problem)
 		}
 	}
 	return 0;
+}
+
+struct weft_config *weft_upload_take(struct weft_rpc_session *session, char name[WEFT_UPLOAD_NAME_SIZE],
+				     struct weft_error *error)
+{
+	struct upload *upload = session ? session->data : NULL;
+	struct weft_config *config = NULL;
+
+	if (!upload || upload->config || upload->client.sent_section) {
+		weft_fail(error, -EINVAL,
+			  "this connection has sent no whole file: give its bytes to "
+			  "framework_get_config_calls first");
+		return NULL;
+	}
+	snprintf(name, WEFT_UPLOAD_NAME_SIZE, "%s", upload->name);
+	if (parse(upload, name, NULL, error) == 0) {
+		config = upload->config;
+		upload->config = NULL;
+	}
+	weft_rpc_session_clear(session);
+	return config;
 }
 
 static void put_warnings(struct weft_buffer *out, struct weft_config_client *client)
@@ -141,7 +164,7 @@ static void answer(struct weft_rpc_session *session, struct weft_buffer *out)
 	bool has_more = false;
 
 	weft_json_begin_object(out, NULL);
-	if (!upload->config && parse(upload, &problem))
+	if (!upload->config && parse(upload, upload->name, &upload->client, &problem))
 		weft_json_put_string(out, "problem", problem.text);
 	else
 		has_more = put_page(out, upload->config);

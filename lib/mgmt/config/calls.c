@@ -45,11 +45,10 @@ const char *weft_config_cpumask(const struct weft_config *config)
 	return config->cpumask;
 }
 
-int weft_config_refuse_cpumask(struct weft_config *config, const char *cause, struct weft_error *error)
+void weft_config_refuse_cpumask(struct weft_config *config, const char *cause, struct weft_error *error)
 {
 	weft_config_problem(config, &config->flags_place, "ReactorMask: %s", cause);
 	*error = config->first_problem;
-	return config->mode == WEFT_CONFIG_LIST ? 0 : error->code;
 }
 
 struct weft_place weft_place(int line, const char *format, ...)
@@ -148,6 +147,7 @@ size_t weft_config_list_problems(struct weft_config *config, FILE *out)
 
 const cJSON *weft_config_keep(struct weft_config *config, cJSON *tree)
 {
+	config->lacks_memory |= !tree;
 	if (tree)
 		cJSON_AddItemToArray(config->trees, tree);
 	else
@@ -221,6 +221,7 @@ bool weft_config_check_call(struct weft_config *config, const struct weft_config
 	weft_rpc_call_release(&trial);
 	if (call->method == &weft_method_framework_start_init ||
 	    call->method == &weft_method_framework_wait_init ||
+	    call->method == &weft_method_framework_apply || call->method == &weft_method_framework_reload ||
 	    call->method == &weft_method_spdk_kill_instance) {
 		weft_fail(&trial.error, -EINVAL,
 			  "a file cannot call this, as loading it is part of starting up");
@@ -229,6 +230,14 @@ bool weft_config_check_call(struct weft_config *config, const struct weft_config
 	if (!good)
 		weft_config_fail_call(config, &call->place, call->method, trial.error.text);
 	return good;
+}
+
+int weft_config_insist(struct weft_config *config, struct weft_error *error)
+{
+	if (config->mode == WEFT_CONFIG_LIST)
+		config->mode = WEFT_CONFIG_STOP;
+	*error = config->first_problem;
+	return error->code;
 }
 
 int weft_config_run(struct weft_config *config, enum weft_phase phase, struct weft_error *error)

@@ -41,8 +41,9 @@ struct weft_config {
 	bool restores; /* it is a saved state */
 	struct weft_list calls;
 	size_t call_count;
-	cJSON *trees;          /* all that the calls point into */
-	const cJSON *document; /* if the file is JSON */
+	cJSON *trees;            /* all that the calls point into */
+	const cJSON *document;   /* if the file is JSON */
+	struct weft_uuid digest; /* of its text */
 	char *cpumask;
 	struct weft_place flags_place; /* of a section that stands for flags, which no call can express */
 	/* Runs a call, as weft_dispatch_execute() does. */
@@ -50,6 +51,7 @@ struct weft_config {
 
 	struct weft_error first_problem; /* but for those that were skipped */
 	size_t problem_count;
+	bool lacks_memory;
 	struct weft_config_problem listed[WEFT_CONFIG_LISTED_MAX];
 
 	struct weft_buffer draft; /* the parameters between weft_config_begin() and _end() */

@@ -17,7 +17,7 @@ enum {
 enum weft_config_mode {
 	WEFT_CONFIG_STOP,
 	WEFT_CONFIG_SKIP, /* a call that is wrong, now or when it runs, is logged and left out */
-	WEFT_CONFIG_LIST, /* for weft_config_check() */
+	WEFT_CONFIG_LIST, /* the problems are gathered, and a call that has one is left out */
 };
 
 struct weft_config;
@@ -25,11 +25,14 @@ struct weft_config;
 /* The mask of reactors that the file asks for, or NULL. */
 const char *weft_config_cpumask(const struct weft_config *config);
 
-/* For a mask that cannot be had. Returns 0 if the problem is only to be listed. */
-int weft_config_refuse_cpumask(struct weft_config *config, const char *cause, struct weft_error *error);
+/* For a mask that cannot be had. `error` gets the first problem. */
+void weft_config_refuse_cpumask(struct weft_config *config, const char *cause, struct weft_error *error);
 
 /* Leaves out the calls that belong in this section. */
 void weft_config_drop_section(struct weft_config *config, const char *section);
+
+/* Ends the listing of problems, and fails with the first, if there is any. */
+int weft_config_insist(struct weft_config *config, struct weft_error *error);
 
 /*
  * For a control thread without the admin lock. A call runs in the first phase that allows it.

@@ -1,4 +1,5 @@
-/* A configuration as today's JSON. */
+#include "mgmt/config/print.h"
+
 #include <errno.h>
 
 #include "mgmt/config/calls.h"
@@ -28,12 +29,12 @@ static void put_members(struct weft_buffer *out, const struct weft_rpc_shape *sh
 	}
 }
 
-static void put_call(struct weft_buffer *out, const struct weft_config_call *call)
+void weft_config_put_call(struct weft_buffer *out, const struct weft_rpc_method *method, const cJSON *params)
 {
 	weft_json_begin_object(out, NULL);
-	weft_json_put_string(out, "method", call->method->name);
+	weft_json_put_string(out, "method", method->name);
 	weft_json_begin_object(out, "params");
-	put_members(out, call->method->params, call->params);
+	put_members(out, method->params, params);
 	weft_json_end_object(out);
 	weft_json_end_object(out);
 }
@@ -54,16 +55,16 @@ static void put_sections(struct weft_buffer *out, const struct weft_config *conf
 			weft_save_begin_section(out, section);
 		}
 		open = section;
-		put_call(out, call);
+		weft_config_put_call(out, call->method, call->params);
 	}
 	if (open)
 		weft_save_end_section(out);
 }
 
-static bool has_secret(const struct weft_config_call *call)
+bool weft_config_holds_secret(const cJSON *params)
 {
-	const cJSON *options = cJSON_GetObjectItemCaseSensitive(call->params, "config")
-				       ?: cJSON_GetObjectItemCaseSensitive(call->params, "config_param");
+	const cJSON *options = cJSON_GetObjectItemCaseSensitive(params, "config")
+				       ?: cJSON_GetObjectItemCaseSensitive(params, "config_param");
 
 	for (const cJSON *each = cJSON_IsObject(options) ? options->child : NULL; each; each = each->next) {
 		if (weft_option_holds_secret(each->string))
@@ -77,7 +78,7 @@ int weft_config_print(const struct weft_config *config, FILE *out, struct weft_e
 	struct weft_buffer compact = { 0 };
 
 	weft_list_for_each(call, &config->calls, struct weft_config_call, link) {
-		if (has_secret(call))
+		if (weft_config_holds_secret(call->params))
 			return weft_fail(error, -EINVAL,
 					 "%s:%d: this holds a Ceph key, and keys are never printed: give the "
 					 "path of a file",

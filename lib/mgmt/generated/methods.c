@@ -42,8 +42,9 @@ const struct weft_kind weft_kind_namespace_nguid = { .name = "namespace_nguid", 
 const struct weft_kind weft_kind_namespace_eui64 = { .name = "namespace_eui64", .label = "subsystem {} EUI-64 {}", .rank = 23 };
 const struct weft_kind weft_kind_waiting = { .name = "waiting", .label = "{}", .rank = 24 };
 const struct weft_kind weft_kind_storage = { .name = "storage", .label = "the storage of bdev {}", .rank = 25 };
-const struct weft_kind weft_kind_call = { .name = "call", .label = "call {} {}", .rank = 26 };
-const struct weft_kind *const weft_kinds[] = { &weft_kind_sock_settings, &weft_kind_key, &weft_kind_cluster, &weft_kind_nvme_options, &weft_kind_path, &weft_kind_hotplug, &weft_kind_bdev, &weft_kind_split, &weft_kind_bdev_limit, &weft_kind_nvmf_settings, &weft_kind_transport, &weft_kind_subsystem, &weft_kind_host, &weft_kind_host_limit, &weft_kind_namespace, &weft_kind_namespace_host, &weft_kind_referral, &weft_kind_listener, &weft_kind_controller, &weft_kind_drive, &weft_kind_bdev_uuid, &weft_kind_namespace_uuid, &weft_kind_namespace_nguid, &weft_kind_namespace_eui64, &weft_kind_waiting, &weft_kind_storage, &weft_kind_call, NULL };
+const struct weft_kind weft_kind_applied_file = { .name = "applied_file", .label = "the applied file", .rank = 26 };
+const struct weft_kind weft_kind_call = { .name = "call", .label = "call {} {}", .rank = 27 };
+const struct weft_kind *const weft_kinds[] = { &weft_kind_sock_settings, &weft_kind_key, &weft_kind_cluster, &weft_kind_nvme_options, &weft_kind_path, &weft_kind_hotplug, &weft_kind_bdev, &weft_kind_split, &weft_kind_bdev_limit, &weft_kind_nvmf_settings, &weft_kind_transport, &weft_kind_subsystem, &weft_kind_host, &weft_kind_host_limit, &weft_kind_namespace, &weft_kind_namespace_host, &weft_kind_referral, &weft_kind_listener, &weft_kind_controller, &weft_kind_drive, &weft_kind_bdev_uuid, &weft_kind_namespace_uuid, &weft_kind_namespace_nguid, &weft_kind_namespace_eui64, &weft_kind_waiting, &weft_kind_storage, &weft_kind_applied_file, &weft_kind_call, NULL };
 const char *const weft_sections[] = { "sock", "keyring", "bdev", "nvmf", NULL };
 
 static const struct weft_rpc_field address_fields[] = {
@@ -2262,6 +2263,62 @@ const struct weft_rpc_method weft_method_framework_get_config_calls = {
 	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
 };
 
+static const struct weft_rpc_field framework_apply_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_framework_apply, dry_run, WEFT_RPC_BOOL) },
+};
+static const struct weft_rpc_shape framework_apply_shape = { WEFT_RPC_SHAPE(struct weft_params_framework_apply, framework_apply_fields) };
+
+static int handle_framework_apply(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_apply(call, params);
+}
+
+const struct weft_rpc_method weft_method_framework_apply = {
+	.name = "framework_apply",
+	.params = &framework_apply_shape,
+	.handle = handle_framework_apply,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { -ETIMEDOUT, -110, "Connection timed out" }, { -EBUSY, 0, NULL }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_applied_file, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field framework_reload_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_framework_reload, dry_run, WEFT_RPC_BOOL) },
+};
+static const struct weft_rpc_shape framework_reload_shape = { WEFT_RPC_SHAPE(struct weft_params_framework_reload, framework_reload_fields) };
+
+static int handle_framework_reload(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_reload(call, params);
+}
+
+const struct weft_rpc_method weft_method_framework_reload = {
+	.name = "framework_reload",
+	.params = &framework_reload_shape,
+	.handle = handle_framework_reload,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { -ETIMEDOUT, 0, NULL }, { -EBUSY, 0, NULL }, { 0, -32602, "Invalid parameters" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_applied_file, "", WEFT_NEEDS } },
+};
+
+static int handle_framework_get_applied(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_get_applied(call);
+}
+
+const struct weft_rpc_method weft_method_framework_get_applied = {
+	.name = "framework_get_applied",
+	.params = &no_params,
+	.handle = handle_framework_get_applied,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
 static int handle_framework_get_waiting(struct weft_rpc_call *call, const void *params)
 {
 	return weft_handle_framework_get_waiting(call);
@@ -2807,6 +2864,9 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_framework_get_subsystems,
 	&weft_method_framework_get_config,
 	&weft_method_framework_get_config_calls,
+	&weft_method_framework_apply,
+	&weft_method_framework_reload,
+	&weft_method_framework_get_applied,
 	&weft_method_framework_get_waiting,
 	&weft_method_framework_delete_waiting,
 	&weft_method_framework_get_save_failure,

@@ -5,7 +5,7 @@
 #include "mgmt/schema/effect.h"
 #include "weft/uuid.h"
 
-enum { WEFT_KIND_COUNT = 27 };
+enum { WEFT_KIND_COUNT = 28 };
 
 extern const struct weft_kind weft_kind_sock_settings;
 extern const struct weft_kind weft_kind_key;
@@ -33,6 +33,7 @@ extern const struct weft_kind weft_kind_namespace_nguid;
 extern const struct weft_kind weft_kind_namespace_eui64;
 extern const struct weft_kind weft_kind_waiting;
 extern const struct weft_kind weft_kind_storage;
+extern const struct weft_kind weft_kind_applied_file;
 extern const struct weft_kind weft_kind_call;
 
 void weft_save_sock_settings(struct weft_buffer *out, const char *const *key);
@@ -751,6 +752,14 @@ struct weft_params_framework_get_config_calls {
 	bool section;
 };
 
+struct weft_params_framework_apply {
+	bool dry_run;
+};
+
+struct weft_params_framework_reload {
+	bool dry_run;
+};
+
 struct weft_params_framework_delete_waiting {
 	const char *object;
 };
@@ -931,6 +940,9 @@ int weft_handle_framework_wait_init(struct weft_rpc_call *call);
 int weft_handle_framework_get_subsystems(struct weft_rpc_call *call);
 int weft_handle_framework_get_config(struct weft_rpc_call *call, const struct weft_params_framework_get_config *params);
 int weft_handle_framework_get_config_calls(struct weft_rpc_call *call, const struct weft_params_framework_get_config_calls *params);
+int weft_handle_framework_apply(struct weft_rpc_call *call, const struct weft_params_framework_apply *params);
+int weft_handle_framework_reload(struct weft_rpc_call *call, const struct weft_params_framework_reload *params);
+int weft_handle_framework_get_applied(struct weft_rpc_call *call);
 int weft_handle_framework_get_waiting(struct weft_rpc_call *call);
 int weft_handle_framework_delete_waiting(struct weft_rpc_call *call, const struct weft_params_framework_delete_waiting *params);
 int weft_handle_framework_get_save_failure(struct weft_rpc_call *call);
@@ -1041,6 +1053,9 @@ extern const struct weft_rpc_method weft_method_framework_wait_init;
 extern const struct weft_rpc_method weft_method_framework_get_subsystems;
 extern const struct weft_rpc_method weft_method_framework_get_config;
 extern const struct weft_rpc_method weft_method_framework_get_config_calls;
+extern const struct weft_rpc_method weft_method_framework_apply;
+extern const struct weft_rpc_method weft_method_framework_reload;
+extern const struct weft_rpc_method weft_method_framework_get_applied;
 extern const struct weft_rpc_method weft_method_framework_get_waiting;
 extern const struct weft_rpc_method weft_method_framework_delete_waiting;
 extern const struct weft_rpc_method weft_method_framework_get_save_failure;

@@ -20,6 +20,8 @@ struct change {
 
 static _Thread_local struct change *current;
 static struct weft_list restoring = WEFT_LIST_INIT(restoring);
+static bool is_reserved;
+static _Thread_local bool has_reservation;
 
 bool weft_model_is_handling(void)
 {
@@ -133,8 +135,36 @@ static void check_link(const struct weft_object_key *key, enum weft_relation rel
 		weft_object_refuse_for(object, -EBUSY, &call->error);
 }
 
+static bool is_unreserved(void *arg)
+{
+	return !is_reserved || has_reservation;
+}
+
+static int await_turn(const struct weft_rpc_call *call, struct weft_error *error)
+{
+	return weft_dispatch_wait(call, is_unreserved, NULL, WEFT_REMOVAL_TIMEOUT_MS)
+		       ? 0
+		       : weft_fail(error, -EBUSY, "a configuration file is still being applied: try again");
+}
+
+int weft_model_reserve(const struct weft_rpc_call *call, struct weft_error *error)
+{
+	if (await_turn(call, error))
+		return error->code;
+	is_reserved = has_reservation = true;
+	return 0;
+}
+
+void weft_model_end_reservation(void)
+{
+	is_reserved = has_reservation = false;
+}
+
 static int check(struct weft_rpc_call *call, const struct weft_object_key *key)
 {
+	if (!call->restores && key->kind && await_turn(call, &call->error))
+		return call->error.code;
+
 	const struct weft_object *object = call->restores ? NULL : weft_object_find(key);
 
 	/* A member that waits would come back without the change. */
@@ -230,6 +260,15 @@ void weft_model_handle(struct weft_rpc_call *call, struct weft_object *restored)
 		refresh_object(unused);
 	current = change.outer;
 	weft_list_remove(&change.link);
+}
+
+void weft_model_take_down(struct weft_rpc_call *call, struct weft_object *object)
+{
+	struct change change = { weft_key_of_call(call, false), object, current, .call = call };
+
+	current = &change;
+	weft_rpc_call_handle(call);
+	current = change.outer;
 }
 
 int weft_handle_framework_delete_waiting(struct weft_rpc_call *call,

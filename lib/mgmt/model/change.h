@@ -14,7 +14,18 @@ void weft_model_stop(void);
  */
 void weft_model_handle(struct weft_rpc_call *call, struct weft_object *restored);
 
-/* Whether this thread is inside that, and the `restored` that it gave. */
+/* Likewise for a call that removes the object, which waits. That, and whatever waits with it, stays in the
+ * table. */
+void weft_model_take_down(struct weft_rpc_call *call, struct weft_object *object);
+
+/*
+ * For a control thread that makes a series of changes. Until it ends the reservation, other threads can only
+ * remove and restore objects, and their other calls wait. -EBUSY if another thread has it for too long.
+ */
+int weft_model_reserve(const struct weft_rpc_call *call, struct weft_error *error);
+void weft_model_end_reservation(void);
+
+/* Whether this thread is inside weft_model_handle(), and the `restored` that it gave. */
 bool weft_model_is_handling(void);
 struct weft_object *weft_model_restoring(void);
 

@@ -50,6 +50,8 @@ struct weft_keeper {
 	/* Waits until the changes so far are durable, or the caller has left. After a failure it keeps
 	 * trying. */
 	int (*commit)(const struct weft_rpc_call *call, uint64_t timeout_ms, struct weft_error *error);
+	/* The next commit must save everything, as what is kept beside the table has changed. */
+	void (*rewrite)(void);
 	/* Fails while saving does. */
 	int (*check)(struct weft_error *error);
 	/* It is worth trying what waits again; with `remote`, on other machines too. */

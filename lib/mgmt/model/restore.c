@@ -242,6 +242,33 @@ static bool make_pass(struct weft_restore_run *run)
 	return has_gained;
 }
 
+bool weft_restore_is_awaited(const struct weft_object_key *needed, enum weft_relation relation)
+{
+	const struct weft_object *object = weft_object_find(needed);
+	const char *name = needed->kind == &weft_kind_bdev ? weft_object_key_name(needed->text) : NULL;
+	struct weft_object_key key;
+	uint64_t number;
+
+	if (relation == WEFT_USES && needed->kind == &weft_kind_key)
+		return false;
+	if (object && object->record)
+		return object->is_waiting;
+	if (!name || weft_bdev_find(name) || !weft_maker_key(&key, name, &number))
+		return false;
+
+	const struct weft_object *maker = weft_object_find(&key);
+
+	return maker && (maker->is_waiting || weft_object_waiting_dependant(maker, WEFT_JOINS));
+}
+
+int weft_restore_now(struct weft_object *object, struct weft_error *error)
+{
+	if (!object->is_waiting || (weft_keeper && !has_needs(object)) || try_object(object) ||
+	    !object->record)
+		return 0;
+	return weft_fail(error, -EINVAL, "%s", weft_object_reason(object));
+}
+
 void weft_restore_try(struct weft_restore_run *run)
 {
 	while (weft_objects_waiting() && make_pass(run))

@@ -37,5 +37,14 @@ const struct weft_object *weft_restore_settings(void);
 /* Once, when the start has waited for all that it will. Says nothing of an empty state. */
 void weft_restore_log_summary(void);
 
+/* Whether something that a record with this link needs is waiting. */
+bool weft_restore_is_awaited(const struct weft_object_key *needed, enum weft_relation relation);
+
+/*
+ * For a control thread that has set `attempt.is_running` to keep the object to itself, and lets go of the
+ * lock. Tries it at once, unless it needs something that waits.
+ */
+int weft_restore_now(struct weft_object *object, struct weft_error *error);
+
 /* Also logs it, if it is new. */
 void weft_restore_note_reason(struct weft_object *object, const char *reason);

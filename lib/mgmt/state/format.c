@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "mgmt/apply/applied.h"
 #include "mgmt/compat/read.h"
 #include "mgmt/config/saved.h"
 #include "mgmt/model/restore.h"
@@ -25,6 +26,7 @@ void weft_state_put_all(struct weft_buffer *out, uint64_t generation)
 	weft_json_end_array(out);
 	weft_known_nsids_put_all(out);
 	weft_state_put_all_storage(out);
+	weft_applied_put(out);
 	weft_json_end_object(out);
 }
 
@@ -166,6 +168,8 @@ static int load_state_file(const char *path, uint64_t *generation, struct weft_e
 			weft_state_load_storage(config->document, error);
 		if (!error->code)
 			weft_known_nsids_load(config->document, error);
+		if (!error->code)
+			weft_applied_load(config->document, error);
 	}
 	weft_config_free(config);
 	return error->code;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "mgmt/apply/apply.h"
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/restore.h"
 #include "mgmt/nvmf/reservation_files.h"
@@ -18,10 +19,10 @@ enum {
 static struct weft_directory directory;
 static bool had_state;
 
-static int load(struct weft_error *error)
+static int load(struct weft_config *config, struct weft_error *error)
 {
 	static const struct weft_keeper keeper = { weft_writer_note_change, weft_writer_commit,
-						   weft_writer_check, weft_retry_wake };
+						   weft_writer_rewrite, weft_writer_check, weft_retry_wake };
 	const struct weft_object *failed;
 	uint64_t generation;
 	int exists = weft_state_load(&directory, &generation, error);
@@ -31,20 +32,22 @@ static int load(struct weft_error *error)
 	had_state = exists;
 	weft_keeper = &keeper;
 	weft_reservation_files_keep_in(directory.path);
+	if (exists && config && weft_apply_at_start(config, error))
+		return error->code;
 	if ((failed = weft_restore_settings()))
 		return weft_fail(error, -EINVAL, "%s: %s: %s", directory.state_path, failed->method->name,
 				 weft_object_reason(failed));
 	return exists;
 }
 
-int weft_state_open(const char *path, struct weft_error *error)
+int weft_state_open(const char *path, struct weft_config *config, struct weft_error *error)
 {
 	if (weft_directory_claim(&directory, path, error))
 		return error->code;
 	weft_keep_descriptor_for_saving();
 	weft_admin_lock();
 
-	int rc = load(error);
+	int rc = load(config, error);
 
 	weft_admin_unlock();
 	return rc;

@@ -7,11 +7,13 @@
 
 #include <stdint.h>
 
-#include "weft/error.h"
+#include "mgmt/config/config.h"
 
-/* Claims the directory, loads it, and applies its start-up settings. Returns 1, or 0 if it has no state yet.
+/*
+ * Claims the directory, loads it, applies `config` to it unless that is NULL, and puts its start-up settings
+ * into effect. Returns 1, or 0 if it has no state yet, and then `config` is still to be loaded.
  */
-int weft_state_open(const char *directory, struct weft_error *error);
+int weft_state_open(const char *directory, struct weft_config *config, struct weft_error *error);
 
 /* Once the target has started: brings back the rest, and from then on keeps trying what has to wait. */
 int weft_state_restore(struct weft_error *error);

@@ -62,6 +62,12 @@ void weft_writer_note_change(const struct weft_object *object, const char *old_r
 	wake_unless_a_call_will();
 }
 
+void weft_writer_rewrite(void)
+{
+	writer.needs_fold = true;
+	writer.has_changes_to_lose |= writer.is_enabled;
+}
+
 /* Hosts cause these too, and are not kept waiting for them. */
 static void note_nsid_fact(const struct weft_nsid_fact *fact, void *arg)
 {
@@ -142,7 +148,7 @@ static void write_once(void)
 		weft_log(WEFT_LOG_ERROR, "%s; changes are refused until the state can be saved", error.text);
 	else if (!error.code && writer.failure.code)
 		weft_log(WEFT_LOG_NOTICE, "the state has been saved");
-	writer.needs_fold = error.code;
+	writer.needs_fold |= error.code != 0;
 	writer.has_changes_to_lose &= has_work();
 	writer.failure = error;
 	writer.ended++;

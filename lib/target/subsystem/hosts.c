@@ -141,3 +141,20 @@ void weft_subsystem_allow_any_host(struct weft_subsystem *subsystem, bool allow)
 	weft_discovery_subsystem_changed(subsystem);
 	subsystem->opts.allow_any_host = allow;
 }
+
+static bool is_unlisted(const struct weft_queue *queue, const void *subsystem)
+{
+	const struct weft_queue_binding *binding = &queue->admin.binding;
+
+	return binding->subsystem == subsystem &&
+	       !weft_subsystem_allows_host(subsystem, binding->ctrlr->hostnqn);
+}
+
+int weft_subsystem_evict_unlisted(struct weft_subsystem *subsystem, uint64_t timeout_ms,
+				  struct weft_error *error)
+{
+	weft_queues_evict(is_unlisted, subsystem);
+	if (weft_queues_wait(is_unlisted, subsystem, timeout_ms))
+		return 0;
+	return weft_fail_waiting(error, "the subsystem is closed", weft_queues_waits(is_unlisted, subsystem));
+}

@@ -1,0 +1,158 @@
+#include "mgmt/apply/merge.h"
+
+#include "mgmt/apply/edits.h"
+#include "util/common.h"
+
+/* What the target chooses if the file does not, and hosts rely on from then on. */
+static const char *const generated[] = { "uuid", "nguid", "block_size", "image_id", "serial_number", NULL };
+
+/* These leave a bdev or a namespace the same disk. Any other field may make it another. */
+static const char *const superficial[] = { "readonly",          "read_only",
+					   "fallocate",         "space",
+					   "multipath",         "timeout_sec",
+					   "avg_read_latency",  "p99_read_latency",
+					   "avg_write_latency", "p99_write_latency",
+					   "no_auto_visible",   "anagrpid",
+					   "ptpl_file",         NULL };
+
+bool weft_recipes_agree(const struct weft_recipe *a, const struct weft_recipe *b)
+{
+	struct weft_fields differing;
+
+	return a->method == b->method && weft_recipe_compare(a, b, &differing) && !differing.count;
+}
+
+static bool is_disk(const struct weft_kind *kind)
+{
+	return kind == &weft_kind_bdev || kind == &weft_kind_namespace;
+}
+
+bool weft_is_another_object(const struct weft_recipe *had, const struct weft_recipe *last)
+{
+	struct weft_fields differing;
+
+	if (!is_disk(last->method->effect->object.kind))
+		return false;
+	if (had->method != last->method || !weft_recipe_compare(had, last, &differing))
+		return true;
+	for (size_t i = 0; i < differing.count; i++) {
+		const char *name = differing.names[i];
+		const cJSON *given = weft_recipe_get(last, name);
+
+		if ((cJSON_IsString(given) || cJSON_IsArray(given)) &&
+		    !weft_rpc_is_named(name, "", superficial))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The file takes over an object that calls made. What it leaves out stays, so that no key or mask is lost;
+ * but a subsystem is open only if the file says so.
+ */
+static bool is_asked_for(const struct weft_recipe *declared, const char *name)
+{
+	const struct weft_rpc_field *field = weft_field_of(declared->method, name);
+
+	if (!field)
+		return declared->later;
+	return !field->unsaved && (weft_recipe_get(declared, name) || strcmp(name, "allow_any_host") == 0);
+}
+
+static void find_edits(struct weft_step *step, const struct weft_recipe *last,
+		       const struct weft_recipe *declared, struct weft_fields *edited)
+{
+	struct weft_fields differing;
+	bool takes_over = !last || last->method != declared->method;
+
+	step->wanted = weft_recipe_copy(takes_over ? &step->had : declared);
+	step->wanted.failed |= !weft_recipe_compare(takes_over ? &step->had : last, declared, &differing);
+	edited->count = 0;
+	for (size_t i = 0; i < differing.count; i++) {
+		const char *name = differing.names[i];
+
+		if (takes_over && !is_asked_for(declared, name))
+			continue;
+		weft_fields_add(edited, name);
+		if (takes_over && weft_field_of(declared->method, name))
+			weft_recipe_set(&step->wanted, name, weft_recipe_get(declared, name));
+		else if (takes_over)
+			weft_recipe_set_later(&step->wanted, declared->later);
+	}
+	if (!weft_step_needs_start(step))
+		weft_keep_changes_in_place(&step->wanted, &step->had, edited);
+}
+
+void weft_merge_anew(struct weft_step *step, const struct weft_recipe *last,
+		     const struct weft_recipe *declared)
+{
+	struct weft_fields edited;
+
+	weft_recipe_clear(&step->wanted);
+	if (declared->method == step->had.method)
+		find_edits(step, last, declared, &edited);
+	else
+		step->wanted = weft_recipe_copy(declared);
+	for (const char *const *name = generated; *name; name++)
+		weft_recipe_set(&step->wanted, *name, weft_recipe_get(declared, *name));
+	step->fate = WEFT_FATE_REPLACED;
+}
+
+static enum weft_fate fate_for(const struct weft_step *step, const char *field)
+{
+	const struct weft_kind *kind = step->kind;
+
+	if (weft_step_needs_start(step) || weft_can_change_in_place(&step->wanted, field))
+		return WEFT_FATE_CHANGED;
+	if (kind == &weft_kind_path || kind == &weft_kind_split || kind == &weft_kind_cluster ||
+	    (is_disk(kind) && !weft_rpc_is_named(field, "", superficial)))
+		return WEFT_FATE_REPLACED;
+	return WEFT_FATE_RENEWED;
+}
+
+/* The target keeps these in other terms, so the record cannot tell whether they are in effect. */
+static bool is_unsaved(const struct weft_recipe *recipe, const char *name)
+{
+	const struct weft_rpc_field *field = weft_field_of(recipe->method, name);
+
+	return field && field->unsaved;
+}
+
+bool weft_merge(struct weft_step *step, const struct weft_recipe *last, const struct weft_recipe *declared)
+{
+	struct weft_fields edited, differing;
+	struct weft_buffer names = { 0 };
+
+	if (declared->method != step->had.method) {
+		weft_merge_anew(step, last, declared);
+		step->fate = weft_step_needs_start(step) ? WEFT_FATE_CHANGED : step->fate;
+		return true;
+	}
+	find_edits(step, last, declared, &edited);
+	for (const char *const *name = generated; *name; name++) {
+		bool is_reset = weft_fields_have(&edited, *name) && !is_disk(step->kind);
+
+		if (!weft_recipe_get(declared, *name) && !is_reset &&
+		    !(strcmp(*name, "nguid") == 0 && cJSON_IsTrue(weft_recipe_get(declared, "no_nguid"))))
+			weft_recipe_set(&step->wanted, *name, weft_recipe_get(&step->had, *name));
+	}
+	step->wanted.failed |= !weft_recipe_compare(&step->had, &step->wanted, &differing);
+	step->fate = WEFT_FATE_CHANGED;
+	for (size_t i = 0; i < edited.count; i++) {
+		const char *name = edited.names[i];
+
+		if (!weft_fields_have(&differing, name) && !is_unsaved(declared, name))
+			continue;
+		step->fate = WEFT_MAX(step->fate, fate_for(step, name));
+		weft_buffer_append_text(&names, names.size ? ", " : "");
+		weft_buffer_append_text(&names, name);
+	}
+
+	bool differs = names.size || names.failed || step->wanted.failed;
+
+	step->fields = names.size ? strndup(names.data, names.size) : NULL;
+	weft_buffer_clear(&names);
+	if (step->fate == WEFT_FATE_REPLACED)
+		weft_merge_anew(step, last, declared);
+	return differs;
+}

@@ -1,0 +1,420 @@
+#include "mgmt/apply/plan.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "bdev/malloc/malloc.h"
+#include "mgmt/apply/merge.h"
+#include "util/common.h"
+
+struct weft_object_key weft_key_from_text(const struct weft_kind *kind, const char *text)
+{
+	struct weft_object_key key = { .kind = kind };
+
+	snprintf(key.text, sizeof(key.text), "%s", text);
+	return key;
+}
+
+static struct weft_object *find_object(const struct weft_kind *kind, const char *text)
+{
+	const struct weft_object_key key = weft_key_from_text(kind, text);
+
+	return weft_object_find(&key);
+}
+
+static struct weft_object *find_recorded(const struct weft_kind *kind, const char *text)
+{
+	struct weft_object *object = find_object(kind, text);
+
+	return object && object->record ? object : NULL;
+}
+
+struct weft_object *weft_step_object(const struct weft_step *step)
+{
+	return find_recorded(step->kind, step->key);
+}
+
+struct weft_label weft_step_label(const struct weft_step *step)
+{
+	return weft_key_label(step->kind, step->key);
+}
+
+bool weft_step_needs_start(const struct weft_step *step)
+{
+	const struct weft_rpc_method *method = step->wanted.method ?: step->had.method;
+
+	return step->kind == &weft_kind_transport ||
+	       (method && step->kind != &weft_kind_call && (method->phases & WEFT_PHASE_STARTUP));
+}
+
+bool weft_step_destroys_data(const struct weft_step *step)
+{
+	return step->had.method == &weft_method_bdev_malloc_create &&
+	       weft_malloc_holds_data(weft_object_key_name(step->key));
+}
+
+struct weft_step *weft_plan_find(const struct weft_plan *plan, const char *key)
+{
+	char *found = weft_index_find(&plan->by_key, key);
+
+	return found ? weft_container_of(found, struct weft_step, key) : NULL;
+}
+
+struct weft_step *weft_plan_find_for(const struct weft_plan *plan, const struct weft_object_key *key)
+{
+	struct weft_step *step = weft_plan_find(plan, key->text);
+	struct weft_object_key maker;
+	uint64_t number;
+
+	if (step || key->kind != &weft_kind_bdev || weft_object_has_record(key) ||
+	    !weft_maker_key(&maker, weft_object_key_name(key->text), &number))
+		return step;
+	return weft_plan_find(plan, maker.text);
+}
+
+void weft_plan_refuse(const struct weft_plan *plan, const struct weft_step *step, const char *format, ...)
+{
+	struct weft_error problem;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(problem.text, sizeof(problem.text), format, args);
+	va_end(args);
+	if (step->place.line)
+		weft_config_problem(plan->config, &step->place, "%s", problem.text);
+	else
+		weft_config_problem(plan->config, NULL, "cannot be applied: %s", problem.text);
+}
+
+static void free_step(struct weft_plan *plan, struct weft_step *step)
+{
+	weft_index_remove(&plan->by_key, step->key);
+	weft_recipe_clear(&step->had);
+	weft_recipe_clear(&step->wanted);
+	free(step->fields);
+	free(step->storage);
+	free(step);
+}
+
+void weft_plan_clear(struct weft_plan *plan)
+{
+	while (plan->count)
+		free_step(plan, plan->steps[--plan->count]);
+	free(plan->steps);
+	plan->steps = NULL;
+	plan->capacity = 0;
+}
+
+static bool make_room(struct weft_plan *plan)
+{
+	if (plan->count < plan->capacity)
+		return true;
+
+	size_t capacity = 2 * plan->capacity + 16;
+	struct weft_step **steps = reallocarray(plan->steps, capacity, sizeof(struct weft_step *));
+
+	if (steps) {
+		plan->steps = steps;
+		plan->capacity = capacity;
+	}
+	return steps;
+}
+
+/* With `had`, if the table has the object. NULL, as a problem, if there is no memory. */
+static struct weft_step *add_step(struct weft_plan *plan, const struct weft_kind *kind, const char *key,
+				  enum weft_fate fate)
+{
+	const struct weft_declared *declared = weft_declared_find(plan->declaration, key);
+	const struct weft_object *object = find_recorded(kind, key);
+	size_t size = strlen(key) + 1;
+	struct weft_step *step = make_room(plan) ? calloc(1, sizeof(*step) + size) : NULL;
+
+	if (!step || weft_index_add(&plan->by_key, memcpy(step->key, key, size))) {
+		free(step);
+		weft_config_keep(plan->config, NULL);
+		return NULL;
+	}
+	step->kind = kind;
+	step->fate = fate;
+	step->had = weft_recipe_of_record(object ? object->record : NULL);
+	step->serial = object ? object->serial : 0;
+	step->order = WEFT_CONFIG_CALLS_MAX + step->serial;
+	step->place = declared ? declared->place : step->place;
+	weft_list_init(&step->in_work);
+	plan->steps[plan->count++] = step;
+	return step;
+}
+
+static const struct weft_recipe *last_recipe(const struct weft_plan *plan, const char *key)
+{
+	const struct weft_declared *last = weft_declared_find(plan->last, key);
+
+	return last ? &last->recipe : NULL;
+}
+
+/* ---- What the file itself asks for ---- */
+
+static void plan_creation(struct weft_plan *plan, const struct weft_declared *declared)
+{
+	struct weft_step *step = add_step(plan, declared->kind, declared->key, WEFT_FATE_CREATED);
+
+	if (step)
+		step->wanted = weft_recipe_copy(&declared->recipe);
+}
+
+static void plan_edit(struct weft_plan *plan, const struct weft_declared *declared)
+{
+	const struct weft_recipe *last = last_recipe(plan, declared->key);
+
+	if (last && weft_recipes_agree(last, &declared->recipe))
+		return;
+	if (declared->kind == &weft_kind_call || !find_recorded(declared->kind, declared->key)) {
+		plan_creation(plan, declared);
+		return;
+	}
+
+	struct weft_step *step = add_step(plan, declared->kind, declared->key, WEFT_FATE_CHANGED);
+
+	if (step && step->had.failed)
+		weft_config_keep(plan->config, NULL);
+	else if (step && !weft_merge(step, last, &declared->recipe))
+		free_step(plan, plan->steps[--plan->count]);
+}
+
+static void plan_removal(struct weft_plan *plan, const struct weft_declared *last)
+{
+	if (weft_declared_find(plan->declaration, last->key) || !find_recorded(last->kind, last->key))
+		return;
+
+	struct weft_step *step = add_step(plan, last->kind, last->key, WEFT_FATE_REMOVED);
+
+	if (step && !step->had.failed && weft_is_another_object(&step->had, &last->recipe))
+		free_step(plan, plan->steps[--plan->count]);
+}
+
+/* Without listeners it does no harm, and calls may have added some. */
+static void keep_transport_if_needed(const struct weft_plan *plan, struct weft_step *step)
+{
+	bool is_needed = !plan->is_at_start;
+
+	weft_list_for_each(link, &weft_step_object(step)->dependants, struct weft_link, in_to) {
+		const struct weft_step *listener = weft_plan_find(plan, link->from->key);
+
+		is_needed |= !listener || listener->fate != WEFT_FATE_REMOVED;
+	}
+	if (is_needed)
+		step->fate = WEFT_FATE_KEPT;
+}
+
+/* Its disks go with its last path. */
+static void plan_controller(struct weft_plan *plan, const struct weft_step *path)
+{
+	const struct weft_object_key key =
+		weft_object_key(&weft_kind_controller,
+				weft_recipe_text(path->wanted.method ? &path->wanted : &path->had, "name"));
+	const struct weft_object *controller = weft_object_find(&key);
+	struct weft_step *step = weft_plan_find(plan, key.text);
+	bool had_paths = false;
+
+	if (controller) {
+		weft_list_for_each(link, &controller->dependants, struct weft_link, in_to) {
+			if (link->relation == WEFT_JOINS && !weft_plan_find(plan, link->from->key))
+				return;
+			had_paths |= link->relation == WEFT_JOINS;
+		}
+	}
+	step = step ?: add_step(plan, key.kind, key.text, WEFT_FATE_REMOVED);
+	if (step && path->fate != WEFT_FATE_REMOVED) {
+		step->fate = had_paths ? WEFT_FATE_REPLACED : WEFT_FATE_CREATED;
+		step->place = path->place;
+	}
+}
+
+/* ---- What follows from that ---- */
+
+/* NULL if it need not be followed any further. */
+static struct weft_step *follow(struct weft_plan *plan, const struct weft_step *base,
+				const struct weft_object *object)
+{
+	const struct weft_declared *declared = weft_declared_find(plan->declaration, object->key);
+	struct weft_step *step = weft_plan_find(plan, object->key);
+	enum weft_fate fate = object->record ? WEFT_MIN(base->fate, WEFT_FATE_REPLACED) : base->fate;
+	const struct weft_step *cause = base->cause ?: base;
+
+	/* The file may create a bdev under the name that a part of a split had. */
+	if (step && (step->fate >= fate || step->fate == WEFT_FATE_CREATED))
+		return NULL;
+	if (object->record && !declared && fate != WEFT_FATE_RENEWED) {
+		weft_plan_refuse(
+			plan, cause,
+			"it would %s %s, but %s needs that, and is not in the file: remove that first",
+			cause->fate == WEFT_FATE_REMOVED ? "remove" : "replace", weft_step_label(cause).text,
+			weft_object_label(object).text);
+		return NULL;
+	}
+	if (!step && !(step = add_step(plan, object->kind, object->key, fate)))
+		return NULL;
+	step->fate = fate;
+	step->cause = cause;
+	step->place = declared ? declared->place : cause->place;
+	if (declared && step->had.method && fate == WEFT_FATE_REPLACED)
+		weft_merge_anew(step, last_recipe(plan, step->key), &declared->recipe);
+	else if (!step->wanted.method)
+		step->wanted = weft_recipe_copy(&step->had);
+	return step;
+}
+
+/* Hosts outlast a key, and the discovery subsystem outlasts its record. */
+static bool takes_dependants(const struct weft_step *step)
+{
+	return weft_step_goes_down(step) && step->kind != &weft_kind_key &&
+	       !(step->had.method && step->had.method->effect->action == WEFT_CHANGES);
+}
+
+static void plan_dependants(struct weft_plan *plan)
+{
+	struct weft_list work = WEFT_LIST_INIT(work);
+
+	for (size_t i = 0; i < plan->count; i++)
+		weft_list_append(&work, &plan->steps[i]->in_work);
+	while (!weft_list_empty(&work)) {
+		struct weft_step *base = weft_list_first(&work, struct weft_step, in_work);
+		const struct weft_object *object =
+			takes_dependants(base) ? find_object(base->kind, base->key) : NULL;
+
+		weft_list_remove(&base->in_work);
+		if (!object)
+			continue;
+		weft_list_for_each(link, &object->dependants, struct weft_link, in_to) {
+			struct weft_step *step =
+				link->relation == WEFT_JOINS ? NULL : follow(plan, base, link->from);
+
+			if (step && !weft_list_linked(&step->in_work))
+				weft_list_append(&work, &step->in_work);
+		}
+	}
+}
+
+struct search {
+	const struct weft_plan *plan;
+	const struct weft_step *made, *removed;
+};
+
+static void look_at_link(const struct weft_object_key *key, enum weft_relation relation, void *arg)
+{
+	struct search *search = arg;
+	const struct weft_step *step = relation == WEFT_JOINS ? NULL : weft_plan_find_for(search->plan, key);
+
+	if (step && step->fate == WEFT_FATE_REMOVED && (takes_dependants(step) || relation == WEFT_USES))
+		search->removed = step->cause ?: step;
+	else if (step && relation != WEFT_USES &&
+		 (step->fate == WEFT_FATE_CREATED || step->fate == WEFT_FATE_REPLACED) &&
+		 !(step->wanted.method && step->wanted.method->effect->action == WEFT_CHANGES))
+		search->made = step;
+}
+
+static struct search search_links(const struct weft_plan *plan, const struct weft_recipe *recipe)
+{
+	struct search search = { plan };
+
+	if (!weft_recipe_visit_links(recipe, look_at_link, &search))
+		weft_config_keep(plan->config, NULL);
+	return search;
+}
+
+/* What a call has removed stays away, unless that went with something which the plan makes again. */
+static void plan_missing(struct weft_plan *plan)
+{
+	uint64_t order = 0;
+
+	weft_list_for_each(declared, &plan->declaration->objects, struct weft_declared, link) {
+		if (!weft_plan_find(plan, declared->key) && !find_recorded(declared->kind, declared->key) &&
+		    search_links(plan, &declared->recipe).made)
+			plan_creation(plan, declared);
+
+		struct weft_step *step = weft_plan_find(plan, declared->key);
+
+		if (step)
+			step->order = order++;
+	}
+}
+
+/* ---- What cannot work ---- */
+
+static void check_key_is_unused(const struct weft_plan *plan, const struct weft_step *key)
+{
+	const struct weft_object *object = weft_step_object(key);
+
+	if (!object)
+		return;
+	weft_list_for_each(link, &object->dependants, struct weft_link, in_to) {
+		const struct weft_declared *user = weft_declared_find(plan->declaration, link->from->key);
+
+		if (weft_plan_find(plan, link->from->key))
+			continue;
+		weft_config_problem(plan->config, user ? &user->place : NULL,
+				    "%s%s uses %s, which the file no longer has",
+				    user ? "" : "cannot be applied: ", weft_object_label(link->from).text,
+				    weft_step_label(key).text);
+	}
+}
+
+static bool is_possible_now(const struct weft_step *step)
+{
+	if (step->fate == WEFT_FATE_CREATED)
+		return !step->wanted.method || (step->wanted.method->phases & WEFT_PHASE_RUNTIME);
+	return step->fate == WEFT_FATE_KEPT || !weft_step_needs_start(step);
+}
+
+static void check_step(const struct weft_plan *plan, struct weft_step *step)
+{
+	const struct weft_step *removed =
+		step->wanted.method ? search_links(plan, &step->wanted).removed : NULL;
+
+	if (step->had.failed || step->wanted.failed)
+		weft_config_keep(plan->config, NULL);
+	else if (removed)
+		weft_plan_refuse(plan, step, "%s needs %s, which the file no longer has",
+				 weft_step_label(step).text, weft_step_label(removed).text);
+	else if (!plan->is_at_start && !is_possible_now(step))
+		weft_plan_refuse(plan, step,
+				 "%s cannot change while the target runs: restart it with this file as -c",
+				 weft_step_label(step).text);
+	else if (step->fate == WEFT_FATE_REMOVED && step->kind == &weft_kind_key)
+		check_key_is_unused(plan, step);
+	else if (step->fate == WEFT_FATE_REPLACED && weft_step_destroys_data(step))
+		weft_plan_refuse(plan, step,
+				 "%s holds data, which this change would destroy: delete it with "
+				 "bdev_malloc_delete first",
+				 weft_step_label(step).text);
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+	const struct weft_step *a = *(struct weft_step *const *)left, *b = *(struct weft_step *const *)right;
+
+	if (a->kind->rank != b->kind->rank)
+		return (int)a->kind->rank - (int)b->kind->rank;
+	return (a->order > b->order) - (a->order < b->order);
+}
+
+bool weft_plan_make(struct weft_plan *plan)
+{
+	weft_list_for_each(declared, &plan->declaration->objects, struct weft_declared, link)
+		plan_edit(plan, declared);
+	weft_list_for_each(last, &plan->last->objects, struct weft_declared, link)
+		plan_removal(plan, last);
+	for (size_t i = 0; i < plan->count && !plan->config->problem_count; i++) {
+		if (plan->steps[i]->kind == &weft_kind_transport && plan->steps[i]->fate == WEFT_FATE_REMOVED)
+			keep_transport_if_needed(plan, plan->steps[i]);
+		if (plan->steps[i]->kind == &weft_kind_path)
+			plan_controller(plan, plan->steps[i]);
+	}
+	plan_dependants(plan);
+	plan_missing(plan);
+	if (plan->count)
+		qsort(plan->steps, plan->count, sizeof(struct weft_step *), compare_steps);
+	for (size_t i = 0; i < plan->count && !plan->config->problem_count; i++)
+		check_step(plan, plan->steps[i]);
+	return !plan->config->problem_count;
+}
