@@ -238,7 +238,7 @@ def test_two_daemons_cannot_share_a_directory(target, make_daemon, state):
     target.attach()
 
 
-def test_a_file_seeds_only_an_empty_directory(make_daemon, state):
+def test_an_unchanged_file_undoes_no_call(make_daemon, state):
     site = Site(make_daemon(start=False))
     site.daemon.restart("--state-dir", state, "-c", site.write(site.text("spdk.conf")))
     site.daemon.rpc("bdev_null_delete", name="Null0")
@@ -249,7 +249,7 @@ def test_a_file_seeds_only_an_empty_directory(make_daemon, state):
         if namespace["bdev_name"].startswith("Malloc"):  # these get new identities
             namespace.update(uuid=None, nguid=None)
     assert after == before
-    site.daemon.wait_for_log("config is not loaded")
+    assert "problem" not in site.daemon.rpc("framework_get_applied")
 
 
 def test_start_up_settings_are_kept(make_daemon, state):

@@ -74,6 +74,18 @@ def test_the_units_command_remembers_its_exports(machine):
         verify(perf, PORT, "read")
 
 
+def test_the_units_reload_command_applies_an_edit(machine):
+    unit, file = machine.run("cat", UNIT), machine.root / "srv/weft.json"
+    start, reload = (re.search(f"^Exec{verb}=(.*)", unit, re.MULTILINE)[1] for verb in ("Start", "Reload"))
+    variables = "STATE_DIRECTORY=/srv/state; WEFT_OPTIONS='-c /srv/weft.json -r /srv/rpc.sock'"
+    call = '{"method": "bdev_null_create", "params": {"name": "Added", "num_blocks": 8, "block_size": 512}}'
+    file.write_text('{"subsystems": []}')
+    with machine.serving("sh", "-c", f"{variables}; exec {start}"):
+        file.write_text(f'{{"subsystems": [{{"subsystem": "bdev", "config": [{call}]}}]}}')
+        machine.run("sh", "-c", f"{variables}; exec {reload}")
+        assert "Added" in machine.run("weft-rpc", "-s", "/srv/rpc.sock", "bdev_get_bdevs")
+
+
 def test_export_explains_a_file_that_only_the_target_cannot_write(machine):
     (machine.root / "tmp/disk").write_bytes(bytes(4096))
     with machine.serving(
