@@ -104,7 +104,9 @@ class Site:
 
     def snapshot(self):
         """Every call of the saved configuration, in an order that does not depend on history."""
-        sections = [self.rpc("framework_get_config", name=name) for name in ("sock", "keyring", "bdev", "nvmf")]
+        sections = [
+            self.rpc("framework_get_config", name=name) for name in ("sock", "keyring", "bdev", "nvmf")
+        ]
         calls = [json.dumps(call, sort_keys=True) for section in sections for call in section]
         return sorted(calls) + [call["object"] for call in self.rpc("framework_get_waiting")]
 

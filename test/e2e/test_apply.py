@@ -12,7 +12,19 @@ import pytest
 import chap
 import keys
 from daemon import BINARY
-from declared import (FAILS_LAST, TCP, file_disk, host, key, listener, namespace, ram_disk, subsystem, text_of, viewer)
+from declared import (
+    FAILS_LAST,
+    TCP,
+    file_disk,
+    host,
+    key,
+    listener,
+    namespace,
+    ram_disk,
+    subsystem,
+    text_of,
+    viewer,
+)
 from jsonrpc import RpcError
 from nvme import DISCOVERY_NQN, DNR, Namespace, Status
 from reservations import Node, Type
@@ -56,7 +68,10 @@ def is_admitted(site, name, nqn=NQN):
 def test_a_host_that_is_taken_out_is_disconnected_and_the_others_notice_nothing(either):
     either.start(usual(either))
     ann, bob = queue_of(either, "ann"), queue_of(either, "bob")
-    assert either.reload(usual(either, hosts=[ANN, EVE])) == {f"host {BOB}": "remove", f"host {EVE}": "create"}
+    assert either.reload(usual(either, hosts=[ANN, EVE])) == {
+        f"host {BOB}": "remove",
+        f"host {EVE}": "create",
+    }
     bob.wait_closed()
     ann.run(DISK.write(0, DATA))
     assert [is_admitted(either, name) for name in ("ann", "bob", "eve")] == [True, False, True]
@@ -79,7 +94,9 @@ def test_closing_a_subsystem_disconnects_only_the_hosts_that_are_not_listed(site
 
 
 def test_keys_change_without_a_disconnection(either):
-    first, second = (key(f"k{n}", keys.write_key(either.files / f"{n}.key", keys.dhchap_key(n))) for n in (1, 2))
+    first, second = (
+        key(f"k{n}", keys.write_key(either.files / f"{n}.key", keys.dhchap_key(n))) for n in (1, 2)
+    )
     either.start([first, *usual(either, host(EVE, dhchap_key="k1"))])
 
     def authenticate(secret):
@@ -113,7 +130,11 @@ def test_a_file_takes_over_what_calls_have_made_without_a_step(site):
         site.rpc(method, **params)
     saved = site.daemon.rpc_py("save_config").stdout
     assert site.daemon.rpc_py("apply", "-", stdin=saved).stdout == "nothing to change\n"
-    site.write(usual(site, ram_disk("Ram"), namespace("Ram", nsid=2, read_only=True), hosts=[ANN], ana_reporting=True))
+    site.write(
+        usual(
+            site, ram_disk("Ram"), namespace("Ram", nsid=2, read_only=True), hosts=[ANN], ana_reporting=True
+        )
+    )
     site.daemon.rpc_py("apply", site.path)
     assert site.listed() == {ANN}
 
@@ -135,7 +156,10 @@ def test_a_renewed_namespace_keeps_its_identity_its_reservation_and_its_hosts(ke
     assert holder.acquire(Type.EXCLUSIVE_ACCESS) == Status.SUCCESS
     identifiers = holder.controller.identifiers(1)
     disk = file_disk("Disk", kept.image("disk"), block_size=512, fallocate=True)
-    assert kept.reload(usual(kept, disk=disk, allow_any_host=True)) == {"bdev Disk": "renew", "namespace 1": "renew"}
+    assert kept.reload(usual(kept, disk=disk, allow_any_host=True)) == {
+        "bdev Disk": "renew",
+        "namespace 1": "renew",
+    }
     assert (holder.may(), other.may(), holder.controller.identifiers(1)) == ("rw", "", identifiers)
 
 
@@ -159,7 +183,14 @@ def test_namespaces_without_an_nsid_keep_theirs_and_their_masks_follow(either):
     def calls(*names):
         exports = [namespace(name, no_auto_visible=True) for name in names]
         masks = [viewer(1 + names.index("B"), ANN)]
-        return [*map(ram_disk, "ABC"), TCP, subsystem(allow_any_host=True), *exports, *masks, listener(either.address)]
+        return [
+            *map(ram_disk, "ABC"),
+            TCP,
+            subsystem(allow_any_host=True),
+            *exports,
+            *masks,
+            listener(either.address),
+        ]
 
     either.start(calls("A", "B"))
     assert either.reload(calls("B", "C")) == {"namespace 1": "remove", "namespace 3": "create"}
@@ -215,7 +246,10 @@ def test_remote_disks_follow_their_controller(either, target):
 
     def calls(*addresses):
         common = {"name": "Far", "trtype": "TCP", "adrfam": "IPv4", "subnqn": NQN, "multipath": "multipath"}
-        paths = [("bdev_nvme_attach_controller", common | {"traddr": ip, "trsvcid": str(port)}) for ip, port in addresses]
+        paths = [
+            ("bdev_nvme_attach_controller", common | {"traddr": ip, "trsvcid": str(port)})
+            for ip, port in addresses
+        ]
         return [*paths, *usual(either, ns=namespace("Farn1", nsid=1))]
 
     either.start(calls(target.address))
@@ -243,7 +277,10 @@ def wrong_calls(site, cleanup):
         (file_disk("Absent", site.files / "absent"), "No such file"),
         (listener(taken.getsockname()), "in use"),
         (("nvmf_subsystem_add_host", {"nqn": NQN}), "host"),
-        (("nvmf_subsystem_allow_any_host", {"nqn": OTHER_NQN, "allow_any_host": True}), "no earlier call creates"),
+        (
+            ("nvmf_subsystem_allow_any_host", {"nqn": OTHER_NQN, "allow_any_host": True}),
+            "no earlier call creates",
+        ),
     ], file_disk("Locked", site.image("locked"))
 
 
@@ -276,7 +313,11 @@ def test_nothing_is_taken_from_under_an_object_that_stays(site):
 def test_a_start_with_a_plan_that_cannot_work_gives_no_access_but_takes_it_away(kept, cleanup):
     kept.start(usual(kept))
     for call, cause in wrong_calls(kept, cleanup)[0]:
-        kept.start(usual(kept, host(EVE), call, hosts=[ANN]) if call[1].get("host") != EVE else usual(kept, call, hosts=[ANN]))
+        kept.start(
+            usual(kept, host(EVE), call, hosts=[ANN])
+            if call[1].get("host") != EVE
+            else usual(kept, call, hosts=[ANN])
+        )
         problem = kept.rpc("framework_get_applied")["problem"]
         assert kept.line_of(call) in problem
         assert cause in problem
@@ -290,7 +331,10 @@ def test_such_a_start_turns_protections_on_and_none_off(kept):
     secret = key("k", keys.write_key(kept.files / "k.key", keys.dhchap_key(1)))
     other = [subsystem(OTHER_NQN), listener(kept.address, OTHER_NQN)]
     kept.start(usual(kept, *other, allow_any_host=True))
-    calls = [secret, *usual(kept, host(BOB, dhchap_key="k"), hosts=[ANN], ns=namespace("Disk", nsid=1, read_only=True))]
+    calls = [
+        secret,
+        *usual(kept, host(BOB, dhchap_key="k"), hosts=[ANN], ns=namespace("Disk", nsid=1, read_only=True)),
+    ]
     calls += [subsystem(OTHER_NQN, allow_any_host=True), other[1]]
     calls.append(("nvmf_subsystem_allow_any_host", {"nqn": DISCOVERY_NQN, "allow_any_host": False}))
     kept.start([*calls, host("not an NQN")])
@@ -404,7 +448,9 @@ def test_there_must_be_a_file(daemon):
 
 
 def test_a_file_cannot_make_calls_that_the_socket_refuses(site):
-    site.daemon.restart("--rpcs-allowed", "spdk_get_version,rpc_get_methods,framework_apply,nvmf_create_subsystem")
+    site.daemon.restart(
+        "--rpcs-allowed", "spdk_get_version,rpc_get_methods,framework_apply,nvmf_create_subsystem"
+    )
     site.daemon.rpc_py("apply", "-", stdin=text_of([subsystem()]))
     refused = site.daemon.rpc_py("apply", "-", stdin=text_of([subsystem(), host(EVE)]), check=False)
     assert "nvmf_subsystem_add_host is not in this target's --rpcs-allowed" in refused.stderr

@@ -46,11 +46,15 @@ class Files:
             if self.has(nqn):
                 self.make_subsystem(nqn)
         if not self.has("open discovery"):
-            self.calls.append(("nvmf_subsystem_allow_any_host", {"nqn": DISCOVERY_NQN, "allow_any_host": False}))
+            self.calls.append(
+                ("nvmf_subsystem_allow_any_host", {"nqn": DISCOVERY_NQN, "allow_any_host": False})
+            )
         self.make_hosts(DISCOVERY_NQN)
         if self.has("referral"):
             options = self.some("referral", secure_channel=[True])
-            self.calls.append(("nvmf_discovery_add_referral", {"address": listen_address(("127.0.0.1", 9)), **options}))
+            self.calls.append(
+                ("nvmf_discovery_add_referral", {"address": listen_address(("127.0.0.1", 9)), **options})
+            )
         return self.calls
 
     def make_disks(self):
@@ -109,7 +113,9 @@ class Files:
                 self.calls.append(viewer(nsid, name, nqn))
 
     def make_listener(self, nqn, address, groups):
-        self.calls.append(listener(address, nqn, **self.some((nqn, address), ana_state=ANA_STATES if groups else [])))
+        self.calls.append(
+            listener(address, nqn, **self.some((nqn, address), ana_state=ANA_STATES if groups else []))
+        )
         for group in groups[:2]:
             if state := self.some((nqn, address, group), ana_state=ANA_STATES):
                 params = {"nqn": nqn, "listen_address": listen_address(address), "anagrpid": group, **state}

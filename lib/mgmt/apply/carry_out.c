@@ -139,12 +139,27 @@ static int resume(struct run *run, struct weft_step *step)
 	return 0;
 }
 
+static void look_for_awaited(const struct weft_object_key *key, enum weft_relation relation, void *has_found)
+{
+	*(bool *)has_found |= weft_restore_is_awaited(key, relation);
+}
+
+static bool must_wait(const struct weft_recipe *recipe)
+{
+	bool has_found = false;
+
+	weft_recipe_visit_links(recipe, look_for_awaited, &has_found);
+	return has_found;
+}
+
 static int remove_object(struct run *run, const struct weft_step *step, const struct weft_recipe *recipe)
 {
 	struct weft_object *object = weft_step_object(step);
 	struct weft_buffer calls = { 0 };
 
-	if (object && object->is_waiting && object->method->effect->action != WEFT_CREATES)
+	/* A limit on something that is held goes when that does. */
+	if (object && object->method->effect->action != WEFT_CREATES &&
+	    (object->is_waiting || must_wait(recipe)))
 		weft_drop_waiting(object);
 	else if (object)
 		weft_put_removal(&calls, recipe, step->key);
@@ -165,18 +180,11 @@ static int change(struct run *run, const struct weft_step *step, const struct we
 	return make_calls(run, &calls, NULL);
 }
 
-static void look_for_awaited(const struct weft_object_key *key, enum weft_relation relation, void *has_found)
-{
-	*(bool *)has_found |= weft_restore_is_awaited(key, relation);
-}
-
 static int create(struct run *run, const struct weft_step *step)
 {
 	struct weft_buffer calls = { 0 };
-	bool must_wait = false;
 
-	weft_recipe_visit_links(&step->wanted, look_for_awaited, &must_wait);
-	if (must_wait && weft_keeper)
+	if (weft_keeper && must_wait(&step->wanted))
 		weft_put_waiting(step->kind, step->key, &step->wanted);
 	else
 		weft_recipe_put(&calls, &step->wanted);

@@ -79,6 +79,12 @@ static void find_edits(struct weft_step *step, const struct weft_recipe *last,
 		else if (takes_over)
 			weft_recipe_set_later(&step->wanted, declared->later);
 	}
+	/* A listener's record may divide the same ANA states between the two in another way. */
+	if (step->kind == &weft_kind_listener && step->had.later &&
+	    (weft_fields_have(edited, "ana_state") || weft_fields_have(edited, WEFT_LATER_CALLS))) {
+		weft_fields_add(edited, "ana_state");
+		weft_fields_add(edited, WEFT_LATER_CALLS);
+	}
 	if (!weft_step_needs_start(step))
 		weft_keep_changes_in_place(&step->wanted, &step->had, edited);
 }
