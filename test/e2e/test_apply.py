@@ -390,14 +390,16 @@ def test_a_state_that_names_no_file_takes_the_first_as_applied(kept, state):
     """The release before loaded a file only once, so a host that a call removed may still be in it."""
     kept.start(usual(kept))
     kept.rpc("nvmf_subsystem_remove_host", nqn=NQN, host=BOB)
+    kept.rpc("nvmf_subsystem_add_host", nqn=NQN, host=EVE)
     kept.daemon.stop()
     saved = json.loads((state / "state.json").read_text())
     del saved["applied"]
     (state / "state.json").write_text(json.dumps(saved))
     kept.start()
-    assert kept.listed() == {ANN}
+    assert kept.listed() == {ANN, EVE}
+    kept.daemon.wait_for_log(f"host {EVE} is in the state but not in")
     kept.start(usual(kept, hosts=[BOB]))
-    assert kept.listed() == set()
+    assert kept.listed() == {EVE}
 
 
 def test_a_state_that_never_had_a_file_gets_all_of_one(kept, state):

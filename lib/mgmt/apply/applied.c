@@ -42,6 +42,7 @@ static int declare_all(struct weft_declaration *declaration, const cJSON *calls,
 
 	if (!config)
 		return error->code;
+	config->restores = true;
 	for (const cJSON *each = calls ? calls->child : NULL; each && !config->problem_count;
 	     each = each->next) {
 		struct weft_config_call call = { .params = cJSON_GetObjectItemCaseSensitive(each, "params") };

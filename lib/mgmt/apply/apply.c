@@ -129,18 +129,31 @@ static void make_unsaved_calls(const struct weft_config *config)
 	}
 }
 
+/* Calls may have undone any of it on purpose since it was loaded, and may have added any host that it lacks.
+ */
+static int take_as_applied(struct application *application, struct weft_error *error)
+{
+	weft_log(WEFT_LOG_NOTICE,
+		 "%s is taken to be applied already, as the state does not say; edits count from now on",
+		 own.path);
+	for (const struct weft_object *object = NULL; (object = weft_object_next(object));) {
+		if (object->kind == &weft_kind_host &&
+		    !weft_declared_find(&application->declaration, object->key))
+			weft_log_limited(WEFT_LOG_WARNING,
+					 "%s is in the state but not in %s: if that is a mistake, use "
+					 "nvmf_subsystem_remove_host",
+					 weft_object_label(object).text, own.path);
+	}
+	own.problem = application->plan.config->first_problem;
+	if (own.problem.code)
+		weft_log(WEFT_LOG_ERROR, "%s", own.problem.text);
+	return remember(own.path, &application->declaration, error);
+}
+
 static int apply_to_records(struct application *application, struct weft_error *error)
 {
 	struct weft_plan *plan = &application->plan;
 
-	/* Calls may have undone any of it on purpose since it seeded the state. */
-	if (weft_applied.is_unknown) {
-		weft_log(WEFT_LOG_NOTICE,
-			 "%s is taken to be applied already, as the state does not say; edits count from now "
-			 "on",
-			 own.path);
-		return remember(own.path, &application->declaration, error);
-	}
 	plan->is_at_start = true;
 	weft_applied.superseded = (struct weft_uuid){ 0 };
 	if (make_plan(plan)) {
@@ -169,7 +182,9 @@ int weft_apply_at_start(struct weft_config *config, struct weft_error *error)
 		return 0;
 	}
 
-	int rc = begin(&application, config, error) ?: apply_to_records(&application, error);
+	int rc = begin(&application, config, error)
+			 ?: (weft_applied.is_unknown ? take_as_applied : apply_to_records)(&application,
+											   error);
 
 	end(&application);
 	return rc ?: weft_objects_check(error);

@@ -123,7 +123,8 @@ static bool find_ana_states(ana_states states, const struct weft_recipe *listene
 	     each = each->next) {
 		call = (struct weft_rpc_call){ .method = &weft_method_nvmf_subsystem_listener_set_ana_state,
 					       .json_params =
-						       cJSON_GetObjectItemCaseSensitive(each, "params") };
+						       cJSON_GetObjectItemCaseSensitive(each, "params"),
+					       .restores = true };
 		has_worked = weft_rpc_call_decode(&call);
 
 		const struct weft_params_nvmf_subsystem_listener_set_ana_state *change = call.params;

@@ -213,7 +213,9 @@ void weft_recipe_put(struct weft_buffer *out, const struct weft_recipe *recipe)
 
 bool weft_recipe_decode(const struct weft_recipe *recipe, struct weft_rpc_call *call)
 {
-	*call = (struct weft_rpc_call){ .method = recipe->method, .json_params = recipe->params };
+	*call = (struct weft_rpc_call){ .method = recipe->method,
+					.json_params = recipe->params,
+					.restores = true };
 	return recipe->method && !recipe->failed && weft_rpc_call_decode(call);
 }
 
