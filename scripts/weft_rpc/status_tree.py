@@ -227,7 +227,7 @@ def _waiting(call: Entry) -> Node:
     return Node(f"{call['method']} {params}", [Node(f"{call['object']}: {call['reason']}")])
 
 
-def _save_failure(failure: Entry) -> Node:
+def _failure(failure: Entry) -> Node:
     return Node(failure["reason"])
 
 
@@ -311,7 +311,8 @@ class TreeBuilder:
             ("referrals", "nvmf_discovery_get_referrals", _referral, False),
             ("reservations", "nvmf_get_reservations", _reservations, False),
             ("saved, but not brought back yet", "framework_get_waiting", _waiting, False),
-            ("the state cannot be saved", "framework_get_save_failure", _save_failure, False),
+            ("the state cannot be saved", "framework_get_save_failure", _failure, False),
+            ("the configuration file is not applied", "framework_get_reload_failure", _failure, False),
             ("refused connections", "nvmf_get_refusals", _refusal, True),
         ):
             if method not in self._methods:

@@ -318,13 +318,13 @@ def test_a_start_with_a_plan_that_cannot_work_gives_no_access_but_takes_it_away(
             if call[1].get("host") != EVE
             else usual(kept, call, hosts=[ANN])
         )
-        problem = kept.rpc("framework_get_applied")["problem"]
+        problem = kept.rpc("framework_get_reload_failure")[0]["reason"]
         assert kept.line_of(call) in problem
         assert cause in problem
         assert (kept.listed(), kept.exports()) == ({ANN}, {1: "Disk"})
         kept.reload(usual(kept))
         assert kept.listed() == {ANN, BOB}
-        assert "problem" not in kept.rpc("framework_get_applied")
+        assert kept.rpc("framework_get_reload_failure") == []
 
 
 def test_such_a_start_turns_protections_on_and_none_off(kept):
@@ -341,6 +341,7 @@ def test_such_a_start_turns_protections_on_and_none_off(kept):
     assert not any(is_admitted(kept, "eve", nqn) for nqn in (NQN, OTHER_NQN, DISCOVERY_NQN))
     assert queue_of(kept, "ann").status(DISK.write(0, DATA)) == Status.WRITE_PROTECTED | DNR
     assert {"nqn": BOB, "dhchap_key": "k"} in kept.described()["hosts"]
+    assert "the configuration file is not applied" in kept.daemon.rpc_py("status").stdout
     assert kept.reload(calls) == {f"subsystem {OTHER_NQN}": "change"}
 
 

@@ -136,7 +136,7 @@ def test_applying_a_file_gives_what_loading_it_gives(make_site, state, how, seed
     for _ in range(ROUNDS):
         calls = files.make()
         site.start(calls) if "restart" in how else site.reload(calls)
-        assert "problem" not in site.rpc("framework_get_applied")
+        assert site.rpc("framework_get_reload_failure") == []
         results.append((calls, site.snapshot()))
         assert site.reload(calls) == {}
     if "state" in how:

@@ -249,7 +249,7 @@ def test_an_unchanged_file_undoes_no_call(make_daemon, state):
         if namespace["bdev_name"].startswith("Malloc"):  # these get new identities
             namespace.update(uuid=None, nguid=None)
     assert after == before
-    assert "problem" not in site.daemon.rpc("framework_get_applied")
+    assert site.daemon.rpc("framework_get_reload_failure") == []
 
 
 def test_start_up_settings_are_kept(make_daemon, state):

@@ -290,13 +290,14 @@ int weft_handle_framework_reload(struct weft_rpc_call *call,
 	return rc;
 }
 
-int weft_handle_framework_get_applied(struct weft_rpc_call *call)
+int weft_handle_framework_get_reload_failure(struct weft_rpc_call *call)
 {
-	weft_json_begin_object(&call->result, NULL);
-	if (weft_applied.calls.size)
-		weft_json_put_string(&call->result, "file", weft_applied.name);
-	if (own.problem.code)
-		weft_json_put_string(&call->result, "problem", own.problem.text);
-	weft_json_end_object(&call->result);
+	weft_json_begin_array(&call->result, NULL);
+	if (own.problem.code) {
+		weft_json_begin_object(&call->result, NULL);
+		weft_json_put_string(&call->result, "reason", own.problem.text);
+		weft_json_end_object(&call->result);
+	}
+	weft_json_end_array(&call->result);
 	return 0;
 }

@@ -2304,15 +2304,15 @@ const struct weft_rpc_method weft_method_framework_reload = {
 	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_applied_file, "", WEFT_NEEDS } },
 };
 
-static int handle_framework_get_applied(struct weft_rpc_call *call, const void *params)
+static int handle_framework_get_reload_failure(struct weft_rpc_call *call, const void *params)
 {
-	return weft_handle_framework_get_applied(call);
+	return weft_handle_framework_get_reload_failure(call);
 }
 
-const struct weft_rpc_method weft_method_framework_get_applied = {
-	.name = "framework_get_applied",
+const struct weft_rpc_method weft_method_framework_get_reload_failure = {
+	.name = "framework_get_reload_failure",
 	.params = &no_params,
-	.handle = handle_framework_get_applied,
+	.handle = handle_framework_get_reload_failure,
 	.bad_params = { 0, -32602, "Invalid parameters" },
 	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
@@ -2866,7 +2866,7 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_framework_get_config_calls,
 	&weft_method_framework_apply,
 	&weft_method_framework_reload,
-	&weft_method_framework_get_applied,
+	&weft_method_framework_get_reload_failure,
 	&weft_method_framework_get_waiting,
 	&weft_method_framework_delete_waiting,
 	&weft_method_framework_get_save_failure,

@@ -942,7 +942,7 @@ int weft_handle_framework_get_config(struct weft_rpc_call *call, const struct we
 int weft_handle_framework_get_config_calls(struct weft_rpc_call *call, const struct weft_params_framework_get_config_calls *params);
 int weft_handle_framework_apply(struct weft_rpc_call *call, const struct weft_params_framework_apply *params);
 int weft_handle_framework_reload(struct weft_rpc_call *call, const struct weft_params_framework_reload *params);
-int weft_handle_framework_get_applied(struct weft_rpc_call *call);
+int weft_handle_framework_get_reload_failure(struct weft_rpc_call *call);
 int weft_handle_framework_get_waiting(struct weft_rpc_call *call);
 int weft_handle_framework_delete_waiting(struct weft_rpc_call *call, const struct weft_params_framework_delete_waiting *params);
 int weft_handle_framework_get_save_failure(struct weft_rpc_call *call);
@@ -1055,7 +1055,7 @@ extern const struct weft_rpc_method weft_method_framework_get_config;
 extern const struct weft_rpc_method weft_method_framework_get_config_calls;
 extern const struct weft_rpc_method weft_method_framework_apply;
 extern const struct weft_rpc_method weft_method_framework_reload;
-extern const struct weft_rpc_method weft_method_framework_get_applied;
+extern const struct weft_rpc_method weft_method_framework_get_reload_failure;
 extern const struct weft_rpc_method weft_method_framework_get_waiting;
 extern const struct weft_rpc_method weft_method_framework_delete_waiting;
 extern const struct weft_rpc_method weft_method_framework_get_save_failure;
