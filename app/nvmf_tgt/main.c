@@ -13,8 +13,8 @@
 #include "crypto/vault.h"
 #include "options.h"
 #include "reactor/runtime.h"
-#include "rpc/parse.h"
 #include "rpc/client.h"
+#include "rpc/parse.h"
 #include "util/log.h"
 #include "weft/version.h"
 

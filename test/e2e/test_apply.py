@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -161,6 +162,27 @@ def test_a_renewed_namespace_keeps_its_identity_its_reservation_and_its_hosts(ke
         "namespace 1": "renew",
     }
     assert (holder.may(), other.may(), holder.controller.identifiers(1)) == ("rw", "", identifiers)
+
+
+def test_reservations_that_are_only_in_memory_are_not_lost(site):
+    site.start(usual(site, allow_any_host=True))
+    Node(site, DISK, 1).register()
+    edited = usual(site, ns=namespace("Disk", nsid=1, read_only=True), allow_any_host=True)
+    assert "would lose its reservations" in site.refusal(edited)
+    site.rpc("nvmf_ns_clear_reservations", nqn=NQN, nsid=1)
+    assert site.reload(edited) == {"namespace 1": "renew"}
+
+
+def test_each_step_leaves_one_line_in_the_trail_and_a_dry_run_none(site):
+    site.start(usual(site))
+    edited = usual(site, hosts=[ANN, EVE], ns=namespace("Disk", nsid=1, read_only=True))
+    site.reload(edited, dry_run=True)
+    site.reload(edited)
+    site.daemon.wait_for_log("change by uid .*: framework_reload")
+    pattern = r"change by \S*weft.json(:\d+)? for uid \d+, pid \d+: (\w+) "
+    steps = [("", "nvmf_subsystem_remove_host"), (":6", "nvmf_subsystem_add_host"), (":7", "renew")]
+    assert re.findall(pattern, site.daemon.log) == steps
+    assert site.daemon.log.count("framework_reload") == 1
 
 
 def test_another_file_under_the_same_name_is_another_disk(either):

@@ -152,6 +152,9 @@ OURS_ALONE = {
     "bdev_get_modules",
     "framework_get_waiting",
     "framework_get_save_failure",
+    "framework_apply",
+    "framework_reload",
+    "framework_get_reload_failure",
     "nvmf_subsystem_set_host_qos_limit",
 }
 OURS_ALONE |= {"construct_nvmf_subsystem", "set_nvmf_target_options", "nvmf_get_traffic", "nvmf_get_refusals"}

@@ -207,7 +207,8 @@ static int apply_now(struct application *application, struct weft_rpc_call *call
 	struct weft_plan *plan = &application->plan;
 	struct weft_error stuck = { 0 };
 
-	if (!make_plan(plan) || !(is_dry_run || weft_plan_carry_out(plan, NULL, &stuck)))
+	plan->caller = call->origin;
+	if (!make_plan(plan) || !(is_dry_run || weft_plan_carry_out(plan, &stuck)))
 		return weft_fail(&call->error, -EINVAL, "%s; nothing was changed",
 				 plan->config->first_problem.text);
 	if (is_dry_run) {
@@ -243,6 +244,12 @@ static int apply(struct weft_rpc_call *call, struct weft_config *config, bool is
 	return rc;
 }
 
+static void keep_out_of_trail_if(bool is_dry_run, struct weft_rpc_call *call)
+{
+	if (is_dry_run)
+		call->origin = NULL;
+}
+
 static bool can_be_read_again(const char *path)
 {
 	struct stat about;
@@ -255,6 +262,7 @@ int weft_handle_framework_apply(struct weft_rpc_call *call, const struct weft_pa
 	struct weft_uuid digest = { 0 };
 	char name[WEFT_UPLOAD_NAME_SIZE];
 
+	keep_out_of_trail_if(params->dry_run, call);
 	weft_admin_unlock();
 
 	struct weft_config *config = weft_upload_take(call->session, name, &call->error);
@@ -272,6 +280,7 @@ int weft_handle_framework_reload(struct weft_rpc_call *call,
 {
 	struct weft_config *config = NULL;
 
+	keep_out_of_trail_if(params->dry_run, call);
 	if (!own.path)
 		return weft_fail(&call->error, -ENOENT,
 				 "the target was started without -c, so it has no file to reload");

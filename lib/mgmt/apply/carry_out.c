@@ -11,6 +11,7 @@
 #include "mgmt/model/record.h"
 #include "mgmt/model/restore.h"
 #include "mgmt/model/storage.h"
+#include "mgmt/model/trail.h"
 #include "target/target.h"
 #include "util/common.h"
 #include "util/log.h"
@@ -18,7 +19,6 @@
 struct run {
 	struct weft_plan *plan;
 	struct weft_step **by_age; /* the order for taking down */
-	const char *origin;
 	struct weft_error error, *stuck;
 };
 
@@ -62,8 +62,10 @@ void weft_plan_edit_table(const struct weft_plan *plan)
 /* ---- One step ---- */
 
 /* Empties the buffer. With `held`, the calls take that down. */
-static int make_calls(struct run *run, struct weft_buffer *calls, struct weft_object *held)
+static int make_calls(struct run *run, struct weft_step *step, struct weft_buffer *calls,
+		      struct weft_object *held)
 {
+	const struct weft_label origin = weft_step_origin(run->plan, step);
 	struct weft_record_call call;
 
 	weft_buffer_append(calls, "", 1);
@@ -76,6 +78,11 @@ static int make_calls(struct run *run, struct weft_buffer *calls, struct weft_ob
 			weft_model_take_down(&call.rpc, held);
 		else if (is_read)
 			weft_dispatch_handle(&call.rpc);
+		if (is_read && !held) {
+			call.rpc.origin = origin.text;
+			weft_trail_log_call(&call.rpc);
+			step->is_logged = true;
+		}
 		if (call.rpc.code && call.rpc.error.code == -ETIMEDOUT &&
 		    call.rpc.method->effect->action != WEFT_CREATES)
 			*run->stuck = call.rpc.error;
@@ -128,7 +135,7 @@ static void suspend(struct run *run, struct weft_step *step, const struct weft_r
 	if (!step->held || !step->held->record || !needs_call_to_wait(step->kind))
 		return;
 	weft_put_removal(&calls, recipe, step->key);
-	make_calls(run, &calls, step->held);
+	make_calls(run, step, &calls, step->held);
 }
 
 static int resume(struct run *run, struct weft_step *step)
@@ -152,7 +159,7 @@ static bool must_wait(const struct weft_recipe *recipe)
 	return has_found;
 }
 
-static int remove_object(struct run *run, const struct weft_step *step, const struct weft_recipe *recipe)
+static int remove_object(struct run *run, struct weft_step *step, const struct weft_recipe *recipe)
 {
 	struct weft_object *object = weft_step_object(step);
 	struct weft_buffer calls = { 0 };
@@ -164,10 +171,10 @@ static int remove_object(struct run *run, const struct weft_step *step, const st
 	else if (object)
 		weft_put_removal(&calls, recipe, step->key);
 	/* The call may fail after all, as when a disk cannot be flushed. */
-	return make_calls(run, &calls, NULL) && weft_step_object(step) ? run->error.code : 0;
+	return make_calls(run, step, &calls, NULL) && weft_step_object(step) ? run->error.code : 0;
 }
 
-static int change(struct run *run, const struct weft_step *step, const struct weft_recipe *from,
+static int change(struct run *run, struct weft_step *step, const struct weft_recipe *from,
 		  const struct weft_recipe *to)
 {
 	const struct weft_object *object = weft_step_object(step);
@@ -177,10 +184,10 @@ static int change(struct run *run, const struct weft_step *step, const struct we
 		weft_put_waiting(step->kind, step->key, to);
 	else
 		weft_put_change(&calls, from, to);
-	return make_calls(run, &calls, NULL);
+	return make_calls(run, step, &calls, NULL);
 }
 
-static int create(struct run *run, const struct weft_step *step)
+static int create(struct run *run, struct weft_step *step)
 {
 	struct weft_buffer calls = { 0 };
 
@@ -188,7 +195,7 @@ static int create(struct run *run, const struct weft_step *step)
 		weft_put_waiting(step->kind, step->key, &step->wanted);
 	else
 		weft_recipe_put(&calls, &step->wanted);
-	return make_calls(run, &calls, NULL);
+	return make_calls(run, step, &calls, NULL);
 }
 
 static int bring_up(struct run *run, struct weft_step *step)
@@ -472,10 +479,9 @@ static int compare_ages(const void *left, const void *right)
 	return (a->serial < b->serial) - (a->serial > b->serial);
 }
 
-bool weft_plan_carry_out(struct weft_plan *plan, const char *origin, struct weft_error *stuck)
+bool weft_plan_carry_out(struct weft_plan *plan, struct weft_error *stuck)
 {
-	struct run run = { plan, calloc(plan->count + 1, sizeof(struct weft_step *)), origin,
-			   .stuck = stuck };
+	struct run run = { plan, calloc(plan->count + 1, sizeof(struct weft_step *)), .stuck = stuck };
 
 	if (!run.by_age)
 		return weft_config_keep(plan->config, NULL);

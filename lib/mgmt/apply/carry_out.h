@@ -8,7 +8,7 @@
  * if the plan's configuration has got a problem. `stuck` gets the error of a removal that holds although I/O
  * is stuck.
  */
-bool weft_plan_carry_out(struct weft_plan *plan, const char *origin, struct weft_error *stuck);
+bool weft_plan_carry_out(struct weft_plan *plan, struct weft_error *stuck);
 
 /* At a start, where that is only a matter of editing the records. */
 void weft_plan_edit_table(const struct weft_plan *plan);

@@ -5,6 +5,7 @@
 
 #include "bdev/malloc/malloc.h"
 #include "mgmt/apply/merge.h"
+#include "target/admin/reservation_operator.h"
 #include "util/common.h"
 
 struct weft_object_key weft_key_from_text(const struct weft_kind *kind, const char *text)
@@ -37,6 +38,18 @@ struct weft_object *weft_step_object(const struct weft_step *step)
 struct weft_label weft_step_label(const struct weft_step *step)
 {
 	return weft_key_label(step->kind, step->key);
+}
+
+struct weft_label weft_step_origin(const struct weft_plan *plan, const struct weft_step *step)
+{
+	struct weft_label origin;
+	char line[sizeof(":-2147483648")] = "";
+
+	if (step->place.line)
+		snprintf(line, sizeof(line), ":%d", step->place.line);
+	snprintf(origin.text, sizeof(origin.text), "%.300s%s%s%.100s", plan->config->path, line,
+		 plan->caller ? " for " : "", plan->caller ?: "");
+	return origin;
 }
 
 bool weft_step_needs_start(const struct weft_step *step)
@@ -366,6 +379,25 @@ static bool is_possible_now(const struct weft_step *step)
 	return step->fate == WEFT_FATE_KEPT || !weft_step_needs_start(step);
 }
 
+/* A renewed namespace gets them back from their file. */
+static bool would_lose_reservations(const struct weft_step *step)
+{
+	const struct weft_subsystem *subsystem =
+		step->kind == &weft_kind_namespace && step->fate == WEFT_FATE_RENEWED
+			? weft_subsystem_find(weft_recipe_text(&step->had, "nqn"))
+			: NULL;
+	uint32_t nsid = (uint32_t)weft_recipe_number(&step->had, "nsid");
+
+	if (!subsystem || !weft_subsystem_get_ns(subsystem, nsid))
+		return false;
+
+	const struct weft_reservation_info info = weft_ns_get_reservation(subsystem, nsid);
+
+	return info.registrant_count &&
+	       (!info.outlasts_restart || strcmp(weft_recipe_text(&step->had, "ptpl_file") ?: "",
+						 weft_recipe_text(&step->wanted, "ptpl_file") ?: "") != 0);
+}
+
 static void check_step(const struct weft_plan *plan, struct weft_step *step)
 {
 	const struct weft_step *removed =
@@ -382,6 +414,11 @@ static void check_step(const struct weft_plan *plan, struct weft_step *step)
 				 weft_step_label(step).text);
 	else if (step->fate == WEFT_FATE_REMOVED && step->kind == &weft_kind_key)
 		check_key_is_unused(plan, step);
+	else if (would_lose_reservations(step))
+		weft_plan_refuse(plan, step,
+				 "%s would lose its reservations: have its hosts unregister, or use "
+				 "nvmf_ns_clear_reservations first",
+				 weft_step_label(step).text);
 	else if (step->fate == WEFT_FATE_REPLACED && weft_step_destroys_data(step))
 		weft_plan_refuse(plan, step,
 				 "%s holds data, which this change would destroy: delete it with "

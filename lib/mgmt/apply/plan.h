@@ -31,7 +31,7 @@ struct weft_step {
 	/* While the plan is carried out: */
 	struct weft_object *held; /* it waits, and nobody else tries it */
 	struct weft_storage *storage;
-	bool was_waiting, is_down, is_up;
+	bool was_waiting, is_down, is_up, is_logged;
 
 	char key[];
 };
@@ -39,13 +39,14 @@ struct weft_step {
 struct weft_plan {
 	struct weft_config *config; /* which gets the problems */
 	const struct weft_declaration *last, *declaration;
+	const char *caller;       /* for the log; NULL at a start */
 	bool is_at_start;         /* every object waits, and the target has not started */
 	struct weft_step **steps; /* in the order of loading */
 	size_t count, capacity;
 	struct weft_index by_key;
 };
 
-/* The first four members are set. It may let go of the lock. False if there is a problem. */
+/* The members before `steps` are set. It may let go of the lock. False if there is a problem. */
 bool weft_plan_make(struct weft_plan *plan);
 void weft_plan_clear(struct weft_plan *plan);
 
@@ -64,6 +65,9 @@ struct weft_object_key weft_key_from_text(const struct weft_kind *kind, const ch
 struct weft_object *weft_step_object(const struct weft_step *step);
 
 struct weft_label weft_step_label(const struct weft_step *step);
+
+/* For the log: its file and line, and who applies that. */
+struct weft_label weft_step_origin(const struct weft_plan *plan, const struct weft_step *step);
 
 /* Settings and transports are fixed once the target has them. */
 bool weft_step_needs_start(const struct weft_step *step);

@@ -75,9 +75,10 @@ void weft_plan_log(const struct weft_plan *plan)
 		const struct weft_step *step = plan->steps[i];
 		const struct weft_label reason = reason_for(step);
 
-		if (!is_for_name(step))
-			weft_log_limited(WEFT_LOG_NOTICE, "applied %s: %s %s%s%s", plan->config->path,
-					 actions[step->fate], weft_step_label(step).text,
-					 reason.text[0] ? ", " : "", reason.text);
+		if (!is_for_name(step) && !step->is_logged && step->fate != WEFT_FATE_KEPT)
+			weft_log_rationed(WEFT_LOG_CHANGES, WEFT_LOG_NOTICE, "change by %s: %s %s%s%s",
+					  weft_step_origin(plan, step).text, actions[step->fate],
+					  weft_step_label(step).text, reason.text[0] ? ", " : "",
+					  reason.text);
 	}
 }

@@ -96,7 +96,8 @@ static bool is_allowed(const struct weft_rpc_method *method)
 {
 	return !allow_list || is_listed(method) ||
 	       (method == &weft_method_framework_get_config_calls &&
-		is_listed(&weft_method_framework_get_subsystems));
+		(is_listed(&weft_method_framework_get_subsystems) ||
+		 is_listed(&weft_method_framework_apply)));
 }
 
 static const struct weft_rpc_method *find_allowed(const char *name, struct weft_error *error)

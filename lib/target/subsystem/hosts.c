@@ -153,7 +153,7 @@ static bool is_unlisted(const struct weft_queue *queue, const void *subsystem)
 int weft_subsystem_evict_unlisted(struct weft_subsystem *subsystem, uint64_t timeout_ms,
 				  struct weft_error *error)
 {
-	weft_queues_evict(is_unlisted, subsystem);
+	weft_queues_evict(is_unlisted, subsystem, "the subsystem no longer admits every host");
 	if (weft_queues_wait(is_unlisted, subsystem, timeout_ms))
 		return 0;
 	return weft_fail_waiting(error, "the subsystem is closed", weft_queues_waits(is_unlisted, subsystem));
