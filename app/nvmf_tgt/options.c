@@ -38,6 +38,14 @@ static int turn_on_log_flag(const char *name, struct weft_error *error)
 
 static struct words modules;
 
+static int load_module(const char *path, struct weft_error *error)
+{
+	if (modules.count == WORDS_MAX)
+		return weft_fail(error, -E2BIG, "at most %d modules can be loaded", WORDS_MAX);
+	modules.items[modules.count++] = path;
+	return weft_modules_load(path, error);
+}
+
 static const struct flag flags[] = {
 	{ "cpumask", 'm', "MASK", "a reactor on each CPU of 0xF or [0,1,8-11] (the first CPU)",
 	  .text = &given.cpumask },
@@ -67,7 +75,7 @@ static const struct flag flags[] = {
 	{ "late-timeout", 0, "SECONDS", "how long hosts wait for a saved disk that is missing (135)",
 	  .time_ns = &given.late_timeout_ns, .max = 3600 * WEFT_NS_PER_SEC },
 	{ "bdev-module", 0, "FILE", "load a kind of bdev from a shared object; may be repeated",
-	  .list = &modules, .apply = weft_modules_load },
+	  .apply = load_module },
 	{ "metrics-listen", 0, "ADDR:PORT", "serve Prometheus metrics over HTTP, at /metrics",
 	  .text = &given.metrics_listen },
 	{ "mem-size", 's', "SIZE", "hugepages to take at the start, in MiB or as 2G (none)",
