@@ -155,8 +155,10 @@ static void put_ana_calls(struct weft_buffer *out,
 		weft_save_call(out, method, call, NULL);
 	for (call->anagrpid = 1; call->anagrpid < sizeof(ana_states); call->anagrpid++) {
 		call->ana_state = wanted[call->anagrpid] ?: wanted[0];
-		if (starts_over ? call->ana_state != wanted[0]
-				: call->ana_state != (had[call->anagrpid] ?: had[0]))
+
+		const uint32_t otherwise = starts_over ? wanted[0] : had[call->anagrpid] ?: had[0];
+
+		if (call->ana_state != otherwise)
 			weft_save_call(out, method, call, NULL);
 	}
 	call->anagrpid = 0;
