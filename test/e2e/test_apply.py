@@ -2,10 +2,12 @@
 
 import fcntl
 import json
+import os
 import re
 import shutil
 import socket
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,8 @@ from declared import (
     text_of,
     viewer,
 )
+from faults import SlowCall, submit_to_bdev
+from hung_files import HungFiles
 from jsonrpc import RpcError
 from nvme import DISCOVERY_NQN, DNR, Namespace, Status
 from reservations import Node, Type
@@ -479,3 +483,20 @@ def test_a_file_cannot_make_calls_that_the_socket_refuses(site):
     site.daemon.rpc_py("apply", "-", stdin=text_of([subsystem()]))
     refused = site.daemon.rpc_py("apply", "-", stdin=text_of([subsystem(), host(EVE)]), check=False)
     assert "nvmf_subsystem_add_host is not in this target's --rpcs-allowed" in refused.stderr
+
+
+def test_a_disk_that_the_file_names_by_a_relative_path_is_removed_with_it(site):
+    site.start([file_disk("Disk", os.path.relpath(site.image("disk")))])
+    assert site.reload([]) == {"bdev Disk": "remove"}
+
+
+def test_a_namespace_may_name_its_bdev_by_uuid(kept):
+    identity = "00000000-0000-0000-0000-000000000005"
+    disk, export = file_disk("Disk", kept.image("disk"), uuid=identity), namespace(identity, nsid=1)
+    calls = usual(kept, disk=disk, ns=export)
+    kept.start([TCP])
+    kept.reload(calls)
+    assert kept.reload([call for call in calls if call != export]) == {"namespace 1": "remove"}
+    kept.reload(calls)
+    kept.start([*calls, host("not an NQN")])
+    assert kept.exports() == {1: "Disk"}

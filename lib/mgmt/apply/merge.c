@@ -1,6 +1,7 @@
 #include "mgmt/apply/merge.h"
 
 #include "mgmt/apply/edits.h"
+#include "mgmt/apply/naming.h"
 #include "util/common.h"
 
 /* What the target chooses if the file does not, and hosts rely on from then on. */
@@ -27,6 +28,34 @@ static bool is_disk(const struct weft_kind *kind)
 	return kind == &weft_kind_bdev || kind == &weft_kind_namespace;
 }
 
+/* A record has absolute paths, and the names of bdevs where a file may have their UUIDs. */
+static bool is_same_name(const struct weft_recipe *file, const cJSON *given, const cJSON *recorded)
+{
+	if (!cJSON_IsString(given) || !cJSON_IsString(recorded))
+		return false;
+
+	const char *text = given->valuestring, *whole = recorded->valuestring;
+	const char *end = strlen(whole) > strlen(text) ? strchr(whole, '\0') - strlen(text) : NULL;
+
+	return strcmp(weft_bdev_name_for(file, text), whole) == 0 ||
+	       (end && text[0] != '/' && whole[0] == '/' && end[-1] == '/' && strcmp(end, text) == 0);
+}
+
+static bool is_only_spelt_otherwise(const struct weft_recipe *had, const struct weft_recipe *file,
+				    const char *field)
+{
+	const cJSON *given = weft_recipe_get(file, field), *recorded = weft_recipe_get(had, field);
+
+	if (!is_disk(file->method->effect->object.kind))
+		return false;
+	if (!cJSON_IsArray(given) || !cJSON_IsArray(recorded))
+		return is_same_name(file, given, recorded);
+	for (given = given->child, recorded = recorded->child; is_same_name(file, given, recorded);
+	     given = given->next)
+		recorded = recorded->next;
+	return !given && !recorded;
+}
+
 bool weft_is_another_object(const struct weft_recipe *had, const struct weft_recipe *last)
 {
 	struct weft_fields differing;
@@ -40,7 +69,7 @@ bool weft_is_another_object(const struct weft_recipe *had, const struct weft_rec
 		const cJSON *given = weft_recipe_get(last, name);
 
 		if ((cJSON_IsString(given) || cJSON_IsArray(given)) &&
-		    !weft_rpc_is_named(name, "", superficial))
+		    !weft_rpc_is_named(name, "", superficial) && !is_only_spelt_otherwise(had, last, name))
 			return true;
 	}
 	return false;
@@ -71,7 +100,8 @@ static void find_edits(struct weft_step *step, const struct weft_recipe *last,
 	for (size_t i = 0; i < differing.count; i++) {
 		const char *name = differing.names[i];
 
-		if (takes_over && !is_asked_for(declared, name))
+		if (takes_over &&
+		    (!is_asked_for(declared, name) || is_only_spelt_otherwise(&step->had, declared, name)))
 			continue;
 		weft_fields_add(edited, name);
 		if (takes_over && weft_field_of(declared->method, name))

@@ -181,14 +181,47 @@ static void name_bdev(struct weft_recipe *bdev, const char *prefix, unsigned *nu
 	weft_recipe_set_text(bdev, "name", name);
 }
 
+/* `nqn` is NULL for the UUID of a bdev. */
+static const struct weft_object *claimant_of(const char *nqn, const struct weft_uuid *uuid)
+{
+	struct weft_object_key key =
+		weft_object_key(nqn ? &weft_kind_namespace_uuid : &weft_kind_bdev_uuid, nqn);
+
+	weft_object_key_add_bytes(&key, uuid, sizeof(*uuid));
+
+	const struct weft_object *claim = weft_object_find(&key);
+
+	return claim && !weft_list_empty(&claim->dependants)
+		       ? weft_list_first(&claim->dependants, struct weft_link, in_to)->from
+		       : NULL;
+}
+
+const char *weft_bdev_name_for(const struct weft_recipe *user, const char *given)
+{
+	const struct weft_bdev *bdev = weft_bdev_find(given);
+	const struct weft_object *claimant;
+	struct weft_uuid uuid;
+
+	if (bdev || !weft_uuid_parse(&uuid, given))
+		return bdev ? weft_bdev_get_info(bdev)->name : given;
+	if ((claimant = claimant_of(NULL, &uuid)))
+		return weft_object_key_name(claimant->key);
+	/* A part of a split or a remote disk has no record, but lends its UUID to its namespace. */
+	if (!(claimant = claimant_of(weft_recipe_text(user, "nqn"), &uuid)))
+		return given;
+	weft_list_for_each(link, &claimant->links, struct weft_link, in_from) {
+		if (link->to->kind == &weft_kind_bdev)
+			return weft_object_key_name(link->to->key);
+	}
+	return given;
+}
+
 static bool complete(struct weft_recipe *call)
 {
 	const char *nqn = weft_recipe_text(call, "nqn"), *bdev_name = weft_recipe_text(call, "bdev_name");
-	const struct weft_bdev *bdev = bdev_name ? weft_bdev_find(bdev_name) : NULL;
 
-	/* It may be given by its UUID. */
-	if (bdev)
-		weft_recipe_set_text(call, "bdev_name", weft_bdev_get_info(bdev)->name);
+	if (bdev_name)
+		weft_recipe_set_text(call, "bdev_name", weft_bdev_name_for(call, bdev_name));
 	if (call->method == &weft_method_nvmf_subsystem_add_ns)
 		number_namespace(call, nqn);
 	else if (nqn && weft_recipe_get(call, "nsid"))

@@ -9,3 +9,6 @@
  */
 void weft_declare_config(struct weft_declaration *declaration, struct weft_config *config,
 			 const struct weft_declaration *last);
+
+/* The name of a bdev that `user` may give by its UUID, even while that waits; or else `given`. */
+const char *weft_bdev_name_for(const struct weft_recipe *user, const char *given);
