@@ -500,3 +500,35 @@ def test_a_namespace_may_name_its_bdev_by_uuid(kept):
     kept.reload(calls)
     kept.start([*calls, host("not an NQN")])
     assert kept.exports() == {1: "Disk"}
+
+
+@pytest.mark.parametrize("was_in_file", [False, True])
+def test_a_disk_that_calls_have_made_is_never_replaced(site, was_in_file):
+    site.start([call for call in usual(site) if was_in_file or call != namespace("Disk", nsid=1)])
+    if was_in_file:
+        site.rpc("nvmf_subsystem_remove_ns", nqn=NQN, nsid=1)
+    for method, params in ram_disk("Own"), namespace("Own", nsid=1):
+        site.rpc(method, **params)
+    assert "calls have made another" in site.refusal(
+        usual(site, ns=namespace("Disk", nsid=1, read_only=True))
+    )
+    assert site.reload(usual(site, ns=namespace("Own", nsid=1, read_only=True))) == {"namespace 1": "renew"}
+
+
+def test_a_renewed_namespace_keeps_what_calls_have_given_it(site):
+    site.start(usual(site))
+    site.rpc("nvmf_subsystem_remove_ns", nqn=NQN, nsid=1)
+    site.rpc("nvmf_subsystem_add_ns", **namespace("Disk", nsid=1, no_auto_visible=True)[1])
+    site.reload(usual(site, ns=namespace("Disk", nsid=1, read_only=True)))
+    assert site.new_host("ann").attach(site.address, NQN).active_namespaces() == []
+
+
+def test_a_file_that_was_swapped_is_not_renewed_under_the_old_identity(either):
+    either.start(usual(either))
+    [before] = either.described()["namespaces"]
+    either.image("other").replace(either.image("disk"))
+    with suppress(RpcError):
+        either.reload(
+            usual(either, disk=file_disk("Disk", either.image("disk"), block_size=512, readonly=True))
+        )
+    assert before["uuid"] not in [each["uuid"] for each in either.described()["namespaces"]]

@@ -154,6 +154,19 @@ static bool is_unsaved(const struct weft_recipe *recipe, const char *name)
 	return field && field->unsaved;
 }
 
+/* Calls may have masked or resized it. What becomes of a file's space follows from the other fields. */
+static void keep_what_is_not_edited(struct weft_step *step, const struct weft_fields *differing,
+				    const struct weft_fields *edited)
+{
+	for (size_t i = 0; i < differing->count; i++) {
+		const char *name = differing->names[i];
+
+		if (!weft_fields_have(edited, name) && strcmp(name, "space") != 0 &&
+		    strcmp(name, "fallocate") != 0)
+			weft_recipe_set(&step->wanted, name, weft_recipe_get(&step->had, name));
+	}
+}
+
 bool weft_merge(struct weft_step *step, const struct weft_recipe *last, const struct weft_recipe *declared)
 {
 	struct weft_fields edited, differing;
@@ -190,5 +203,7 @@ bool weft_merge(struct weft_step *step, const struct weft_recipe *last, const st
 	weft_buffer_clear(&names);
 	if (step->fate == WEFT_FATE_REPLACED)
 		weft_merge_anew(step, last, declared);
+	else if (is_disk(step->kind))
+		keep_what_is_not_edited(step, &differing, &edited);
 	return differs;
 }

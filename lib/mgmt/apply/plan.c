@@ -188,10 +188,18 @@ static void plan_edit(struct weft_plan *plan, const struct weft_declared *declar
 
 	struct weft_step *step = add_step(plan, declared->kind, declared->key, WEFT_FATE_CHANGED);
 
-	if (step && step->had.failed)
+	if (!step || step->had.failed) {
 		weft_config_keep(plan->config, NULL);
-	else if (step && !weft_merge(step, last, &declared->recipe))
+		return;
+	}
+	if (last && weft_is_another_object(&step->had, last))
+		last = NULL;
+	if (!weft_merge(step, last, &declared->recipe))
 		free_step(plan, plan->steps[--plan->count]);
+	else if (!last && step->fate == WEFT_FATE_REPLACED)
+		weft_plan_refuse(plan, step,
+				 "calls have made another %s: remove that first, or describe it as it is",
+				 weft_step_label(step).text);
 }
 
 static void plan_removal(struct weft_plan *plan, const struct weft_declared *last)

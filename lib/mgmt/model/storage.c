@@ -119,9 +119,11 @@ static void remember(struct weft_object *object, const struct weft_storage *foun
 {
 	if (!found->id) {
 		weft_storage_set(object, NULL); /* an edit has made it a bdev of another kind */
-	} else if (weft_keeper && !(object->storage && is_equal(object->storage, found))) {
+	} else if ((weft_keeper || object->record) &&
+		   !(object->storage && is_equal(object->storage, found))) {
 		weft_storage_set(object, found);
-		weft_keeper->changed(object, weft_object_kept_record(object));
+		if (weft_keeper)
+			weft_keeper->changed(object, weft_object_kept_record(object));
 	}
 }
 

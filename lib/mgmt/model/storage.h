@@ -1,6 +1,6 @@
 /*
- * What the storage under each bdev was, so that other or shorter storage is not served in its place. Only the
- * saved state knows this, and no record does. Admin context.
+ * What the storage under each bdev was, so that other or shorter storage is not served in its place, at a
+ * start or when a plan opens it again. No record knows this. Admin context.
  */
 #pragma once
 
