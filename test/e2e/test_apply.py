@@ -532,3 +532,11 @@ def test_a_file_that_was_swapped_is_not_renewed_under_the_old_identity(either):
             usual(either, disk=file_disk("Disk", either.image("disk"), block_size=512, readonly=True))
         )
     assert before["uuid"] not in [each["uuid"] for each in either.described()["namespaces"]]
+
+
+def test_another_name_for_the_same_disk_does_not_drop_its_reservations(kept):
+    kept.start(usual(kept, allow_any_host=True))
+    Node(kept, DISK, 1).register()
+    (link := kept.files / "link").symlink_to(kept.image("disk"))
+    edited = usual(kept, disk=file_disk("Disk", link, block_size=512), allow_any_host=True)
+    assert "would lose its reservations" in kept.refusal(edited)

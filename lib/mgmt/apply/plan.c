@@ -387,11 +387,12 @@ static bool is_possible_now(const struct weft_step *step)
 	return step->fate == WEFT_FATE_KEPT || !weft_step_needs_start(step);
 }
 
-/* A renewed namespace gets them back from their file. */
+/* A renewed namespace gets them back from their file. A replaced one may well be the same disk to its hosts.
+ */
 static bool would_lose_reservations(const struct weft_step *step)
 {
 	const struct weft_subsystem *subsystem =
-		step->kind == &weft_kind_namespace && step->fate == WEFT_FATE_RENEWED
+		step->kind == &weft_kind_namespace && weft_step_goes_down(step) && step->wanted.method
 			? weft_subsystem_find(weft_recipe_text(&step->had, "nqn"))
 			: NULL;
 	uint32_t nsid = (uint32_t)weft_recipe_number(&step->had, "nsid");
@@ -401,9 +402,9 @@ static bool would_lose_reservations(const struct weft_step *step)
 
 	const struct weft_reservation_info info = weft_ns_get_reservation(subsystem, nsid);
 
-	return info.registrant_count &&
-	       (!info.outlasts_restart || strcmp(weft_recipe_text(&step->had, "ptpl_file") ?: "",
-						 weft_recipe_text(&step->wanted, "ptpl_file") ?: "") != 0);
+	return info.registrant_count && (step->fate == WEFT_FATE_REPLACED || !info.outlasts_restart ||
+					 strcmp(weft_recipe_text(&step->had, "ptpl_file") ?: "",
+						weft_recipe_text(&step->wanted, "ptpl_file") ?: "") != 0);
 }
 
 static void check_step(const struct weft_plan *plan, struct weft_step *step)
