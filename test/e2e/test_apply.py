@@ -540,3 +540,10 @@ def test_another_name_for_the_same_disk_does_not_drop_its_reservations(kept):
     (link := kept.files / "link").symlink_to(kept.image("disk"))
     edited = usual(kept, disk=file_disk("Disk", link, block_size=512), allow_any_host=True)
     assert "would lose its reservations" in kept.refusal(edited)
+
+
+def test_a_call_that_waits_since_a_start_can_be_taken_out(kept):
+    kept.start(usual(kept))
+    kept.start(usual(kept, FAILS_LAST))
+    assert kept.reload(usual(kept)) == {FAILS_LAST[0]: "remove"}
+    assert kept.rpc("framework_get_waiting") == []

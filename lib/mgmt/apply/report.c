@@ -42,7 +42,7 @@ static void put_step(struct weft_buffer *out, const struct weft_step *step)
 	weft_json_begin_object(out, NULL);
 	weft_json_put_string(out, "action", actions[step->fate]);
 	weft_json_put_string(out, "object",
-			     step->kind == &weft_kind_call ? step->wanted.method->name
+			     step->kind == &weft_kind_call ? (step->wanted.method ?: step->had.method)->name
 							   : weft_step_label(step).text);
 	if (step->place.line)
 		weft_json_put_int(out, "line", step->place.line);
