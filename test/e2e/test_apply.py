@@ -547,3 +547,21 @@ def test_a_call_that_waits_since_a_start_can_be_taken_out(kept):
     kept.start(usual(kept, FAILS_LAST))
     assert kept.reload(usual(kept)) == {FAILS_LAST[0]: "remove"}
     assert kept.rpc("framework_get_waiting") == []
+
+
+def test_a_start_that_cannot_apply_a_rotation_leaves_the_old_key_working(kept):
+    secrets = [key(f"k{n}", keys.write_key(kept.files / f"{n}.key", keys.dhchap_key(n))) for n in (1, 2)]
+    kept.start([*secrets, *usual(kept, host(EVE, dhchap_key="k1"), hosts=[])])
+    rotating = {"dhchap_key": "k2", "previous_dhchap_key": "k1"}
+    kept.start([*secrets, *usual(kept, host(EVE, **rotating), hosts=["not an NQN"])])
+    assert kept.described()["hosts"] == [{"nqn": EVE, **rotating}]
+
+
+def test_a_misspelt_host_of_an_open_subsystem_must_still_prove_its_key(kept):
+    secret = key("k", keys.write_key(kept.files / "k.key", keys.dhchap_key(1)))
+    kept.start([secret, *usual(kept, host(EVE, dhchap_key="k"), hosts=[], allow_any_host=True)])
+    misspelt = host(EVE, dhchapkey="k")
+    kept.start([secret, *usual(kept, misspelt, hosts=[], allow_any_host=True)])
+    assert kept.described()["hosts"] == [{"nqn": EVE, "dhchap_key": "k"}]
+    kept.start([secret, *usual(kept, misspelt, hosts=[])])
+    assert kept.described()["hosts"] == []
