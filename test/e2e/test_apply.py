@@ -565,3 +565,32 @@ def test_a_misspelt_host_of_an_open_subsystem_must_still_prove_its_key(kept):
     assert kept.described()["hosts"] == [{"nqn": EVE, "dhchap_key": "k"}]
     kept.start([secret, *usual(kept, misspelt, hosts=[])])
     assert kept.described()["hosts"] == []
+
+
+@pytest.fixture
+def hung(kept):
+    """Opening other.img stands still, in a target with the usual file."""
+    files = HungFiles(kept.image("other"))
+    files.run(lambda: kept.start(usual(kept)))
+    return files
+
+
+def begin_to_replace_the_disk(site, *extra, **options):
+    """Returns once the old disk has gone."""
+    site.write(usual(site, *extra, disk=file_disk("Disk", site.image("other")), **options))
+    reload = SlowCall(site.daemon, "framework_reload")
+    wait_for_value(lambda: site.rpc("bdev_get_bdevs"), [])
+    return reload
+
+
+def test_a_kill_in_the_middle_of_a_plan_leaves_the_state_as_it_was(kept, hung):
+    before = kept.snapshot()
+    reload = begin_to_replace_the_disk(kept, subsystem(OTHER_NQN))
+    with suppress(TimeoutError, RpcError), kept.daemon.connect_rpc() as connection:
+        connection.socket.settimeout(0.5)
+        connection.call("bdev_null_delete", name="Absent")  # which would save whatever is unsaved
+    kept.daemon.kill()
+    with pytest.raises((EOFError, ConnectionError)):
+        reload.result()
+    kept.start(usual(kept))
+    assert kept.snapshot() == before

@@ -488,6 +488,8 @@ bool weft_plan_carry_out(struct weft_plan *plan, struct weft_error *stuck)
 	for (size_t i = 0; i < plan->count; i++)
 		run.by_age[i] = plan->steps[i];
 	qsort(run.by_age, plan->count, sizeof(struct weft_step *), compare_ages);
+	if (weft_keeper)
+		weft_keeper->pause(true);
 
 	const struct weft_step *failed = prepare(&run) ?: take_away(&run) ?: give(&run);
 
@@ -499,7 +501,9 @@ bool weft_plan_carry_out(struct weft_plan *plan, struct weft_error *stuck)
 		finish(&run);
 	}
 	free(run.by_age);
-	if (weft_keeper)
+	if (weft_keeper) {
+		weft_keeper->pause(false);
 		weft_keeper->wake(true);
+	}
 	return !failed;
 }

@@ -6,7 +6,7 @@
 /*
  * For a control thread that holds the admin lock, which this lets go of, and the model's reservation. False
  * if the plan's configuration has got a problem. `stuck` gets the error of a removal that holds although I/O
- * is stuck.
+ * is stuck. None of it is saved until the caller next lets go of the lock.
  */
 bool weft_plan_carry_out(struct weft_plan *plan, struct weft_error *stuck);
 

@@ -52,6 +52,8 @@ struct weft_keeper {
 	int (*commit)(const struct weft_rpc_call *call, uint64_t timeout_ms, struct weft_error *error);
 	/* The next commit must save everything, as what is kept beside the table has changed. */
 	void (*rewrite)(void);
+	/* Nothing is saved meanwhile, so that a crash leaves all of a series of changes or none. */
+	void (*pause)(bool is_paused);
 	/* Fails while saving does. */
 	int (*check)(struct weft_error *error);
 	/* It is worth trying what waits again; with `remote`, on other machines too. */

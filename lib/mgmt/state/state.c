@@ -22,7 +22,8 @@ static bool had_state;
 static int load(struct weft_config *config, struct weft_error *error)
 {
 	static const struct weft_keeper keeper = { weft_writer_note_change, weft_writer_commit,
-						   weft_writer_rewrite, weft_writer_check, weft_retry_wake };
+						   weft_writer_rewrite,     weft_writer_pause,
+						   weft_writer_check,       weft_retry_wake };
 	const struct weft_object *failed;
 	uint64_t generation;
 	int exists = weft_state_load(&directory, &generation, error);

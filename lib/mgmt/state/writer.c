@@ -35,7 +35,7 @@ static struct {
 static struct {
 	pthread_t thread;
 	sem_t wakeup;
-	bool is_running, is_stopping;
+	bool is_running, is_stopping, is_paused;
 	bool is_enabled; /* by the first commit: a configuration that fails to load must leave no state */
 	struct weft_buffer changes; /* that no write has taken yet, as elements of an array */
 	bool needs_fold;            /* the files lack more than those */
@@ -66,6 +66,13 @@ void weft_writer_rewrite(void)
 {
 	writer.needs_fold = true;
 	writer.has_changes_to_lose |= writer.is_enabled;
+}
+
+void weft_writer_pause(bool is_paused)
+{
+	writer.is_paused = is_paused;
+	if (!is_paused)
+		sem_post(&writer.wakeup);
 }
 
 /* Hosts cause these too, and are not kept waiting for them. */
@@ -104,11 +111,19 @@ static bool append_changes(void)
 	return has_worked;
 }
 
+static bool can_fold(void *arg)
+{
+	return !writer.is_paused || !weft_keeper;
+}
+
 static int fold(struct weft_error *error)
 {
 	struct weft_buffer whole = { 0 };
 	int rc = 0;
 
+	/* A pause may have begun while an append failed. */
+	while (!weft_admin_wait(can_fold, NULL, SLICE_MS))
+		;
 	/* The process has given up on this thread, and has emptied the table. */
 	if (!weft_keeper)
 		return weft_fail(error, -ECANCELED, "the target is stopping");
@@ -162,9 +177,10 @@ static void run(void *arg)
 			writer.failure.code ? weft_system_clock_ns() + RETRY_PERIOD_NS : UINT64_MAX;
 
 		weft_admin_sleep(&writer.wakeup, deadline_ns);
-		if (writer.is_enabled && has_work())
+		if (writer.is_enabled && !writer.is_paused && has_work())
 			write_once();
 	}
+	writer.is_enabled &= !writer.is_paused;
 	if (writer.is_enabled && has_work())
 		write_once();
 	/* A log that cannot be folded now loses nothing. */
@@ -217,7 +233,9 @@ int weft_writer_commit(const struct weft_rpc_call *call, uint64_t timeout_ms, st
 		waited_ms += SLICE_MS;
 		if (waited_ms >= (weft_dispatch_is_stopping() ? PATIENCE_AT_A_STOP_MS : timeout_ms) ||
 		    (call && weft_rpc_call_is_abandoned(call)))
-			return fail_for_silence(error);
+			return writer.is_paused ? weft_fail(error, -EBUSY,
+							    "a configuration file is still being applied")
+						: fail_for_silence(error);
 	}
 	*error = writer.failure;
 	return error->code ?: weft_objects_check(error);

@@ -10,7 +10,8 @@
 /* Keeps the pointer. Nothing is written before the first commit, which writes everything. */
 int weft_writer_start(const struct weft_directory *directory, uint64_t generation, struct weft_error *error);
 
-/* These four are the keeper's. */
+/* These five are the keeper's. */
+void weft_writer_pause(bool is_paused);
 void weft_writer_rewrite(void);
 void weft_writer_note_change(const struct weft_object *object, const char *old_record);
 int weft_writer_commit(const struct weft_rpc_call *call, uint64_t timeout_ms, struct weft_error *error);
