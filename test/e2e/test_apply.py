@@ -594,3 +594,54 @@ def test_a_kill_in_the_middle_of_a_plan_leaves_the_state_as_it_was(kept, hung):
         reload.result()
     kept.start(usual(kept))
     assert kept.snapshot() == before
+
+
+def test_undoing_does_not_give_an_empty_ram_disk_a_lasting_identity(kept):
+    kept.start(calls := usual(kept, disk=ram_disk("Disk")))
+    [before] = kept.described()["namespaces"]
+    assert "were undone" in kept.refusal([*calls[1:-2], calls[-1], FAILS_LAST])
+    kept.start(calls)
+    [after] = kept.described()["namespaces"]
+    assert before["uuid"] != after["uuid"]
+
+
+def test_undoing_does_not_bring_back_what_a_call_has_removed_meanwhile(site):
+    files = HungFiles(site.image("other"))
+    files.run(lambda: site.start(usual(site)))
+    site.write(usual(site, ram_disk("First"), file_disk("New", site.image("other")), FAILS_LAST, hosts=[ANN]))
+    reload = SlowCall(site.daemon, "framework_reload")
+    site.daemon.wait_for_log("bdev_malloc_create")
+    site.rpc("nvmf_subsystem_remove_host", nqn=NQN, host=BOB)
+    files.release(site.image("other"))
+    with pytest.raises(RpcError):
+        reload.result()
+    assert site.listed() == {ANN}
+
+
+def test_hosts_are_shut_out_before_a_subsystem_gets_a_disk(site):
+    site.start(usual(site, allow_any_host=True))
+    queue_of(site, "eve")
+    site.reload(usual(site, ram_disk("New"), namespace("New", nsid=2)))
+    site.daemon.wait_for_log("framework_reload")
+    assert re.search(r"no longer admits every host(.|\n)*nvmf_subsystem_add_ns.*New", site.daemon.log)
+
+
+def test_undoing_shuts_out_the_hosts_that_came_while_a_subsystem_was_open(site):
+    def calls(**options):
+        stack = [ram_disk("Ram"), ("bdev_error_create", {"base_name": "Ram"})]
+        return [*stack, *usual(site, ns=namespace("EE_Ram", nsid=1), ana_reporting=True, **options)]
+
+    site.start(calls())
+    site.rpc("bdev_error_inject_error", name="EE_Ram", io_type="all", error_type="pending")
+    submit_to_bdev(queue_of(site, "ann"), DISK.write(0, DATA))
+    # The change of the ANA state waits for that write.
+    site.write(
+        [*calls(allow_any_host=True)[:-1], listener(site.address, ana_state="inaccessible"), FAILS_LAST]
+    )
+    reload = SlowCall(site.daemon, "framework_reload")
+    wait_for_value(lambda: site.described()["allow_any_host"], True)
+    eve = queue_of(site, "eve")
+    site.rpc("bdev_error_resume_pending", name="EE_Ram")
+    with pytest.raises(RpcError):
+        reload.result()
+    eve.wait_closed()

@@ -208,9 +208,14 @@ static int apply_now(struct application *application, struct weft_rpc_call *call
 	struct weft_error stuck = { 0 };
 
 	plan->caller = call->origin;
-	if (!make_plan(plan) || !(is_dry_run || weft_plan_carry_out(plan, &stuck)))
+	if (!make_plan(plan))
 		return weft_fail(&call->error, -EINVAL, "%s; nothing was changed",
 				 plan->config->first_problem.text);
+	if (!is_dry_run && !weft_plan_carry_out(plan, &stuck))
+		return weft_fail(&call->error, -EINVAL, "%s; %s", plan->config->first_problem.text,
+				 plan->is_half_undone
+					 ? "not everything could be put back as it was: see the log"
+					 : "any earlier steps were undone");
 	if (is_dry_run) {
 		foresee_what_is_kept(plan);
 	} else {

@@ -335,11 +335,19 @@ static bool closes_subsystem(const struct weft_step *step)
 	       !cJSON_IsTrue(weft_recipe_get(&step->wanted, "allow_any_host"));
 }
 
+static bool opens_subsystem(const struct weft_step *step)
+{
+	return step->kind == &weft_kind_subsystem && (step->is_up || step->is_down) && step->had.method &&
+	       !closes_subsystem(step) && !cJSON_IsTrue(weft_recipe_get(&step->had, "allow_any_host"));
+}
+
 static void remember(struct weft_step *step, const struct weft_object *object)
 {
 	size_t id_size = object->storage ? strlen(object->storage->id) + 1 : 0;
 
+	step->was_there = true;
 	step->was_waiting = object->is_waiting;
+	step->fleeting = object->fleeting;
 	step->storage = id_size ? malloc(sizeof(*step->storage) + id_size) : NULL;
 	if (step->storage) {
 		*step->storage = *object->storage;
@@ -390,11 +398,32 @@ static struct weft_step *take_away(struct run *run)
 	return NULL;
 }
 
+static void evict_unlisted(struct run *run, const struct weft_step *step)
+{
+	const char *nqn = step->kind == &weft_kind_subsystem ? weft_object_key_name(step->key) : NULL;
+	struct weft_subsystem *closed = nqn && !is_open(nqn) ? weft_subsystem_find(nqn) : NULL;
+
+	if (closed && weft_subsystem_evict_unlisted(closed, WEFT_REMOVAL_TIMEOUT_MS, &run->error))
+		*run->stuck = run->error;
+}
+
+/* Once the lists of hosts are complete, and before a subsystem gets a disk, the others are shut out. */
 static struct weft_step *give(struct run *run)
 {
-	for (size_t i = 0; i < run->plan->count; i++) {
-		if (bring_up(run, run->plan->steps[i]))
-			return run->plan->steps[i];
+	const struct weft_plan *plan = run->plan;
+	size_t next = 0;
+
+	for (; next < plan->count && plan->steps[next]->kind->rank <= weft_kind_host.rank; next++) {
+		if (bring_up(run, plan->steps[next]))
+			return plan->steps[next];
+	}
+	for (size_t i = 0; i < next; i++) {
+		if (closes_subsystem(plan->steps[i]))
+			evict_unlisted(run, plan->steps[i]);
+	}
+	for (; next < plan->count; next++) {
+		if (bring_up(run, plan->steps[next]))
+			return plan->steps[next];
 	}
 	return NULL;
 }
@@ -402,14 +431,8 @@ static struct weft_step *give(struct run *run)
 static void finish(struct run *run)
 {
 	for (size_t i = 0; i < run->plan->count; i++) {
-		struct weft_step *step = run->plan->steps[i];
-		struct weft_subsystem *closed =
-			closes_subsystem(step) ? weft_subsystem_find(weft_object_key_name(step->key)) : NULL;
-
-		if (closed && weft_subsystem_evict_unlisted(closed, WEFT_REMOVAL_TIMEOUT_MS, &run->error))
-			*run->stuck = run->error;
-		if (goes_last(step))
-			take_down(run, step);
+		if (goes_last(run->plan->steps[i]))
+			take_down(run, run->plan->steps[i]);
 	}
 }
 
@@ -417,6 +440,7 @@ static void finish(struct run *run)
 
 static void report_unless(int rc, const struct run *run, const struct weft_step *step)
 {
+	run->plan->is_half_undone |= rc != 0;
 	if (rc)
 		weft_log(WEFT_LOG_ERROR, "%s could not be put back as it was: %s", weft_step_label(step).text,
 			 run->error.text);
@@ -449,6 +473,12 @@ static void undo_what_came_up(struct run *run)
 	}
 }
 
+/* Before its turn to go down, only a call can have removed one of these. */
+static bool admits_host(const struct weft_kind *kind)
+{
+	return kind == &weft_kind_host || kind == &weft_kind_namespace_host || kind == &weft_kind_listener;
+}
+
 static void undo_what_went_down(struct run *run)
 {
 	const struct weft_plan *plan = run->plan;
@@ -456,17 +486,25 @@ static void undo_what_went_down(struct run *run)
 	for (size_t i = plan->count; i-- > 0;) {
 		struct weft_step *step = run->by_age[i];
 		/* It may have gone with its base. */
-		bool is_gone = step->fate > WEFT_FATE_RENEWED && step->had.method && !weft_step_object(step);
+		bool is_gone = step->fate > WEFT_FATE_RENEWED && step->was_there && !weft_step_object(step) &&
+			       (step->is_down || !admits_host(step->kind));
 
 		if (step->is_up && step->fate == WEFT_FATE_CHANGED && closes_subsystem(step))
 			report_unless(change(run, step, &step->wanted, &step->had), run, step);
 		if (is_gone)
 			hold(step, &step->had);
+		if (is_gone && step->held)
+			step->held->fleeting = step->fleeting;
 		if (is_gone && step->held && step->storage)
 			weft_storage_set(step->held, step->storage);
 		if (!step->was_waiting)
 			report_unless(resume(run, step), run, step);
 		let_go(step);
+	}
+	/* Hosts may have come while the plan had it open. */
+	for (size_t i = 0; i < plan->count; i++) {
+		if (opens_subsystem(plan->steps[i]))
+			evict_unlisted(run, plan->steps[i]);
 	}
 }
 

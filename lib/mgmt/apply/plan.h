@@ -31,7 +31,8 @@ struct weft_step {
 	/* While the plan is carried out: */
 	struct weft_object *held; /* it waits, and nobody else tries it */
 	struct weft_storage *storage;
-	bool was_waiting, is_down, is_up, is_logged;
+	struct weft_fleeting fleeting;
+	bool was_there, was_waiting, is_down, is_up, is_logged;
 
 	char key[];
 };
@@ -44,6 +45,7 @@ struct weft_plan {
 	struct weft_step **steps; /* in the order of loading */
 	size_t count, capacity;
 	struct weft_index by_key;
+	bool is_half_undone; /* it has failed, and so has putting something back */
 };
 
 /* The members before `steps` are set. It may let go of the lock. False if there is a problem. */
