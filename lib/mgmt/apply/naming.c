@@ -142,11 +142,12 @@ static uint32_t choose_nsid(const struct weft_recipe *namespace, const char *nqn
 static void number_namespace(struct weft_recipe *namespace, const char *nqn)
 {
 	const struct weft_object_key subsystem = weft_object_key(&weft_kind_subsystem, nqn);
-	uint32_t nsid = (uint32_t)weft_recipe_number(namespace, "nsid"), if_new = nsid;
+	uint32_t nsid = (uint32_t)weft_recipe_number(namespace, "nsid");
 	struct weft_object_key key = namespace_key(nqn, nsid);
 
 	if (!nsid) {
-		if_new = look_up(&naming.next, &subsystem);
+		uint32_t if_new = look_up(&naming.next, &subsystem);
+
 		do
 			key = namespace_key(nqn, ++if_new);
 		while (look_up(&naming.as_if_new, &key));
