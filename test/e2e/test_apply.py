@@ -515,6 +515,13 @@ def test_a_disk_that_calls_have_made_is_never_replaced(site, was_in_file):
     assert site.reload(usual(site, ns=namespace("Own", nsid=1, read_only=True))) == {"namespace 1": "renew"}
 
 
+def test_a_namespace_that_calls_have_made_is_not_replaced_along_with_its_disk(site):
+    site.start(usual(site, ram_disk("Spare")))
+    site.rpc("nvmf_subsystem_remove_ns", nqn=NQN, nsid=1)
+    site.rpc("nvmf_subsystem_add_ns", **namespace("Spare", nsid=1)[1])
+    assert "namespace 1 needs that" in site.refusal(usual(site, ram_disk("Spare", 4096)))
+
+
 def test_a_renewed_namespace_keeps_what_calls_have_given_it(site):
     site.start(usual(site))
     site.rpc("nvmf_subsystem_remove_ns", nqn=NQN, nsid=1)

@@ -253,6 +253,18 @@ static void plan_controller(struct weft_plan *plan, const struct weft_step *path
 
 /* ---- What follows from that ---- */
 
+/* Calls may have put another disk under the key that the file has. */
+static bool is_the_files(const struct weft_object *object, const struct weft_declared *declared,
+			 const struct weft_recipe *last)
+{
+	struct weft_recipe had = weft_recipe_of_record(declared ? object->record : NULL);
+	bool is_same = had.method && (!weft_is_another_object(&had, last ?: &declared->recipe) ||
+				      !weft_is_another_object(&had, &declared->recipe));
+
+	weft_recipe_clear(&had);
+	return is_same;
+}
+
 /* NULL if it need not be followed any further. */
 static struct weft_step *follow(struct weft_plan *plan, const struct weft_step *base,
 				const struct weft_object *object)
@@ -265,7 +277,8 @@ static struct weft_step *follow(struct weft_plan *plan, const struct weft_step *
 	/* The file may create a bdev under the name that a part of a split had. */
 	if (step && (step->fate >= fate || step->fate == WEFT_FATE_CREATED))
 		return NULL;
-	if (object->record && !declared && fate != WEFT_FATE_RENEWED) {
+	if (object->record && fate != WEFT_FATE_RENEWED &&
+	    !is_the_files(object, declared, last_recipe(plan, object->key))) {
 		weft_plan_refuse(
 			plan, cause,
 			"it would %s %s, but %s needs that, and is not in the file: remove that first",
