@@ -265,7 +265,7 @@ struct weft_keys;
 /* NULL if the host is not on the list. */
 const struct weft_keys *weft_subsystem_host_keys(const struct weft_subsystem *subsystem, const char *hostnqn);
 
-/* The host is on the list. Its queues stay, and the change holds from its next handshake on. */
+/* The host is on the list. If it has a key now, its queues that proved none are closed. The others stay. */
 void weft_subsystem_set_host_keys(struct weft_subsystem *subsystem, const char *hostnqn,
 				  const struct weft_keys *keys);
 

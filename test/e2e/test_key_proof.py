@@ -48,9 +48,10 @@ def test_a_host_with_only_a_psk_is_refused_without_tls(target, nqn, allow_any_ho
     assert chap.attach(target.host, target.address, nqn, KEY)
 
 
-def test_a_controller_from_before_the_psk_gets_no_more_queues(target):
-    controller = target.attach()
-    list_host(target, psk=PSK)
+def test_a_plain_controller_gets_no_more_queues_once_its_host_has_only_a_psk(target):
+    list_host(target, psk=PSK, dhchap_key=KEY)
+    controller = chap.attach(target.host, target.address, NQN, KEY)
+    target.rpc("nvmf_subsystem_set_keys", nqn=NQN, host=target.host.nqn, dhchap_key="")
     assert controller.try_io_queue(1).status == Status.CONNECT_INVALID_HOST
 
 
@@ -126,3 +127,39 @@ def test_discovery_lists_only_the_listeners_that_would_admit_the_host(target, at
         (secure[1], 1),
     ]
     assert ports_in(target.attach_discovery()) == [plain[1]], "as `nvme connect-all` cannot authenticate here"
+
+
+@pytest.mark.parametrize("role", ["psk", "dhchap_key"])
+@pytest.mark.parametrize("method", ["nvmf_subsystem_add_host", "nvmf_subsystem_set_keys"])
+@pytest.mark.parametrize("nqn", [NQN, DISCOVERY_NQN])
+def test_whoever_came_in_without_a_key_leaves_when_the_host_gets_one(target, nqn, method, role):
+    target.add_subsystem(OTHER_NQN, target.address)
+    controller = target.host.attach(target.address, nqn)
+    bystanders = [target.attach(OTHER_NQN), target.new_host("other").attach(target.address, nqn)]
+    if method == "nvmf_subsystem_set_keys":
+        list_host(target, nqn)
+        controller.identify()
+    key = add_key(target, "k", PSK if role == "psk" else KEY)
+    target.rpc(method, nqn=nqn, host=target.host.nqn, **{role: key})
+    controller.admin.wait_closed()
+    if nqn == NQN:
+        target.daemon.wait_for_log("host disconnected: .*it now has a key, which it has not proved")
+    for each in bystanders:
+        each.identify()
+
+
+def test_a_queue_without_a_key_leaves_a_controller_that_has_proved_one(target):
+    list_host(target, dhchap_key=KEY)
+    controller = chap.attach(target.host, target.address, NQN, KEY)
+    target.rpc("nvmf_subsystem_set_keys", nqn=NQN, host=target.host.nqn, dhchap_key="")
+    queue = controller.io_queue()
+    target.rpc("nvmf_subsystem_set_keys", nqn=NQN, host=target.host.nqn, dhchap_key=add_key(target, "k", KEY))
+    queue.wait_closed()
+    controller.identify()
+
+
+def test_a_host_that_is_about_to_prove_a_key_stays_when_it_gets_another(target):
+    list_host(target, dhchap_key=KEY)
+    queue = chap.connect(target.host, target.address, NQN).admin
+    target.rpc("nvmf_subsystem_set_keys", nqn=NQN, host=target.host.nqn, psk=add_key(target, "k", PSK))
+    assert chap.Transaction(queue, target.host.nqn, NQN, KEY).finish()

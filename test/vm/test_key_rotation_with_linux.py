@@ -153,6 +153,15 @@ def test_both_keys_are_rotated_while_the_host_is_kept_waiting(target):
         assert target.pairs_in_use() == {NEW}
 
 
+def test_a_host_that_brought_its_key_early_comes_back_with_it(target):
+    target.on_host("set_keys", dhchap_key="", dhchap_ctrlr_key="")
+    with target.connect_with(OLD) as controller, Load(controller.namespace(1), pause=0.05) as load:
+        assert target.pairs_in_use() == {(None, None)}
+        target.on_host("set_keys", dhchap_key="host1", dhchap_ctrlr_key="ctrlr1")
+        wait_for_value(target.pairs_in_use, {OLD})
+        load.wait_for_progress()
+
+
 def test_connect_all_works_although_it_gives_discovery_no_key(target):
     load_module("nvme-tcp")
     target.daemon.rpc("nvmf_subsystem_remove_listener", nqn=NQN, listen_address=SPARE.rpc_fields())

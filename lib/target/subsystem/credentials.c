@@ -49,6 +49,11 @@ struct weft_credential weft_credentials_match(const struct weft_credentials *all
 	return (struct weft_credential){ 0 };
 }
 
+bool weft_credentials_proved_by(const struct weft_queue *queue)
+{
+	return queue->psk || queue->admin.auth_info.hash;
+}
+
 bool weft_credentials_need_tls(const struct weft_subsystem *subsystem, const char *hostnqn)
 {
 	const struct weft_keys *keys = weft_subsystem_host_keys(subsystem, hostnqn);

@@ -3,6 +3,7 @@
 
 #include "crypto/keyring.h"
 #include "crypto/psk.h"
+#include "target/queue/queue.h"
 #include "target/subsystem/subsystem.h"
 
 /* The keys of which a host may prove any one. They are not held, and some may have been removed. */
@@ -25,6 +26,9 @@ struct weft_credentials weft_credentials_of(const struct weft_subsystem *subsyst
 /* The one whose key has that secret; zeroed if none has. */
 struct weft_credential weft_credentials_match(const struct weft_credentials *all,
 					      const struct weft_fingerprint *fingerprint);
+
+/* Even one that has been retired since. */
+bool weft_credentials_proved_by(const struct weft_queue *queue);
 
 /* Whether the host has a key on the subsystem's own list, and none that it could prove without TLS. */
 bool weft_credentials_need_tls(const struct weft_subsystem *subsystem, const char *hostnqn);

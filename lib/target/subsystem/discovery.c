@@ -143,18 +143,13 @@ static const struct weft_listener *next_listener(const struct weft_discovery_pla
 				    offsetof(struct weft_listener, link));
 }
 
-static bool has_proved_a_key(const struct weft_queue *queue)
-{
-	return queue->psk || queue->admin.auth_info.hash;
-}
-
 /* A host hears of no listener that would refuse it, and of a secure one only once it has proved a key. */
 static bool is_for_host(const struct weft_discovery_place *place, const char *hostnqn,
 			const struct weft_queue *queue)
 {
 	if (!place->listener->port->secure)
 		return !weft_credentials_need_tls(place->subsystem, hostnqn);
-	return (has_proved_a_key(queue) || weft_subsystem_is_discovery(place->subsystem)) &&
+	return (weft_credentials_proved_by(queue) || weft_subsystem_is_discovery(place->subsystem)) &&
 	       weft_credentials_of(place->subsystem, hostnqn, WEFT_PSK).count;
 }
 
@@ -181,7 +176,8 @@ static bool advance(struct weft_discovery_place *place, const struct weft_ctrlr 
 /* The host itself sees only a shorter log. */
 static void explain_what_is_hidden(const struct weft_ctrlr *ctrlr, const struct weft_queue *queue)
 {
-	if (!has_proved_a_key(queue) && weft_credentials_of(ctrlr->subsystem, ctrlr->hostnqn, WEFT_PSK).count)
+	if (!weft_credentials_proved_by(queue) &&
+	    weft_credentials_of(ctrlr->subsystem, ctrlr->hostnqn, WEFT_PSK).count)
 		weft_log_limited(WEFT_LOG_NOTICE,
 				 "discovery shows no secure listener to host %s at %s, which has not proved "
 				 "its psk: let it discover over TLS, on any listener with secure_channel",

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "crypto/keyring.h"
+#include "target/subsystem/credentials.h"
 #include "target/subsystem/ctrlr.h"
 #include "target/subsystem/discovery.h"
 #include "target/subsystem/queues.h"
@@ -33,6 +34,35 @@ const struct weft_keys *weft_subsystem_host_keys(const struct weft_subsystem *su
 	return host ? &host->keys : NULL;
 }
 
+struct removal {
+	const struct weft_subsystem *subsystem;
+	char hostnqn[WEFT_NQN_MAX + 1];
+};
+
+static bool belongs_to_host(const struct weft_queue *queue, const void *arg)
+{
+	const struct weft_queue_binding *binding = &queue->admin.binding;
+	const struct removal *removal = arg;
+
+	return binding->subsystem == removal->subsystem &&
+	       strcmp(binding->ctrlr->hostnqn, removal->hostnqn) == 0;
+}
+
+static bool came_without_key(const struct weft_queue *queue, const void *removal)
+{
+	return belongs_to_host(queue, removal) && !queue->admin.auth_info.awaited &&
+	       !weft_credentials_proved_by(queue);
+}
+
+/* Anybody could have claimed that NQN. */
+static void evict_unproved(const struct weft_subsystem *subsystem, const struct host *host)
+{
+	struct removal removal = { .subsystem = subsystem };
+
+	memcpy(removal.hostnqn, host->nqn, sizeof(removal.hostnqn));
+	weft_queues_evict(came_without_key, &removal, "it now has a key, which it has not proved");
+}
+
 void weft_subsystem_set_host_keys(struct weft_subsystem *subsystem, const char *hostnqn,
 				  const struct weft_keys *keys)
 {
@@ -41,6 +71,8 @@ void weft_subsystem_set_host_keys(struct weft_subsystem *subsystem, const char *
 	if (memcmp(&host->keys, keys, sizeof(*keys)) == 0)
 		return;
 	weft_keys_assign(&host->keys, keys);
+	if (weft_keys_any(keys) && weft_tenant_find(subsystem, hostnqn))
+		evict_unproved(subsystem, host);
 	weft_discovery_host_keys_changed(subsystem, hostnqn);
 }
 
@@ -97,20 +129,6 @@ void weft_subsystem_drop_hosts(struct weft_subsystem *subsystem)
 {
 	weft_list_for_each_safe(host, &subsystem->hosts, struct host, link)
 		drop_host(subsystem, host);
-}
-
-struct removal {
-	const struct weft_subsystem *subsystem;
-	char hostnqn[WEFT_NQN_MAX + 1];
-};
-
-static bool belongs_to_host(const struct weft_queue *queue, const void *arg)
-{
-	const struct weft_queue_binding *binding = &queue->admin.binding;
-	const struct removal *removal = arg;
-
-	return binding->subsystem == removal->subsystem &&
-	       strcmp(binding->ctrlr->hostnqn, removal->hostnqn) == 0;
 }
 
 int weft_subsystem_remove_host(struct weft_subsystem *subsystem, const char *hostnqn, uint64_t timeout_ms,
