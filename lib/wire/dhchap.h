@@ -8,6 +8,10 @@
 #include "spec/auth.h"
 #include "weft/spec/fabrics.h"
 
+enum {
+	WEFT_DHCHAP_CHOICES_MAX = 2 /* the second is for a rotation */
+};
+
 enum weft_dhchap_state {
 	WEFT_DHCHAP_AWAITS_NEGOTIATE,
 	WEFT_DHCHAP_AWAITS_CHALLENGE,
@@ -34,7 +38,7 @@ struct weft_dhchap {
 	 * The owner's. A host uses the first choice, and a controller the one whose host secret the host
 	 * proves. A secret that is needed and missing fails the transaction.
 	 */
-	struct weft_dhchap_secrets choices[2]; /* the second is for a rotation */
+	struct weft_dhchap_secrets choices[WEFT_DHCHAP_CHOICES_MAX];
 	unsigned choice_count;
 	struct weft_dhchap_policy policy;
 	char hostnqn[WEFT_NQN_MAX + 1], subnqn[WEFT_NQN_MAX + 1];

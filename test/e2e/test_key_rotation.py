@@ -151,6 +151,36 @@ def test_a_late_key_neither_stops_the_other_nor_is_called_wrong(kept_target, lat
     assert attach(target, KEYS[late])
 
 
+def is_told_to_try_again(queue, message):
+    """Linux gives up for good after a failure message, or a status with DNR."""
+    return queue.status(chap.send_command(message)) == Status.INTERNAL_ERROR
+
+
+@pytest.mark.parametrize(
+    ("missing", "other"), [(("host1", "ctrlr1"), (HOST2, CTRLR2)), (("host2", "ctrlr2"), (HOST1, CTRLR1))]
+)
+def test_a_host_that_asks_for_a_missing_controller_key_tries_again(target, missing, other):
+    host_key, ctrlr_key = (KEYS[name] for name in missing)
+    list_host(target, **BOTH).rpc("keyring_file_remove_key", name=missing[1])
+    queue = chap.connect(target.host, target.address, NQN).admin
+    assert is_told_to_try_again(
+        queue, chap.Transaction(queue, target.host.nqn, NQN, host_key, ctrlr_key).reply
+    )
+    queue.wait_closed()
+    assert (
+        attach(target, *other) and attach(target, host_key) and not attach(target, dhchap_key(9), ctrlr_key)
+    )
+    add_key(target, missing[1], ctrlr_key)
+    assert attach(target, host_key, ctrlr_key)
+
+
+def test_a_host_whose_key_is_taken_away_as_it_connects_tries_again(target):
+    queue = chap.connect(list_host(target, **OLD).host, target.address, NQN).admin
+    set_keys(target, **NONE)
+    assert is_told_to_try_again(queue, chap.negotiation())
+    target.attach()
+
+
 @pytest.mark.parametrize("version", [0, 1])
 @pytest.mark.parametrize("new_key", [TLS2, tls_key(7, 2)], ids=["same-hash", "other-hash"])
 def test_both_psks_work_until_the_old_is_retired(kept_target, attach_securely, tunnel, version, new_key):

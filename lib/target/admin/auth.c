@@ -15,6 +15,7 @@
 
 #define DEADLINE_NS (10 * WEFT_NS_PER_SEC)
 #define AUTHENTICATION_FAILED "it failed to authenticate again"
+#define KEY_TAKEN_AWAY "its key was taken away meanwhile"
 
 struct weft_auth {
 	struct weft_queue *queue;
@@ -23,6 +24,7 @@ struct weft_auth {
 	atomic_bool cancelled;
 	bool reported;
 	struct weft_error lack; /* why one of the host's keys cannot be tried, if that is so */
+	bool lacks_ctrlr_key[WEFT_DHCHAP_CHOICES_MAX]; /* one is named, but cannot be used */
 	struct weft_dhchap chap;
 };
 
@@ -116,10 +118,12 @@ static void add_choice(struct weft_auth *auth, const struct weft_credential *cre
 
 	if (weft_key_get_secret(credential->key, WEFT_DHCHAP_KEY, &choice->host, &auth->lack))
 		return;
-	chap->choice_count++;
-	if (weft_key_get_secret(credential->ctrlr_key, WEFT_DHCHAP_CTRLR_KEY, &choice->ctrlr, &missing))
+	if (weft_key_get_secret(credential->ctrlr_key, WEFT_DHCHAP_CTRLR_KEY, &choice->ctrlr, &missing)) {
+		auth->lacks_ctrlr_key[chap->choice_count] = true;
 		weft_log_limited(WEFT_LOG_WARNING, "host %s on %s: %s", chap->hostnqn, chap->subnqn,
 				 missing.text);
+	}
+	chap->choice_count++;
 }
 
 /* The keys are those of this moment, so a host that authenticates again meets the new ones. */
@@ -172,8 +176,7 @@ static void succeed(struct weft_auth *auth, struct weft_request *request)
 	    !weft_auth_note_key(queue, WEFT_DHCHAP_CTRLR_KEY,
 				auth->chap.is_two_way ? proved.ctrlr_key : NULL)) {
 		answer_and_close(request, WEFT_NVME_INTERNAL_ERROR,
-				 proved.key ? "there is no memory for it"
-					    : "its key was taken away meanwhile");
+				 proved.key ? "there is no memory for it" : KEY_TAKEN_AWAY);
 		return;
 	}
 	if (info->awaited)
@@ -186,14 +189,28 @@ static void succeed(struct weft_auth *auth, struct weft_request *request)
 	weft_admin_finish(request, WEFT_NVME_SUCCESS);
 }
 
-static void fail(struct weft_auth *auth, struct weft_request *request)
+/* Why the failure may be ours and not the host's, or NULL. */
+static const char *own_fault(const struct weft_auth *auth)
 {
 	const struct weft_dhchap *chap = &auth->chap;
 
-	/* Linux gives up for good if it is told that its key is wrong, and it may have the one that we lack.
-	 */
-	if (auth->lack.code && !chap->has_proof) {
-		answer_and_close(request, WEFT_NVME_INTERNAL_ERROR, auth->lack.text);
+	if (chap->has_proof)
+		return chap->is_two_way && auth->lacks_ctrlr_key[chap->chosen]
+			       ? "it asked us to authenticate too, and that key is missing"
+			       : NULL;
+	if (auth->lack.code)
+		return auth->lack.text;
+	return !chap->choice_count && auth->queue->admin.auth_info.awaited ? KEY_TAKEN_AWAY : NULL;
+}
+
+static void fail(struct weft_auth *auth, struct weft_request *request)
+{
+	const struct weft_dhchap *chap = &auth->chap;
+	const char *excuse = own_fault(auth);
+
+	/* Linux gives up for good if it is told that the authentication has failed. */
+	if (excuse) {
+		answer_and_close(request, WEFT_NVME_INTERNAL_ERROR, excuse);
 		return;
 	}
 	report_failure(auth->queue, chap->fault);
