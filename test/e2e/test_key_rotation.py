@@ -114,6 +114,7 @@ def test_both_pairs_work_through_restarts_until_the_old_is_retired(kept_target):
         assert keys_of_queues(target) == [OLD, NEW, {"dhchap_key": "host1"}]
     assert chap.Transaction(old.admin, target.host.nqn, NQN, HOST2, CTRLR2).finish()
     assert keys_of_queues(target)[0] == NEW
+    target.daemon.wait_for_log("host connected: .*, with dhchap_key 'host1', dhchap_ctrlr_key 'ctrlr1'")
 
     unfinished = chap.Transaction(
         chap.connect(target.host, target.address, NQN).admin, target.host.nqn, NQN, HOST1

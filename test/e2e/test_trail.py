@@ -191,7 +191,7 @@ def test_a_host_with_a_key_arrives_only_once_it_has_proved_it(target):
         for each in offered:
             assert chap.Transaction(queue, target.host.nqn, NQN, each).finish() == (each == key)
     arrival, departure = lines(target.daemon, "host (?:dis)?connected")
-    assert "controller 2 " in departure and re.search("controller 2 .*, with DH-HMAC-CHAP$", arrival)
+    assert "controller 2 " in departure and re.search("controller 2 .*, with dhchap_key 'k'$", arrival)
 
 
 def test_an_arrival_by_tls_says_so(target, tmp_path):
@@ -202,7 +202,7 @@ def test_an_arrival_by_tls_says_so(target, tmp_path):
     target.add_listener(NQN, address, secure_channel=True)
     psk = write_key(tmp_path / "psk", tls_key(1))
     run("bin/nvme_identify", "--psk-path", psk, "-r", f"{trid(address)} hostnqn:{target.host.nqn}")
-    target.daemon.wait_for_log("host connected: .*, with TLS")
+    target.daemon.wait_for_log("host connected: .*, with psk 'k'")
 
 
 def test_a_start_sums_up_the_state_and_a_latecomer_gets_a_line(kept_target):

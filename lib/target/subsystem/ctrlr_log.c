@@ -3,6 +3,7 @@
 
 #include "target/subsystem/ctrlr.h"
 #include "util/log.h"
+#include "weft/secret.h"
 
 struct description {
 	char text[1024];
@@ -23,11 +24,20 @@ static struct description describe(const struct weft_ctrlr *ctrlr, const struct 
 	return description;
 }
 
-static const char *proof_of(const struct weft_queue *queue)
+static struct description keys_of(const struct weft_queue *queue)
 {
-	if (queue->admin.auth_info.hash != WEFT_HASH_NONE)
-		return queue->psk ? "TLS and DH-HMAC-CHAP" : "DH-HMAC-CHAP";
-	return queue->psk ? "TLS" : "no key";
+	struct description keys = { "no key" };
+	size_t length = 0;
+
+	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES && length < sizeof(keys.text); role++) {
+		const char *name = queue->admin.auth_info.key_names[role];
+
+		if (name)
+			length +=
+				(size_t)snprintf(keys.text + length, sizeof(keys.text) - length, "%s%s '%s'",
+						 length ? ", " : "", weft_secret_role_name(role), name);
+	}
+	return keys;
 }
 
 void weft_ctrlr_note_arrival(const struct weft_queue *queue)
@@ -38,16 +48,16 @@ void weft_ctrlr_note_arrival(const struct weft_queue *queue)
 		return;
 	ctrlr->has_arrived = true;
 
-	const struct description host = describe(ctrlr, queue);
+	const struct description host = describe(ctrlr, queue), keys = keys_of(queue);
 	const struct weft_address_text listener = weft_address_format(&ctrlr->listen_address);
 
 	/* Discovery reaches no disk, and hosts poll it. */
 	if (weft_subsystem_is_discovery(ctrlr->subsystem))
 		weft_log_limited(WEFT_LOG_INFO, "discovery began: %s, through %s, with %s", host.text,
-				 listener.full, proof_of(queue));
+				 listener.full, keys.text);
 	else
 		weft_log_rationed(WEFT_LOG_HOSTS, WEFT_LOG_NOTICE, "host connected: %s, through %s, with %s",
-				  host.text, listener.full, proof_of(queue));
+				  host.text, listener.full, keys.text);
 }
 
 static const char *why_host_left(const struct weft_ctrlr *ctrlr)
