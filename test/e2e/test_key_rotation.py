@@ -152,6 +152,14 @@ def test_a_late_key_neither_stops_the_other_nor_is_called_wrong(kept_target, lat
     assert attach(target, KEYS[late])
 
 
+@pytest.mark.parametrize(("late", "other"), [("ctrlr1", (HOST2, CTRLR2)), ("ctrlr2", (HOST1, CTRLR1))])
+def test_a_late_controller_key_does_not_stop_the_other_pair(kept_target, late, other):
+    target = list_host(kept_target, **BOTH)
+    (target.daemon.directory / f"{late}.key").unlink()
+    crash(target)
+    assert attach(target, *other)
+
+
 def is_told_to_try_again(queue, message):
     """Linux gives up for good after a failure message, or a status with DNR."""
     return queue.status(chap.send_command(message)) == Status.INTERNAL_ERROR

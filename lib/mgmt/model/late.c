@@ -116,10 +116,12 @@ static const char *obstacle(const char *subnqn, const char *hostnqn)
 
 	if (host && host->is_waiting)
 		return "its entry in the list of hosts waits; see framework_get_waiting";
-	if (key && key->is_waiting && !key_in_slot(keys, WEFT_PREVIOUS + WEFT_DHCHAP_KEY))
+	/* The host may have the other keys. If not, its authentication fails in a way that it retries. */
+	if (key_in_slot(keys, WEFT_PREVIOUS + WEFT_DHCHAP_KEY))
+		return NULL;
+	if (key && key->is_waiting)
 		return "its dhchap_key waits; see framework_get_waiting";
-	if (is_late(key_in_slot(keys, WEFT_DHCHAP_CTRLR_KEY)) ||
-	    is_late(key_in_slot(keys, WEFT_PREVIOUS + WEFT_DHCHAP_CTRLR_KEY)))
+	if (is_late(key_in_slot(keys, WEFT_DHCHAP_CTRLR_KEY)))
 		return "its dhchap_ctrlr_key waits; see framework_get_waiting";
 	return NULL;
 }
