@@ -15,8 +15,8 @@ struct guess {
 static void offer(struct guess *guess, const struct weft_rpc_shape *shape,
 		  const struct weft_rpc_field *within)
 {
-	for (const struct weft_rpc_field *field = shape->fields; field < shape->fields + shape->count;
-	     field++) {
+	for (size_t i = 0; i < shape->count; i++) {
+		const struct weft_rpc_field *field = &shape->fields[i];
 		bool is_nearer = weft_nearest_offer(&guess->nearest, field->name, strlen(field->name));
 
 		for (const char *const *alias = field->aliases; alias && *alias; alias++)

@@ -260,8 +260,9 @@ static bool is_same_field(const struct weft_rpc_field *field, struct side a, str
 static void compare(const struct weft_rpc_shape *shape, struct side a, struct side b,
 		    struct weft_fields *differing)
 {
-	for (const struct weft_rpc_field *field = shape->fields; field < shape->fields + shape->count;
-	     field++) {
+	for (size_t i = 0; i < shape->count; i++) {
+		const struct weft_rpc_field *field = &shape->fields[i];
+
 		if (strcmp(field->name, NESTED) == 0)
 			compare(field->shape, (struct side){ a.recipe, a.values + field->offset },
 				(struct side){ b.recipe, b.values + field->offset }, differing);
