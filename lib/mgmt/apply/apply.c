@@ -13,8 +13,8 @@
 #include "mgmt/compat/read.h"
 #include "mgmt/compat/upload.h"
 #include "mgmt/model/change.h"
+#include "mgmt/model/save.h"
 #include "reactor/reactor.h"
-#include "rpc/write.h"
 #include "util/common.h"
 #include "util/log.h"
 
@@ -306,12 +306,6 @@ int weft_handle_framework_reload(struct weft_rpc_call *call,
 
 int weft_handle_framework_get_reload_failure(struct weft_rpc_call *call)
 {
-	weft_json_begin_array(&call->result, NULL);
-	if (own.problem.code) {
-		weft_json_begin_object(&call->result, NULL);
-		weft_json_put_string(&call->result, "reason", own.problem.text);
-		weft_json_end_object(&call->result);
-	}
-	weft_json_end_array(&call->result);
+	weft_put_failure(&call->result, own.problem.code ? &own.problem : NULL);
 	return 0;
 }

@@ -343,16 +343,10 @@ static bool opens_subsystem(const struct weft_step *step)
 
 static void remember(struct weft_step *step, const struct weft_object *object)
 {
-	size_t id_size = object->storage ? strlen(object->storage->id) + 1 : 0;
-
 	step->was_there = true;
 	step->was_waiting = object->is_waiting;
 	step->fleeting = object->fleeting;
-	step->storage = id_size ? malloc(sizeof(*step->storage) + id_size) : NULL;
-	if (step->storage) {
-		*step->storage = *object->storage;
-		step->storage->id = memcpy(step->storage + 1, object->storage->id, id_size);
-	}
+	step->storage = weft_storage_copy(object->storage);
 }
 
 /* All at once, so that none is deleted along with its base. Hosts then wait for them as for a late disk. */

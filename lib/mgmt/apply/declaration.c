@@ -75,13 +75,9 @@ struct cascade {
 static void look_for_gone(const struct weft_object_key *key, enum weft_relation relation, void *arg)
 {
 	struct cascade *cascade = arg;
-	struct weft_object_key maker;
-	uint64_t number;
 
 	cascade->follows |= relation != WEFT_USES && weft_index_find(&cascade->gone, key->text);
-	cascade->follows |= key->kind == &weft_kind_bdev &&
-			    weft_maker_key(&maker, weft_object_key_name(key->text), &number) &&
-			    weft_index_find(&cascade->gone, maker.text);
+	cascade->follows |= weft_maker_is_among(&cascade->gone, key);
 }
 
 /* With what needs it, which was declared later. False if there is no memory. */

@@ -54,14 +54,6 @@ static void note(struct numbers *numbers, const struct weft_object_key *key, uin
 		weft_list_append(&numbers->all, &number->link);
 }
 
-static struct weft_object_key namespace_key(const char *nqn, uint32_t nsid)
-{
-	struct weft_object_key key = weft_object_key(&weft_kind_namespace, nqn);
-
-	weft_object_key_add_number(&key, nsid);
-	return key;
-}
-
 static struct weft_object_key export_key(const struct weft_recipe *namespace)
 {
 	struct weft_object_key key =
@@ -73,14 +65,14 @@ static struct weft_object_key export_key(const struct weft_recipe *namespace)
 
 static bool is_declared(const char *nqn, uint32_t nsid)
 {
-	const struct weft_object_key key = namespace_key(nqn, nsid);
+	const struct weft_object_key key = weft_namespace_key(nqn, nsid);
 
 	return look_up(&naming.given, &key) || weft_declared_find(naming.declaration, key.text);
 }
 
 static bool is_taken(const char *nqn, uint32_t nsid)
 {
-	const struct weft_object_key key = namespace_key(nqn, nsid);
+	const struct weft_object_key key = weft_namespace_key(nqn, nsid);
 
 	return is_declared(nqn, nsid) || weft_object_has_record(&key);
 }
@@ -90,12 +82,12 @@ static uint32_t nsid_in_table(const char *nqn, const char *bdev_name)
 	const struct weft_object_key key = weft_object_key(&weft_kind_bdev, bdev_name);
 	const struct weft_object *bdev = weft_object_find(&key);
 	const char *parts[WEFT_KEY_PARTS_MAX];
-	struct weft_object_key cut;
 
 	if (!bdev)
 		return 0;
 	weft_list_for_each(link, &bdev->dependants, struct weft_link, in_to) {
-		snprintf(cut.text, sizeof(cut.text), "%s", link->from->key);
+		struct weft_object_key cut = weft_key_from_text(link->from->kind, link->from->key);
+
 		weft_object_key_split(&cut, parts);
 		if (link->from->kind == &weft_kind_namespace && strcmp(parts[0], nqn) == 0)
 			return (uint32_t)strtoul(parts[1], NULL, 10);
@@ -143,13 +135,13 @@ static void number_namespace(struct weft_recipe *namespace, const char *nqn)
 {
 	const struct weft_object_key subsystem = weft_object_key(&weft_kind_subsystem, nqn);
 	uint32_t nsid = (uint32_t)weft_recipe_number(namespace, "nsid");
-	struct weft_object_key key = namespace_key(nqn, nsid);
+	struct weft_object_key key = weft_namespace_key(nqn, nsid);
 
 	if (!nsid) {
 		uint32_t if_new = look_up(&naming.next, &subsystem);
 
 		do
-			key = namespace_key(nqn, ++if_new);
+			key = weft_namespace_key(nqn, ++if_new);
 		while (look_up(&naming.as_if_new, &key));
 		note(&naming.next, &subsystem, if_new);
 		nsid = choose_nsid(namespace, nqn);
@@ -161,7 +153,8 @@ static void number_namespace(struct weft_recipe *namespace, const char *nqn)
 /* False if the number is that of a namespace which the file knows by another. */
 static bool renumber(struct weft_recipe *call, const char *nqn)
 {
-	const struct weft_object_key key = namespace_key(nqn, (uint32_t)weft_recipe_number(call, "nsid"));
+	const struct weft_object_key key =
+		weft_namespace_key(nqn, (uint32_t)weft_recipe_number(call, "nsid"));
 	uint32_t nsid = look_up(&naming.as_if_new, &key);
 
 	if (nsid)

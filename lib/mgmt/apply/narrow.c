@@ -12,9 +12,7 @@ static const char *const protections[] = { "readonly", "read_only", "no_auto_vis
 
 static struct weft_object *object_for(const struct weft_declared *declared)
 {
-	const struct weft_object_key key = weft_key_from_text(declared->kind, declared->key);
-
-	return weft_object_has_record(&key) ? weft_object_find(&key) : NULL;
+	return weft_find_recorded(declared->kind, declared->key);
 }
 
 static bool gives_access(const struct weft_kind *kind)

@@ -8,14 +8,6 @@
 #include "target/admin/reservation_operator.h"
 #include "util/common.h"
 
-struct weft_object_key weft_key_from_text(const struct weft_kind *kind, const char *text)
-{
-	struct weft_object_key key = { .kind = kind };
-
-	snprintf(key.text, sizeof(key.text), "%s", text);
-	return key;
-}
-
 static struct weft_object *find_object(const struct weft_kind *kind, const char *text)
 {
 	const struct weft_object_key key = weft_key_from_text(kind, text);
@@ -23,7 +15,7 @@ static struct weft_object *find_object(const struct weft_kind *kind, const char 
 	return weft_object_find(&key);
 }
 
-static struct weft_object *find_recorded(const struct weft_kind *kind, const char *text)
+struct weft_object *weft_find_recorded(const struct weft_kind *kind, const char *text)
 {
 	struct weft_object *object = find_object(kind, text);
 
@@ -32,7 +24,7 @@ static struct weft_object *find_recorded(const struct weft_kind *kind, const cha
 
 struct weft_object *weft_step_object(const struct weft_step *step)
 {
-	return find_recorded(step->kind, step->key);
+	return weft_find_recorded(step->kind, step->key);
 }
 
 struct weft_label weft_step_label(const struct weft_step *step)
@@ -138,7 +130,7 @@ static struct weft_step *add_step(struct weft_plan *plan, const struct weft_kind
 				  enum weft_fate fate)
 {
 	const struct weft_declared *declared = weft_declared_find(plan->declaration, key);
-	const struct weft_object *object = find_recorded(kind, key);
+	const struct weft_object *object = weft_find_recorded(kind, key);
 	size_t size = strlen(key) + 1;
 	struct weft_step *step = make_room(plan) ? calloc(1, sizeof(*step) + size) : NULL;
 
@@ -181,7 +173,7 @@ static void plan_edit(struct weft_plan *plan, const struct weft_declared *declar
 
 	if (last && weft_recipes_agree(last, &declared->recipe))
 		return;
-	if (declared->kind == &weft_kind_call || !find_recorded(declared->kind, declared->key)) {
+	if (declared->kind == &weft_kind_call || !weft_find_recorded(declared->kind, declared->key)) {
 		plan_creation(plan, declared);
 		return;
 	}
@@ -204,7 +196,7 @@ static void plan_edit(struct weft_plan *plan, const struct weft_declared *declar
 
 static void plan_removal(struct weft_plan *plan, const struct weft_declared *last)
 {
-	if (weft_declared_find(plan->declaration, last->key) || !find_recorded(last->kind, last->key))
+	if (weft_declared_find(plan->declaration, last->key) || !weft_find_recorded(last->kind, last->key))
 		return;
 
 	struct weft_step *step = add_step(plan, last->kind, last->key, WEFT_FATE_REMOVED);
@@ -362,7 +354,8 @@ static void plan_missing(struct weft_plan *plan)
 	uint64_t order = 0;
 
 	weft_list_for_each(declared, &plan->declaration->objects, struct weft_declared, link) {
-		if (!weft_plan_find(plan, declared->key) && !find_recorded(declared->kind, declared->key) &&
+		if (!weft_plan_find(plan, declared->key) &&
+		    !weft_find_recorded(declared->kind, declared->key) &&
 		    search_links(plan, &declared->recipe).made)
 			plan_creation(plan, declared);
 

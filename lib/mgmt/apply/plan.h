@@ -61,9 +61,8 @@ struct weft_step *weft_plan_find_for(const struct weft_plan *plan, const struct 
 void weft_plan_refuse(const struct weft_plan *plan, const struct weft_step *step, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-struct weft_object_key weft_key_from_text(const struct weft_kind *kind, const char *text);
-
-/* NULL unless it has a record. */
+/* Both give NULL unless the object has a record. */
+struct weft_object *weft_find_recorded(const struct weft_kind *kind, const char *text);
 struct weft_object *weft_step_object(const struct weft_step *step);
 
 struct weft_label weft_step_label(const struct weft_step *step);

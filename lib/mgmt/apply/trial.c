@@ -14,7 +14,6 @@
 #include "reactor/reactor.h"
 #include "util/common.h"
 
-#define UNKNOWN_SIZE (UINT64_C(1) << 40)
 #define SECTION "trial"
 
 enum {
@@ -41,7 +40,8 @@ static void put_stand_in(struct weft_buffer *out, const struct weft_object *obje
 {
 	struct weft_params_bdev_null_create null = { .name = weft_object_key_name(object->key),
 						     .block_size = WEFT_BDEV_BLOCK_SIZE_MIN,
-						     .num_blocks = UNKNOWN_SIZE / WEFT_BDEV_BLOCK_SIZE_MIN };
+						     .num_blocks =
+							     WEFT_STAND_IN_BYTES / WEFT_BDEV_BLOCK_SIZE_MIN };
 	const struct weft_bdev *bdev = weft_bdev_find(null.name);
 	struct weft_recipe recipe = weft_recipe_of_record(object->record);
 

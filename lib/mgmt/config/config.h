@@ -48,6 +48,9 @@ void weft_config_free(struct weft_config *config);
 
 /* ---- Checking ---- */
 
+/* For a disk whose size is not known. */
+#define WEFT_STAND_IN_BYTES (UINT64_C(1) << 40)
+
 /* From now on weft_config_run() opens no disk: stand-ins take their places. */
 void weft_config_begin_dry_run(struct weft_config *config);
 

@@ -18,8 +18,6 @@
 #include "util/common.h"
 #include "util/index.h"
 
-#define UNKNOWN_SIZE (UINT64_C(1) << 40)
-
 /* Of controllers. They point into the configuration. */
 static struct weft_index attached;
 
@@ -45,7 +43,8 @@ static void stand_in_for_unknown(const char *name)
 	if (name && !weft_bdev_find(name))
 		stand_in(&(struct weft_null_opts){ .name = name,
 						   .block_size = WEFT_BDEV_BLOCK_SIZE_MIN,
-						   .num_blocks = UNKNOWN_SIZE / WEFT_BDEV_BLOCK_SIZE_MIN },
+						   .num_blocks =
+							   WEFT_STAND_IN_BYTES / WEFT_BDEV_BLOCK_SIZE_MIN },
 			 &ignored);
 }
 
@@ -109,7 +108,7 @@ static int try_file(struct weft_null_opts opts, const char *path, bool read_only
 	if (!S_ISREG(about.st_mode) && !S_ISBLK(about.st_mode))
 		return weft_fail(error, -EINVAL, "%.300s is neither a regular file nor a block device", path);
 
-	uint64_t size = S_ISREG(about.st_mode) ? (uint64_t)about.st_size : UNKNOWN_SIZE;
+	uint64_t size = S_ISREG(about.st_mode) ? (uint64_t)about.st_size : WEFT_STAND_IN_BYTES;
 
 	opts.block_size = opts.block_size ?: WEFT_BDEV_BLOCK_SIZE_MIN;
 	opts.num_blocks = size / opts.block_size;

@@ -34,13 +34,9 @@ static struct weft_object_key made_by(const struct weft_rpc_call *call)
 static void look_for_maker(const struct weft_object_key *key, enum weft_relation relation, void *arg)
 {
 	struct search *search = arg;
-	struct weft_object_key maker;
-	uint64_t number;
 
 	search->has_found |= relation != WEFT_JOINS && weft_index_find(&search->to_come, key->text);
-	search->has_found |= key->kind == &weft_kind_bdev &&
-			     weft_maker_key(&maker, weft_object_key_name(key->text), &number) &&
-			     weft_index_find(&search->to_come, maker.text);
+	search->has_found |= weft_maker_is_among(&search->to_come, key);
 }
 
 /* If so, what it makes is no longer to come. */

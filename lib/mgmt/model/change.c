@@ -68,9 +68,8 @@ static bool adopt(const struct weft_object_key *key)
 
 bool weft_model_adopt(const struct weft_object *object)
 {
-	struct weft_object_key key = { .kind = object->kind };
+	const struct weft_object_key key = weft_key_from_text(object->kind, object->key);
 
-	snprintf(key.text, sizeof(key.text), "%s", object->key);
 	return adopt(&key);
 }
 

@@ -45,6 +45,22 @@ void weft_object_key_add_number(struct weft_object_key *key, uint64_t number)
 	weft_object_key_add(key, text);
 }
 
+struct weft_object_key weft_namespace_key(const char *nqn, uint32_t nsid)
+{
+	struct weft_object_key key = weft_object_key(&weft_kind_namespace, nqn);
+
+	weft_object_key_add_number(&key, nsid);
+	return key;
+}
+
+struct weft_object_key weft_key_from_text(const struct weft_kind *kind, const char *text)
+{
+	struct weft_object_key key = { .kind = kind };
+
+	snprintf(key.text, sizeof(key.text), "%s", text);
+	return key;
+}
+
 void weft_object_key_add_bytes(struct weft_object_key *key, const void *bytes, size_t size)
 {
 	char text[2 * sizeof(struct weft_uuid) + 1] = "";
@@ -79,11 +95,10 @@ const char *weft_object_key_name(const char *text)
 
 struct weft_label weft_key_label(const struct weft_kind *kind, const char *text)
 {
-	struct weft_object_key key;
+	struct weft_object_key key = weft_key_from_text(kind, text);
 	struct weft_label label = { "" };
 	const char *parts[WEFT_KEY_PARTS_MAX], **part = parts;
 
-	snprintf(key.text, sizeof(key.text), "%s", text);
 	weft_object_key_split(&key, parts);
 	for (const char *rest = kind->label; *rest; part++) {
 		size_t used = strlen(label.text);
@@ -115,6 +130,16 @@ bool weft_maker_key(struct weft_object_key *key, const char *bdev_name, uint64_t
 		}
 	}
 	return false;
+}
+
+bool weft_maker_is_among(const struct weft_index *keys, const struct weft_object_key *key)
+{
+	struct weft_object_key maker;
+	uint64_t number;
+
+	return key->kind == &weft_kind_bdev &&
+	       weft_maker_key(&maker, weft_object_key_name(key->text), &number) &&
+	       weft_index_find(keys, maker.text);
 }
 
 /* A decoded parameter. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mgmt/generated/methods.h"
+#include "util/index.h"
 
 /* The kind's name and the parts, each after a byte that UTF-8 never has. Any one parameter fits whole. */
 struct weft_object_key {
@@ -22,6 +23,11 @@ void weft_object_key_add_number(struct weft_object_key *key, uint64_t number);
 void weft_object_key_add_bytes(struct weft_object_key *key, const void *bytes, size_t size); /* at most 16 */
 void weft_object_key_add_caseless(struct weft_object_key *key, const char *part);
 
+struct weft_object_key weft_namespace_key(const char *nqn, uint32_t nsid);
+
+/* From the text of one that was made before. */
+struct weft_object_key weft_key_from_text(const struct weft_kind *kind, const char *text);
+
 /* Cuts the text up in place. Parts that it lacks are empty. */
 void weft_object_key_split(struct weft_object_key *key, const char *parts[WEFT_KEY_PARTS_MAX]);
 
@@ -38,6 +44,9 @@ struct weft_label weft_key_label(const struct weft_kind *kind, const char *text)
 /* The key of whatever would make a bdev of this name, such as the split `d` for `dp1`. False if nothing
  * would. */
 bool weft_maker_key(struct weft_object_key *key, const char *bdev_name, uint64_t *number);
+
+/* Whether the key is that of a bdev which an object among `keys` would make. */
+bool weft_maker_is_among(const struct weft_index *keys, const struct weft_object_key *key);
 
 /*
  * The call has been decoded. With `by_name`, which needs admin context, a bdev that it gives by UUID is keyed

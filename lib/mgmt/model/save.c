@@ -117,17 +117,22 @@ int weft_handle_framework_get_waiting(struct weft_rpc_call *call)
 	return 0;
 }
 
+void weft_put_failure(struct weft_buffer *out, const struct weft_error *failure)
+{
+	weft_json_begin_array(out, NULL);
+	if (failure) {
+		weft_json_begin_object(out, NULL);
+		weft_json_put_string(out, "reason", failure->text);
+		weft_json_end_object(out);
+	}
+	weft_json_end_array(out);
+}
+
 int weft_handle_framework_get_save_failure(struct weft_rpc_call *call)
 {
 	struct weft_error failure;
 
-	weft_json_begin_array(&call->result, NULL);
-	if (weft_keeper && weft_keeper->check(&failure)) {
-		weft_json_begin_object(&call->result, NULL);
-		weft_json_put_string(&call->result, "reason", failure.text);
-		weft_json_end_object(&call->result);
-	}
-	weft_json_end_array(&call->result);
+	weft_put_failure(&call->result, weft_keeper && weft_keeper->check(&failure) ? &failure : NULL);
 	return 0;
 }
 

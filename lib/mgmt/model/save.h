@@ -14,3 +14,6 @@ bool weft_save_has_section(const char *name);
 
 /* As elements of an array: each section with what is in effect, and then one for each object that waits. */
 void weft_save_all(struct weft_buffer *out);
+
+/* The result of a method that reports a failure, which may be NULL: [{reason}], or []. */
+void weft_put_failure(struct weft_buffer *out, const struct weft_error *failure);

@@ -99,7 +99,7 @@ static bool is_equal(const struct weft_storage *a, const struct weft_storage *b)
 	       a->unmap_reads_zeroes == b->unmap_reads_zeroes && strcmp(a->id, b->id) == 0;
 }
 
-void weft_storage_set(struct weft_object *object, const struct weft_storage *storage)
+struct weft_storage *weft_storage_copy(const struct weft_storage *storage)
 {
 	size_t id_size = storage ? strlen(storage->id) + 1 : 0;
 	struct weft_storage *copy = storage ? malloc(sizeof(*copy) + id_size) : NULL;
@@ -107,7 +107,15 @@ void weft_storage_set(struct weft_object *object, const struct weft_storage *sto
 	if (copy) {
 		*copy = *storage;
 		copy->id = memcpy(copy + 1, storage->id, id_size);
-	} else if (storage) {
+	}
+	return copy;
+}
+
+void weft_storage_set(struct weft_object *object, const struct weft_storage *storage)
+{
+	struct weft_storage *copy = weft_storage_copy(storage);
+
+	if (storage && !copy) {
 		weft_objects_spoil();
 		return;
 	}

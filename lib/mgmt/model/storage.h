@@ -18,6 +18,9 @@ struct weft_storage {
 	const char *id; /* as `storage` in struct weft_bdev_info */
 };
 
+/* To be freed. NULL for NULL, and if there is no memory. */
+struct weft_storage *weft_storage_copy(const struct weft_storage *storage);
+
 /* Copies it, for an object of the kind bdev. NULL forgets it. */
 void weft_storage_set(struct weft_object *object, const struct weft_storage *storage);
 

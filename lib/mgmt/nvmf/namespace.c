@@ -10,21 +10,13 @@
 #include "rpc/write.h"
 #include "util/common.h"
 
-static struct weft_object_key key_of(const char *nqn, uint32_t nsid)
-{
-	struct weft_object_key key = weft_object_key(&weft_kind_namespace, nqn);
-
-	weft_object_key_add_number(&key, nsid);
-	return key;
-}
-
 /* By a namespace that waits. */
 static bool is_reserved(const char *nqn, uint32_t nsid)
 {
 	if (!weft_objects_waiting())
 		return false;
 
-	const struct weft_object_key key = key_of(nqn, nsid);
+	const struct weft_object_key key = weft_namespace_key(nqn, nsid);
 
 	return weft_object_has_record(&key);
 }
@@ -47,7 +39,7 @@ static int check_unclaimed(const struct weft_params_nvmf_subsystem_add_ns *param
 	if (!bdev || !weft_objects_waiting())
 		return 0;
 
-	const struct weft_object_key key = key_of(params->nqn, ns->nsid);
+	const struct weft_object_key key = weft_namespace_key(params->nqn, ns->nsid);
 	const struct weft_uuid *own = &weft_bdev_get_info(bdev)->uuid;
 	bool has_own_nguid = !ns->no_nguid && weft_is_zero(ns->nguid, sizeof(ns->nguid));
 
