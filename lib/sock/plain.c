@@ -1,6 +1,7 @@
 /* The kernel's sockets, through readiness and plain system calls. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -55,6 +56,15 @@ ssize_t weft_plain_receive(struct weft_sock *sock, const struct iovec *iov, unsi
 	return received < 0 ? -errno : received;
 }
 
+/* They can be read even if the connection is reset meanwhile. */
+static size_t plain_count_arrived(struct weft_sock *sock)
+{
+	int bytes = 0;
+
+	ioctl(weft_kernel_sock_of(sock)->watch.fd, FIONREAD, &bytes);
+	return (size_t)bytes;
+}
+
 ssize_t weft_plain_send_with(struct weft_sock *sock, const struct iovec *iov, unsigned count, int flags)
 {
 	int fd = weft_kernel_sock_of(sock)->watch.fd;
@@ -102,6 +112,7 @@ const struct weft_sock_ops weft_plain_ops = {
 	.want = plain_want,
 	.receive = weft_plain_receive,
 	.send = weft_plain_send,
+	.count_arrived = plain_count_arrived,
 	.close = plain_close,
 	.send_zerocopy = weft_zerocopy_send,
 	.abandon = weft_zerocopy_abandon,

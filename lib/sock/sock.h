@@ -31,6 +31,8 @@ struct weft_sock_ops {
 	/* Bytes that the stream is done with, or a negative errno. The caller offers the rest again,
 	 * unchanged. */
 	ssize_t (*send)(struct weft_sock *sock, const struct iovec *iov, unsigned count);
+	/* Optional. Bytes that the next `receive` is sure to bring, if it has room for them. */
+	size_t (*count_arrived)(struct weft_sock *sock);
 	/* Frees the socket. What was sent still goes out. */
 	void (*close)(struct weft_sock *sock);
 

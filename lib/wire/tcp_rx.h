@@ -51,5 +51,11 @@ unsigned weft_tcp_rx_prepare(struct weft_tcp_rx *rx, void *staging, size_t stagi
 void weft_tcp_rx_filled(struct weft_tcp_rx *rx, size_t bytes);
 enum weft_tcp_rx_event weft_tcp_rx_next(struct weft_tcp_rx *rx, struct weft_tcp_pdu *pdu);
 
+/* Of the payload that is arriving, if one is. */
+static inline uint32_t weft_tcp_rx_payload_left(const struct weft_tcp_rx *rx)
+{
+	return rx->in_payload ? rx->place_end - rx->place_at : 0;
+}
+
 /* The vector is consulted afresh at each read, so its owner may move the memory in between. */
 void weft_tcp_rx_place(struct weft_tcp_rx *rx, const struct iovec *iov, uint32_t offset, uint32_t length);

@@ -20,7 +20,7 @@ void weft_tcp_tx_begin(struct weft_tcp_tx *tx, struct weft_tcp_tx_format format)
 bool weft_tcp_tx_has_room(const struct weft_tcp_tx *tx, unsigned iov_count)
 {
 	return tx->iov_count + iov_count + 2 <= WEFT_TCP_TX_IOVS &&
-	       tx->scratch_used + 2 * PDU_SCRATCH_MAX <= WEFT_TCP_TX_SCRATCH;
+	       tx->scratch_used + 2 * PDU_SCRATCH_MAX + WEFT_TCP_TX_COPY_MAX <= tx->scratch_size;
 }
 
 static uint8_t *scratch_end(struct weft_tcp_tx *tx)
@@ -30,7 +30,8 @@ static uint8_t *scratch_end(struct weft_tcp_tx *tx)
 
 static void add_scratch(struct weft_tcp_tx *tx, uint32_t length)
 {
-	if (tx->ends_in_scratch)
+	if (tx->ends_in_scratch &&
+	    tx->iov[tx->iov_count - 1].iov_len + length < WEFT_TCP_TX_SCRATCH_ENTRY_LIMIT)
 		tx->iov[tx->iov_count - 1].iov_len += length;
 	else
 		tx->iov[tx->iov_count++] = (struct iovec){ scratch_end(tx), length };
@@ -46,24 +47,25 @@ void *weft_tcp_tx_header(struct weft_tcp_tx *tx, enum weft_tcp_pdu_type type, ui
 	return header;
 }
 
-static void add_data(struct weft_tcp_tx *tx, const struct weft_tcp_tx_data *data)
+static bool has_data_digest(const struct weft_tcp_tx *tx)
 {
-	tx->iov_count += weft_iov_slice(tx->iov + tx->iov_count, data->iov, data->offset, data->length);
-	tx->ends_in_scratch = false;
-	if (tx->format.digests & WEFT_TCP_DATA_DIGEST) {
-		memcpy(scratch_end(tx), &data->digest, WEFT_TCP_DIGEST_SIZE);
-		add_scratch(tx, WEFT_TCP_DIGEST_SIZE);
-	}
+	return tx->format.digests & WEFT_TCP_DATA_DIGEST;
 }
 
-void weft_tcp_tx_finish(struct weft_tcp_tx *tx, const struct weft_tcp_tx_data *data)
+static void add_digest(struct weft_tcp_tx *tx, uint32_t digest)
+{
+	memcpy(scratch_end(tx), &digest, sizeof(digest));
+	add_scratch(tx, sizeof(digest));
+}
+
+static void finish_header(struct weft_tcp_tx *tx, bool has_data, uint32_t data_length)
 {
 	uint8_t *bytes = scratch_end(tx);
 	struct weft_tcp_header *header = (void *)bytes;
-	uint8_t digests = tx->format.digests & (data ? UINT8_MAX : WEFT_TCP_HEADER_DIGEST);
+	uint8_t digests = tx->format.digests & (has_data ? UINT8_MAX : WEFT_TCP_HEADER_DIGEST);
 	uint32_t size = header->hlen + (digests & WEFT_TCP_HEADER_DIGEST ? WEFT_TCP_DIGEST_SIZE : 0);
 
-	if (weft_unlikely(data && tx->format.data_alignment > 4)) {
+	if (weft_unlikely(has_data && tx->format.data_alignment > 4)) {
 		uint32_t padded = (uint32_t)weft_round_up(size, tx->format.data_alignment);
 
 		memset(bytes + size, 0, padded - size);
@@ -71,9 +73,9 @@ void weft_tcp_tx_finish(struct weft_tcp_tx *tx, const struct weft_tcp_tx_data *d
 	}
 	header->flags |= digests;
 	header->plen = size;
-	if (data) {
+	if (has_data) {
 		header->pdo = (uint8_t)size;
-		header->plen += data->length + (digests & WEFT_TCP_DATA_DIGEST ? WEFT_TCP_DIGEST_SIZE : 0);
+		header->plen += data_length + (has_data_digest(tx) ? WEFT_TCP_DIGEST_SIZE : 0);
 	}
 	if (digests & WEFT_TCP_HEADER_DIGEST) {
 		uint32_t digest = weft_crc32c(bytes, header->hlen);
@@ -82,8 +84,44 @@ void weft_tcp_tx_finish(struct weft_tcp_tx *tx, const struct weft_tcp_tx_data *d
 	}
 	tx->bytes += header->plen;
 	add_scratch(tx, size);
-	if (data)
-		add_data(tx, data);
+}
+
+void weft_tcp_tx_finish(struct weft_tcp_tx *tx, const struct weft_tcp_tx_data *data)
+{
+	finish_header(tx, data, data ? data->length : 0);
+	if (!data)
+		return;
+	tx->iov_count += weft_iov_slice(tx->iov + tx->iov_count, data->iov, data->offset, data->length);
+	tx->ends_in_scratch = false;
+	if (has_data_digest(tx))
+		add_digest(tx, data->digest);
+}
+
+/* A disk's blocks are seldom in the cache, and each is too short for the CPU's own prefetcher. */
+static void copy_and_prefetch(uint8_t *to, const uint8_t *from, uint32_t length, const uint8_t *next)
+{
+	uint32_t at = 0;
+
+	for (; at + WEFT_CACHE_LINE <= length; at += WEFT_CACHE_LINE) {
+		__builtin_prefetch(next + at);
+		memcpy(to + at, from + at, WEFT_CACHE_LINE);
+	}
+	if (at < length)
+		memcpy(to + at, from + at, length - at);
+}
+
+const void *weft_tcp_tx_finish_copying(struct weft_tcp_tx *tx, const void *data, uint32_t length,
+				       const void *next)
+{
+	finish_header(tx, true, length);
+
+	uint8_t *copy = scratch_end(tx);
+
+	copy_and_prefetch(copy, data, length, next);
+	add_scratch(tx, length);
+	if (has_data_digest(tx))
+		add_digest(tx, weft_crc32c(copy, length));
+	return copy;
 }
 
 const struct iovec *weft_tcp_tx_vector(struct weft_tcp_tx *tx, size_t skip, unsigned *count)

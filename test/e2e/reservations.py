@@ -91,3 +91,10 @@ class Node:
             assert entry[3] == self.namespace.nsid
             found.append(entry[1])
         return found
+
+
+def registered(target, namespace, *keys):
+    nodes = [Node(target, namespace, key) for key in keys]
+    for node in nodes:
+        node.register()
+    return nodes

@@ -21,6 +21,7 @@ from reservations import (
     Node,
     Report,
     Type,
+    registered,
 )
 from target import KIB, NQN
 
@@ -29,13 +30,6 @@ pytest_plugins = ["scenario"]
 INVALID = DNR | Status.INVALID_FIELD
 FIXTURE = Path(__file__).parent / "fixtures/reservations-1.bin"
 UUID = "2b6f0cc9-04d1-4f5e-9a3c-7e1d85b0a642"
-
-
-def registered(target, namespace, *keys):
-    nodes = [Node(target, namespace, key) for key in keys]
-    for node in nodes:
-        node.register()
-    return nodes
 
 
 def feature(node, which, value=None):

@@ -124,6 +124,20 @@ def test_a_read_digest_matches_its_data_while_the_same_blocks_are_written(target
         queue.run_all([namespace.read(0, 8), namespace.write(0, bytes([fill]) * 4096)] * 8)
 
 
+def test_a_read_that_is_half_sent_keeps_its_digest_when_its_blocks_are_written(
+    make_target: MakeTarget,
+) -> None:
+    target = make_target(max_queue_depth=4096)
+    namespace = target.add_namespace("malloc")
+    controller = target.attach(framing=DIGESTS)
+    reader, writer = controller.io_queue(entries=4096), controller.io_queue()
+    reads = [reader.submit(namespace.read(0, 8)) for _ in range(4000)]
+    reader.send()
+    reader.wait_until_backed_up()
+    writer.run(namespace.write(0, b"N" * 4096))
+    assert {read.wait().data for read in reads} == {bytes(4096), b"N" * 4096}
+
+
 def test_a_failed_write_is_answered_only_after_its_capsule_has_been_read(target: Target) -> None:
     namespace = target.add_namespace()
     controller = target.attach()

@@ -297,6 +297,14 @@ static ssize_t stream_receive(struct weft_sock *sock, const struct iovec *iov, u
 	return (ssize_t)received;
 }
 
+static size_t stream_count_arrived(struct weft_sock *sock)
+{
+	const struct end *from = end_of(sock)->other;
+
+	SIM_EVENT("large write to memory", "%zu bytes have arrived", from->arrived - from->read);
+	return from->arrived - from->read;
+}
+
 static void make_room(struct end *end)
 {
 	if (!end->bytes)
@@ -421,6 +429,7 @@ static const struct weft_sock_ops stream_ops = {
 	.want = stream_want,
 	.receive = stream_receive,
 	.send = stream_send,
+	.count_arrived = stream_count_arrived,
 	.close = stream_close,
 	.send_zerocopy = stream_send_zerocopy,
 	.abandon = stream_abandon,

@@ -11,7 +11,8 @@ enum {
 	PDUS = 24,
 };
 
-static struct weft_tcp_tx tx;
+static uint8_t scratch[128 << 10];
+static struct weft_tcp_tx tx = { .scratch = scratch, .scratch_size = sizeof(scratch) };
 static uint8_t stream[PDUS * (DATA_MAX + 160)];
 
 static size_t flatten(size_t skip)
@@ -78,7 +79,10 @@ static size_t make_stream(struct weft_tcp_tx_format format, unsigned *seed)
 						       weft_crc32c(sample->data, sample->length) };
 
 		memset(header + 1, (int)(sample - samples), hlen - sizeof(*header));
-		weft_tcp_tx_finish(&tx, sample->length ? &data : NULL);
+		if (sample->length && sample->length <= WEFT_TCP_TX_COPY_MAX && rand_r(seed) % 2)
+			weft_tcp_tx_finish_copying(&tx, sample->data, sample->length, sample->data);
+		else
+			weft_tcp_tx_finish(&tx, sample->length ? &data : NULL);
 	}
 	return flatten(0);
 }
@@ -117,6 +121,11 @@ static struct outcome receive(size_t size, uint8_t digests, unsigned *seed)
 
 			if (event == WEFT_TCP_RX_FAULT) {
 				outcome.fault = pdu.fault;
+				break;
+			}
+			/* One bit turns data into a termination request, which has no digest. */
+			if (event == WEFT_TCP_RX_PDU && pdu.header->type == WEFT_TCP_H2C_TERM) {
+				outcome.fault.status = WEFT_TCP_SEQUENCE_ERROR;
 				break;
 			}
 			if (event == WEFT_TCP_RX_PDU) {
@@ -160,6 +169,23 @@ static void with_digests_no_flipped_bit_goes_unnoticed(void)
 
 		CU_ASSERT(outcome.fault.status || (outcome.corrupt == 1 && outcome.intact == PDUS - 1));
 	}
+}
+
+static void copied_data_fills_the_scratch_in_entries_too_short_for_zero_copy(void)
+{
+	static const uint8_t block[WEFT_TCP_TX_COPY_MAX];
+	unsigned pdus = 0;
+
+	weft_tcp_tx_begin(&tx, (struct weft_tcp_tx_format){ BOTH_DIGESTS, 128 });
+	for (; weft_tcp_tx_has_room(&tx, 1); pdus++) {
+		weft_tcp_tx_header(&tx, WEFT_TCP_C2H_DATA, 0, sizeof(struct weft_tcp_transfer));
+		weft_tcp_tx_finish_copying(&tx, block, sizeof(block), block);
+	}
+	CU_ASSERT(tx.bytes <= sizeof(scratch) && tx.bytes > sizeof(scratch) - 2 * sizeof(block));
+	CU_ASSERT_EQUAL(weft_iov_length(tx.iov, tx.iov_count), tx.bytes);
+	CU_ASSERT(tx.iov_count < pdus / 4);
+	for (unsigned i = 0; i < tx.iov_count; i++)
+		CU_ASSERT(tx.iov[i].iov_len < WEFT_TCP_TX_SCRATCH_ENTRY_LIMIT);
 }
 
 static void a_short_send_resumes_at_any_byte(void)
@@ -213,6 +239,7 @@ static void a_bad_header_is_blamed_on_its_field(void)
 }
 
 UNIT_MAIN(UNIT_TEST(crc32c_gives_the_published_check_values),
+	  UNIT_TEST(copied_data_fills_the_scratch_in_entries_too_short_for_zero_copy),
 	  UNIT_TEST(a_padded_data_pdu_has_exactly_these_bytes), UNIT_TEST(pdus_survive_being_split_anywhere),
 	  UNIT_TEST(with_digests_no_flipped_bit_goes_unnoticed), UNIT_TEST(a_short_send_resumes_at_any_byte),
 	  UNIT_TEST(a_bad_header_is_blamed_on_its_field))

@@ -91,6 +91,8 @@ static struct weft_host_tcp *allocate(uint32_t depth)
 		return NULL;
 	tcp->qpair.transport = &weft_host_tcp_transport;
 	weft_list_init(&tcp->sends);
+	tcp->tx.scratch = tcp->headers;
+	tcp->tx.scratch_size = sizeof(tcp->headers);
 	tcp->commands = weft_calloc_lines(depth * sizeof(*tcp->commands));
 	tcp->staging = weft_undumped_alloc(WEFT_HOST_TCP_STAGING_SIZE);
 	if (tcp->commands && tcp->staging && weft_tcp_rx_init(&tcp->rx, WEFT_TCP_HOST, 0) == 0)

@@ -52,6 +52,7 @@ struct weft_host_tcp {
 	bool blocked; /* the socket is full */
 	struct weft_tcp_tx_format tx_format;
 	struct weft_tcp_tx tx;
+	uint8_t headers[WEFT_TCP_TX_HEADER_BYTES];
 };
 
 static inline struct weft_host_tcp *weft_host_tcp_of(struct weft_host_qpair *qpair)

@@ -73,13 +73,21 @@ static void proceed_through_pool(struct weft_request *request, struct weft_ns *n
 	}
 }
 
+static bool transport_can_go_direct(const struct weft_request *request)
+{
+	const struct weft_queue *queue = request->queue;
+
+	return weft_likely(queue->direct_ops & 1U << request->io.bdev.op) ||
+	       (request->io.bdev.op == WEFT_BDEV_READ && request->length <= queue->direct_read_bytes);
+}
+
 /* The short way, for a bdev that is memory: data goes between it and the wire with no stop in between. */
 static bool proceed_directly(struct weft_request *request, struct weft_ns *ns, const void *data)
 {
 	struct weft_queue *queue = request->queue;
 	struct weft_ns_channel *channel = weft_ns_channel(ns, queue->reactor);
 
-	if (request->io.bdev.op > WEFT_BDEV_WRITE || !(data || queue->direct_ops & 1U << request->io.bdev.op))
+	if (request->io.bdev.op > WEFT_BDEV_WRITE || !(data || transport_can_go_direct(request)))
 		return false;
 	if (request->io.bdev.op == WEFT_BDEV_WRITE &&
 	    weft_unlikely(!weft_range_lock_is_clear(channel->ranges)))
@@ -105,6 +113,36 @@ static bool proceed_directly(struct weft_request *request, struct weft_ns *ns, c
 		finish_direct(request);
 	}
 	return true;
+}
+
+void *weft_request_find_final_place(struct weft_request *request)
+{
+	if (!request->is_io || request->steps != WEFT_STEPS_ONE || request->io.bdev.op != WEFT_BDEV_WRITE)
+		return NULL;
+
+	struct weft_ns *ns = weft_ns_find(request->queue->binding.subsystem, request->cmd.nsid);
+
+	if (!ns || ns->serial != request->io.ns_serial || weft_io_refusal(request))
+		return NULL;
+
+	struct weft_ns_channel *channel = weft_ns_channel(ns, request->queue->reactor);
+	struct weft_region *region;
+
+	if (!weft_range_lock_is_clear(channel->ranges))
+		return NULL;
+	request->io.channel = channel; /* a second look might no longer find the namespace */
+	return weft_bdev_direct_access(channel->bdev, &request->io.bdev, &region);
+}
+
+void weft_request_move_to_final_place(struct weft_request *request, void *place, uint32_t fetched)
+{
+	struct weft_ns_channel *channel = request->io.channel;
+
+	weft_iov_read(request->iov, 0, place, fetched);
+	weft_request_release_memory(request);
+	weft_request_pin(request, channel);
+	weft_request_use_one_piece(request, WEFT_MEMORY_DIRECT, place);
+	weft_range_write_begin_direct(channel->ranges, &request->io.write, &request->io.bdev);
 }
 
 static bool proceed_in_capsule(struct weft_request *request, const struct weft_capsule *capsule,

@@ -15,5 +15,13 @@ void weft_request_go_on(struct weft_request *request, struct weft_ns *ns);
 /* For a request that has waited for them. */
 void weft_request_take_buffers(struct weft_request *request, struct weft_buffers *buffers);
 
+/*
+ * For a transport that is fetching a write's data: where that data belongs in a bdev that is memory, if the
+ * write may execute in this turn, or else NULL. The second call makes that place the request's vector, and
+ * copies the first `fetched` bytes there. The transport must then fill in all the rest at once.
+ */
+void *weft_request_find_final_place(struct weft_request *request);
+void weft_request_move_to_final_place(struct weft_request *request, void *place, uint32_t fetched);
+
 /* For a transport, once its `fetch_data` has filled the request's vector. */
 void weft_request_data_arrived(struct weft_request *request);

@@ -72,6 +72,7 @@ struct weft_queue {
 	uint8_t state;
 	uint8_t direct_ops; /* the transport's to set: 1 << op, for those that may have direct access */
 	bool has_exposed;   /* the transport's too: some request has been `exposed` */
+	uint16_t direct_read_bytes; /* and this: reads of no more may have direct access in any case */
 	bool disconnected;
 	uint16_t sqhd;
 	struct weft_queue_binding binding;

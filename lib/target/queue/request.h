@@ -196,6 +196,10 @@ bool weft_request_cancel(struct weft_request *request, uint16_t status);
 /* For a cancelled request that has been taken out of its wait. A deleted queue's gets no response. */
 void weft_request_end_cancelled(struct weft_request *request, uint16_t status);
 
+/* Ends a read's direct access, and keeps a copy of `data` to send instead. Without memory, breaks its queue.
+ */
+void weft_request_go_on_from_copy(struct weft_request *request, const void *data);
+
 /* Cancels WEFT_WAIT_SEND. */
 void weft_request_recall_direct(struct weft_request *request, uint16_t status);
 

@@ -24,6 +24,15 @@ void weft_request_end_cancelled(struct weft_request *request, uint16_t status)
 		weft_request_complete(request, status);
 }
 
+WEFT_COLD void weft_request_go_on_from_copy(struct weft_request *request, const void *data)
+{
+	if (weft_request_use_heap(request, data))
+		weft_request_unpin(request);
+	else
+		weft_queue_break(request->queue,
+				 "there is no memory for its data, which must leave its namespace");
+}
+
 /* A read of a bdev's own memory fails, or goes on from a copy, so that its namespace need not wait for the
  * host. */
 void weft_request_recall_direct(struct weft_request *request, uint16_t status)
@@ -35,11 +44,8 @@ void weft_request_recall_direct(struct weft_request *request, uint16_t status)
 	if (!request->partly_sent) {
 		request->status = status;
 		weft_request_release_memory(request);
-	} else if (weft_request_use_heap(request, request->one_piece.iov_base)) {
-		weft_request_unpin(request);
 	} else {
-		weft_queue_break(request->queue,
-				 "there is no memory for its data, which must leave its namespace");
+		weft_request_go_on_from_copy(request, request->one_piece.iov_base);
 	}
 }
 

@@ -97,6 +97,8 @@ void weft_tcp_adopt(struct weft_queue *queue)
 	struct weft_sock *sock = connection->sock;
 
 	connection->scratch = &scratches[weft_reactor_index(queue->reactor)];
+	connection->scratch->tx.scratch = connection->scratch->batch;
+	connection->scratch->tx.scratch_size = sizeof(connection->scratch->batch);
 	weft_list_init(&connection->sends);
 	weft_list_init(&connection->zerocopy_sends);
 	weft_task_init(&connection->flush, flush_task);

@@ -10,6 +10,7 @@
 
 enum {
 	WEFT_TCP_STAGING_SIZE = 256 << 10,
+	WEFT_TCP_BATCH_SCRATCH_SIZE = 260 << 10, /* headers, and the data of small reads */
 	/*
 	 * Responses in one send. Fewer cost more system calls; more leave the host idle while we gather them.
 	 * This many reads of 4 KiB just fill three of the kernel's largest packets.
@@ -19,16 +20,20 @@ enum {
 	WEFT_TCP_ZEROCOPY_MAX = 256,       /* responses that are sent, but still in the socket's hands */
 };
 
-/* What a reactor's connections share. Neither part holds anything from one call to the next. */
+/* What a reactor's connections share. No part holds anything from one call to the next. */
 struct weft_tcp_scratch {
 	_Alignas(WEFT_CACHE_LINE) uint8_t staging[WEFT_TCP_STAGING_SIZE];
+	uint8_t batch[WEFT_TCP_BATCH_SCRATCH_SIZE];
 	struct weft_tcp_tx tx;
 };
 
 struct weft_tcp_request {
 	struct weft_request request;
 	uint32_t wire_bytes; /* of the PDUs that it is waiting to send */
-	uint32_t data_digest;
+	union {
+		uint32_t data_digest;
+		uint32_t copied_to; /* instead, if the batch copies its data: where in the scratch */
+	};
 	uint32_t received;
 	uint32_t zerocopy_sequence; /* if `exposed`: of the last send that held any of its data */
 	uint16_t sqhd;

@@ -11,6 +11,7 @@ enum {
 	/* While a transfer this large is due, reads take in little, so that most of it lands in its place. */
 	BULK_TRANSFER = 32 << 10,
 	BULK_STAGING_SIZE = 4 << 10,
+	IN_PLACE_MIN = 16 << 10, /* below this, asking what has arrived costs more than a copy */
 	/* For one connection in one turn, so that the others get theirs. */
 	READS_PER_TURN = 8,
 	BYTES_PER_TURN = 256 << 10,
@@ -43,10 +44,11 @@ static WEFT_COLD void on_handshake(struct weft_tcp_connection *connection, const
 		connection->tx_format =
 			(struct weft_tcp_tx_format){ digests, (uint8_t)(4 * (handshake->pda + 1)) };
 		/*
-		 * A bdev's memory could change between its digest and its sending. Writes never go direct:
-		 * one that was cut off would leave a block half written.
+		 * A bdev's memory could change between its digest and its sending, unless the batch copies
+		 * it. Writes begin in a buffer: one that was cut off would leave a block half written.
 		 */
 		connection->queue.direct_ops = digests & WEFT_TCP_DATA_DIGEST ? 0 : 1 << WEFT_BDEV_READ;
+		connection->queue.direct_read_bytes = WEFT_TCP_TX_COPY_MAX;
 		weft_log_debug(WEFT_LOG_FLAG_NVMF_TCP, "%s agreed on digests %#x and data alignment %u",
 			       weft_address_format(&connection->queue.peer_address).full, digests,
 			       connection->tx_format.data_alignment);
@@ -189,9 +191,39 @@ static void parse_received(struct weft_tcp_connection *connection)
 	weft_tcp_flush(connection);
 }
 
+/*
+ * Spares a write to a RAM disk its second copy. All the rest of its data must be in the socket and need no
+ * further check, so that the next read completes it: one that is cut off or corrupt must change nothing.
+ */
+static void aim_at_final_place(struct weft_tcp_connection *connection, uint32_t left)
+{
+	struct weft_request *request = &connection->receiving->request;
+	struct weft_sock *sock = connection->sock;
+	uint32_t fetched = request->length - left;
+
+	if (connection->receiving->received < request->length || !sock->ops->count_arrived ||
+	    connection->rx.terms.digests & WEFT_TCP_DATA_DIGEST)
+		return;
+	/* Asking again contends with the packets that are arriving, which only delays a lone write. */
+	if (fetched > BULK_STAGING_SIZE && connection->bulk_fetches <= 1)
+		return;
+
+	void *place = weft_request_find_final_place(request);
+
+	if (!place || sock->ops->count_arrived(sock) < left)
+		return;
+	weft_request_move_to_final_place(request, place, fetched);
+	weft_tcp_rx_place(&connection->rx, request->iov, fetched, left);
+}
+
 /* Returns the bytes read if there may be more to read, and otherwise 0. */
 static size_t receive_once(struct weft_tcp_connection *connection)
 {
+	uint32_t payload_left = weft_tcp_rx_payload_left(&connection->rx);
+
+	if (payload_left >= IN_PLACE_MIN)
+		aim_at_final_place(connection, payload_left);
+
 	size_t staging_size = connection->bulk_fetches ? BULK_STAGING_SIZE : WEFT_TCP_STAGING_SIZE;
 	struct iovec iov[WEFT_BDEV_IOV_MAX + 1];
 	unsigned count =

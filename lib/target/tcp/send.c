@@ -4,6 +4,20 @@
 #include "target/tcp/connection.h"
 #include "util/crc32c.h"
 
+static_assert((int)WEFT_TCP_TX_SCRATCH_ENTRY_LIMIT <= (int)WEFT_SOCK_ZEROCOPY_MIN,
+	      "the scratch is used again at once, so it must never be sent without a copy");
+static_assert((int)WEFT_TCP_TX_COPY_MAX <= (int)WEFT_BUF_SMALL, "data that is copied is in one piece");
+
+static bool is_copied(const struct weft_request *request)
+{
+	return request->length <= WEFT_TCP_TX_COPY_MAX;
+}
+
+static bool has_data_digest(const struct weft_tcp_connection *connection)
+{
+	return connection->tx_format.digests & WEFT_TCP_DATA_DIGEST;
+}
+
 void weft_tcp_enqueue(struct weft_tcp_connection *connection, struct weft_request *request)
 {
 	weft_list_append(&connection->sends, &request->link);
@@ -21,38 +35,67 @@ void weft_tcp_respond(struct weft_request *request)
 		return;
 	}
 	response->sqhd = weft_queue_sqhd(request->queue);
-	if ((connection->tx_format.digests & WEFT_TCP_DATA_DIGEST) && weft_request_returns_data(request))
+	if (has_data_digest(connection) && weft_request_returns_data(request) && !is_copied(request))
 		response->data_digest = weft_crc32c_iov(request->iov, 0, request->length);
 	weft_tcp_enqueue(connection, request);
 }
 
-static void add_transfer(struct weft_tcp_tx *tx, const struct weft_request *request,
-			 enum weft_tcp_pdu_type type, uint8_t flags, const struct weft_tcp_tx_data *data)
+static void begin_transfer(struct weft_tcp_tx *tx, const struct weft_request *request,
+			   enum weft_tcp_pdu_type type, uint8_t flags)
 {
 	struct weft_tcp_transfer *pdu = weft_tcp_tx_header(tx, type, flags, sizeof(*pdu));
 
 	pdu->cid = request->cmd.cid;
-	pdu->tag = data ? 0 : request->index;
+	pdu->tag = type == WEFT_TCP_R2T ? request->index : 0;
 	pdu->offset = pdu->reserved = 0;
 	pdu->length = request->length;
-	weft_tcp_tx_finish(tx, data);
+}
+
+/* What is likely to be copied after its data. */
+static const void *data_after(const struct weft_request *request)
+{
+	const struct weft_list *end = &weft_tcp_connection_of(request->queue)->sends;
+
+	for (const struct weft_list *link = request->link.next; link != end; link = link->next) {
+		const struct weft_request *next = weft_container_of(link, struct weft_request, link);
+
+		if (weft_request_returns_data(next))
+			return next->iov->iov_base;
+	}
+	return request->iov->iov_base;
+}
+
+static void add_data(struct weft_tcp_tx *tx, struct weft_tcp_request *tcp)
+{
+	const struct weft_request *request = &tcp->request;
+
+	if (is_copied(request)) {
+		const uint8_t *copy = weft_tcp_tx_finish_copying(tx, request->iov->iov_base, request->length,
+								 data_after(request));
+
+		tcp->copied_to = (uint32_t)(copy - tx->scratch);
+	} else {
+		weft_tcp_tx_finish(
+			tx, &(struct weft_tcp_tx_data){ request->iov, 0, request->length, tcp->data_digest });
+	}
 }
 
 /* It may be called again for the same request, and must then add the same bytes. */
-static void add_request(struct weft_tcp_tx *tx, const struct weft_tcp_request *tcp)
+static void add_request(struct weft_tcp_tx *tx, struct weft_tcp_request *tcp)
 {
 	const struct weft_request *request = &tcp->request;
 
 	if (request->waiting_for == WEFT_WAIT_HOST_DATA) {
-		add_transfer(tx, request, WEFT_TCP_R2T, 0, NULL);
+		begin_transfer(tx, request, WEFT_TCP_R2T, 0);
+		weft_tcp_tx_finish(tx, NULL);
 		return;
 	}
 	if (weft_request_returns_data(request)) {
-		const struct weft_tcp_tx_data data = { request->iov, 0, request->length, tcp->data_digest };
 		bool completes = request->queue->transport->opts.tcp.c2h_success && request->result == 0;
 
-		add_transfer(tx, request, WEFT_TCP_C2H_DATA,
-			     WEFT_TCP_LAST | (completes ? WEFT_TCP_SUCCESS : 0), &data);
+		begin_transfer(tx, request, WEFT_TCP_C2H_DATA,
+			       WEFT_TCP_LAST | (completes ? WEFT_TCP_SUCCESS : 0));
+		add_data(tx, tcp);
 		if (completes)
 			return;
 	}
@@ -63,11 +106,26 @@ static void add_request(struct weft_tcp_tx *tx, const struct weft_tcp_request *t
 	weft_tcp_tx_finish(tx, NULL);
 }
 
+/* In a loop of their own, the misses in the TLB overlap. Among other work they would come one by one. It must
+ * be inlined: gcc drops a call that only prefetches. */
+static inline __attribute__((always_inline)) void prefetch_pages(const struct weft_tcp_connection *connection)
+{
+	unsigned left = WEFT_TCP_BATCH_SCRATCH_SIZE / WEFT_TCP_TX_COPY_MAX;
+
+	weft_list_for_each(request, &connection->sends, struct weft_request, link) {
+		if (left-- == 0)
+			return;
+		if (weft_request_returns_data(request))
+			__builtin_prefetch(request->iov->iov_base);
+	}
+}
+
 /* Returns whether any of it may be worth a zero-copy send. */
 static bool gather(struct weft_tcp_connection *connection, struct weft_tcp_tx *tx)
 {
 	bool has_bulk = false;
 
+	prefetch_pages(connection);
 	weft_tcp_tx_begin(tx, connection->tx_format);
 	weft_list_for_each(request, &connection->sends, struct weft_request, link) {
 		size_t before = tx->bytes;
@@ -106,6 +164,16 @@ static void retire_sent(struct weft_tcp_connection *connection, size_t bytes)
 	connection->sent_bytes = (uint32_t)bytes;
 }
 
+/* The rest of a response must agree with its digest, whatever is written to a RAM disk meanwhile. */
+static void keep_partly_sent(struct weft_tcp_connection *connection)
+{
+	struct weft_request *request = weft_list_first(&connection->sends, struct weft_request, link);
+
+	if (request->memory == WEFT_MEMORY_DIRECT)
+		weft_request_go_on_from_copy(request, connection->scratch->batch +
+							      weft_tcp_request_of(request)->copied_to);
+}
+
 void weft_tcp_flush(struct weft_tcp_connection *connection)
 {
 	struct weft_tcp_tx *tx = &connection->scratch->tx;
@@ -133,8 +201,11 @@ void weft_tcp_flush(struct weft_tcp_connection *connection)
 		if (sock->zerocopy_sent != sequence)
 			weft_tcp_note_zerocopy(connection, total);
 		retire_sent(connection, total);
-		if (total < tx->bytes)
-			weft_tcp_set_blocked(connection, true);
+		if (total == tx->bytes)
+			continue;
+		weft_tcp_set_blocked(connection, true);
+		if (connection->sent_bytes && has_data_digest(connection))
+			keep_partly_sent(connection);
 	}
 }
 
