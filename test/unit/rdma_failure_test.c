@@ -480,6 +480,30 @@ static void a_queue_that_the_target_closes_answers_what_it_had_begun(void)
 	rig_on_every_kind(close_a_busy_queue);
 }
 
+/* As a failed re-authentication does, on an I/O queue. */
+static void close_behind_a_refusal(void)
+{
+	struct weft_address address = rig_address(RIG_IP);
+	struct host_queue *admin = host_open_admin(RIG_IP, 0);
+	struct host_queue *queue = host_open_io(admin, 1, 4);
+	struct host_command *refused = host_send(host_prepare_connect(queue, admin, 0, HOST_IN_CAPSULE));
+	struct weft_error error;
+
+	queue->peer.frozen = true;
+	rig_settle();
+	weft_subsystem_remove_listener(rig_subsystem(), &address, 0, &error);
+	rig_settle();
+	CU_ASSERT_EQUAL(refused->status, HOST_NO_ANSWER);
+	queue->peer.frozen = false;
+	CU_ASSERT(gets_dropped(queue));
+	CU_ASSERT_EQUAL(refused->status, WEFT_NVME_COMMAND_SEQUENCE_ERROR);
+}
+
+static void the_teardown_does_not_overtake_the_answer_to_a_fabrics_command(void)
+{
+	rig_on_every_kind(close_behind_a_refusal);
+}
+
 static void the_target_stops_with_hosts_connected(void)
 {
 	rig_start(roce);
@@ -492,6 +516,7 @@ static void the_target_stops_with_hosts_connected(void)
 
 UNIT_MAIN_WITH(NULL, rig_stop, UNIT_TEST(a_bad_descriptor_fails_only_its_command),
 	       UNIT_TEST(so_does_a_bad_list),
+	       UNIT_TEST(the_teardown_does_not_overtake_the_answer_to_a_fabrics_command),
 	       UNIT_TEST(a_wrong_key_address_or_size_ends_only_that_connection),
 	       UNIT_TEST(a_capsule_without_a_whole_command_ends_its_connection),
 	       UNIT_TEST(a_host_that_overruns_its_queue_does_not_starve_a_bystander),

@@ -38,6 +38,7 @@ struct weft_rdma_connection {
 	struct weft_rdma_sends sends;
 	struct weft_list fetches, responses; /* with work requests still to post */
 	uint32_t awaited;                    /* requests that wait for a completion */
+	bool awaits_responses;               /* all of them: it is closing, or cannot send them inline */
 	struct weft_task flush;
 	struct weft_rdma_receives *receives;                            /* the channel's, or `own_receives` */
 	struct weft_nvme_sgl (*descriptors)[WEFT_RDMA_DESCRIPTORS_MAX]; /* by request; touched only if used */

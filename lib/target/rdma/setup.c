@@ -113,6 +113,7 @@ static int create_queue_pair(struct weft_rdma_connection *connection, uint32_t s
 			weft_queue_request_capacity(queue) * sizeof(struct weft_rdma_request), 0);
 		if (!connection->requests_mr)
 			return weft_rdma_fail(device, error, -errno, "register a queue's responses");
+		connection->awaits_responses = true;
 	}
 	connection->qp_number = id->qp->qp_num;
 	connection->own_receives.qp = id->qp;

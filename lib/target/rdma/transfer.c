@@ -188,8 +188,9 @@ static ALWAYS_INLINE bool add_response(struct weft_rdma_connection *connection,
 		return delay(rdma, &counters->delayed_sends);
 	add_completion(connection, rdma, staged);
 	weft_list_remove(&rdma->request.link);
-	/* A closing queue waits to see its last responses sent. A refusal is posted just before the close. */
-	if (has_data || connection->requests_mr || queue->state != WEFT_QUEUE_IO) {
+	/* Any other command than I/O may be refused just before a close, which must not overtake the answer.
+	 */
+	if (has_data || connection->awaits_responses || !rdma->request.is_io) {
 		rdma->answered = true;
 		queue->answered++;
 		await_completion(connection, rdma);
