@@ -188,8 +188,9 @@ access_in_base(struct weft_bdev_channel *channel, const struct weft_bdev_io *io,
 	return direct->base + lba * direct->stride_bytes;
 }
 
-void *weft_bdev_direct_access(struct weft_bdev_channel *channel, struct weft_bdev_io *io,
-			      struct weft_region **region)
+inline __attribute__((always_inline)) void *weft_bdev_direct_access(struct weft_bdev_channel *channel,
+								    struct weft_bdev_io *io,
+								    struct weft_region **region)
 {
 	const struct weft_bdev_direct *direct = &channel->direct[io->op];
 

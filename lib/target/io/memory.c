@@ -73,21 +73,14 @@ static void proceed_through_pool(struct weft_request *request, struct weft_ns *n
 	}
 }
 
-static bool transport_can_go_direct(const struct weft_request *request)
-{
-	const struct weft_queue *queue = request->queue;
-
-	return weft_likely(queue->direct_ops & 1U << request->io.bdev.op) ||
-	       (request->io.bdev.op == WEFT_BDEV_READ && request->length <= queue->direct_read_bytes);
-}
-
 /* The short way, for a bdev that is memory: data goes between it and the wire with no stop in between. */
 static bool proceed_directly(struct weft_request *request, struct weft_ns *ns, const void *data)
 {
 	struct weft_queue *queue = request->queue;
 	struct weft_ns_channel *channel = weft_ns_channel(ns, queue->reactor);
 
-	if (request->io.bdev.op > WEFT_BDEV_WRITE || !(data || transport_can_go_direct(request)))
+	if (request->io.bdev.op > WEFT_BDEV_WRITE ||
+	    !(data || request->length <= queue->direct_bytes[request->io.bdev.op]))
 		return false;
 	if (request->io.bdev.op == WEFT_BDEV_WRITE &&
 	    weft_unlikely(!weft_range_lock_is_clear(channel->ranges)))

@@ -70,10 +70,10 @@ struct weft_queue {
 
 	/* The reactor's. */
 	uint8_t state;
-	uint8_t direct_ops; /* the transport's to set: 1 << op, for those that may have direct access */
-	bool has_exposed;   /* the transport's too: some request has been `exposed` */
-	uint16_t direct_read_bytes; /* and this: reads of no more may have direct access in any case */
+	bool has_exposed; /* the transport's to set: some request has been `exposed` */
 	bool disconnected;
+	uint32_t direct_bytes[2]; /* the transport's too: the largest read and write that may have direct
+				     access */
 	uint16_t sqhd;
 	struct weft_queue_binding binding;
 	uint32_t in_use;   /* requests */

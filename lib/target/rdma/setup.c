@@ -64,7 +64,8 @@ int weft_rdma_admit(const struct weft_port *port, struct weft_rdma_adapter *adap
 	/*
 	 * On iWARP the reactor copies the data, so to the rest of the target the queue is like one of TCP's.
 	 */
-	queue->direct_ops = 1 << WEFT_BDEV_READ | (adapter->is_iwarp ? 0 : 1 << WEFT_BDEV_WRITE);
+	queue->direct_bytes[WEFT_BDEV_READ] = UINT32_MAX;
+	queue->direct_bytes[WEFT_BDEV_WRITE] = adapter->is_iwarp ? 0 : UINT32_MAX;
 	queue->dma = adapter->is_iwarp ? NULL : &adapter->device.domain;
 	queue->entries_max = offer.entries;
 	/* A host reuses an entry as soon as it sees the response, which may be before we see it sent. */

@@ -47,8 +47,8 @@ static WEFT_COLD void on_handshake(struct weft_tcp_connection *connection, const
 		 * A bdev's memory could change between its digest and its sending, unless the batch copies
 		 * it. Writes begin in a buffer: one that was cut off would leave a block half written.
 		 */
-		connection->queue.direct_ops = digests & WEFT_TCP_DATA_DIGEST ? 0 : 1 << WEFT_BDEV_READ;
-		connection->queue.direct_read_bytes = WEFT_TCP_TX_COPY_MAX;
+		connection->queue.direct_bytes[WEFT_BDEV_READ] =
+			digests & WEFT_TCP_DATA_DIGEST ? WEFT_TCP_TX_COPY_MAX : UINT32_MAX;
 		weft_log_debug(WEFT_LOG_FLAG_NVMF_TCP, "%s agreed on digests %#x and data alignment %u",
 			       weft_address_format(&connection->queue.peer_address).full, digests,
 			       connection->tx_format.data_alignment);

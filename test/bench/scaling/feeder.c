@@ -150,7 +150,7 @@ static uint16_t parse_sgl(struct weft_request *request, const struct weft_capsul
 
 static void adopt(struct weft_queue *queue)
 {
-	queue->direct_ops = 1 << WEFT_BDEV_READ;
+	queue->direct_bytes[WEFT_BDEV_READ] = UINT32_MAX;
 	submit_connect(feeder_of(queue));
 }
 

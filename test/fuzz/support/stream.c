@@ -130,17 +130,22 @@ static ssize_t send_bytes(struct weft_sock *sock, const struct iovec *iov, unsig
 	return (ssize_t)total;
 }
 
+static size_t count_arrived(struct weft_sock *sock)
+{
+	const struct stream *stream = stream_of(sock);
+	size_t waiting = stream->to_weft.size - stream->received;
+
+	return stream->cuts ? WEFT_MIN(waiting, stream->cut_size) : waiting;
+}
+
 static ssize_t receive_bytes(struct weft_sock *sock, const struct iovec *iov, unsigned count)
 {
 	struct stream *stream = stream_of(sock);
-	size_t limit = stream->to_weft.size - stream->received, total = 0;
+	size_t limit = count_arrived(sock), total = 0;
 
 	if (!limit)
 		return stream->ended ? 0 : -EAGAIN;
-	if (stream->cuts) {
-		stream->cuts--;
-		limit = WEFT_MIN(limit, stream->cut_size);
-	}
+	stream->cuts -= stream->cuts > 0;
 	for (unsigned i = 0; i < count; i++) {
 		size_t length = WEFT_MIN(iov[i].iov_len, limit - total);
 
@@ -185,6 +190,7 @@ void stream_open(struct stream *stream, __typeof__(stream->on_pdu) on_pdu)
 						  .want = want,
 						  .receive = receive_bytes,
 						  .send = send_bytes,
+						  .count_arrived = count_arrived,
 						  .close = close_stream };
 
 	*stream = (struct stream){ .sock.ops = &ops, .on_pdu = on_pdu, .room = SIZE_MAX };
