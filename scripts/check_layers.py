@@ -87,6 +87,7 @@ PUBLIC_HEADERS = {
 CONFINED = {
     "rte_": ("lib/env/huge_dpdk.c",),
     "librbd": ("lib/bdev/rbd/",),
+    "intel-ipsec-mb": ("lib/crypto/gcm_ipsec_mb.c",),
     "cJSON": ("lib/rpc/", "lib/mgmt/"),
 }
 

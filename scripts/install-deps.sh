@@ -7,6 +7,7 @@ cd "$(dirname "$0")/.."
 packages=(build-essential pkg-config python3 nvme-cli kmod
 	libaio-dev libcjson-dev libcunit1-dev libdpdk-dev libisal-dev libssl-dev liburing-dev uuid-dev
 	libibverbs-dev librdmacm-dev ibverbs-providers libmicrohttpd-dev librbd-dev libsystemd-dev)
+[[ $(uname -m) != x86_64 ]] || packages+=(libipsec-mb-dev)
 test_packages=(python3-venv clang clang-format clang-tidy libclang-rt-dev llvm shellcheck valgrind gdb
 	qemu-system-x86 busybox-static cpio xz-utils iproute2 e2fsprogs xfsprogs fio openssl
 	ceph-mon ceph-osd ceph-common curl git lintian systemd)
@@ -30,9 +31,10 @@ apt_get() {
 }
 
 install_rpms() {
-	local package missing=()
+	local package missing=() fedora_x86=()
+	[[ ! $(rpm -E '%{?fedora}') || $(uname -m) != x86_64 ]] || fedora_x86=(intel-ipsec-mb-devel)
 	for package in $(sed -n 's/^BuildRequires: *\([a-z][^ ]*\).*/\1/p' package/weft.spec.in) \
-		python3 CUnit-devel nvme-cli kmod; do
+		python3 CUnit-devel nvme-cli kmod "${fedora_x86[@]}"; do
 		rpm -q --quiet --whatprovides "$package" || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0

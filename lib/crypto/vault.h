@@ -1,7 +1,7 @@
 /*
  * A heap that core dumps leave out, for keys and all that comes of them. Any thread. Unlike OpenSSL's secure
- * heap it grows as needed, locks no memory, and takes no lock for what OpenSSL allocates with each TLS
- * record.
+ * heap it grows as needed, locks no memory, and takes no lock for the small blocks that OpenSSL
+ * allocates most often.
  */
 #pragma once
 

@@ -26,7 +26,11 @@ struct weft_sock_ops {
 	void (*stop)(struct weft_sock *sock);
 	/* Chooses the events that `ready` hears of. A hang-up is always one of them. */
 	void (*want)(struct weft_sock *sock, unsigned events);
-	/* Bytes received, 0 at the end of the stream, or a negative errno: -EAGAIN if there are none yet. */
+	/*
+	 * Bytes received, 0 at the end of the stream, or a negative errno: -EAGAIN if there are none yet. TLS
+	 * reports only bytes that it has checked, but may scribble on the vector beyond them, so never hand
+	 * it memory whose old contents matter, such as a RAM disk's.
+	 */
 	ssize_t (*receive)(struct weft_sock *sock, const struct iovec *iov, unsigned count);
 	/* Bytes that the stream is done with, or a negative errno. The caller offers the rest again,
 	 * unchanged. */
@@ -53,6 +57,7 @@ struct weft_sock {
 	/* The owner's. Level-triggered. */
 	void (*ready)(void *owner, unsigned events);
 	void *owner;
+	const char *fault; /* after a failure whose errno says too little: a clause about the peer, "it" */
 	uint32_t zerocopy_sent, zerocopy_done; /* sequence numbers of zero-copy sends; they wrap round */
 };
 

@@ -1,6 +1,7 @@
 /*
  * TLS 1.3 with a pre-shared key, as a stream on top of a posix one. It knows no certificates, so a handshake
- * succeeds only with a peer that has the key. Nothing may be sent or received before then.
+ * succeeds only with a peer that has the key. Nothing may be sent or received before then. OpenSSL makes the
+ * handshake, and the records after it are weft's own work.
  */
 #pragma once
 
@@ -20,14 +21,13 @@ typedef int weft_tls_key_finder(const struct weft_psk_parties *parties, struct w
 
 /* Each takes over a stream that is not started, even if it fails. NULL for lack of memory. */
 struct weft_sock *weft_tls_client(struct weft_sock *plain, const struct weft_psk *psk);
-struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *find_keys);
+/* The handshake fills `proof`, which means nothing until that is done. */
+struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *find_keys,
+				  struct weft_psk_proof *proof);
 
 /*
  * Takes the handshake as far as it goes without waiting, which may be milliseconds of work. While the stream
  * is stopped, any thread may call. Returns 0 when it is done, the event to wait for, or a negative errno:
- * -EKEYREJECTED unless it was the stream below that failed.
+ * -EKEYREJECTED if the peer is at fault. After 0 or an errno, do not call again.
  */
 int weft_tls_handshake(struct weft_sock *sock, struct weft_error *error);
-
-/* Of a server whose handshake is done. */
-const struct weft_psk_proof *weft_tls_get_proof(struct weft_sock *sock);

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "crypto/vault.h"
-#include "sock/tls_stream.h"
+#include "sock/tls_handshake.h"
 #include "util/common.h"
 
 #define GROUPS "X25519:P-256:P-384:ffdhe3072:ffdhe4096"
@@ -12,6 +12,7 @@
 enum {
 	IDENTITIES_MAX = 8, /* that are looked at, of those that a client offers */
 	TICKET_AGE_SIZE = 4,
+	READS_MAX = 32, /* in a step, or a peer could keep OpenSSL busy with records that hold nothing */
 };
 
 static const struct {
@@ -21,6 +22,13 @@ static const struct {
 	[WEFT_SHA256] = { "TLS_AES_128_GCM_SHA256", { 0x13, 0x01 } },
 	[WEFT_SHA384] = { "TLS_AES_256_GCM_SHA384", { 0x13, 0x02 } },
 };
+
+static struct weft_tls_handshake *handshake_of(const SSL *ssl)
+{
+	const struct weft_tls *tls = SSL_get_app_data(ssl);
+
+	return tls->handshake;
+}
 
 static SSL_SESSION *make_session(SSL *ssl, const struct weft_psk *psk)
 {
@@ -38,21 +46,21 @@ static SSL_SESSION *make_session(SSL *ssl, const struct weft_psk *psk)
 static int offer_key(SSL *ssl, const EVP_MD *digest, const uint8_t **identity, size_t *length,
 		     SSL_SESSION **session)
 {
-	const struct weft_tls *tls = SSL_get_app_data(ssl);
+	const struct weft_tls_handshake *handshake = handshake_of(ssl);
 
-	*identity = (const uint8_t *)tls->psk->identity;
-	*length = strlen(tls->psk->identity);
-	*session = make_session(ssl, tls->psk);
+	*identity = (const uint8_t *)handshake->psk.identity;
+	*length = strlen(handshake->psk.identity);
+	*session = make_session(ssl, &handshake->psk);
 	return *session != NULL;
 }
 
 static int accept_key(SSL *ssl, const uint8_t *identity, size_t length, SSL_SESSION **session)
 {
-	const struct weft_tls *tls = SSL_get_app_data(ssl);
-	bool is_chosen =
-		length == strlen(tls->psk->identity) && memcmp(identity, tls->psk->identity, length) == 0;
+	const struct weft_tls_handshake *handshake = handshake_of(ssl);
+	bool is_chosen = length == strlen(handshake->psk.identity) &&
+			 memcmp(identity, handshake->psk.identity, length) == 0;
 
-	*session = is_chosen ? make_session(ssl, tls->psk) : NULL;
+	*session = is_chosen ? make_session(ssl, &handshake->psk) : NULL;
 	return !is_chosen || *session;
 }
 
@@ -81,9 +89,10 @@ struct offer {
 };
 
 /* -EBADMSG if only the identity is right. This merely chooses: OpenSSL then checks the binder itself. */
-static int match(struct weft_tls *tls, const struct weft_tls_choices *choices, const struct offer *offer)
+static int match(struct weft_tls_handshake *handshake, const struct weft_tls_choices *choices,
+		 const struct offer *offer)
 {
-	const struct weft_psk_parties *parties = &tls->proof.parties;
+	const struct weft_psk_parties *parties = &handshake->proof->parties;
 	enum weft_psk_form first = parties->generated[0] ? WEFT_PSK_GENERATED : 0;
 	enum weft_psk_form last = parties->generated[0] ? WEFT_PSK_GENERATED : WEFT_PSK_FORMS - 1;
 	int status = -EKEYREJECTED;
@@ -91,17 +100,19 @@ static int match(struct weft_tls *tls, const struct weft_tls_choices *choices, c
 	for (const struct weft_secret *secret = choices->secrets; secret < choices->secrets + choices->count;
 	     secret++) {
 		for (enum weft_psk_form form = first; form <= last; form++) {
-			if (!weft_psk_derive(tls->psk, secret, parties->hostnqn, parties->subnqn, form) ||
-			    strlen(tls->psk->identity) != strlen(offer->identity) ||
-			    !weft_same_secret(tls->psk->identity, offer->identity, strlen(offer->identity)))
+			if (!weft_psk_derive(&handshake->psk, secret, parties->hostnqn, parties->subnqn,
+					     form) ||
+			    strlen(handshake->psk.identity) != strlen(offer->identity) ||
+			    !weft_same_secret(handshake->psk.identity, offer->identity,
+					      strlen(offer->identity)))
 				continue;
-			if (weft_psk_made_binder(tls->psk, offer->hello, offer->binder) &&
-			    weft_fingerprint_take(&tls->proof.fingerprint, secret))
+			if (weft_psk_made_binder(&handshake->psk, offer->hello, offer->binder) &&
+			    weft_fingerprint_take(&handshake->proof->fingerprint, secret))
 				return 0;
 			status = -EBADMSG;
 		}
 	}
-	explicit_bzero(tls->psk, sizeof(*tls->psk));
+	explicit_bzero(&handshake->psk, sizeof(handshake->psk));
 	return status;
 }
 
@@ -115,9 +126,10 @@ static const char *name_mismatch(const struct offer *offer, int status)
 	return "its key is not the same as ours";
 }
 
-static int consider(struct weft_tls *tls, const struct offer *offer, struct weft_error *refusal)
+static int consider(struct weft_tls_handshake *handshake, const struct offer *offer,
+		    struct weft_error *refusal)
 {
-	struct weft_psk_parties *parties = &tls->proof.parties;
+	struct weft_psk_parties *parties = &handshake->proof->parties;
 	struct weft_error cause;
 
 	if (!weft_psk_parse_identity(parties, offer->identity))
@@ -129,7 +141,7 @@ static int consider(struct weft_tls *tls, const struct offer *offer, struct weft
 	if (!choices)
 		return weft_fail(refusal, -EAGAIN, "there is no memory for it");
 
-	int lack = tls->find_keys(parties, choices, &cause), status = match(tls, choices, offer);
+	int lack = handshake->find_keys(parties, choices, &cause), status = match(handshake, choices, offer);
 
 	weft_vault_free(choices);
 	return status ? weft_fail(refusal, lack ?: status, "as host %s of %s: %s", parties->hostnqn,
@@ -137,9 +149,10 @@ static int consider(struct weft_tls *tls, const struct offer *offer, struct weft
 		      : 0;
 }
 
-static bool choose_key(struct weft_tls *tls, struct weft_bytes extension, struct weft_error *refusal)
+static bool choose_key(struct weft_tls_handshake *handshake, struct weft_bytes extension,
+		       struct weft_error *refusal)
 {
-	struct offer offer = { .hello = tls->hello };
+	struct offer offer = { .hello = handshake->hello };
 	struct weft_bytes identities, identity, binders;
 
 	weft_fail(refusal, -EKEYREJECTED, "it offers no pre-shared key of NVMe's");
@@ -157,7 +170,7 @@ static bool choose_key(struct weft_tls *tls, struct weft_bytes extension, struct
 
 		struct weft_error cause;
 
-		if (consider(tls, &offer, &cause) == 0)
+		if (consider(handshake, &offer, &cause) == 0)
 			return true;
 		if (refusal->code != -EAGAIN)
 			*refusal = cause;
@@ -168,10 +181,10 @@ static bool choose_key(struct weft_tls *tls, struct weft_bytes extension, struct
 static void note_message(int is_ours, int version, int type, const void *message, size_t length, SSL *ssl,
 			 void *arg)
 {
-	struct weft_tls *tls = SSL_get_app_data(ssl);
+	struct weft_tls_handshake *handshake = handshake_of(ssl);
 
 	if (!is_ours && type == SSL3_RT_HANDSHAKE)
-		tls->hello = (struct weft_bytes){ message, length };
+		handshake->hello = (struct weft_bytes){ message, length };
 }
 
 /* Linux may give up on a controller for good when its identity is said to be unknown. */
@@ -185,23 +198,43 @@ static int alert_for(int status)
 /* OpenSSL picks the cipher suite before it asks for the key, and then passes over a key for another hash. */
 static int on_client_hello(SSL *ssl, int *alert, void *arg)
 {
-	struct weft_tls *tls = SSL_get_app_data(ssl);
+	struct weft_tls_handshake *handshake = handshake_of(ssl);
 	const uint8_t *extension = NULL;
 	struct weft_error refusal;
 	size_t length = 0;
 
 	/* It is the second, after a HelloRetryRequest. */
-	if (tls->psk->identity[0])
+	if (handshake->psk.identity[0])
 		return SSL_CLIENT_HELLO_SUCCESS;
 	SSL_set_msg_callback(ssl, NULL);
 	SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_psk, &extension, &length);
-	if (!choose_key(tls, (struct weft_bytes){ extension, length }, &refusal)) {
-		*tls->refusal = refusal;
+	if (!choose_key(handshake, (struct weft_bytes){ extension, length }, &refusal)) {
+		*handshake->refusal = refusal;
 		*alert = alert_for(refusal.code);
 		return SSL_CLIENT_HELLO_ERROR;
 	}
-	return SSL_set_ciphersuites(ssl, suites[tls->psk->hash].name) ? SSL_CLIENT_HELLO_SUCCESS
-								      : SSL_CLIENT_HELLO_ERROR;
+	return SSL_set_ciphersuites(ssl, suites[handshake->psk.hash].name) ? SSL_CLIENT_HELLO_SUCCESS
+									   : SSL_CLIENT_HELLO_ERROR;
+}
+
+/* The key log is OpenSSL's one way to give out secrets. A line is a name, a random number and a secret. */
+static void take_secret(const SSL *ssl, const char *line)
+{
+	static const char clients[] = "CLIENT_TRAFFIC_SECRET_0 ", servers[] = "SERVER_TRAFFIC_SECRET_0 ";
+	struct weft_tls *tls = SSL_get_app_data(ssl);
+	bool is_clients = strncmp(line, clients, strlen(clients)) == 0;
+
+	if (!is_clients && strncmp(line, servers, strlen(servers)) != 0)
+		return;
+
+	struct weft_traffic_key *key =
+		is_clients == tls->session->is_client ? &tls->session->out : &tls->session->in;
+	size_t size;
+
+	key->hash = tls->handshake->psk.hash;
+	tls->handshake->secrets += OPENSSL_hexstr2buf_ex(key->secret, sizeof(key->secret), &size,
+							 strrchr(line, ' ') + 1, '\0') &&
+				   size == weft_hash_size(key->hash);
 }
 
 static SSL_CTX *make_context(void)
@@ -221,6 +254,7 @@ static SSL_CTX *make_context(void)
 	SSL_CTX_set_psk_use_session_callback(context, offer_key);
 	SSL_CTX_set_psk_find_session_callback(context, accept_key);
 	SSL_CTX_set_client_hello_cb(context, on_client_hello, NULL);
+	SSL_CTX_set_keylog_callback(context, take_secret);
 	return context;
 }
 
@@ -237,31 +271,71 @@ static SSL_CTX *shared_context(void)
 	return made;
 }
 
-struct weft_sock *weft_tls_client(struct weft_sock *plain, const struct weft_psk *psk)
+void weft_tls_handshake_free(struct weft_tls *tls)
 {
-	struct weft_tls *tls = weft_tls_create(plain, shared_context());
+	if (!tls->handshake)
+		return;
+	SSL_free(tls->handshake->ssl);
+	ERR_clear_error();
+	weft_vault_free(tls->handshake);
+	tls->handshake = NULL;
+}
+
+static bool set_up(struct weft_tls *tls)
+{
+	SSL_CTX *context = shared_context();
+	SSL *ssl = tls->handshake->ssl = context ? SSL_new(context) : NULL;
+	BIO *bio = ssl ? weft_tls_bio_create(tls) : NULL;
+
+	if (!bio)
+		return false;
+	SSL_set_bio(ssl, bio, bio);
+	/* So whatever follows the handshake stays in the stream below. */
+	SSL_set_read_ahead(ssl, 0);
+	return SSL_set_app_data(ssl, tls);
+}
+
+static struct weft_tls *begin(struct weft_sock *plain)
+{
+	struct weft_tls *tls = weft_tls_create(plain);
 
 	if (!tls)
 		return NULL;
-	*tls->psk = *psk;
-	SSL_set_connect_state(tls->ssl);
+	tls->handshake = weft_vault_alloc(sizeof(*tls->handshake));
+	if (tls->handshake && set_up(tls))
+		return tls;
+	plain->ops->close(weft_tls_unwrap(&tls->sock));
+	return NULL;
+}
+
+struct weft_sock *weft_tls_client(struct weft_sock *plain, const struct weft_psk *psk)
+{
+	struct weft_tls *tls = begin(plain);
+
+	if (!tls)
+		return NULL;
+	tls->session->is_client = true;
+	tls->handshake->psk = *psk;
+	SSL_set_connect_state(tls->handshake->ssl);
 	/* No authority is trusted, so a server that shows a certificate in place of the key is refused. */
-	SSL_set_verify(tls->ssl, SSL_VERIFY_PEER, NULL);
-	if (SSL_set_ciphersuites(tls->ssl, suites[psk->hash].name))
+	SSL_set_verify(tls->handshake->ssl, SSL_VERIFY_PEER, NULL);
+	if (SSL_set_ciphersuites(tls->handshake->ssl, suites[psk->hash].name))
 		return &tls->sock;
 	tls->sock.ops->close(&tls->sock);
 	return NULL;
 }
 
-struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *find_keys)
+struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *find_keys,
+				  struct weft_psk_proof *proof)
 {
-	struct weft_tls *tls = weft_tls_create(plain, shared_context());
+	struct weft_tls *tls = begin(plain);
 
 	if (!tls)
 		return NULL;
-	tls->find_keys = find_keys;
-	SSL_set_msg_callback(tls->ssl, note_message);
-	SSL_set_accept_state(tls->ssl);
+	tls->handshake->find_keys = find_keys;
+	tls->handshake->proof = proof;
+	SSL_set_msg_callback(tls->handshake->ssl, note_message);
+	SSL_set_accept_state(tls->handshake->ssl);
 	return &tls->sock;
 }
 
@@ -283,43 +357,65 @@ static const char *name_fault(unsigned long code)
 
 static int explain(const struct weft_tls *tls, struct weft_error *error)
 {
+	const struct weft_tls_session *session = tls->session;
+	const char *identity = tls->handshake->psk.identity;
 	unsigned long code = ERR_peek_error();
 
 	ERR_clear_error();
 	if (error->code)
 		return error->code = -EKEYREJECTED;
-	if (tls->failure)
-		return weft_fail(error, tls->failure, "%s", strerror(-tls->failure));
-	if (tls->ended)
+	if (session->failure)
+		return weft_fail(error, session->failure, "%s", strerror(-session->failure));
+	if (session->ended)
 		return weft_fail(error, -ECONNRESET, "it closed the connection");
-	if (tls->find_keys && tls->psk->identity[0])
-		return weft_fail(error, -EKEYREJECTED, "as '%s': %s", tls->psk->identity, name_fault(code));
+	if (!session->is_client && identity[0])
+		return weft_fail(error, -EKEYREJECTED, "as '%s': %s", identity, name_fault(code));
 	return weft_fail(error, -EKEYREJECTED, "%s", name_fault(code));
+}
+
+/* A client may ask for short records (RFC 6066), and OpenSSL always agrees. */
+static uint32_t agreed_content_max(const SSL *ssl)
+{
+	uint8_t code = SSL_SESSION_get_max_fragment_length(SSL_get_session(ssl));
+
+	if (code < TLSEXT_max_fragment_length_512 || code > TLSEXT_max_fragment_length_4096)
+		return WEFT_TLS_CONTENT_MAX;
+	return (uint32_t)WEFT_TLS_CONTENT_LIMIT_MIN << (code - TLSEXT_max_fragment_length_512);
+}
+
+/* We send no tickets, so neither key has been used. Making a cipher here spares a reactor the slow first one.
+ */
+static int take_over(struct weft_tls *tls, struct weft_error *error)
+{
+	struct weft_tls_session *session = tls->session;
+
+	if (tls->handshake->secrets != 2 || SSL_has_pending(tls->handshake->ssl))
+		return weft_fail(error, -EPROTO, "OpenSSL did not hand over the connection");
+	if (!weft_traffic_key_derive(&session->in) || !weft_traffic_key_derive(&session->out) ||
+	    !weft_tls_thread_cipher())
+		return weft_fail(error, -ENOMEM, "there is no memory for its keys");
+	session->content_max = agreed_content_max(tls->handshake->ssl);
+	weft_tls_handshake_free(tls);
+	return 0;
 }
 
 int weft_tls_handshake(struct weft_sock *sock, struct weft_error *error)
 {
 	struct weft_tls *tls = weft_tls_of(sock);
+	SSL *ssl = tls->handshake->ssl;
 
 	error->code = 0;
-	tls->refusal = error;
-	tls->reads_left = WEFT_TLS_READS_MAX;
+	tls->handshake->refusal = error;
+	tls->handshake->reads_left = READS_MAX;
 	ERR_clear_error();
 
-	int result = SSL_do_handshake(tls->ssl);
+	int result = SSL_do_handshake(ssl);
 	bool done = result == 1;
 
 	weft_vault_sweep();
-	if (done ? !SSL_session_reused(tls->ssl) : SSL_get_error(tls->ssl, result) != SSL_ERROR_WANT_READ)
+	if (done ? !SSL_session_reused(ssl) : SSL_get_error(ssl, result) != SSL_ERROR_WANT_READ)
 		return explain(tls, error);
 	if (!weft_tls_drain(tls))
-		return tls->failure ? explain(tls, error) : WEFT_WATCH_WRITE;
-	tls->established = done;
-	tls->has_input = done && SSL_has_pending(tls->ssl);
-	return done ? 0 : WEFT_WATCH_READ;
-}
-
-const struct weft_psk_proof *weft_tls_get_proof(struct weft_sock *sock)
-{
-	return &weft_tls_of(sock)->proof;
+		return tls->session->failure ? explain(tls, error) : WEFT_WATCH_WRITE;
+	return done ? take_over(tls, error) : WEFT_WATCH_READ;
 }

@@ -1,66 +1,33 @@
-/* Records in and out. */
+/* The life of a TLS stream, and the events that its owner hears of. */
 #include "sock/tls_stream.h"
 
 #include <errno.h>
-#include <openssl/err.h>
-#include <pthread.h>
 
 #include "crypto/vault.h"
-#include "util/common.h"
-#include "util/iov.h"
 
-static int read_below(BIO *bio, char *to, int room)
+WEFT_COLD bool weft_tls_fail(struct weft_tls *tls, int status, enum weft_tls_alert alert, const char *fault)
 {
-	struct weft_tls *tls = BIO_get_data(bio);
-	ssize_t received = -EAGAIN;
-
-	if (tls->reads_left) {
-		tls->reads_left--;
-		received = tls->plain->ops->receive(tls->plain, &(struct iovec){ to, (size_t)room }, 1);
+	if (!tls->session->failure) {
+		tls->session->failure = status;
+		tls->session->alert = alert;
+		tls->sock.fault = fault;
 	}
-	BIO_clear_retry_flags(bio);
-	if (received == -EAGAIN)
-		BIO_set_retry_read(bio);
-	else if (received < 0)
-		tls->failure = (int)received;
-	else if (received == 0)
-		tls->ended = true;
-	return received < 0 ? -1 : (int)received;
+	return false;
 }
 
-/* OpenSSL never has to wait. Only a peer that provokes messages and does not read them can fill the buffer.
- */
-static int write_below(BIO *bio, const char *from, int length)
+bool weft_tls_refuse(struct weft_tls *tls, enum weft_tls_alert alert, const char *fault)
 {
-	struct weft_tls *tls = BIO_get_data(bio);
-
-	if ((uint32_t)length > WEFT_TLS_BUFFER_SIZE - tls->output_end) {
-		tls->failure = -ENOBUFS;
-		return -1;
-	}
-	memcpy(tls->output + tls->output_end, from, (size_t)length);
-	tls->output_end += (uint32_t)length;
-	return length;
+	return weft_tls_fail(tls, -EBADMSG, alert, fault);
 }
 
-static long control_below(BIO *bio, int command, long number, void *pointer)
+bool weft_tls_fail_for_memory(struct weft_tls *tls)
 {
-	return command == BIO_CTRL_FLUSH;
+	return weft_tls_fail(tls, -ENOMEM, WEFT_TLS_INTERNAL_ERROR, "there is no memory for its TLS records");
 }
 
-bool weft_tls_drain(struct weft_tls *tls)
+bool weft_tls_fail_below(struct weft_tls *tls, int status)
 {
-	const struct iovec rest = { tls->output + tls->output_begin, tls->output_end - tls->output_begin };
-	ssize_t sent = rest.iov_len ? tls->plain->ops->send(tls->plain, &rest, 1) : 0;
-
-	if (sent < 0) {
-		tls->failure = tls->failure ?: (int)sent;
-		return false;
-	}
-	tls->output_begin += (uint32_t)sent;
-	if (tls->output_begin == tls->output_end)
-		tls->output_begin = tls->output_end = 0;
-	return tls->output_end == 0;
+	return weft_tls_fail(tls, status, WEFT_TLS_CLOSE_NOTIFY, NULL);
 }
 
 static bool owes_input(const struct weft_tls *tls)
@@ -111,101 +78,47 @@ static void tls_want(struct weft_sock *sock, unsigned events)
 	update_watch(weft_tls_of(sock));
 }
 
-static WEFT_COLD void note_end(struct weft_tls *tls, int ssl_error)
-{
-	if (ssl_error == SSL_ERROR_ZERO_RETURN)
-		tls->ended = true;
-	else if (!tls->ended && !tls->failure)
-		tls->failure = -EBADMSG;
-	ERR_clear_error();
-}
-
-/* Returns less than `room` only if nothing more can be had now. */
-static size_t decrypt(struct weft_tls *tls, uint8_t *to, size_t room)
-{
-	size_t filled = 0, got = 0;
-
-	while (filled < room && !tls->failure && !tls->ended) {
-		if (SSL_read_ex(tls->ssl, to + filled, room - filled, &got)) {
-			filled += got;
-			continue;
-		}
-		if (!SSL_want_read(tls->ssl) || !BIO_should_retry(SSL_get_rbio(tls->ssl)))
-			note_end(tls, SSL_get_error(tls->ssl, 0));
-		break;
-	}
-	return filled;
-}
-
 static ssize_t tls_receive(struct weft_sock *sock, const struct iovec *iov, unsigned count)
 {
 	struct weft_tls *tls = weft_tls_of(sock);
-	size_t total = 0;
-	bool filled = true;
+	ssize_t received = weft_tls_receive(tls, iov, count);
 
-	tls->reads_left = WEFT_TLS_READS_MAX;
-	for (unsigned i = 0; i < count && filled; i++) {
-		size_t got = decrypt(tls, iov[i].iov_base, iov[i].iov_len);
-
-		total += got;
-		filled = got == iov[i].iov_len;
-	}
-	tls->has_input = tls->failure || tls->ended || (filled && SSL_has_pending(tls->ssl));
+	tls->has_input = weft_tls_has_input(tls);
 	/* Turning it off again is left to the next event, as more is usually read before then. */
 	if (tls->has_input)
 		update_watch(tls);
-	if (total)
-		return (ssize_t)total;
-	return tls->failure ?: tls->ended ? 0 : -EAGAIN;
+	return received;
 }
 
-/* Through a copy, which joins small pieces, and keeps memory that others may write from changing meanwhile.
- */
-static size_t encrypt_some(struct weft_tls *tls, const struct iovec *iov, size_t offset, size_t total)
-{
-	for (int i = 0; i < WEFT_TLS_RECORDS_PER_CALL && offset < total && !tls->failure; i++) {
-		size_t length = WEFT_MIN(total - offset, (size_t)WEFT_TLS_RECORD_MAX);
-
-		weft_iov_read(iov, offset, tls->record, length);
-		if (SSL_write(tls->ssl, tls->record, (int)length) <= 0) {
-			tls->failure = tls->failure ?: -EPIPE;
-			ERR_clear_error();
-		}
-		offset += length;
-	}
-	return offset;
-}
-
-/* While records wait for room, the last byte counts as unsent: so the owner calls again, and sees a stall. */
-static ssize_t tls_send(struct weft_sock *sock, const struct iovec *iov, unsigned count)
+struct weft_sock *weft_tls_unwrap(struct weft_sock *sock)
 {
 	struct weft_tls *tls = weft_tls_of(sock);
-	size_t total = weft_iov_length(iov, count), done = tls->withheld;
-	bool drained;
+	struct weft_sock *plain = tls->plain;
 
-	while ((drained = weft_tls_drain(tls)) && done < total && !tls->failure)
-		done = encrypt_some(tls, iov, done, total);
-	if (tls->failure)
-		return tls->failure;
-	tls->withheld = !drained && done && done == total;
-	return (ssize_t)(done - tls->withheld);
+	if (tls->data.block)
+		explicit_bzero(tls->data.block, tls->data.end);
+	weft_tls_held_release(&tls->data);
+	weft_tls_held_release(&tls->input);
+	weft_tls_held_release(&tls->output);
+	weft_tls_handshake_free(tls);
+	weft_vault_free(tls->session);
+	free(tls);
+	plain->ready = NULL;
+	plain->owner = NULL;
+	return plain;
 }
 
 static void tls_close(struct weft_sock *sock)
 {
 	struct weft_tls *tls = weft_tls_of(sock);
+	bool has_alert = !tls->session->failure || tls->session->alert != WEFT_TLS_CLOSE_NOTIFY;
 
-	if (tls->established && !tls->failure && !tls->ended)
-		SSL_shutdown(tls->ssl);
-	if (tls->output)
-		weft_tls_drain(tls);
-	SSL_free(tls->ssl);
-	ERR_clear_error();
-	tls->plain->ops->close(tls->plain);
-	weft_vault_free(tls->psk);
-	weft_vault_free(tls->record);
-	free(tls->output);
-	free(tls);
+	if (weft_tls_drain(tls) && !tls->handshake && has_alert)
+		weft_tls_send_alert(tls);
+
+	struct weft_sock *plain = weft_tls_unwrap(sock);
+
+	plain->ops->close(plain);
 }
 
 static const struct weft_sock_ops tls_ops = {
@@ -213,58 +126,30 @@ static const struct weft_sock_ops tls_ops = {
 	.stop = tls_stop,
 	.want = tls_want,
 	.receive = tls_receive,
-	.send = tls_send,
+	.send = weft_tls_send,
 	.close = tls_close,
 };
 
-static BIO_METHOD *below;
-
-static void describe_below(void)
+struct weft_tls *weft_tls_create(struct weft_sock *plain)
 {
-	below = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "weft stream");
-	if (!below)
-		return;
-	BIO_meth_set_read(below, read_below);
-	BIO_meth_set_write(below, write_below);
-	BIO_meth_set_ctrl(below, control_below);
-}
+	struct weft_tls *tls = weft_alloc_lines(sizeof(*tls));
+	struct weft_tls_session *session = weft_vault_alloc(sizeof(*session));
 
-static bool set_up(struct weft_tls *tls, SSL_CTX *context)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, describe_below);
-	tls->psk = weft_vault_alloc(sizeof(*tls->psk));
-	tls->record = weft_vault_alloc(WEFT_TLS_RECORD_MAX);
-	tls->output = malloc(WEFT_TLS_BUFFER_SIZE);
-	tls->ssl = context ? SSL_new(context) : NULL;
-
-	BIO *bio = below && tls->psk && tls->record && tls->output && tls->ssl ? BIO_new(below) : NULL;
-
-	if (!bio)
-		return false;
-	BIO_set_data(bio, tls);
-	BIO_set_init(bio, 1);
-	SSL_set_bio(tls->ssl, bio, bio);
-	SSL_set_read_ahead(tls->ssl, 1);
-	SSL_set_default_read_buffer_len(tls->ssl, WEFT_TLS_BUFFER_SIZE);
-	return SSL_set_app_data(tls->ssl, tls);
-}
-
-struct weft_tls *weft_tls_create(struct weft_sock *plain, SSL_CTX *context)
-{
-	struct weft_tls *tls = weft_calloc_lines(sizeof(*tls));
-
-	if (!tls) {
+	if (!tls || !session) {
+		free(tls);
+		weft_vault_free(session);
 		plain->ops->close(plain);
 		return NULL;
 	}
-	tls->sock = (struct weft_sock){ .ops = &tls_ops, .local = plain->local, .peer = plain->peer };
-	tls->plain = plain;
+	*tls = (struct weft_tls){
+		.sock = { .ops = &tls_ops, .local = plain->local, .peer = plain->peer },
+		.plain = plain,
+		.session = session,
+		.data.kind = WEFT_TLS_RECORD_BLOCK,
+		.input.kind = WEFT_TLS_RECORD_BLOCK,
+		.output.kind = WEFT_TLS_BATCH_BLOCK,
+	};
 	plain->ready = plain_ready;
 	plain->owner = tls;
-	if (set_up(tls, context))
-		return tls;
-	tls_close(&tls->sock);
-	return NULL;
+	return tls;
 }

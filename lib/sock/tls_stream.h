@@ -1,40 +1,30 @@
-/* What the two files of the TLS stream share. */
+/* What the files of the TLS stream share. */
 #pragma once
 
-#include <openssl/ssl.h>
-
 #include "sock/tls.h"
+#include "sock/tls_scratch.h"
+#include "sock/tls_state.h"
+#include "util/common.h"
 #include "weft/list.h"
 
-enum {
-	WEFT_TLS_RECORD_MAX = 16 << 10,
-	WEFT_TLS_RECORDS_PER_CALL = 4, /* to the stream below */
-	WEFT_TLS_READS_MAX = 16,       /* or a peer could keep OpenSSL busy with records that hold no data */
-	WEFT_TLS_BUFFER_SIZE = WEFT_TLS_RECORDS_PER_CALL * (WEFT_TLS_RECORD_MAX + 256),
+/* Bytes that wait for a later call. Between calls, there is a block only while there are some. */
+struct weft_tls_held {
+	uint8_t *block;
+	uint32_t begin, end;
+	enum weft_tls_block kind;
 };
 
 struct weft_tls {
 	struct weft_sock sock;
 	struct weft_sock *plain;
-	SSL *ssl;
-	int failure; /* a negative errno, for good */
-	bool ended;  /* by the peer */
-	bool established;
+	struct weft_tls_session *session;         /* in the vault */
+	struct weft_tls_handshake *handshake;     /* until it is done */
+	struct weft_tls_held data, input, output; /* as in struct weft_tls_state */
 
 	unsigned wanted, watched; /* by the owner, and of the stream below */
-	bool has_input;           /* that OpenSSL has taken in, so the stream below says nothing of it */
-	unsigned reads_left;      /* of the stream below, in this call */
-	bool withheld;            /* the next byte that the owner offers is already in a record */
-
-	uint8_t *record; /* in the vault: the data of the next one */
-	uint8_t *output; /* records on their way out */
-	uint32_t output_begin, output_end;
-
-	struct weft_psk *psk; /* in the vault */
-	struct weft_psk_proof proof;
-	weft_tls_key_finder *find_keys;
-	struct weft_bytes hello;    /* the last handshake message, in OpenSSL's buffer */
-	struct weft_error *refusal; /* during a step of the handshake */
+	bool has_input;           /* that we have taken in, so the stream below says nothing of it */
+	bool peer_pads;           /* a guess, from its last record */
+	char fault[80];
 };
 
 static inline struct weft_tls *weft_tls_of(struct weft_sock *sock)
@@ -42,8 +32,49 @@ static inline struct weft_tls *weft_tls_of(struct weft_sock *sock)
 	return weft_container_of(sock, struct weft_tls, sock);
 }
 
-/* Takes over `plain`, even if it fails, as it does if `context` is NULL. */
-struct weft_tls *weft_tls_create(struct weft_sock *plain, SSL_CTX *context);
+static inline uint32_t weft_tls_held_bytes(const struct weft_tls_held *held)
+{
+	return held->end - held->begin;
+}
 
+/* False for lack of memory. */
+static inline bool weft_tls_held_reserve(struct weft_tls_held *held)
+{
+	held->block = held->block ?: weft_tls_block_take(held->kind);
+	return held->block;
+}
+
+static inline void weft_tls_held_release(struct weft_tls_held *held)
+{
+	if (held->block)
+		weft_tls_block_give(held->kind, held->block);
+	*held = (struct weft_tls_held){ .kind = held->kind };
+}
+
+/* tls_stream.c */
+/* Takes over `plain`, even if it fails. */
+struct weft_tls *weft_tls_create(struct weft_sock *plain);
+/* Each ends the stream for good, unless it has failed already, and returns false. */
+bool weft_tls_fail(struct weft_tls *tls, int status, enum weft_tls_alert alert, const char *fault);
+bool weft_tls_refuse(struct weft_tls *tls, enum weft_tls_alert alert,
+		     const char *fault); /* the peer's doing */
+bool weft_tls_fail_for_memory(struct weft_tls *tls);
+bool weft_tls_fail_below(struct weft_tls *tls, int status);
+
+/* tls_handshake.c */
+void weft_tls_handshake_free(struct weft_tls *tls);
+
+/* tls_receive.c */
+ssize_t weft_tls_receive(struct weft_tls *tls, const struct iovec *iov, unsigned count);
+bool weft_tls_has_input(const struct weft_tls *tls);
+
+/* tls_control.c: takes a record that is not plain data, or says whether one of data may come now. */
+bool weft_tls_take_control(struct weft_tls *tls, uint8_t type, const uint8_t *content, size_t length);
+bool weft_tls_admit_data(struct weft_tls *tls, size_t length);
+
+/* tls_send.c */
+ssize_t weft_tls_send(struct weft_sock *sock, const struct iovec *iov, unsigned count);
 /* Says whether all records have gone. */
 bool weft_tls_drain(struct weft_tls *tls);
+/* The session's alert, if the stream below has room for it. */
+void weft_tls_send_alert(struct weft_tls *tls);

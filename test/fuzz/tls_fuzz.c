@@ -116,6 +116,7 @@ void fuzz_one(struct input *input)
 	struct weft_secret secret = { WEFT_SECRET_TLS, hash, (uint8_t)weft_hash_size(hash) };
 	bool has_key = !take_rarely(input);
 	struct weft_psk psk;
+	struct weft_psk_proof proof;
 
 	choices = input;
 	servers_secret = secret;
@@ -123,7 +124,7 @@ void fuzz_one(struct input *input)
 	REQUIRE(weft_psk_derive(&psk, &secret, HOST, SUBSYSTEM, take_u8(input) % WEFT_PSK_FORMS), "no key");
 
 	struct weft_sock *socks[] = { weft_tls_client(open_end(0), &psk),
-				      weft_tls_server(open_end(1), find_keys) };
+				      weft_tls_server(open_end(1), find_keys, &proof) };
 
 	if (shake_hands(socks)) {
 		REQUIRE(has_key, "a client without the key was accepted");

@@ -12,7 +12,8 @@ void weft_host_tcp_lost(struct weft_host_tcp *tcp, int status)
 	else if (status == 0 || status == -ECONNRESET || status == -EPIPE)
 		weft_host_qpair_fail(&tcp->qpair, -ECONNRESET, "the target closed the connection");
 	else
-		weft_host_qpair_fail(&tcp->qpair, status, "the connection failed: %s", strerror(-status));
+		weft_host_qpair_fail(&tcp->qpair, status, "the connection failed: %s",
+				     tcp->sock->fault ?: strerror(-status));
 }
 
 static void update_events(struct weft_host_tcp *tcp)

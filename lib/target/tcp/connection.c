@@ -11,8 +11,9 @@ void weft_tcp_fail(struct weft_tcp_connection *connection, int status)
 {
 	/* Linux ends its connections with a reset as a matter of course. */
 	bool ordinary = status == 0 || status == -ECONNRESET || status == -EPIPE;
+	const char *fault = connection->sock ? connection->sock->fault : NULL;
 
-	weft_queue_break(&connection->queue, ordinary ? NULL : strerrordesc_np(-status));
+	weft_queue_break(&connection->queue, ordinary ? NULL : fault ?: strerrordesc_np(-status));
 }
 
 static void sock_ready(void *owner, unsigned events)

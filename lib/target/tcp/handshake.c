@@ -30,6 +30,7 @@ struct handshake {
 	bool has_tls; /* false until its first byte has shown that */
 	struct weft_sock *sock;
 	int outcome;
+	struct weft_psk_proof proof;
 	struct weft_error error;
 };
 
@@ -70,7 +71,7 @@ static void note_no_memory(const struct handshake *handshake)
 
 static void admit(struct handshake *handshake)
 {
-	const struct weft_psk_proof *proof = handshake->has_tls ? weft_tls_get_proof(handshake->sock) : NULL;
+	const struct weft_psk_proof *proof = handshake->has_tls ? &handshake->proof : NULL;
 	struct weft_sock *sock = proof ? handshake->sock : weft_sock_without_tls(handshake->sock);
 
 	if (!sock || weft_tcp_admit(handshake->port, sock, proof))
@@ -158,8 +159,9 @@ static void stepped(struct weft_job *job)
 
 static void begin_tls(struct handshake *handshake)
 {
-	handshake->sock = weft_tls_server(handshake->sock, handshake->port->secure ? find_for_secure_port
-										   : find_for_plain_port);
+	handshake->sock = weft_tls_server(
+		handshake->sock, handshake->port->secure ? find_for_secure_port : find_for_plain_port,
+		&handshake->proof);
 	if (!handshake->sock) {
 		note_no_memory(handshake);
 		forget(handshake);
