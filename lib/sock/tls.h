@@ -31,3 +31,13 @@ struct weft_sock *weft_tls_server(struct weft_sock *plain, weft_tls_key_finder *
  * -EKEYREJECTED if the peer is at fault. After 0 or an errno, do not call again.
  */
 int weft_tls_handshake(struct weft_sock *sock, struct weft_error *error);
+
+/*
+ * Straight after the handshake, on a kernel's socket: has the kernel encrypt what is sent, if the network
+ * adapter can do that for it. The stream works either way. May block.
+ */
+void weft_tls_offload(struct weft_sock *sock);
+
+/* Makes that call use the kernel whatever the adapter can do. Any thread. */
+void weft_tls_force_kernel(bool forced);
+bool weft_tls_kernel_is_forced(void);

@@ -13,7 +13,9 @@
 #define KEY_BYTES_MAX (UINT64_C(1) << 52)
 
 enum {
-	DIRECT_MIN = 1024, /* a shorter piece is quicker to copy than to encrypt by itself */
+	/* Shorter pieces are quicker to copy together, as the cipher waits out each one's misses in the
+	 * cache. */
+	DIRECT_MIN = 8 << 10,
 	PIECES_MAX = 2 * (WEFT_TLS_CONTENT_MAX / DIRECT_MIN) + 1,
 };
 
@@ -108,11 +110,14 @@ static bool seal_batch(struct weft_tls *tls, enum weft_tls_content type, struct 
 	return done || fail_to_seal(tls);
 }
 
+/* False if the stream has failed, or if the kernel seals and has no room yet. */
 static bool seal_control(struct weft_tls *tls, enum weft_tls_content type, const uint8_t *content,
 			 size_t length)
 {
 	const struct iovec iov = { (void *)content, length };
 
+	if (tls->session->in_kernel)
+		return weft_tls_kernel_send_control(tls, type, &iov);
 	return seal_batch(tls, type, &(struct weft_iov_cursor){ &iov, 0, length });
 }
 
@@ -128,7 +133,27 @@ static WEFT_COLD bool update_key(struct weft_tls *tls)
 		return false;
 	tls->session->update_asked = false;
 	tls->session->sealed_bytes = 0;
-	return weft_traffic_key_update(&tls->session->out) || fail_to_seal(tls);
+	if (!weft_traffic_key_update(&tls->session->out))
+		return fail_to_seal(tls);
+	if (tls->session->in_kernel && weft_tls_kernel_set_key(tls))
+		return weft_tls_fail(
+			tls, -EKEYEXPIRED, WEFT_TLS_CLOSE_NOTIFY,
+			"its TLS key is due to change, which this kernel or network adapter cannot do");
+	return true;
+}
+
+static ssize_t send_through_kernel(struct weft_tls *tls, const struct iovec *iov, unsigned count)
+{
+	if (is_update_due(tls->session) && !update_key(tls))
+		return tls->session->failure;
+
+	ssize_t sent = tls->plain->ops->send(tls->plain, iov, count);
+
+	if (sent > 0)
+		tls->session->sealed_bytes += (size_t)sent + WEFT_TLS_OVERHEAD;
+	else if (sent < 0)
+		weft_tls_fail_below(tls, (int)sent);
+	return sent;
 }
 
 /* While records wait for room, the last byte counts as unsent: so the owner calls again, and sees a stall. */
@@ -140,6 +165,8 @@ ssize_t weft_tls_send(struct weft_sock *sock, const struct iovec *iov, unsigned 
 
 	if (weft_unlikely(session->failure || !total))
 		return session->failure;
+	if (session->in_kernel)
+		return send_through_kernel(tls, iov, count);
 
 	struct weft_iov_cursor from = { iov, session->withheld, total - session->withheld };
 	bool drained;

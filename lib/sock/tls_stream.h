@@ -78,3 +78,9 @@ ssize_t weft_tls_send(struct weft_sock *sock, const struct iovec *iov, unsigned 
 bool weft_tls_drain(struct weft_tls *tls);
 /* The session's alert, if the stream below has room for it. */
 void weft_tls_send_alert(struct weft_tls *tls);
+
+/* tls_kernel.c */
+int weft_tls_kernel_set_key(struct weft_tls *tls);
+/* False if the stream has failed, or has no room yet. */
+bool weft_tls_kernel_send_control(struct weft_tls *tls, enum weft_tls_content type,
+				  const struct iovec *content);

@@ -32,7 +32,10 @@ static int shake_hands(struct weft_sock *sock, const struct weft_host_ctrlr *ctr
 		sock->ops->want(sock, (unsigned)outcome);
 		weft_waitset_sleep(waitset, WEFT_HOST_CONNECT_NAP_MS * UINT64_C(1000000));
 	}
-	return outcome ? explain(outcome, error) : 0;
+	if (outcome)
+		return explain(outcome, error);
+	weft_tls_offload(sock);
+	return 0;
 }
 
 static int establish(struct weft_sock *sock, const struct weft_host_ctrlr *ctrlr, struct weft_error *error)

@@ -2316,7 +2316,7 @@ static const struct weft_rpc_field sock_impl_set_options_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, psk_key, WEFT_RPC_STRING), .max = 4095, .unsupported = "one key for all hosts (see keyring_file_add_key)" },
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, psk_identity, WEFT_RPC_STRING), .max = 4095, .unsupported = "one key for all hosts (see keyring_file_add_key)" },
 	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, tls_version, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
-	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_ktls, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_sock_impl_set_options, enable_ktls, WEFT_RPC_BOOL) },
 };
 static const struct weft_rpc_shape sock_impl_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_sock_impl_set_options, sock_impl_set_options_fields) };
 

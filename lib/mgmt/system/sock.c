@@ -3,6 +3,7 @@
 #include "mgmt/model/record.h"
 #include "rpc/write.h"
 #include "sock/impl.h"
+#include "sock/tls.h"
 #include "util/common.h"
 
 static struct weft_params_sock_impl_set_options options_of(enum weft_sock_impl impl)
@@ -13,6 +14,7 @@ static struct weft_params_sock_impl_set_options options_of(enum weft_sock_impl i
 		.impl_name = impl,
 		.enable_zerocopy_send_server = zerocopy.enabled,
 		.zerocopy_threshold = zerocopy.threshold,
+		.enable_ktls = impl == WEFT_SOCK_SSL && weft_tls_kernel_is_forced(),
 	};
 }
 
@@ -41,6 +43,8 @@ int weft_handle_sock_impl_set_options(struct weft_rpc_call *call,
 	weft_sock_set_zerocopy(
 		params->impl_name,
 		(struct weft_sock_zerocopy){ merged.enable_zerocopy_send_server, merged.zerocopy_threshold });
+	if (params->impl_name == WEFT_SOCK_SSL)
+		weft_tls_force_kernel(merged.enable_ktls);
 	return 0;
 }
 
@@ -50,13 +54,14 @@ int weft_handle_sock_impl_get_options(struct weft_rpc_call *call,
 	static const char *const zeros[] = { "recv_buf_size", "send_buf_size", "enable_placement_id",
 					     "tls_version" };
 	static const char *const falsehoods[] = { "enable_recv_pipe", "enable_quickack",
-						  "enable_zerocopy_send_client", "enable_ktls" };
+						  "enable_zerocopy_send_client" };
 	struct weft_sock_zerocopy zerocopy = weft_sock_get_zerocopy(params->impl_name);
 	struct weft_buffer *out = &call->result;
 
 	weft_json_begin_object(out, NULL);
 	weft_json_put_bool(out, "enable_zerocopy_send_server", zerocopy.enabled);
 	weft_json_put_uint(out, "zerocopy_threshold", zerocopy.threshold);
+	weft_json_put_bool(out, "enable_ktls", options_of(params->impl_name).enable_ktls);
 	for (size_t i = 0; i < WEFT_COUNT_OF(zeros); i++)
 		weft_json_put_uint(out, zeros[i], 0);
 	for (size_t i = 0; i < WEFT_COUNT_OF(falsehoods); i++)
@@ -74,7 +79,7 @@ void weft_save_sock_settings(struct weft_buffer *out, const char *const *key)
 	for (int impl = 0; impl < WEFT_SOCK_IMPL_COUNT; impl++) {
 		const struct weft_params_sock_impl_set_options options = options_of(impl);
 
-		if (!options.enable_zerocopy_send_server || options.zerocopy_threshold)
+		if (!options.enable_zerocopy_send_server || options.zerocopy_threshold || options.enable_ktls)
 			weft_save_call(out, &weft_method_sock_impl_set_options, &options, NULL);
 	}
 }

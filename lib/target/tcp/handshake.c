@@ -118,8 +118,11 @@ static void step_on_worker(struct weft_job *job)
 {
 	struct handshake *handshake = weft_container_of(job, struct handshake, job);
 
-	if (!handshake->dropped)
-		handshake->outcome = weft_tls_handshake(handshake->sock, &handshake->error);
+	if (handshake->dropped)
+		return;
+	handshake->outcome = weft_tls_handshake(handshake->sock, &handshake->error);
+	if (handshake->outcome == 0)
+		weft_tls_offload(handshake->sock);
 }
 
 static void sock_ready(void *owner, unsigned events)
