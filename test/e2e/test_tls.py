@@ -1,19 +1,24 @@
 """TLS, against OpenSSL's own client and against weft's initiator."""
 
-from contextlib import suppress
+import select
+import socket
+from contextlib import contextmanager, suppress
+from threading import Thread
 
 import pytest
 
 import chap
+import crowd
 from connection import Closed
 from host import Controller
 from jsonrpc import RpcError
 from keys import DIALECTS, add_key, dhchap_key, tls_key, tls_psk, write_key
 from nvme import DISCOVERY_NQN, Status
+from s_client import update_keys
 from saved_state import crash, waiting
 from target import KIB, NQN, OTHER_NQN
 from tools import run, trid
-from waiting import wait_for_value
+from waiting import DEADLINE, wait_for_value
 from workload import Workload
 
 pytest_plugins = ["scenario", "tunnels"]
@@ -28,6 +33,24 @@ def secure(target, key=KEY):
     target.rpc("nvmf_subsystem_add_host", nqn=NQN, host=target.host.nqn, psk=add_key(target, "psk", key))
     target.add_listener(NQN, address, secure_channel=True)
     return address
+
+
+@contextmanager
+def relay(address):
+    """An address that leads there for one connection, and the socket by which it does."""
+
+    def carry():
+        with entrance.accept()[0] as near, suppress(ConnectionError):
+            while ready := select.select([near, far], [], [], DEADLINE)[0]:
+                if not (data := ready[0].recv(64 * KIB)):
+                    return
+                (far if ready[0] is near else near).sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as entrance, socket.create_connection(address) as far:
+        thread = Thread(target=carry, daemon=True)
+        thread.start()
+        yield entrance.getsockname(), far
+        thread.join()
 
 
 @pytest.mark.parametrize(("version", "hash_id"), [(0, 1), (0, 2), (1, 1), (1, 2)])
@@ -46,6 +69,60 @@ def test_openssls_client_carries_checked_io(target, tunnel, version, hash_id):
     workload.verify()
     plain = host.open(target.address).connect(controller.io_connect_command(2))
     assert plain.status == Status.CONNECT_INVALID_HOST, "a plain queue joined a secure controller"
+
+
+def test_a_queue_outlives_changes_of_its_keys(target, tunnel, tmp_path):
+    host, address, log = target.host, secure(target), tmp_path / "log"
+    with log.open("w") as stderr:
+        admin = tunnel(host, address, *tls_psk(KEY, host.nqn, NQN, 1), stderr, commands=True)
+    controller = Controller(host, address, NQN, admin, admin.connect(host.connect_command(NQN)).result)
+    controller.enable()
+    first = controller.identify()
+    for _ in range(3):
+        update_keys(admin, log)
+        assert controller.identify() == first
+
+
+def test_the_log_says_what_was_wrong_with_a_record(target, tunnel):
+    host, address = target.host, secure(target)
+    with relay(address) as (entrance, to_target):
+        queue = tunnel(host, entrance, *tls_psk(KEY, host.nqn, NQN, 1))
+        assert queue.connect(host.connect_command(NQN)).status == Status.SUCCESS
+        to_target.sendall(b"\x17\3\3\0\x20" + bytes(32))
+        target.daemon.wait_for_log("a TLS record from it was damaged or forged")
+        queue.wait_closed()
+
+
+@pytest.mark.once
+def test_a_quiet_queue_takes_at_most_64_kib(target, tunnel, attach_securely):
+    host, address, namespace = target.host, secure(target), target.add_namespace()
+
+    def add_used_queues(count):
+        controller = attach_securely(host, address, NQN, KEY)
+        queues = [tunnel(host, address, *tls_psk(KEY, host.nqn, NQN, 1)) for _ in range(count)]
+        for qid, queue in enumerate(queues, 1):
+            assert queue.connect(controller.io_connect_command(qid)).status == Status.SUCCESS
+            queue.run(namespace.write(0, bytes(128 * KIB)))
+            queue.run(namespace.read(0, 128 * KIB // namespace.block_size))
+        crowd.run_at_full_depth(queues, namespace)
+        return crowd.resident_bytes(target.daemon.pid)
+
+    before = add_used_queues(8)  # these bring in what all queues share
+    assert add_used_queues(47) - before <= 48 * 64 * KIB
+
+
+def test_enable_ktls_is_saved_and_tls_works_whether_or_not_the_kernel_has_it(
+    make_daemon, make_target, attach_securely
+):
+    daemon = make_daemon("--wait-for-rpc")
+    daemon.rpc("sock_impl_set_options", impl_name="ssl", enable_ktls=True)
+    daemon.rpc("sock_impl_set_options", impl_name="posix", enable_ktls=False)
+    daemon.rpc("framework_start_init")
+    target = make_target(daemon)
+    address = secure(target)
+    target.crash_and_reload()
+    assert target.rpc("sock_impl_get_options", impl_name="ssl")["enable_ktls"]
+    attach_securely(target.host, address, NQN, KEY).identify()
 
 
 @pytest.mark.once

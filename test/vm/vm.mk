@@ -54,8 +54,9 @@ $(GUESTS:%=test-%): test-%: all guest-bytecode
 		-m '$(GUEST_MARKS)' $(GUEST_FILES_$*) $(PYTEST_ARGS)
 
 test-vm-pcie-uio: $(BUILD)/test/short_segment_lists.so
+test-vm-tls: $(BUILD)/test/offloading_loopback.so
 
-$(BUILD)/test/short_segment_lists.so: test/modules/short_segment_lists.c
+$(BUILD)/test/short_segment_lists.so $(BUILD)/test/offloading_loopback.so: $(BUILD)/test/%.so: test/modules/%.c
 	@mkdir -p $(@D)
 	$(call say,CC) $(CC) -shared -fPIC -D_GNU_SOURCE $< -o $@
 
