@@ -222,9 +222,11 @@ static void keep_unopened(struct weft_tls *tls, const struct weft_tls_held *batc
 	uint32_t length = is_over(tls) ? 0 : weft_tls_held_bytes(batch);
 
 	tls->input.begin = tls->input.end = 0;
-	if (length && (weft_tls_held_reserve(&tls->input) || weft_tls_fail_for_memory(tls))) {
+	if (length && weft_tls_held_reserve(&tls->input)) {
 		memcpy(tls->input.block, batch->block + batch->begin, length);
 		tls->input.end = length;
+	} else if (length) {
+		weft_tls_fail_for_memory(tls);
 	}
 }
 
@@ -257,9 +259,12 @@ ssize_t weft_tls_receive(struct weft_tls *tls, const struct iovec *iov, unsigned
 	struct weft_tls_held batch = { .kind = WEFT_TLS_BATCH_BLOCK };
 
 	hand_over(&reading);
-	if (!is_over(tls) && open_records(&reading, &tls->input) &&
-	    (weft_tls_held_reserve(&batch) || weft_tls_fail_for_memory(tls)))
-		read_batch(&reading, &batch);
+	if (!is_over(tls) && open_records(&reading, &tls->input)) {
+		if (weft_tls_held_reserve(&batch))
+			read_batch(&reading, &batch);
+		else
+			weft_tls_fail_for_memory(tls);
+	}
 	wipe_key(&reading);
 	weft_tls_held_release(&batch);
 	if (!weft_tls_held_bytes(&tls->data))

@@ -94,23 +94,36 @@ static WEFT_COLD bool fail_to_seal(struct weft_tls *tls)
 			     "there is no memory to encrypt its TLS records");
 }
 
-static bool seal_batch(struct weft_tls *tls, enum weft_tls_content type, struct weft_iov_cursor *from)
+/* The thread's cipher with our key, once there is a block for the output. Otherwise NULL. */
+static struct weft_gcm *begin_sealing(struct weft_tls *tls)
 {
 	const struct weft_traffic_key *key = &tls->session->out;
 	struct weft_gcm *cipher = weft_tls_thread_cipher();
 
-	if (!cipher || !weft_tls_held_reserve(&tls->output))
-		return fail_to_seal(tls);
+	if (cipher && weft_tls_held_reserve(&tls->output) &&
+	    cipher->set_key(cipher, key->key, weft_traffic_key_size(key)))
+		return cipher;
+	return NULL;
+}
 
-	bool done = cipher->set_key(cipher, key->key, weft_traffic_key_size(key));
-
-	while (done && from->left && has_room_for(tls, from->left))
-		done = seal_record(tls, cipher, type, from);
-	cipher->wipe_key(cipher);
+static bool end_sealing(struct weft_tls *tls, struct weft_gcm *cipher, bool done)
+{
+	if (cipher)
+		cipher->wipe_key(cipher);
 	return done || fail_to_seal(tls);
 }
 
-/* False if the stream has failed, or if the kernel seals and has no room yet. */
+static bool seal_batch(struct weft_tls *tls, struct weft_iov_cursor *from)
+{
+	struct weft_gcm *cipher = begin_sealing(tls);
+	bool done = cipher;
+
+	while (done && from->left && has_room_for(tls, from->left))
+		done = seal_record(tls, cipher, WEFT_TLS_DATA, from);
+	return end_sealing(tls, cipher, done);
+}
+
+/* Into an empty output. False if the stream has failed, or if the kernel seals and has no room yet. */
 static bool seal_control(struct weft_tls *tls, enum weft_tls_content type, const uint8_t *content,
 			 size_t length)
 {
@@ -118,7 +131,12 @@ static bool seal_control(struct weft_tls *tls, enum weft_tls_content type, const
 
 	if (tls->session->in_kernel)
 		return weft_tls_kernel_send_control(tls, type, &iov);
-	return seal_batch(tls, type, &(struct weft_iov_cursor){ &iov, 0, length });
+
+	struct weft_gcm *cipher = begin_sealing(tls);
+
+	return end_sealing(
+		tls, cipher,
+		cipher && seal_record(tls, cipher, type, &(struct weft_iov_cursor){ &iov, 0, length }));
 }
 
 static bool is_update_due(const struct weft_tls_session *session)
@@ -172,7 +190,7 @@ ssize_t weft_tls_send(struct weft_sock *sock, const struct iovec *iov, unsigned 
 	bool drained;
 
 	while ((drained = weft_tls_drain(tls)) && from.left) {
-		if ((is_update_due(session) && !update_key(tls)) || !seal_batch(tls, WEFT_TLS_DATA, &from))
+		if ((is_update_due(session) && !update_key(tls)) || !seal_batch(tls, &from))
 			break;
 	}
 	if (session->failure)

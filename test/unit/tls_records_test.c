@@ -205,7 +205,7 @@ static void vectors_may_have_pieces_of_any_size(void)
 		to[i] = (struct iovec){ copy + length, from[i].iov_len };
 		length += from[i].iov_len;
 	}
-	CU_ASSERT_EQUAL(wire.tls->ops->send(wire.tls, from, WEFT_COUNT_OF(from)), length);
+	CU_ASSERT_EQUAL(wire.tls->ops->send(wire.tls, from, WEFT_COUNT_OF(from)), (ssize_t)length);
 	while (wire.from_weft.size)
 		UNIT_REQUIRE(tls_wire_unseal(&wire, &received) == WEFT_TLS_DATA);
 	CU_ASSERT(tls_is_pattern(&received, length));
@@ -215,7 +215,8 @@ static void vectors_may_have_pieces_of_any_size(void)
 
 	for (size_t at = skipped; at < length; at += 10000)
 		seal_data(at, WEFT_MIN(10000, length - at));
-	CU_ASSERT_EQUAL(wire.tls->ops->receive(wire.tls, to + 12, WEFT_COUNT_OF(to) - 12), length - skipped);
+	CU_ASSERT_EQUAL(wire.tls->ops->receive(wire.tls, to + 12, WEFT_COUNT_OF(to) - 12),
+			(ssize_t)(length - skipped));
 	CU_ASSERT(memcmp(copy + skipped, tls_pattern() + skipped, length - skipped) == 0);
 }
 
