@@ -16,6 +16,7 @@ enum {
 	/* Shorter pieces are quicker to copy together, as the cipher waits out each one's misses in the
 	 * cache. */
 	DIRECT_MIN = 8 << 10,
+	PREFETCH_BYTES = 1024, /* of a piece; the CPU then follows by itself */
 	PIECES_MAX = 2 * (WEFT_TLS_CONTENT_MAX / DIRECT_MIN) + 1,
 };
 
@@ -54,6 +55,19 @@ static unsigned add_piece(struct weft_gcm_piece *pieces, unsigned count, struct 
 	return count + 1;
 }
 
+/* So that the next record's short pieces are on their way from memory while this one is encrypted. */
+static void prefetch_record(struct weft_iov_cursor from)
+{
+	from.left = WEFT_MIN(from.left, (size_t)WEFT_TLS_CONTENT_MAX);
+	for (struct iovec piece; weft_iov_next(&from, &piece);) {
+		size_t length =
+			piece.iov_len < DIRECT_MIN ? WEFT_MIN(piece.iov_len, (size_t)PREFETCH_BYTES) : 0;
+
+		for (size_t at = 0; at < length; at += WEFT_CACHE_LINE)
+			__builtin_prefetch((char *)piece.iov_base + at, 0, 2);
+	}
+}
+
 /* Adds one record to the output, with as much of `from` as it may hold. */
 static bool seal_record(struct weft_tls *tls, struct weft_gcm *cipher, uint8_t type,
 			struct weft_iov_cursor *from)
@@ -71,6 +85,7 @@ static bool seal_record(struct weft_tls *tls, struct weft_gcm *cipher, uint8_t t
 		message.count = add_piece(pieces, message.count,
 					  (struct weft_gcm_piece){ to, piece.iov_base, piece.iov_len });
 	from->left = later;
+	prefetch_record(*from);
 	message.count = add_piece(pieces, message.count, (struct weft_gcm_piece){ to, &type, 1 });
 	weft_traffic_key_nonce(&session->out, message.nonce);
 	session->out.sequence++;
