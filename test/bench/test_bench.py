@@ -46,7 +46,7 @@ def test_every_experiment(tmp_path: Path) -> None:
     bench(*BRIEF, *ONE_CORE_EACH, "--only=weft", "-o", tmp_path)
     found, report = points(tmp_path), (tmp_path / "results.md").read_text()
     measured = {name: point for name, point in found.items() if not point["skipped"]}
-    assert len({name.partition(":")[0] for name in measured}) == 10
+    assert len({name.partition(":")[0] for name in measured}) == 11
     assert sum(name.startswith("core:") for name in measured) == 9
     for name, point in measured.items():
         assert f"| {point['case']['name']} |" in report
@@ -57,6 +57,7 @@ def test_every_experiment(tmp_path: Path) -> None:
     assert all(int(name.rpartition("@")[2]) > 1 for name in found.keys() - measured)
     assert "Not run, because the target has only 1 core: 4k-read@2, " in report
     assert "Not run, because the initiator has only 1 core: 4k-read@2, " in report
+    assert "| 128k-write-tls ÷ 128k-write |" in report
     [after_sleep] = found["sleep:4k-read-after-5ms"]["outcomes"]["weft"]["samples"]
     assert after_sleep["iops"] <= 200 and "p99.999_us" not in after_sleep
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from math import ceil
 
+from . import tls
 from .errors import BenchError
 from .machine import mask, parse_cpus
 from .plan import KIB, Case
@@ -46,7 +47,7 @@ class Initiator:
         for index, (host, cpus) in enumerate(dealt.items()):
             command = [*self.command, *self._load_flags(case), *flags, "-c", mask(cpus)]
             for trid in trids[index :: len(dealt)]:
-                command += ["-r", f"{trid} hostnqn:nqn.2026-01.org.example:bench-host{index}"]
+                command += ["-r", f"{trid} hostnqn:{tls.HOST_NQN if case.tls else host_nqn(index)}"]
             processes.append(cleanup.enter_context(closing(_spawn(self.remote_shell, host, command))))
         return processes
 
@@ -89,6 +90,10 @@ class Initiator:
         elif case.metric == "mean_us":
             flags.append("-L")
         return [str(flag) for flag in flags]
+
+
+def host_nqn(index: int) -> str:
+    return f"nqn.2026-01.org.example:bench-host{index}"
 
 
 def _spawn(remote_shell: list[str], host: str, command: list[str]) -> Process:

@@ -14,9 +14,10 @@ POLL_S = 0.004
 
 def measure(target: Target, trids: list[str], case: Case, method: Method, initiator: Initiator) -> Sample:
     times = ["-t", _decimal(method.seconds), "-a", _decimal(method.warm_up_s)]
+    key = ["--psk-path", str(target.tls_key)] if case.tls else []
     with ExitStack() as cleanup:
         io_before = target.completed_io()
-        processes = initiator.start(case, trids, times, cleanup)
+        processes = initiator.start(case, trids, times + key, cleanup)
         deadline = time.monotonic() + PATIENCE_S
         while target.completed_io() == io_before and not processes[0].ends_within(POLL_S):
             if time.monotonic() > deadline:
@@ -24,9 +25,9 @@ def measure(target: Target, trids: list[str], case: Case, method: Method, initia
         cpu_cores = _watch_cpu(target, processes[0], method)
         sample = initiator.collect(processes, method.seconds + PATIENCE_S)
     count = sample["iops"] * method.seconds
-    for key, percent in PERCENTILES.items():
+    for name, percent in PERCENTILES.items():
         if count * (100 - percent) < 100:  # too few I/Os for one to lie beyond it
-            sample.pop(key, None)
+            sample.pop(name, None)
     return sample | {"cpu_cores": cpu_cores}
 
 

@@ -27,6 +27,7 @@ class Case:
     quiet_queues: int = 0
     header_digest: bool = False
     data_digest: bool = False
+    tls: bool = False
     pause_s: float = 0
     metric: str = "iops"  # or "iops_per_core" or "mean_us"
     baseline: str = ""  # the case to compare it with, or PEAK for the best of its series
@@ -143,6 +144,13 @@ def _digests() -> list[Case]:
     return cases
 
 
+def _tls() -> list[Case]:
+    cases = []
+    for load in (READ, WRITE, LARGE_READ, LARGE_WRITE):
+        cases += [load, replace(load, name=f"{load.name}-tls", tls=True, baseline=load.name)]
+    return cases
+
+
 def _files() -> list[Case]:
     return [
         replace(load, name=f"{disk}-{load.name}", disk=disk, metric="iops_per_core")
@@ -169,6 +177,7 @@ def all_plans(target_cores: int, initiator_cores: int) -> dict[str, Plan]:
         "quiet": Plan("A busy queue beside quiet ones", _quiet()),
         "sleep": Plan("The cost of sleeping", _sleep()),
         "digests": Plan("Header digests, and both digests", _digests()),
+        "tls": Plan("TLS with AES-128-GCM", _tls()),
         "files": Plan("File backends beside fio", _files()),
     }
 

@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import fio, machine
+from . import fio, machine, tls
 from .contenders import FIO, FIO_ON_BDEV
 from .errors import BenchError, Unavailable
-from .initiator import Initiator
+from .initiator import HERE, Initiator
 from .measure import derive, measure
 from .plan import FILE_DISKS, Case
 from .progress import Progress
@@ -26,6 +26,7 @@ class Setup:
     target_cores: int
     subsystems: int
     many_queues: bool
+    tls: bool
 
 
 @dataclass(frozen=True)
@@ -77,38 +78,46 @@ class Heat:
     ) -> Sample:
         with target.running(), ExitStack() as cleanup:
             if case.disk in FILE_DISKS:
-                trids = [cleanup.enter_context(target.exporting_file(case.disk, self._scratch_file()))]
+                nqns = [cleanup.enter_context(target.exporting_file(case.disk, self._scratch_file()))]
             else:
-                trids = exports[case.disk] = exports.get(case.disk) or self._export(target, case.disk)
+                nqns = exports[case.disk] = exports.get(case.disk) or self._export(target, case.disk)
+            trids = [target.trid(nqn, case.tls) for nqn in nqns]
             return measure(target, trids, case, method, self._track.initiator)
 
     def _start(self, name: str) -> Target:
         if name in self._broken:
             raise self._broken[name]
-        contenders, portal = self._results.contenders, self._track.portal
-        if portal.port:
-            portal = replace(portal, port=portal.port + list(contenders).index(name))
+        contenders = self._results.contenders
+        index = list(contenders).index(name)
         cpus = self._method.target_cpus[: self._setup.target_cores]
         transport = {"max_io_qpairs_per_ctrlr": MANY_QUEUES} if self._setup.many_queues else {}
         try:
             target = self._cleanup.enter_context(
-                closing(Target(name, contenders[name], cpus, portal, transport))
+                closing(Target(name, contenders[name], cpus, self._portal(index), transport))
             )
+            if self._setup.tls:
+                key = self._cleanup.enter_context(tls.key_file())
+                with target.running():
+                    target.offer_tls(self._portal(len(contenders) + index), key)
         except BenchError as error:
             self._broken[name] = error
             raise
         self._results.contender_versions[name] = target.version
         return target
 
+    def _portal(self, index: int) -> Portal:
+        portal = self._track.portal
+        return replace(portal, port=portal.port + index) if portal.port else portal
+
     def _export(self, target: Target, disk: str) -> list[str]:
         count = self._setup.subsystems
         kind = "malloc" if disk == "ram" else "null"
-        trids = [
+        nqns = [
             target.export_memory(kind, f"{disk}{n}", self._method.disk_mib // count) for n in range(count)
         ]
         if disk == "ram":
-            self._track.initiator.fill(trids, target.completed_io)
-        return trids
+            self._track.initiator.fill([target.trid(nqn) for nqn in nqns], target.completed_io)
+        return nqns
 
     def _scratch_file(self) -> Path:
         if not self._file:
@@ -127,6 +136,10 @@ def _obstacle(case: Case, results: Results, initiator: Initiator) -> str:
         return "the RAM disks of all contenders do not fit in memory: lower --disk-mib"
     if method.transport != "TCP" and (case.header_digest or case.data_digest):
         return "only TCP has digests"
+    if case.tls and method.transport != "TCP":
+        return "only TCP has TLS"
+    if case.tls and list(initiator.cpus) != [HERE]:
+        return "an initiator on another machine cannot read the key's file"
     if initiator.is_spdk and case.pause_s:
         return "SPDK's perf cannot pause between I/Os"
     return ""
@@ -152,8 +165,9 @@ def _heats(results: Results) -> dict[Setup, list[tuple[str, Point]]]:
     for name, experiment in results.experiments.items():
         points = [point for point in experiment.points if not point.skipped]
         many_queues = any(point.case.queues_per_controller > DEFAULT_QUEUES for point in points)
+        has_tls = any(point.case.tls for point in points)
         for point in points:
-            setup = Setup(point.case.target_cores, point.case.subsystems, many_queues)
+            setup = Setup(point.case.target_cores, point.case.subsystems, many_queues, has_tls)
             heats.setdefault(setup, []).append((name, point))
     return heats
 

@@ -13,14 +13,17 @@ from typing import Any
 
 from weft_rpc.client import CommandError, SocketClient
 
+from . import tls
 from .contenders import Contender, split_command
 from .errors import Unavailable
+from .initiator import host_nqn
 from .machine import mask
 from .process import Process
 
 PATIENCE_S = 120
 BLOCK_BYTES = 4096
 CPUCLOCK_SCHED = 2
+KEY_NAME = "bench"
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Target:
     ) -> None:
         self._name = name
         self._listener = portal.params()
+        self._secure_listener: dict[str, str] = {}
+        self.tls_key: Path | None = None
         with ExitStack() as cleanup:
             path = f"{cleanup.enter_context(tempfile.TemporaryDirectory(prefix='weft-bench-'))}/rpc.sock"
             flags = ["-m", mask(cpus), "-r", path, "--wait-for-rpc", "--disable-cpumask-locks"]
@@ -105,8 +110,18 @@ class Target:
             bdev["num_read_ops"] + bdev["num_write_ops"] for bdev in self._call("bdev_get_iostat")["bdevs"]
         )
 
+    def offer_tls(self, portal: Portal, key: Path) -> None:
+        """Later exports admit two hosts to the same disk: one in the clear, and one with this key."""
+        self._call("keyring_file_add_key", {"name": KEY_NAME, "path": str(key)})
+        self._secure_listener, self.tls_key = portal.params(), key
+
+    def trid(self, nqn: str, over_tls: bool = False) -> str:
+        """How an initiator names the subsystem."""
+        listener = self._secure_listener if over_tls else self._listener
+        return " ".join(f"{key}:{value}" for key, value in (listener | {"subnqn": nqn}).items())
+
     def export_memory(self, kind: str, name: str, size_mib: int) -> str:
-        """`kind` is "malloc" or "null". Returns how an initiator names the subsystem."""
+        """`kind` is "malloc" or "null". Returns the subsystem's NQN."""
         blocks = (size_mib << 20) // BLOCK_BYTES
         self._call(f"bdev_{kind}_create", {"name": name, "num_blocks": blocks, "block_size": BLOCK_BYTES})
         return self._export(name)
@@ -123,10 +138,15 @@ class Target:
 
     def _export(self, bdev: str) -> str:
         nqn = _nqn(bdev)
-        self._call("nvmf_create_subsystem", {"nqn": nqn, "allow_any_host": True})
+        self._call("nvmf_create_subsystem", {"nqn": nqn, "allow_any_host": not self.tls_key})
         self._call("nvmf_subsystem_add_ns", {"nqn": nqn, "namespace": {"bdev_name": bdev}})
         self._call("nvmf_subsystem_add_listener", {"nqn": nqn, "listen_address": self._listener})
-        return " ".join(f"{key}:{value}" for key, value in (self._listener | {"subnqn": nqn}).items())
+        if self.tls_key:
+            self._call("nvmf_subsystem_add_host", {"nqn": nqn, "host": host_nqn(0)})
+            self._call("nvmf_subsystem_add_host", {"nqn": nqn, "host": tls.HOST_NQN, "psk": KEY_NAME})
+            secure = {"listen_address": self._secure_listener, "secure_channel": True}
+            self._call("nvmf_subsystem_add_listener", {"nqn": nqn} | secure)
+        return nqn
 
 
 def _nqn(bdev: str) -> str:
