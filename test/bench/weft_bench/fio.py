@@ -16,6 +16,7 @@ from .results import Method, Sample
 from .target import BLOCK_BYTES
 
 OWN_ENGINES = {"aio": "libaio", "uring": "io_uring"}
+SPARSE_FACTOR = 32
 
 
 @contextmanager
@@ -27,6 +28,14 @@ def scratch_file(directory: Path, size_mib: int) -> Iterator[Path]:
         file.flush()
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        yield Path(file.name).absolute()
+
+
+@contextmanager
+def sparse_file(directory: Path, size_mib: int) -> Iterator[Path]:
+    """Many times that size, so that few of a measurement's random writes find a block that it has written."""
+    with tempfile.NamedTemporaryFile(dir=directory, prefix="weft-bench-") as file:
+        file.truncate(SPARSE_FACTOR * size_mib << 20)
         yield Path(file.name).absolute()
 
 

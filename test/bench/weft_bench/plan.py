@@ -22,6 +22,7 @@ class Case:
     connections: int = 1  # for each pair of a subsystem and an initiator core
     subsystems: int = 1
     disk: str = "ram"  # or "null", or one of FILE_DISKS
+    sparse: bool = False  # a file disk is new for each measurement, and has no data
     target_cores: int = 1
     initiator_cores: int = 1
     quiet_queues: int = 0
@@ -152,9 +153,11 @@ def _tls() -> list[Case]:
 
 
 def _files() -> list[Case]:
+    loads = [replace(load, metric="iops_per_core") for load in (READ, WRITE)]
+    loads.append(replace(WRITE, name="4k-write-sparse", sparse=True))
     return [
-        replace(load, name=f"{disk}-{load.name}", disk=disk, metric="iops_per_core")
-        for load in (READ, WRITE)
+        replace(load, name=f"{disk}-{load.name}", disk=disk)
+        for load in loads
         for disk in FILE_DISKS
     ]
 

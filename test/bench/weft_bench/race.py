@@ -1,7 +1,7 @@
 """Takes the contenders through the cases, in turn and round after round."""
 
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -62,9 +62,11 @@ class Heat:
 
     def _try(self, name: str, case: Case, method: Method) -> Sample:
         if name == FIO:
-            return fio.measure_own_engine(case, method, self._scratch_file())
+            with self._file_for(case) as path:
+                return fio.measure_own_engine(case, method, path)
         if name == FIO_ON_BDEV:
-            return fio.measure_bdev_engine(case, method, self._scratch_file(), self._track.bdev_engine)
+            with self._file_for(case) as path:
+                return fio.measure_bdev_engine(case, method, path, self._track.bdev_engine)
         if name not in self._targets:
             self._targets[name] = self._start(name), {}
         try:
@@ -78,7 +80,8 @@ class Heat:
     ) -> Sample:
         with target.running(), ExitStack() as cleanup:
             if case.disk in FILE_DISKS:
-                nqns = [cleanup.enter_context(target.exporting_file(case.disk, self._scratch_file()))]
+                path = cleanup.enter_context(self._file_for(case))
+                nqns = [cleanup.enter_context(target.exporting_file(case.disk, path))]
             else:
                 nqns = exports[case.disk] = exports.get(case.disk) or self._export(target, case.disk)
             trids = [target.trid(nqn, case.tls) for nqn in nqns]
@@ -119,11 +122,16 @@ class Heat:
             self._track.initiator.fill([target.trid(nqn) for nqn in nqns], target.completed_io)
         return nqns
 
-    def _scratch_file(self) -> Path:
+    @contextmanager
+    def _file_for(self, case: Case) -> Iterator[Path]:
+        directory, size_mib = self._track.file_directory, self._method.disk_mib
+        if case.sparse:
+            with fio.sparse_file(directory, size_mib) as path:
+                yield path
+            return
         if not self._file:
-            scratch = fio.scratch_file(self._track.file_directory, self._method.disk_mib)
-            self._file = self._cleanup.enter_context(scratch)
-        return self._file
+            self._file = self._cleanup.enter_context(fio.scratch_file(directory, size_mib))
+        yield self._file
 
 
 def _obstacle(case: Case, results: Results, initiator: Initiator) -> str:
