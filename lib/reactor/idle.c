@@ -7,11 +7,16 @@ static uint64_t spin_ns(const struct weft_idle *idle)
 	return WEFT_MAX(idle->spin_ns, WEFT_IDLE_SPIN_MIN_NS);
 }
 
+static bool waits_for_disk(const struct weft_idle *idle)
+{
+	return idle->disk_busy_ns && idle->disk_busy_ns >= idle->worked_ns;
+}
+
 enum weft_idle_step weft_idle_next(struct weft_idle *idle, uint64_t now_ns, unsigned delegated)
 {
 	if (!idle->since_ns)
 		idle->since_ns = now_ns;
-	if (now_ns - idle->since_ns >= spin_ns(idle))
+	if (now_ns - idle->since_ns >= (waits_for_disk(idle) ? WEFT_IDLE_SPIN_MIN_NS : spin_ns(idle)))
 		return WEFT_IDLE_SLEEP;
 	if (!delegated)
 		return WEFT_IDLE_POLL;

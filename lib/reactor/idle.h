@@ -26,11 +26,19 @@ struct weft_idle {
 	uint64_t since_ns; /* 0 while there is work */
 	uint64_t spin_ns;
 	uint64_t crowded_until_ns;
+	uint64_t worked_ns, disk_busy_ns; /* the last turns that called the two functions below */
 };
 
-static inline void weft_idle_worked(struct weft_idle *idle)
+static inline void weft_idle_worked(struct weft_idle *idle, uint64_t now_ns)
 {
 	idle->since_ns = 0;
+	idle->worked_ns = now_ns;
+}
+
+/* See weft_reactor_expect_disk_wait(). */
+static inline void weft_idle_expect_disk_wait(struct weft_idle *idle, uint64_t now_ns)
+{
+	idle->disk_busy_ns = now_ns;
 }
 
 /* `delegated` counts the jobs of weft_reactor_delegate() that have not ended. */

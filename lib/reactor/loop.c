@@ -54,6 +54,11 @@ struct weft_waitset *weft_reactor_waitset(struct weft_reactor *reactor)
 	return reactor->waitset;
 }
 
+int weft_reactor_wakeup_fd(const struct weft_reactor *reactor)
+{
+	return reactor->wakeup.fd;
+}
+
 struct weft_reactor_info weft_reactor_get_info(const struct weft_reactor *reactor)
 {
 	struct weft_reactor_info info = {
@@ -122,6 +127,11 @@ void weft_reactor_delegate_done(struct weft_reactor *reactor)
 {
 	assert(reactor->delegated);
 	reactor->delegated--;
+}
+
+void weft_reactor_expect_disk_wait(struct weft_reactor *reactor)
+{
+	weft_idle_expect_disk_wait(&reactor->idle, reactor->now_ns);
 }
 
 void weft_task_init(struct weft_task *task, void (*run)(struct weft_task *))

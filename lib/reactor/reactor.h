@@ -76,6 +76,12 @@ void weft_reactor_post(struct weft_reactor *reactor, struct weft_msg *msg, void 
 void weft_reactor_delegate(struct weft_reactor *reactor);
 void weft_reactor_delegate_done(struct weft_reactor *reactor);
 
+/*
+ * This turn leaves a disk with so much to do that it will not run out while the reactor wakes up. Unless a
+ * later turn finds other work, the reactor polls only briefly before it sleeps.
+ */
+void weft_reactor_expect_disk_wait(struct weft_reactor *reactor);
+
 void weft_task_init(struct weft_task *task, void (*run)(struct weft_task *));
 void weft_task_cancel(struct weft_task *task);
 
@@ -95,6 +101,9 @@ void weft_poller_add(struct weft_reactor *reactor, struct weft_poller *poller);
 void weft_poller_remove(struct weft_reactor *reactor, struct weft_poller *poller);
 
 struct weft_waitset *weft_reactor_waitset(struct weft_reactor *reactor);
+
+/* Any thread. An eventfd that wakes the reactor, for the kernel to signal. The reactor resets it. */
+int weft_reactor_wakeup_fd(const struct weft_reactor *reactor);
 
 /*
  * The admin reactor owns all configuration. It runs each turn under the admin lock, and a control thread

@@ -205,7 +205,7 @@ static void run_io_reactor(struct reactor_thread *thread)
 
 	while (!thread->stopping) {
 		if (weft_reactor_turn(reactor) || runtime.opts.never_sleep)
-			weft_idle_worked(&reactor->idle);
+			weft_idle_worked(&reactor->idle, reactor->now_ns);
 		else
 			pass_time(reactor);
 	}

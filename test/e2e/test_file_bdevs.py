@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+from pathlib import Path
 
 import pytest
 
@@ -99,6 +100,21 @@ def test_bdevs_share_a_ring_on_each_reactor_and_the_last_one_closes_it(target, k
     for bdev in bdevs:
         target.rpc(f"bdev_{kind}_delete", name=bdev)
     assert target.descriptors() == before
+
+
+@both_engines
+def test_many_first_writes_to_a_sparse_file_land_and_leave_no_ring_behind(target, kind):
+    queue = target.attach().io_queue()
+    bdev = target.add_bdev(kind, 8 * MIB)
+    namespace, expected = target.export(bdev), bytearray(8 * MIB)
+    for first in range(0, 8 * MIB, MIB):
+        writes = {at: os.urandom(4 * KIB) for at in range(first, first + MIB, 40 * KIB)}
+        queue.run_all(namespace.write(at // 512, data) for at, data in writes.items())
+        for at, data in writes.items():
+            expected[at : at + len(data)] = data
+    assert target.file_of(bdev).read_bytes() == expected
+    target.rpc(f"bdev_{kind}_delete", name=bdev)
+    assert "[aio]" not in Path(f"/proc/{target.daemon.pid}/maps").read_text()
 
 
 @both_engines

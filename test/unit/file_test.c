@@ -16,6 +16,7 @@
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -25,6 +26,7 @@
 
 #include "bdev/file/disk.h"
 #include "bdev/file/kernel.h"
+#include "reactor/loop.h"
 #include "reactor/runtime.h"
 #include "support/storage.h"
 #include "unit.h"
@@ -37,6 +39,8 @@ enum {
 	FILE_BYTES = BLOCK * BLOCKS,
 	HELD_MAX = 1024,
 	AS_IT_IS = -1,
+	GATE_BEFORE = 1,
+	GATE_AFTER = 2,
 };
 
 static struct kernel {
@@ -45,6 +49,10 @@ static struct kernel {
 	atomic_bool never_waits; /* drops RWF_NOWAIT, so that any file system does all I/O in the ring */
 	atomic_bool short_writes, gated_syncs, gated_writes;
 	atomic_uint submits, submitted, writes, syncs;
+	/* For what workers submit. The gate stops a batch of writes before it starts, or after. */
+	atomic_uint batches, batched, batches_at_gate;
+	atomic_int batch_gate;
+	atomic_uint refused_block;           /* fails with ENOSPC, unless it is 0 */
 	atomic_bool no_inotify, gated_looks; /* the latter only at files in memory */
 	atomic_bool poses_as_device;
 	atomic_int file_system;         /* its magic number; 0 for the true one */
@@ -100,8 +108,46 @@ static int submit_one(io_context_t context, struct iocb *iocb)
 	return 0;
 }
 
+static bool is_worker(void)
+{
+	char name[16];
+
+	return prctl(PR_GET_NAME, name) == 0 && strcmp(name, "worker") == 0;
+}
+
+static void pass_batch_gate(int gate, bool writes)
+{
+	if (kernel.batch_gate != gate || !writes)
+		return;
+	kernel.batches_at_gate++;
+	sem_wait(&write_gate);
+}
+
+static int submit_batch(io_context_t context, long count, struct iocb **iocbs)
+{
+	bool writes = iocbs[0]->aio_lio_opcode == IO_CMD_PWRITE;
+	long good = 0;
+
+	kernel.batches++;
+	pass_batch_gate(GATE_BEFORE, writes);
+	while (good < count &&
+	       !(kernel.refused_block && iocbs[good]->u.c.offset == (long long)kernel.refused_block * BLOCK))
+		good++;
+	if (!good)
+		return -ENOSPC;
+	kernel.batched += (unsigned)good;
+
+	long taken = syscall(SYS_io_submit, context, good, iocbs);
+	int result = taken < 0 ? -errno : (int)taken;
+
+	pass_batch_gate(GATE_AFTER, writes);
+	return result;
+}
+
 int io_submit(io_context_t ctx, long nr, struct iocb *ios[])
 {
+	if (is_worker())
+		return submit_batch(ctx, nr, ios);
 	kernel.submits++;
 	for (int i = 0; i < nr; i++) {
 		int status = submit_one(ctx, ios[i]);
@@ -224,8 +270,15 @@ int fstatfs(int file, struct statfs *system)
 		*system = (struct statfs){ .f_type = kernel.file_system };
 		return 0;
 	}
-	return kernel.fallocate_errno == EOPNOTSUPP ? fail_with(ENOSYS)
-						    : (int)syscall(SYS_fstatfs, file, system);
+	if (kernel.fallocate_errno == EOPNOTSUPP)
+		return fail_with(ENOSYS);
+
+	int result = (int)syscall(SYS_fstatfs, file, system);
+
+	/* Whatever holds the test's files, only a test that asks for submitters gets them. */
+	if (result == 0 && (system->f_type == EXT4_SUPER_MAGIC || system->f_type == XFS_SUPER_MAGIC))
+		system->f_type = BTRFS_SUPER_MAGIC;
+	return result;
 }
 
 int uname(struct utsname *system)
@@ -671,6 +724,183 @@ static void a_completion_wakes_a_sleeping_reactor(void)
 	}
 }
 
+static bool expects_disk_wait(void)
+{
+	const struct weft_reactor *reactor = weft_reactor_at(0);
+
+	return reactor->idle.disk_busy_ns == reactor->now_ns;
+}
+
+static void only_a_deep_queue_lets_the_reactor_sleep_early(void)
+{
+	static struct storage_io ios[WEFT_FILE_SHALLOW_IOS + 1];
+
+	NEED_THE_RING();
+
+	struct weft_bdev *bdev = create("a");
+
+	kernel.holding = true;
+	for (unsigned i = 0; i < WEFT_COUNT_OF(ios); i++) {
+		begin(&ios[i], bdev, 0, WEFT_BDEV_WRITE, 0);
+		storage_step();
+		CU_ASSERT_EQUAL(expects_disk_wait(), i == WEFT_FILE_SHALLOW_IOS);
+	}
+	storage_step();
+	CU_ASSERT_FALSE(expects_disk_wait());
+	release_held();
+	for (unsigned i = 0; i < WEFT_COUNT_OF(ios); i++)
+		CU_ASSERT_EQUAL(storage_wait(&ios[i]), WEFT_NVME_SUCCESS);
+}
+
+/* A file on which every read and write bounces. Only the first is done by a worker's own call. */
+static struct weft_bdev *create_with_submitters(const char *name)
+{
+	kernel.poses_as_device = false;
+	kernel.file_system = XFS_SUPER_MAGIC;
+	kernel.submit_errno = EAGAIN;
+
+	struct weft_bdev *bdev = create(name);
+
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_READ, 0, 1, buffer), WEFT_NVME_SUCCESS);
+	return bdev;
+}
+
+/* To the blocks from 1 on. */
+static void begin_writes(struct storage_io *ios, unsigned count, struct weft_bdev *bdev)
+{
+	for (unsigned i = 0; i < count; i++) {
+		storage_prepare(&ios[i], bdev, WEFT_BDEV_WRITE, 1 + i, 1, buffer);
+		storage_submit(&ios[i], bdev, 0);
+	}
+}
+
+static void await_successes(struct storage_io *ios, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		CU_ASSERT_EQUAL(storage_wait(&ios[i]), WEFT_NVME_SUCCESS);
+}
+
+static void open_batch_gate(void)
+{
+	kernel.batch_gate = 0;
+	sem_post(&write_gate);
+}
+
+static void behaves_like_the_model_through_submitters(void)
+{
+	NEED_THE_RING();
+	storage_check_against_model(create_with_submitters("a"), true, 5);
+	CU_ASSERT(kernel.batched > 100);
+}
+
+static void a_worker_starts_a_batch_with_one_system_call(void)
+{
+	static struct storage_io ios[WEFT_FILE_SUBMITTER_BATCH_MAX + 1];
+
+	NEED_THE_RING();
+	begin_writes(ios, WEFT_COUNT_OF(ios), create_with_submitters("a"));
+	await_successes(ios, WEFT_COUNT_OF(ios));
+	CU_ASSERT(kernel.batches == 2 && kernel.batched == WEFT_COUNT_OF(ios) && kernel.writes == 0);
+	CU_ASSERT_EQUAL(weft_reactor_at(0)->delegated, 0);
+}
+
+static void other_file_systems_keep_a_worker_for_each_io(void)
+{
+	NEED_THE_RING();
+	kernel.poses_as_device = false;
+	kernel.file_system = BTRFS_SUPER_MAGIC;
+
+	struct weft_bdev *bdev = create("a");
+
+	retries_of_writes(bdev, 3, 1);
+	CU_ASSERT(kernel.writes == 3 && kernel.batches == 0);
+}
+
+static void a_write_that_the_kernel_refuses_fails_alone(void)
+{
+	struct storage_io ios[5];
+
+	NEED_THE_RING();
+	kernel.refused_block = 3;
+	begin_writes(ios, WEFT_COUNT_OF(ios), create_with_submitters("a"));
+	for (unsigned i = 0; i < WEFT_COUNT_OF(ios); i++)
+		CU_ASSERT_EQUAL(storage_wait(&ios[i]),
+				i == 2 ? WEFT_NVME_CAPACITY_EXCEEDED : WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(kernel.batched, 4);
+}
+
+static void a_stuck_submitter_holds_up_only_its_disks_writes(void)
+{
+	static struct storage_io ios[BLOCKS - 2];
+
+	NEED_THE_RING();
+
+	struct weft_bdev *stuck = create_with_submitters("stuck"),
+			 *healthy = create_with_submitters("healthy");
+
+	kernel.batch_gate = GATE_BEFORE;
+	begin_writes(ios, WEFT_COUNT_OF(ios), stuck);
+	STORAGE_STEP_UNTIL(kernel.batches_at_gate);
+	kernel.batch_gate = 0;
+	CU_ASSERT_EQUAL(storage_run(healthy, WEFT_BDEV_WRITE, 1, 1, buffer), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(storage_run(stuck, WEFT_BDEV_READ, 0, 1, buffer), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(weft_bdev_delete(healthy, STORAGE_PATIENCE_MS, &error), 0);
+	CU_ASSERT(kernel.batched == 2 && kernel.writes == 0 && !ios[0].completions);
+	STORAGE_STEP_UNTIL(weft_reactor_at(0)->delegated == 0);
+	open_batch_gate();
+	await_successes(ios, WEFT_COUNT_OF(ios));
+}
+
+/* Otherwise the bdev could be deleted while the worker still uses it. */
+static void the_last_write_of_a_batch_waits_for_its_worker(void)
+{
+	struct storage_io ios[2];
+
+	NEED_THE_RING();
+
+	struct weft_bdev *bdev = create_with_submitters("a");
+
+	kernel.batch_gate = GATE_AFTER;
+	begin_writes(ios, 2, bdev);
+	STORAGE_STEP_UNTIL(kernel.batches_at_gate);
+
+	const struct weft_file_channel *channel = weft_bdev_io_channel(&ios[0].io);
+
+	STORAGE_STEP_UNTIL(!weft_file_submitter_is_busy(channel->submitters[WEFT_BDEV_WRITE]));
+	CU_ASSERT_EQUAL(ios[0].completions + ios[1].completions, 1);
+	open_batch_gate();
+	await_successes(ios, 2);
+}
+
+static void a_submitter_does_not_grow_a_truncated_file(void)
+{
+	NEED_THE_RING();
+	kernel.no_inotify = true;
+
+	struct weft_bdev *bdev = create_with_submitters("a");
+
+	UNIT_REQUIRE(ftruncate(fd, BLOCK) == 0);
+	CU_ASSERT_EQUAL(storage_run(bdev, WEFT_BDEV_WRITE, 5, 1, buffer), WEFT_NVME_INTERNAL_PATH_ERROR);
+	CU_ASSERT_EQUAL(lseek(fd, 0, SEEK_END), BLOCK);
+}
+
+static void fua_waits_for_a_sync_that_follows_a_submitters_write(void)
+{
+	struct storage_io io;
+
+	NEED_THE_RING();
+
+	struct weft_bdev *bdev = create_with_submitters("a");
+
+	kernel.gated_syncs = true;
+	begin(&io, bdev, 0, WEFT_BDEV_WRITE, WEFT_BDEV_FUA);
+	STORAGE_STEP_UNTIL(kernel.syncs || io.completions);
+	CU_ASSERT(kernel.batched == 1 && !io.completions);
+	kernel.gated_syncs = false;
+	sem_post(&sync_gate);
+	CU_ASSERT_EQUAL(storage_wait(&io), WEFT_NVME_SUCCESS);
+}
+
 static void flushes_share_a_sync_only_if_it_begins_after_them(void)
 {
 	struct weft_bdev *bdev = create("a");
@@ -1021,6 +1251,27 @@ static bool choose_uring(void)
 	return true;
 }
 
+static void writes_join_a_busy_submitter_until_the_ring_takes_one(void)
+{
+	struct storage_io ios[WEFT_FILE_BOUNCES_PER_TRIAL_IN_RUN - 1], first;
+
+	if (!choose_uring() || !force_the_ring())
+		UNIT_SKIP("this needs io_uring, and direct I/O in $TMPDIR or /var/tmp");
+
+	struct weft_bdev *bdev = create_with_submitters("a");
+
+	kernel.batch_gate = GATE_BEFORE;
+	begin(&first, bdev, 0, WEFT_BDEV_WRITE, 0);
+	STORAGE_STEP_UNTIL(kernel.batches_at_gate);
+	kernel.submit_errno = 0;
+	begin_writes(ios, WEFT_COUNT_OF(ios), bdev);
+	CU_ASSERT(retries_of_writes(bdev, 3, 1) == 0 && kernel.submitted == 3);
+	open_batch_gate();
+	await_successes(&first, 1);
+	await_successes(ios, WEFT_COUNT_OF(ios));
+	CU_ASSERT_EQUAL(kernel.batched, 1 + WEFT_COUNT_OF(ios));
+}
+
 static void a_files_writes_go_only_to_a_ring_that_minds_a_freeze(void)
 {
 	static const struct {
@@ -1066,6 +1317,7 @@ static void a_files_writes_go_only_to_a_ring_that_minds_a_freeze(void)
 FOR_URING_TOO(behaves_like_the_model)
 FOR_URING_TOO(behaves_like_the_model_in_the_ring_alone)
 FOR_URING_TOO(f21_behaves_like_the_model_when_writes_would_wait_and_come_short)
+FOR_URING_TOO(behaves_like_the_model_through_submitters)
 FOR_URING_TOO(stops_using_a_ring_that_cannot_promise_not_to_block)
 FOR_URING_TOO(one_system_call_serves_a_turn_of_two_disks)
 FOR_URING_TOO(f12_stuck_disks_never_stop_another)
@@ -1084,6 +1336,16 @@ UNIT_MAIN_WITH(set_up, tear_down, ON_BOTH_ENGINES(behaves_like_the_model),
 	       ON_BOTH_ENGINES(f12_stuck_disks_never_stop_another),
 	       ON_BOTH_ENGINES(a_completion_wakes_a_sleeping_reactor),
 	       UNIT_TEST(f12_a_disk_whose_workers_are_stuck_stalls_only_itself),
+	       UNIT_TEST(only_a_deep_queue_lets_the_reactor_sleep_early),
+	       ON_BOTH_ENGINES(behaves_like_the_model_through_submitters),
+	       UNIT_TEST(a_worker_starts_a_batch_with_one_system_call),
+	       UNIT_TEST(other_file_systems_keep_a_worker_for_each_io),
+	       UNIT_TEST(a_write_that_the_kernel_refuses_fails_alone),
+	       UNIT_TEST(a_stuck_submitter_holds_up_only_its_disks_writes),
+	       UNIT_TEST(the_last_write_of_a_batch_waits_for_its_worker),
+	       UNIT_TEST(a_submitter_does_not_grow_a_truncated_file),
+	       UNIT_TEST(fua_waits_for_a_sync_that_follows_a_submitters_write),
+	       UNIT_TEST(writes_join_a_busy_submitter_until_the_ring_takes_one),
 	       UNIT_TEST(flushes_share_a_sync_only_if_it_begins_after_them),
 	       UNIT_TEST(a_flush_never_counts_on_another_reactors_earlier_sync),
 	       ON_BOTH_ENGINES(fua_waits_for_a_sync_that_follows_the_data),

@@ -9,7 +9,7 @@ static uint64_t spin_of(struct weft_idle idle)
 	uint64_t now_ns = START_NS;
 	enum weft_idle_step step;
 
-	weft_idle_worked(&idle);
+	weft_idle_worked(&idle, now_ns);
 	while ((step = weft_idle_next(&idle, now_ns, 0)) == WEFT_IDLE_POLL) {
 		now_ns += WEFT_NS_PER_US;
 		UNIT_REQUIRE(now_ns < 2 * START_NS);
@@ -44,7 +44,7 @@ static void work_and_sleep_each_start_the_spin_again(void)
 	struct weft_idle idle = { 0 };
 
 	CU_ASSERT_EQUAL(weft_idle_next(&idle, START_NS, 0), WEFT_IDLE_POLL);
-	weft_idle_worked(&idle);
+	weft_idle_worked(&idle, START_NS);
 	CU_ASSERT_EQUAL(weft_idle_next(&idle, 2 * START_NS, 0), WEFT_IDLE_POLL);
 	CU_ASSERT_EQUAL(weft_idle_next(&idle, 3 * START_NS, 0), WEFT_IDLE_SLEEP);
 	weft_idle_slept(&idle, 3 * START_NS, 4 * START_NS);
@@ -69,9 +69,19 @@ static void a_job_that_never_ends_does_not_keep_it_awake(void)
 	CU_ASSERT_EQUAL(weft_idle_next(&idle, START_NS + WEFT_IDLE_SPIN_MIN_NS, 1), WEFT_IDLE_SLEEP);
 }
 
+static void it_polls_only_briefly_for_a_busy_disk_until_other_work_comes(void)
+{
+	struct weft_idle idle = { .spin_ns = WEFT_IDLE_SPIN_MAX_NS };
+
+	weft_idle_expect_disk_wait(&idle, START_NS);
+	CU_ASSERT_EQUAL(spin_of(idle), WEFT_IDLE_SPIN_MIN_NS);
+	weft_idle_expect_disk_wait(&idle, START_NS - 1);
+	CU_ASSERT_EQUAL(spin_of(idle), WEFT_IDLE_SPIN_MAX_NS);
+}
+
 static enum weft_idle_step first_step(struct weft_idle *idle, uint64_t now_ns, unsigned delegated)
 {
-	weft_idle_worked(idle);
+	weft_idle_worked(idle, now_ns);
 	return weft_idle_next(idle, now_ns, delegated);
 }
 
@@ -92,4 +102,5 @@ UNIT_MAIN(UNIT_TEST(short_sleeps_lengthen_the_spin_and_long_ones_shorten_it),
 	  UNIT_TEST(work_and_sleep_each_start_the_spin_again),
 	  UNIT_TEST(it_yields_to_few_delegated_jobs_and_sleeps_at_once_for_many),
 	  UNIT_TEST(a_job_that_never_ends_does_not_keep_it_awake),
+	  UNIT_TEST(it_polls_only_briefly_for_a_busy_disk_until_other_work_comes),
 	  UNIT_TEST(after_a_long_yield_it_sleeps_instead_for_a_while))

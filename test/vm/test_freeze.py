@@ -15,6 +15,7 @@ from nvme import Namespace, Status
 from waiting import wait_until
 
 BLOCK = 4 * KIB
+FIRST_HOLE = MIB // BLOCK
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +46,7 @@ def test_a_frozen_file_system_holds_up_only_the_writes_to_it(directory, disk_fil
         disks = [Namespace(nsid, BLOCK) for nsid in (1, 2)]
         for disk, kind in zip(disks, FILE_BACKENDS, strict=True):
             (directory / kind).write_bytes(bytes(MIB))
+            os.truncate(directory / kind, 2 * MIB)
             params = {"name": kind, "filename": str(directory / kind), "block_size": BLOCK}
             target.add_namespace(disk.nsid, target.daemon.rpc(f"bdev_{kind}_create", **params))
         device = target.add_aio(3, undo.enter_context(RamDisk("beside", 4)).path)
@@ -57,8 +59,10 @@ def test_a_frozen_file_system_holds_up_only_the_writes_to_it(directory, disk_fil
         assert details(device)["engine"] == "libaio"
         with target.attached() as controller, target.connect() as linux:
             queue, data = controller.io_queue(), os.urandom(BLOCK)
+            queue.run_all(disk.write(FIRST_HOLE, data) for disk in disks)  # later ones are started in batches
+            places = [(disk, lba) for disk in disks for lba in (1, FIRST_HOLE + 1)]
             with frozen(directory):
-                writes = submit_to_bdev(queue, *(disk.write(1, data) for disk in disks))
+                writes = submit_to_bdev(queue, *(disk.write(lba, data) for disk, lba in places))
                 assert {queue.run(disk.read(0, 1)).data for disk in disks} == {bytes(BLOCK)}
                 for nsid in 3, 4:
                     write_direct(linux.namespace(nsid), 0, data)
@@ -68,4 +72,4 @@ def test_a_frozen_file_system_holds_up_only_the_writes_to_it(directory, disk_fil
                 moved.rename(disk_file)
                 assert len(queue.outstanding) == len(writes)
             assert {write.wait().status for write in writes} == {Status.SUCCESS}
-            assert {queue.run(disk.read(1, 1)).data for disk in disks} == {data}
+            assert {queue.run(disk.read(lba, 1)).data for disk, lba in places} == {data}

@@ -12,6 +12,7 @@
 enum {
 	WEFT_FILE_BOUNCES_TO_LEARN = 32,
 	WEFT_FILE_BOUNCES_PER_TRIAL = 64,
+	WEFT_FILE_BOUNCES_PER_TRIAL_IN_RUN = 16,
 };
 
 /*
@@ -20,6 +21,8 @@ enum {
  */
 struct weft_file_bounces {
 	uint8_t streaks[64];
+	bool in_run;    /* the kernel's last answer, for any size, was a bounce */
+	uint8_t spared; /* since the last trial in a run */
 };
 
 static inline uint8_t *weft_file_bounces_streak(struct weft_file_bounces *bounces, uint64_t blocks)
@@ -38,6 +41,7 @@ static inline void weft_file_bounces_add(struct weft_file_bounces *bounces, uint
 static inline void weft_file_bounces_note_success(struct weft_file_bounces *bounces, uint64_t blocks)
 {
 	*weft_file_bounces_streak(bounces, blocks) = 0;
+	bounces->in_run = false;
 }
 
 /* Now and then it says no all the same, to find out whether the cause has passed. */
@@ -51,4 +55,13 @@ static inline bool weft_file_bounces_expect(struct weft_file_bounces *bounces, u
 		return true;
 	*streak = WEFT_FILE_BOUNCES_TO_LEARN;
 	return false;
+}
+
+/*
+ * For the time in which a submitter still has I/O that bounced. Writes to holes come in runs that are
+ * too often broken for a streak, and each that is offered costs a search of the file's extents.
+ */
+static inline bool weft_file_bounces_expect_in_run(struct weft_file_bounces *bounces)
+{
+	return bounces->in_run && ++bounces->spared % WEFT_FILE_BOUNCES_PER_TRIAL_IN_RUN;
 }

@@ -19,6 +19,7 @@ enum {
 struct request {
 	struct weft_job job;
 	int result;
+	bool wants_submitter;
 };
 WEFT_BDEV_ASSERT_FITS_SCRATCH(struct request);
 
@@ -75,6 +76,11 @@ static int diagnose(struct weft_file_disk *disk, int result)
 static int check_for_change(struct weft_file_disk *disk)
 {
 	return failure_for(disk->file.is_device ? disk->health.losses : weft_file_health_check(disk), true);
+}
+
+int weft_file_disk_check(struct weft_file_disk *disk, bool changes)
+{
+	return changes ? check_for_change(disk) : failure_for(disk->health.losses, false);
 }
 
 /* The kernel reports lost writes once and then forgets them, so that a second try would seem to succeed. */
@@ -181,14 +187,16 @@ static void work(struct weft_job *job)
 	struct request *request = request_of(io);
 
 	if (request->result == 0)
-		request->result = weft_bdev_io_reads(io) ? failure_for(disk->health.losses, false)
-							 : check_for_change(disk);
+		request->result = weft_file_disk_check(disk, !weft_bdev_io_reads(io));
 	if (request->result == 0)
 		request->result = weft_backing_execute(&disk->file, io, disk->block_size);
 	request->result = diagnose(disk, request->result);
+	if (request->wants_submitter)
+		weft_file_submitters_enable(disk);
 }
 
-static void send_to_worker(struct weft_file_channel *channel, struct weft_bdev_io *io, int failure)
+static void send_to_worker(struct weft_file_channel *channel, struct weft_bdev_io *io, int failure,
+			   bool wants_submitter)
 {
 	struct request *request = request_of(io);
 
@@ -198,8 +206,46 @@ static void send_to_worker(struct weft_file_channel *channel, struct weft_bdev_i
 			 .work = work,
 			 .done = worker_done },
 		.result = failure,
+		.wants_submitter = wants_submitter,
 	};
 	weft_job_submit(&request->job);
+}
+
+static bool is_whole(const struct weft_file_channel *channel, const struct weft_bdev_io *io, long result)
+{
+	return result == (long)(io->blocks * channel->queue.block_size);
+}
+
+/* A short transfer is done again from the start, to finish it or to learn why it stopped. */
+static bool is_worth_repeating(long result)
+{
+	return result >= 0 || result == -EAGAIN || result == -EINTR || result == -EOPNOTSUPP;
+}
+
+static void submitter_done(struct weft_bdev_io *io, long result)
+{
+	struct weft_file_channel *channel = weft_bdev_io_channel(io);
+
+	if (channel->counted_bounce == io)
+		channel->counted_bounce = NULL;
+	if (is_whole(channel, io, result))
+		succeed(channel, io);
+	else
+		send_to_worker(channel, io, is_worth_repeating(result) ? 0 : (int)result, false);
+}
+
+/* For a read or a write that only a thread which may block can start. */
+static void start_blocking(struct weft_file_channel *channel, struct weft_bdev_io *io)
+{
+	struct weft_file_submitter **submitter = &channel->submitters[io->op];
+
+	if (!*submitter)
+		*submitter =
+			weft_file_submitter_create(channel->disk, channel->reactor, io->op, submitter_done);
+	if (*submitter)
+		weft_file_submitter_submit(*submitter, io);
+	else
+		send_to_worker(channel, io, 0, true);
 }
 
 static WEFT_COLD void give_up_ring(struct weft_file_channel *channel)
@@ -216,7 +262,7 @@ static void ring_done(struct weft_bdev_io *io, long result)
 {
 	struct weft_file_channel *channel = weft_bdev_io_channel(io);
 
-	if (weft_likely(result == (long)(io->blocks * channel->queue.block_size))) {
+	if (weft_likely(is_whole(channel, io, result))) {
 		weft_file_bounces_note_success(&channel->bounces[io->op], io->blocks);
 		if (channel->queue.native_fua)
 			weft_bdev_complete(io, WEFT_NVME_SUCCESS);
@@ -226,30 +272,47 @@ static void ring_done(struct weft_bdev_io *io, long result)
 	}
 	if (result == -EOPNOTSUPP)
 		give_up_ring(channel);
+	channel->bounces[io->op].in_run = result == -EAGAIN;
 	if (result == -EAGAIN && !channel->counted_bounce) {
 		channel->counted_bounce = io;
 		weft_file_bounces_add(&channel->bounces[io->op], io->blocks);
 	}
 
-	/* A short transfer is done again from the start, to finish it or to learn why it stopped. */
-	bool again = result >= 0 || result == -EAGAIN || result == -EINTR || result == -EOPNOTSUPP;
+	bool again = is_worth_repeating(result);
 
 	weft_log_debug(WEFT_LOG_FLAG_AIO, "bdev %s: %s at %" PRIu64 " gave %ld, and goes to a worker",
 		       channel->disk->opts.name, op_names[io->op], io->lba, result);
 	if (again)
 		weft_bdev_count_worker_retry(io);
-	send_to_worker(channel, io, again ? 0 : (int)result);
+	if (result == -EAGAIN)
+		start_blocking(channel, io);
+	else
+		send_to_worker(channel, io, again ? 0 : (int)result, false);
+}
+
+static bool would_block(struct weft_file_channel *channel, const struct weft_bdev_io *io)
+{
+	const struct weft_file_submitter *submitter = channel->submitters[io->op];
+	struct weft_file_bounces *bounces = &channel->bounces[io->op];
+
+	if (io->op == WEFT_BDEV_WRITE && !channel->disk->ring_takes_writes)
+		return true;
+	if (submitter && weft_file_submitter_is_busy(submitter) && weft_file_bounces_expect_in_run(bounces))
+		return true;
+	return weft_file_bounces_expect(bounces, io->blocks);
 }
 
 static void start(struct weft_file_channel *channel, struct weft_bdev_io *io)
 {
-	if (channel->use_ring && (io->op == WEFT_BDEV_READ || io->op == WEFT_BDEV_WRITE) &&
-	    io->lba + io->blocks <=
-		    atomic_load_explicit(&channel->disk->ring_end[io->op], memory_order_relaxed) &&
-	    !weft_file_bounces_expect(&channel->bounces[io->op], io->blocks))
-		weft_file_queue_submit(&channel->queue, io);
+	const struct weft_file_disk *disk = channel->disk;
+
+	if (!channel->use_ring || (io->op != WEFT_BDEV_READ && io->op != WEFT_BDEV_WRITE) ||
+	    io->lba + io->blocks > atomic_load_explicit(&disk->ring_end[io->op], memory_order_relaxed))
+		send_to_worker(channel, io, 0, false);
+	else if (would_block(channel, io))
+		start_blocking(channel, io);
 	else
-		send_to_worker(channel, io, 0);
+		weft_file_queue_submit(&channel->queue, io);
 }
 
 void weft_file_channel_submit(void *state, struct weft_bdev_io *io)
@@ -292,4 +355,6 @@ void weft_file_channel_close(void *state)
 	struct weft_file_channel *channel = state;
 
 	weft_file_queue_close(&channel->queue);
+	weft_file_submitter_destroy(channel->submitters[WEFT_BDEV_READ]);
+	weft_file_submitter_destroy(channel->submitters[WEFT_BDEV_WRITE]);
 }

@@ -10,6 +10,7 @@
 #include "bdev/file/file_system.h"
 #include "bdev/file/health.h"
 #include "bdev/file/ring.h"
+#include "bdev/file/submitter.h"
 #include "reactor/worker.h"
 
 enum {
@@ -21,6 +22,7 @@ struct weft_file_disk {
 	struct weft_backing file;
 	enum weft_file_engine engine; /* the one in use */
 	bool uses_ring, ring_takes_writes;
+	atomic_bool may_use_submitters, has_submitters; /* before and after the first need for them */
 	uint32_t block_size;
 	/* By WEFT_BDEV_READ and WEFT_BDEV_WRITE: an I/O that goes beyond this many blocks is for a worker. */
 	_Atomic uint64_t ring_end[2];
@@ -43,7 +45,9 @@ struct weft_file_channel {
 	struct weft_reactor *reactor;
 	bool use_ring;
 	struct weft_file_queue queue;
-	struct weft_file_bounces bounces[2]; /* by WEFT_BDEV_READ and WEFT_BDEV_WRITE */
+	/* By WEFT_BDEV_READ and WEFT_BDEV_WRITE: */
+	struct weft_file_bounces bounces[2];
+	struct weft_file_submitter *submitters[2]; /* made when they are first needed */
 	/* Until a worker has done this one, other bounces do not count: they may share a passing cause. */
 	const struct weft_bdev_io *counted_bounce;
 
@@ -58,6 +62,9 @@ void weft_file_channel_init(void *state, void *context, struct weft_reactor *rea
 			    struct weft_bdev_direct direct[2]);
 void weft_file_channel_submit(void *state, struct weft_bdev_io *io);
 void weft_file_channel_close(void *state);
+
+/* For workers, before a read or a change: 0, or the failure that a loss of the file calls for. */
+int weft_file_disk_check(struct weft_file_disk *disk, bool changes);
 
 /* Blocks. In the sync work queue, or when no channel is left. Once it has failed, it always fails. */
 int weft_file_disk_sync(struct weft_file_disk *disk);

@@ -14,7 +14,10 @@ enum {
 
 /* `context` is the engine's own, one for each reactor. Only `open` and `close` may block. */
 struct weft_file_engine_ops {
-	/* For up to `slots` I/Os at a time. A completion makes `*wakeup_fd` readable. NULL on failure. */
+	/*
+	 * For up to `slots` I/Os at a time. NULL on failure. A completion makes `*wakeup_fd` readable. The
+	 * engine sets that if it is -1; libaio's can also be lent an eventfd there.
+	 */
 	void *(*open)(unsigned slots, int *wakeup_fd, struct weft_error *error);
 	void (*close)(void *context);
 	/* In one system call, starts as many of `ios` as it returns; or -errno, for the first of them. */

@@ -1,11 +1,11 @@
 /* The engine on Linux's AIO contexts. */
+#include "bdev/file/engine_aio.h"
+
 #include <errno.h>
-#include <libaio.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "bdev/file/engine.h"
 #include "util/common.h"
 
 /* What an io_context_t points to. The magic number and the features vouch for this layout. */
@@ -21,12 +21,14 @@ struct kernel_ring {
 struct aio {
 	io_context_t context;
 	int wakeup_fd;
+	bool owns_wakeup;
 	struct iocb *iocb_list[WEFT_FILE_RING_SLOTS_MAX];
 	struct iocb iocbs[WEFT_FILE_RING_SLOTS_MAX];
 };
 
-static void prepare(struct iocb *iocb, struct weft_bdev_io *io, int wakeup_fd)
+void weft_file_aio_prepare(const void *context, struct iocb *iocb, struct weft_bdev_io *io)
 {
+	const struct aio *aio = context;
 	const struct weft_file_submission *submission = weft_file_submission_of(io);
 	long long offset = (long long)submission->offset;
 	bool is_read = io->op == WEFT_BDEV_READ;
@@ -41,7 +43,14 @@ static void prepare(struct iocb *iocb, struct weft_bdev_io *io, int wakeup_fd)
 		io_prep_pwrite(iocb, submission->fd, io->iov->iov_base, io->iov->iov_len, offset);
 	iocb->aio_rw_flags = submission->rw_flags;
 	iocb->data = io;
-	io_set_eventfd(iocb, wakeup_fd);
+	io_set_eventfd(iocb, aio->wakeup_fd);
+}
+
+int weft_file_aio_start(const void *context, struct iocb **iocbs, unsigned count)
+{
+	const struct aio *aio = context;
+
+	return io_submit(aio->context, count, iocbs) ?: -EAGAIN;
 }
 
 static int submit(void *context, struct weft_bdev_io *const *ios, unsigned count)
@@ -49,8 +58,8 @@ static int submit(void *context, struct weft_bdev_io *const *ios, unsigned count
 	struct aio *aio = context;
 
 	for (unsigned i = 0; i < count; i++)
-		prepare(&aio->iocbs[i], ios[i], aio->wakeup_fd);
-	return io_submit(aio->context, count, aio->iocb_list) ?: -EAGAIN;
+		weft_file_aio_prepare(aio, &aio->iocbs[i], ios[i]);
+	return weft_file_aio_start(aio, aio->iocb_list, count);
 }
 
 static struct weft_file_event event_of(const struct io_event *event)
@@ -96,17 +105,18 @@ static void clear_wakeup(void *context)
 	eventfd_read(aio->wakeup_fd, &count);
 }
 
-static int set_up(struct aio *aio, unsigned slots)
+static int set_up(struct aio *aio, unsigned slots, int lent_fd)
 {
 	for (unsigned i = 0; i < slots; i++)
 		aio->iocb_list[i] = &aio->iocbs[i];
-	aio->wakeup_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	aio->owns_wakeup = lent_fd < 0;
+	aio->wakeup_fd = aio->owns_wakeup ? eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC) : lent_fd;
 	if (aio->wakeup_fd < 0)
 		return -errno;
 
 	int status = io_setup((int)slots, &aio->context);
 
-	if (status)
+	if (status && aio->owns_wakeup)
 		close(aio->wakeup_fd);
 	return status;
 }
@@ -114,7 +124,7 @@ static int set_up(struct aio *aio, unsigned slots)
 static void *open_aio(unsigned slots, int *wakeup_fd, struct weft_error *error)
 {
 	struct aio *aio = weft_calloc_lines(sizeof(*aio));
-	int status = aio ? set_up(aio, slots) : -ENOMEM;
+	int status = aio ? set_up(aio, slots, *wakeup_fd) : -ENOMEM;
 
 	if (!aio || status) {
 		weft_fail(error, status, "cannot set up asynchronous I/O (%s): %s", strerror(-status),
@@ -132,7 +142,8 @@ static void close_aio(void *context)
 	struct aio *aio = context;
 
 	io_destroy(aio->context);
-	close(aio->wakeup_fd);
+	if (aio->owns_wakeup)
+		close(aio->wakeup_fd);
 	free(aio);
 }
 

@@ -21,6 +21,7 @@ static bool may_use_ring(const struct weft_file_disk *disk)
 int weft_file_choose_engine(struct weft_file_disk *disk, struct weft_error *error)
 {
 	disk->uses_ring = may_use_ring(disk);
+	disk->may_use_submitters = disk->uses_ring && weft_file_blocking_aio_is_async(&disk->file);
 
 	bool can_freeze = !disk->file.is_device && !disk->opts.read_only && disk->uses_ring;
 	bool uring_helps = can_freeze && weft_file_uring_minds_a_freeze();

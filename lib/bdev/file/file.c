@@ -28,6 +28,7 @@ static int close_disk(void *context, struct weft_error *error)
 		weft_fail(error, status, "%.300s could not be flushed (%s): recent writes may be lost",
 			  disk->filename, strerror(-status));
 	weft_file_health_close(disk);
+	weft_file_submitters_disable(disk);
 	weft_file_rings_put(disk->engine);
 	free(disk);
 	return status;

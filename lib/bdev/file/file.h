@@ -4,8 +4,9 @@
 #include "bdev/bdev.h"
 
 enum weft_file_engine {
-	WEFT_FILE_AIO,   /* io_uring stands in where libaio could block: for a writable file */
-	WEFT_FILE_URING, /* where it cannot be had, libaio stands in and the log says so */
+	WEFT_FILE_AIO,           /* io_uring stands in where libaio could block: for a writable file */
+	WEFT_FILE_URING,         /* where it cannot be had, libaio stands in and the log says so */
+	WEFT_FILE_SUBMITTER_AIO, /* no disk's engine: it names the rings that submitters use */
 };
 
 /* What becomes of a file's space when a host deallocates it. */

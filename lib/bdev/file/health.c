@@ -23,7 +23,7 @@ static void bar_the_ring(struct weft_file_disk *disk)
 {
 	unsigned losses = disk->health.losses;
 
-	if (losses || !disk->ring_takes_writes)
+	if (losses)
 		disk->ring_end[WEFT_BDEV_WRITE] = 0;
 	if (losses & WEFT_FILE_SHRUNK)
 		disk->ring_end[WEFT_BDEV_READ] = 0;

@@ -57,18 +57,24 @@ static bool md_passes_nowait_on(void)
 	       (strverscmp(system.release, "6.15") >= 0 || strstr(system.release, ".el"));
 }
 
-/* The direct I/O of XFS, and of ext4 since Linux 5.5, is iomap's, which keeps the flag from the device. */
-static bool nowait_reaches_device(const struct weft_backing *file)
+/* The direct I/O of XFS, and of ext4 since Linux 5.5, is iomap's. */
+static bool uses_iomap(const struct weft_backing *file)
 {
 	struct utsname system;
 	struct statfs file_system;
 
 	if (file->is_device || fstatfs(file->fd, &file_system))
-		return true;
+		return false;
 	uname(&system);
 	if (file_system.f_type == EXT4_SUPER_MAGIC)
-		return strverscmp(system.release, "5.5") < 0;
-	return file_system.f_type != XFS_SUPER_MAGIC;
+		return strverscmp(system.release, "5.5") >= 0;
+	return file_system.f_type == XFS_SUPER_MAGIC;
+}
+
+/* Others may fall back to the page cache and wait for it, and a batch would then go one I/O at a time. */
+bool weft_file_blocking_aio_is_async(const struct weft_backing *file)
+{
+	return uses_iomap(file);
 }
 
 /* Goes down through partitions, device-mapper and other arrays. */
@@ -100,5 +106,6 @@ bool weft_file_nowait_endangers_mirror(const char *root, const struct weft_backi
 
 	snprintf(directory, sizeof(directory), "%s/sys/dev/block/%u:%u", root, major(file->device),
 		 minor(file->device));
-	return md_passes_nowait_on() && nowait_reaches_device(file) && has_mirror(directory, 0);
+	/* iomap keeps the flag from the device. */
+	return md_passes_nowait_on() && !uses_iomap(file) && has_mirror(directory, 0);
 }

@@ -22,6 +22,7 @@ struct weft_file_ring {
 	struct weft_task flush;
 	struct weft_poller poller;
 	struct weft_watch wakeup;
+	bool borrows_wakeup; /* the reactor's own, which is always watched */
 	bool polling, watching;
 	bool armed; /* since the last wake-up */
 	struct weft_bdev_io *unsent[WEFT_FILE_RING_SLOTS_MAX];
@@ -33,14 +34,27 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* for control threads
 
 static struct ring_set {
 	const struct weft_file_engine_ops *engine;
+	/* Rings that are opened under load take no descriptor, as hosts may have used those up. */
+	bool borrows_wakeup;
 	unsigned references;
 	struct weft_file_ring *of_reactor;
-} ring_sets[] = { [WEFT_FILE_AIO] = { &weft_file_aio_ops }, [WEFT_FILE_URING] = { &weft_file_uring_ops } };
+} ring_sets[] = {
+	[WEFT_FILE_AIO] = { &weft_file_aio_ops },
+	[WEFT_FILE_URING] = { &weft_file_uring_ops },
+	[WEFT_FILE_SUBMITTER_AIO] = { &weft_file_aio_ops, .borrows_wakeup = true },
+};
 
 /* A disk never holds more slots than are left free, so a stuck one always leaves some for the others. */
 static bool has_room(const struct weft_file_queue *queue)
 {
 	return queue->in_flight < queue->ring->slots - queue->ring->in_flight;
+}
+
+static void start_polling(struct weft_file_ring *ring)
+{
+	if (!ring->polling)
+		weft_poller_add(ring->reactor, &ring->poller);
+	ring->polling = true;
 }
 
 static void prepare(struct weft_file_queue *queue, struct weft_bdev_io *io)
@@ -54,9 +68,15 @@ static void prepare(struct weft_file_queue *queue, struct weft_bdev_io *io)
 		.fd = queue->fd,
 		.rw_flags = RWF_NOWAIT | fua,
 	};
-	ring->unsent[ring->unsent_count++] = io;
 	queue->in_flight++;
 	ring->in_flight++;
+	if (weft_unlikely(queue->hand_over)) {
+		weft_file_submission_of(io)->rw_flags = fua;
+		start_polling(ring);
+		queue->hand_over(queue, io);
+		return;
+	}
+	ring->unsent[ring->unsent_count++] = io;
 	if (ring->unsent_count == 1)
 		weft_reactor_flush_later(ring->reactor, &ring->flush);
 }
@@ -96,6 +116,22 @@ static void finish(struct weft_bdev_io *io, long result)
 		admit_waiting(queue);
 }
 
+const void *weft_file_queue_context(const struct weft_file_queue *queue)
+{
+	return queue->ring->context;
+}
+
+void weft_file_queue_take_back(struct weft_bdev_io *io, int failure)
+{
+	finish(io, failure);
+}
+
+static void note_depth(const struct weft_file_ring *ring)
+{
+	if (ring->in_flight > WEFT_FILE_SHALLOW_IOS)
+		weft_reactor_expect_disk_wait(ring->reactor);
+}
+
 static void flush(struct weft_task *task)
 {
 	struct weft_file_ring *ring = weft_container_of(task, struct weft_file_ring, flush);
@@ -121,9 +157,8 @@ static void flush(struct weft_task *task)
 		weft_list_remove(&io->link);
 		finish(io, weft_file_submission_of(io)->refusal);
 	}
-	if (!ring->polling)
-		weft_poller_add(ring->reactor, &ring->poller);
-	ring->polling = true;
+	note_depth(ring);
+	start_polling(ring);
 }
 
 static bool poll_ring(struct weft_poller *poller)
@@ -134,6 +169,8 @@ static bool poll_ring(struct weft_poller *poller)
 
 	for (unsigned i = 0; i < count; i++)
 		finish(events[i].io, events[i].result);
+	if (count)
+		note_depth(ring);
 	return count > 0;
 }
 
@@ -166,7 +203,7 @@ static bool arm(struct weft_poller *poller)
 {
 	struct weft_file_ring *ring = weft_container_of(poller, struct weft_file_ring, poller);
 
-	if (!ring->in_flight)
+	if (!ring->in_flight || ring->borrows_wakeup)
 		return true;
 	if (!ring->watching) {
 		clear_wakeup(ring);
@@ -206,7 +243,9 @@ static bool open_ring(struct ring_set *set, unsigned index, struct weft_error *e
 	ring->reactor = weft_reactor_at(index);
 	ring->slots = WEFT_MIN(share, WEFT_FILE_RING_SLOTS_MAX);
 	ring->poller = (struct weft_poller){ .poll = poll_ring, .arm = arm };
-	ring->wakeup.ready = woken;
+	ring->borrows_wakeup = set->borrows_wakeup;
+	ring->wakeup = (struct weft_watch){ set->borrows_wakeup ? weft_reactor_wakeup_fd(ring->reactor) : -1,
+					    woken };
 	weft_task_init(&ring->flush, flush);
 	ring->context = ring->engine->open(ring->slots, &ring->wakeup.fd, error);
 	return ring->context;
