@@ -58,6 +58,7 @@ def test_every_experiment(tmp_path: Path) -> None:
     assert "Not run, because the target has only 1 core: 4k-read@2, " in report
     assert "Not run, because the initiator has only 1 core: 4k-read@2, " in report
     assert "| 128k-write-tls ÷ 128k-write |" in report
+    assert {"files:aio-4k-write-sparse", "files:uring-4k-write-sparse"} <= measured.keys()
     [after_sleep] = found["sleep:4k-read-after-5ms"]["outcomes"]["weft"]["samples"]
     assert after_sleep["iops"] <= 200 and "p99.999_us" not in after_sleep
 
@@ -144,6 +145,19 @@ def test_waiting_contender_is_stopped_and_ctrl_c_leaves_nothing(tmp_path: Path) 
     assert len(children) == 3 and not any(Path(f"/proc/{pid}").exists() for pid in children)
     assert not list(scratch.iterdir())
     assert len(points(tmp_path)["files:aio-4k-read"]["outcomes"]["a"]["samples"]) == 1
+
+
+def test_each_measurement_gets_a_new_sparse_file(tmp_path: Path) -> None:
+    log, scratch = tmp_path / "log", tmp_path / "scratch"
+    scratch.mkdir()
+    perf = script(
+        tmp_path / "perf", f'stat -c "%s %b" "{scratch}"/* >>"{log}"; exec "{BUILD}/bin/nvme_perf" "$@"'
+    )
+    flags = ["--only=weft", f"--perf={perf}", "-kaio-*-sparse", "-n2", f"--file-dir={scratch}"]
+    bench(*BRIEF, *ONE_CORE_EACH, *flags, "-o", tmp_path)
+    seen = log.read_text().splitlines()
+    assert len(seen) >= 2 and set(seen) == {f"{32 * 14 << 20} 0"}
+    assert not list(scratch.iterdir())
 
 
 def test_rendering_version_1(tmp_path: Path) -> None:

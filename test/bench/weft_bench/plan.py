@@ -155,11 +155,7 @@ def _tls() -> list[Case]:
 def _files() -> list[Case]:
     loads = [replace(load, metric="iops_per_core") for load in (READ, WRITE)]
     loads.append(replace(WRITE, name="4k-write-sparse", sparse=True))
-    return [
-        replace(load, name=f"{disk}-{load.name}", disk=disk)
-        for load in loads
-        for disk in FILE_DISKS
-    ]
+    return [replace(load, name=f"{disk}-{load.name}", disk=disk) for load in loads for disk in FILE_DISKS]
 
 
 def all_plans(target_cores: int, initiator_cores: int) -> dict[str, Plan]:
