@@ -139,17 +139,32 @@ static const char *hand_to_adapter(struct weft_tls *tls)
 	return count_offloaded() > before ? NULL : "the kernel did not pass a TLS 1.3 connection on to it";
 }
 
+static bool is_established(const struct weft_tls *tls)
+{
+	struct tcp_info info;
+
+	return getsockopt(descriptor_of(tls), IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }) ==
+		       0 &&
+	       info.tcpi_state == TCP_ESTABLISHED;
+}
+
+/* The kernel also refuses a connection that the peer has just ended, which says nothing about later ones. */
 static void try_adapter(struct weft_tls *tls)
 {
 	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-	static const char *obstacle;
+	static bool has_given_up;
 
 	pthread_mutex_lock(&mutex);
-	if (!obstacle && (obstacle = hand_to_adapter(tls)))
+
+	const char *obstacle = has_given_up ? NULL : hand_to_adapter(tls);
+
+	if (obstacle && is_established(tls)) {
+		has_given_up = true;
 		weft_log(WEFT_LOG_WARNING,
 			 "the network adapter of %s offers to encrypt TLS, but %s, so no later connection "
 			 "will be offloaded",
 			 weft_address_format(&tls->sock.local).traddr, obstacle);
+	}
 	pthread_mutex_unlock(&mutex);
 }
 
