@@ -81,6 +81,7 @@ static void wipe_key(struct weft_gcm *gcm)
 
 	explicit_bzero(cipher->key, sizeof(*cipher->key));
 	explicit_bzero(&cipher->context, sizeof(cipher->context));
+	weft_vault_sweep_registers();
 }
 
 static void run(struct cipher *cipher, const struct direction *direction,

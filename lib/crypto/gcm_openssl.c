@@ -30,6 +30,7 @@ static void wipe_key(struct weft_gcm *gcm)
 	static const uint8_t zeros[WEFT_GCM_KEY_MAX];
 
 	EVP_CipherInit_ex(cipher_of(gcm)->keyed, NULL, NULL, zeros, NULL, 1);
+	weft_vault_sweep_registers();
 }
 
 static bool run(EVP_CIPHER_CTX *context, const struct weft_gcm_message *message, bool seals)

@@ -225,3 +225,10 @@ void weft_vault_sweep(void)
 
 	call();
 }
+
+void weft_vault_sweep_registers(void)
+{
+	static void (*volatile const call)(void) = clear_vector_registers;
+
+	call();
+}

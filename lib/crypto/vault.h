@@ -20,3 +20,6 @@ bool weft_vault_take_in_openssl(void);
 
 /* After work on a key: wipes what that left in the vector registers, and on the stack below the caller. */
 void weft_vault_sweep(void);
+
+/* Only the registers, which is quick enough for the path of an I/O. */
+void weft_vault_sweep_registers(void);

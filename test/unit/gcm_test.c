@@ -161,6 +161,47 @@ static void a_source_that_changes_meanwhile_still_authenticates(void)
 	CU_ASSERT_EQUAL(failures, 0);
 }
 
+#ifdef __x86_64__
+struct registers {
+	_Alignas(64) uint8_t legacy[512];
+	uint8_t header[64], extended[3520];
+};
+
+static void use_key_and_save(struct weft_gcm *cipher, const uint8_t *key, size_t length, size_t at,
+			     struct registers *registers)
+{
+	enum {
+		VECTORS = 0xc6 /* SSE's, AVX's and AVX-512's */
+	};
+	static uint8_t sealed[16 << 10];
+	struct weft_gcm_piece pieces[2];
+	struct weft_gcm_message message = cut(pieces, sealed, tls_pattern(), length, at);
+	uint8_t tag[WEFT_GCM_TAG_SIZE];
+
+	*registers = (struct registers){ 0 };
+	UNIT_REQUIRE(cipher->set_key(cipher, key, 16) && cipher->seal(cipher, &message, tag));
+	cipher->wipe_key(cipher);
+	__asm__ volatile("xsave %0" : "+m"(*registers) : "a"(VECTORS), "d"(0));
+	memset(registers->header, 0, sizeof(registers->header));
+}
+#endif
+
+/* A core dump has them. ipsec-mb 2.0 leaves round keys there if the CPU has AVX-512. */
+static void a_wiped_key_leaves_no_trace_in_the_registers(void)
+{
+#ifdef __x86_64__
+	static struct registers first, second;
+
+	for (size_t round = 0; round < 8 && __builtin_cpu_supports("avx"); round++) {
+		size_t length = round & 2 ? 16 << 10 : 73, at = round & 4 ? length - 1 : 0;
+
+		use_key_and_save(ciphers[round & 1], tls_pattern(), length, at, &first);
+		use_key_and_save(ciphers[round & 1], tls_pattern() + 16, length, at, &second);
+		CU_ASSERT(memcmp(&first, &second, sizeof(first)) == 0);
+	}
+#endif
+}
+
 /* The server's application key in section 3 of RFC 8448. */
 static void a_traffic_key_is_derived_as_published(void)
 {
@@ -180,4 +221,5 @@ UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(the_faster_library_is_used_where_it_
 	       UNIT_TEST(both_give_the_published_answers_until_the_key_is_wiped),
 	       UNIT_TEST(each_opens_what_the_other_seals_and_nothing_else),
 	       UNIT_TEST(a_source_that_changes_meanwhile_still_authenticates),
+	       UNIT_TEST(a_wiped_key_leaves_no_trace_in_the_registers),
 	       UNIT_TEST(a_traffic_key_is_derived_as_published))
