@@ -119,4 +119,5 @@ def test_a_disk_that_has_taken_the_nsid_since_the_r2t_is_not_written(target, nam
     successor = target.export(target.add_bdev("malloc"), nsid=namespace.nsid)
     assert deliver(target, write) == DNR | Status.INVALID_NAMESPACE
     newcomer = target.new_host("newcomer").attach(target.address, NQN)
+    newcomer.identify_namespace(successor.nsid)
     assert not any(stored(newcomer.io_queue(), successor))
