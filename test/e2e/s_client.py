@@ -4,6 +4,7 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
+from pdu import PLAIN
 from waiting import wait_until
 
 SUITES = {"01": "TLS_AES_128_GCM_SHA256", "02": "TLS_AES_256_GCM_SHA384"}
@@ -27,14 +28,22 @@ def session_file(path, psk):
 
 @contextmanager
 def open_tunnel(
-    directory, host, address, identity, psk, stderr=subprocess.DEVNULL, options=(), commands=False
+    directory,
+    host,
+    address,
+    identity,
+    psk,
+    stderr=subprocess.DEVNULL,
+    options=(),
+    commands=False,
+    framing=PLAIN,
 ):
     """A host's connection whose bytes pass through `openssl s_client`.
 
     With `commands` that obeys a read which begins with one of its letters, so send it only short PDUs.
     """
     with socket.create_server(("127.0.0.1", 0)) as entrance:
-        queue = host.dial(entrance.getsockname())
+        queue = host.dial(entrance.getsockname(), framing)
         inner, _ = entrance.accept()
     command = ["openssl", "s_client", "-quiet", "-no_ign_eof", "-tls1_3", *options]
     command += [] if commands else ["-nocommands"]

@@ -14,6 +14,7 @@ from host import Controller
 from jsonrpc import RpcError
 from keys import DIALECTS, add_key, dhchap_key, tls_key, tls_psk, write_key
 from nvme import DISCOVERY_NQN, Status
+from pdu import DIGESTS
 from s_client import update_keys
 from saved_state import crash, waiting
 from target import KIB, NQN, OTHER_NQN
@@ -81,6 +82,24 @@ def test_a_queue_outlives_changes_of_its_keys(target, tunnel, tmp_path):
     for _ in range(3):
         update_keys(admin, log)
         assert controller.identify() == first
+
+
+def test_a_read_that_is_half_sent_keeps_its_digest_when_its_blocks_are_written(
+    make_target, tunnel, attach_securely
+):
+    target = make_target(max_queue_depth=4096)
+    host, address, namespace = target.host, secure(target), target.add_namespace("malloc")
+    controller = attach_securely(host, address, NQN, KEY)
+    reader, writer = (
+        tunnel(host, address, *tls_psk(KEY, host.nqn, NQN, 1), framing=DIGESTS) for _ in range(2)
+    )
+    for qid, queue in enumerate((reader, writer), 1):
+        assert queue.connect(controller.io_connect_command(qid, entries=4096)).status == Status.SUCCESS
+    reads = [reader.submit(namespace.read(0, 8)) for _ in range(4000)]
+    reader.send()
+    reader.wait_until_backed_up()
+    writer.run(namespace.write(0, b"N" * 4096))
+    assert {read.wait().data for read in reads} == {bytes(4096), b"N" * 4096}
 
 
 def test_the_log_says_what_was_wrong_with_a_record(target, tunnel):
