@@ -752,6 +752,30 @@ static void only_a_deep_queue_lets_the_reactor_sleep_early(void)
 		CU_ASSERT_EQUAL(storage_wait(&ios[i]), WEFT_NVME_SUCCESS);
 }
 
+static void a_stuck_disks_queue_does_not_make_the_reactor_sleep_early_for_another(void)
+{
+	static struct storage_io ios[WEFT_FILE_SHALLOW_IOS + 1], io;
+
+	NEED_THE_RING();
+
+	struct weft_bdev *stuck = create("stuck"), *healthy = create("healthy");
+
+	kernel.holding = true;
+	for (unsigned i = 0; i < WEFT_COUNT_OF(ios); i++)
+		begin(&ios[i], stuck, 0, WEFT_BDEV_WRITE, 0);
+	storage_step();
+
+	uint64_t disk_busy_ns = weft_reactor_at(0)->idle.disk_busy_ns;
+
+	storage_prepare(&io, healthy, WEFT_BDEV_READ, 1, 1, buffer);
+	storage_submit(&io, healthy, 0);
+	CU_ASSERT_EQUAL(storage_wait(&io), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(weft_reactor_at(0)->idle.disk_busy_ns, disk_busy_ns);
+	release_held();
+	for (unsigned i = 0; i < WEFT_COUNT_OF(ios); i++)
+		CU_ASSERT_EQUAL(storage_wait(&ios[i]), WEFT_NVME_SUCCESS);
+}
+
 /* A file on which every read and write bounces. Only the first is done by a worker's own call. */
 static struct weft_bdev *create_with_submitters(const char *name)
 {
@@ -1337,6 +1361,7 @@ UNIT_MAIN_WITH(set_up, tear_down, ON_BOTH_ENGINES(behaves_like_the_model),
 	       ON_BOTH_ENGINES(a_completion_wakes_a_sleeping_reactor),
 	       UNIT_TEST(f12_a_disk_whose_workers_are_stuck_stalls_only_itself),
 	       UNIT_TEST(only_a_deep_queue_lets_the_reactor_sleep_early),
+	       UNIT_TEST(a_stuck_disks_queue_does_not_make_the_reactor_sleep_early_for_another),
 	       ON_BOTH_ENGINES(behaves_like_the_model_through_submitters),
 	       UNIT_TEST(a_worker_starts_a_batch_with_one_system_call),
 	       UNIT_TEST(other_file_systems_keep_a_worker_for_each_io),

@@ -126,15 +126,17 @@ void weft_file_queue_take_back(struct weft_bdev_io *io, int failure)
 	finish(io, failure);
 }
 
-static void note_depth(const struct weft_file_ring *ring)
+/* Of a disk that has just moved. The ring's own depth would count the I/O of a stuck one too. */
+static void note_depth(const struct weft_file_queue *queue)
 {
-	if (ring->in_flight > WEFT_FILE_SHALLOW_IOS)
-		weft_reactor_expect_disk_wait(ring->reactor);
+	if (queue->in_flight > WEFT_FILE_SHALLOW_IOS)
+		weft_reactor_expect_disk_wait(queue->ring->reactor);
 }
 
 static void flush(struct weft_task *task)
 {
 	struct weft_file_ring *ring = weft_container_of(task, struct weft_file_ring, flush);
+	const struct weft_file_queue *first = weft_file_submission_of(ring->unsent[0])->queue;
 	struct weft_list refused = WEFT_LIST_INIT(refused);
 
 	/* The kernel stops at an I/O that it refuses, and says why when that one comes first. */
@@ -157,7 +159,7 @@ static void flush(struct weft_task *task)
 		weft_list_remove(&io->link);
 		finish(io, weft_file_submission_of(io)->refusal);
 	}
-	note_depth(ring);
+	note_depth(first);
 	start_polling(ring);
 }
 
@@ -167,11 +169,15 @@ static bool poll_ring(struct weft_poller *poller)
 	struct weft_file_event events[WEFT_FILE_EVENTS_PER_POLL];
 	unsigned count = ring->in_flight ? ring->engine->reap(ring->context, events) : 0;
 
+	if (!count)
+		return false;
+
+	const struct weft_file_queue *first = weft_file_submission_of(events[0].io)->queue;
+
 	for (unsigned i = 0; i < count; i++)
 		finish(events[i].io, events[i].result);
-	if (count)
-		note_depth(ring);
-	return count > 0;
+	note_depth(first);
+	return true;
 }
 
 static void stop_watching(struct weft_file_ring *ring)

@@ -5,7 +5,7 @@
 
 enum {
 	WEFT_FILE_RING_SLOTS_MAX = 1024,
-	/* With no more I/Os than this in a ring, the time that a reactor takes to wake up costs IOPS. */
+	/* With no more I/Os than this in a queue, the time that a reactor takes to wake up costs IOPS. */
 	WEFT_FILE_SHALLOW_IOS = 64,
 };
 
