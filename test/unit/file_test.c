@@ -31,6 +31,7 @@
 #include "support/storage.h"
 #include "unit.h"
 #include "util/common.h"
+#include "util/log.h"
 #include "weft/spec/nvme.h"
 
 enum {
@@ -52,8 +53,9 @@ static struct kernel {
 	/* For what workers submit. The gate stops a batch of writes before it starts, or after. */
 	atomic_uint batches, batched, batches_at_gate;
 	atomic_int batch_gate;
-	atomic_uint refused_block;           /* fails with ENOSPC, unless it is 0 */
-	atomic_bool no_inotify, gated_looks; /* the latter only at files in memory */
+	atomic_uint aio_setups, aio_setups_max; /* beyond which fs.aio-max-nr is reached; 0 for no limit */
+	atomic_uint refused_block;              /* fails with ENOSPC, unless it is 0 */
+	atomic_bool no_inotify, gated_looks;    /* the latter only at files in memory */
 	atomic_bool poses_as_device;
 	atomic_int file_system;         /* its magic number; 0 for the true one */
 	atomic_uint splits_above_bytes; /* so that libaio hands such an I/O back; 0 for no limit */
@@ -87,6 +89,20 @@ static void note_blocking_call(void)
 		kernel.could_block_reactor++;
 }
 
+int io_setup(int maxevents, io_context_t *ctxp)
+{
+	if (++kernel.aio_setups > kernel.aio_setups_max && kernel.aio_setups_max)
+		return -EAGAIN;
+	return syscall(SYS_io_setup, maxevents, ctxp) ? -errno : 0;
+}
+
+static void hold(io_context_t context, const struct iocb *iocb)
+{
+	kernel.held_context = context;
+	kernel.held[kernel.held_count] = *iocb;
+	kernel.held_count++;
+}
+
 static int submit_one(io_context_t context, struct iocb *iocb)
 {
 	bool is_read = iocb->aio_lio_opcode == IO_CMD_PREAD || iocb->aio_lio_opcode == IO_CMD_PREADV;
@@ -102,9 +118,7 @@ static int submit_one(io_context_t context, struct iocb *iocb)
 	kernel.submitted++;
 	if (!kernel.holding || iocb->u.c.offset != 0)
 		return syscall(SYS_io_submit, context, 1L, &iocb) == 1 ? 0 : -errno;
-	kernel.held_context = context;
-	kernel.held[kernel.held_count] = *iocb;
-	kernel.held_count++;
+	hold(context, iocb);
 	return 0;
 }
 
@@ -130,6 +144,10 @@ static int submit_batch(io_context_t context, long count, struct iocb **iocbs)
 
 	kernel.batches++;
 	pass_batch_gate(GATE_BEFORE, writes);
+	if (kernel.holding && iocbs[0]->u.c.offset == 0) {
+		hold(context, iocbs[0]);
+		return 1;
+	}
 	while (good < count &&
 	       !(kernel.refused_block && iocbs[good]->u.c.offset == (long long)kernel.refused_block * BLOCK))
 		good++;
@@ -694,15 +712,27 @@ static void submit_on_reactor(struct weft_reactor *reactor, void *arg)
 	for (uint64_t began_ms = storage_now_ms(); !(condition); sched_yield())                              \
 	storage_check_patience(began_ms, #condition)
 
-static void a_completion_wakes_a_sleeping_reactor(void)
+static void restart_with_threads(void)
 {
-	NEED_THE_RING();
-
 	int cpu = sched_getcpu();
 
 	storage_stop();
 	UNIT_REQUIRE(weft_runtime_start(&(struct weft_runtime_opts){ &cpu, 1 }, &error) == 0);
 	weft_admin_lock();
+}
+
+static void begin_threaded_write(struct threaded_io *io)
+{
+	io->done = false;
+	storage_prepare(&io->io, io->bdev, WEFT_BDEV_WRITE, 0, 1, buffer);
+	io->io.io.done = note_done;
+	weft_reactors_call(submit_on_reactor, io);
+}
+
+static void a_completion_wakes_a_sleeping_reactor(void)
+{
+	NEED_THE_RING();
+	restart_with_threads();
 
 	struct threaded_io io = { .bdev = create("a") };
 
@@ -711,10 +741,7 @@ static void a_completion_wakes_a_sleeping_reactor(void)
 		eventfd_read(kernel.release_fd, &(eventfd_t){ 0 });
 		kernel.holding = round % 2;
 		kernel.held_count = 0;
-		io.done = false;
-		storage_prepare(&io.io, io.bdev, WEFT_BDEV_WRITE, 0, 1, buffer);
-		io.io.io.done = note_done;
-		weft_reactors_call(submit_on_reactor, &io);
+		begin_threaded_write(&io);
 		if (round % 2) {
 			YIELD_UNTIL(kernel.held_count && weft_reactor_get_info(weft_reactor_at(0)).sleeping);
 			release_held();
@@ -923,6 +950,72 @@ static void fua_waits_for_a_sync_that_follows_a_submitters_write(void)
 	kernel.gated_syncs = false;
 	sem_post(&sync_gate);
 	CU_ASSERT_EQUAL(storage_wait(&io), WEFT_NVME_SUCCESS);
+}
+
+static bool sleeps_without_a_timer(void)
+{
+	struct weft_reactor_info info = weft_reactor_get_info(weft_reactor_at(0));
+
+	return info.sleeping && !info.timers;
+}
+
+static void a_submitters_completion_wakes_a_sleeping_reactor(void)
+{
+	NEED_THE_RING();
+	restart_with_threads();
+	kernel.poses_as_device = false;
+	kernel.file_system = XFS_SUPER_MAGIC;
+
+	struct threaded_io io = { .bdev = create("a") };
+
+	begin_threaded_write(&io);
+	YIELD_UNTIL(io.done);
+	kernel.holding = true;
+	begin_threaded_write(&io);
+	YIELD_UNTIL(kernel.held_count && sleeps_without_a_timer());
+	release_held();
+	YIELD_UNTIL(io.done);
+	CU_ASSERT(io.io.io.status == WEFT_NVME_SUCCESS && kernel.batches == 1 && kernel.writes == 1);
+}
+
+static unsigned count_aio_rings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	char line[PATH_MAX];
+	unsigned count = 0;
+
+	UNIT_REQUIRE(maps);
+	while (fgets(line, sizeof(line), maps))
+		count += strstr(line, "/[aio]") != NULL;
+	fclose(maps);
+	return count;
+}
+
+static void a_full_aio_max_nr_leaves_the_io_to_workers_with_one_warning(void)
+{
+	NEED_THE_RING();
+
+	int log_fd = memfd_create("log", MFD_CLOEXEC), saved_stderr = dup(STDERR_FILENO);
+	char log[1024] = "";
+
+	/* The disk gets its own rings, and the submitters only the first of theirs. */
+	kernel.aio_setups_max = STORAGE_REACTORS + 1;
+	UNIT_REQUIRE(dup2(log_fd, STDERR_FILENO) >= 0);
+	weft_log_set_level(WEFT_LOG_STDERR, WEFT_LOG_WARNING);
+	retries_of_writes(create_with_submitters("a"), 3, 1);
+	weft_log_set_level(WEFT_LOG_STDERR, WEFT_LOG_DISABLED);
+	dup2(saved_stderr, STDERR_FILENO);
+	CU_ASSERT(pread(log_fd, log, sizeof(log) - 1, 0) > 0);
+	close(saved_stderr);
+	close(log_fd);
+	CU_ASSERT(strstr(log, "bdev a: first writes") && strstr(log, "raise the sysctl fs.aio-max-nr"));
+	CU_ASSERT(strchr(log, '\n') == strrchr(log, '\n'));
+	CU_ASSERT(kernel.writes == 3 && kernel.batches == 0);
+	CU_ASSERT_EQUAL(count_aio_rings(), STORAGE_REACTORS);
+
+	kernel.aio_setups_max = 0;
+	retries_of_writes(create_with_submitters("b"), 3, 1);
+	CU_ASSERT(kernel.writes == 3 && kernel.batched == 3);
 }
 
 static void flushes_share_a_sync_only_if_it_begins_after_them(void)
@@ -1370,6 +1463,8 @@ UNIT_MAIN_WITH(set_up, tear_down, ON_BOTH_ENGINES(behaves_like_the_model),
 	       UNIT_TEST(the_last_write_of_a_batch_waits_for_its_worker),
 	       UNIT_TEST(a_submitter_does_not_grow_a_truncated_file),
 	       UNIT_TEST(fua_waits_for_a_sync_that_follows_a_submitters_write),
+	       UNIT_TEST(a_submitters_completion_wakes_a_sleeping_reactor),
+	       UNIT_TEST(a_full_aio_max_nr_leaves_the_io_to_workers_with_one_warning),
 	       UNIT_TEST(writes_join_a_busy_submitter_until_the_ring_takes_one),
 	       UNIT_TEST(flushes_share_a_sync_only_if_it_begins_after_them),
 	       UNIT_TEST(a_flush_never_counts_on_another_reactors_earlier_sync),
