@@ -31,7 +31,7 @@ void weft_file_submitters_enable(struct weft_file_disk *disk)
 {
 	struct weft_error cause;
 
-	if (!atomic_exchange(&disk->may_use_submitters, false))
+	if (!disk->may_use_submitters || !atomic_exchange(&disk->may_use_submitters, false))
 		return;
 	if (weft_file_rings_get(WEFT_FILE_SUBMITTER_AIO, &cause) == 0)
 		disk->has_submitters = true;
