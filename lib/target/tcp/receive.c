@@ -191,45 +191,59 @@ static void parse_received(struct weft_tcp_connection *connection)
 	weft_tcp_flush(connection);
 }
 
+/* Returns what the socket does, and says how much `room` it was given. */
+static ssize_t read_socket(struct weft_tcp_connection *connection, size_t *room)
+{
+	size_t staging_size = connection->bulk_fetches ? BULK_STAGING_SIZE : WEFT_TCP_STAGING_SIZE;
+	struct iovec iov[WEFT_BDEV_IOV_MAX + 1];
+	unsigned count =
+		weft_tcp_rx_prepare(&connection->rx, connection->scratch->staging, staging_size, iov);
+
+	*room = weft_iov_length(iov, count);
+	return connection->sock->ops->receive(connection->sock, iov, count);
+}
+
 /*
  * Spares a write to a RAM disk its second copy. All the rest of its data must be in the socket and need no
- * further check, so that the next read completes it: one that is cut off or corrupt must change nothing.
+ * further check, so that one read completes it: a write that is cut off or corrupt must change nothing.
  */
-static void aim_at_final_place(struct weft_tcp_connection *connection, uint32_t left)
+static void *find_final_place(struct weft_tcp_connection *connection)
+{
+	uint32_t left = weft_tcp_rx_payload_left(&connection->rx);
+	struct weft_tcp_request *fetch = connection->receiving;
+	struct weft_sock *sock = connection->sock;
+
+	if (left < IN_PLACE_MIN || fetch->received < fetch->request.length || !sock->ops->count_arrived ||
+	    connection->rx.terms.digests & WEFT_TCP_DATA_DIGEST)
+		return NULL;
+	/* Asking again contends with the packets that are arriving, which only delays a lone write. */
+	if (fetch->request.length - left > BULK_STAGING_SIZE && connection->bulk_fetches <= 1)
+		return NULL;
+
+	void *place = weft_request_find_final_place(&fetch->request);
+
+	return place && sock->ops->count_arrived(sock) >= left ? place : NULL;
+}
+
+/* Not inlined, so that test/tsan.supp can name it. */
+static __attribute__((noinline)) ssize_t read_into_ram_disk(struct weft_tcp_connection *connection,
+							    void *place, size_t *room)
 {
 	struct weft_request *request = &connection->receiving->request;
-	struct weft_sock *sock = connection->sock;
-	uint32_t fetched = request->length - left;
+	uint32_t left = weft_tcp_rx_payload_left(&connection->rx), fetched = request->length - left;
 
-	if (connection->receiving->received < request->length || !sock->ops->count_arrived ||
-	    connection->rx.terms.digests & WEFT_TCP_DATA_DIGEST)
-		return;
-	/* Asking again contends with the packets that are arriving, which only delays a lone write. */
-	if (fetched > BULK_STAGING_SIZE && connection->bulk_fetches <= 1)
-		return;
-
-	void *place = weft_request_find_final_place(request);
-
-	if (!place || sock->ops->count_arrived(sock) < left)
-		return;
 	weft_request_move_to_final_place(request, place, fetched);
 	weft_tcp_rx_place(&connection->rx, request->iov, fetched, left);
+	return read_socket(connection, room);
 }
 
 /* Returns the bytes read if there may be more to read, and otherwise 0. */
 static size_t receive_once(struct weft_tcp_connection *connection)
 {
-	uint32_t payload_left = weft_tcp_rx_payload_left(&connection->rx);
-
-	if (payload_left >= IN_PLACE_MIN)
-		aim_at_final_place(connection, payload_left);
-
-	size_t staging_size = connection->bulk_fetches ? BULK_STAGING_SIZE : WEFT_TCP_STAGING_SIZE;
-	struct iovec iov[WEFT_BDEV_IOV_MAX + 1];
-	unsigned count =
-		weft_tcp_rx_prepare(&connection->rx, connection->scratch->staging, staging_size, iov);
-	ssize_t received = connection->sock->ops->receive(connection->sock, iov, count);
-	size_t room = weft_iov_length(iov, count);
+	void *place = find_final_place(connection);
+	size_t room;
+	ssize_t received =
+		place ? read_into_ram_disk(connection, place, &room) : read_socket(connection, &room);
 
 	if (received <= 0) {
 		if (received != -EAGAIN)
