@@ -92,7 +92,7 @@ def _path_of(descriptor: int) -> str:
     return f"/proc/{os.getpid()}/fd/{descriptor}"
 
 
-def _new_key(is_secure: bool) -> bytes:
+def new_key(is_secure: bool) -> bytes:
     secret = secrets.token_bytes(32)
     encoded = base64.b64encode(secret + zlib.crc32(secret).to_bytes(4, "little"))
     return b"%s:01:%s:" % (b"NVMeTLSkey-1" if is_secure else b"DHHC-1", encoded)
@@ -115,7 +115,7 @@ class Scratch:
         self._host_nqn = f"nqn.2014-08.org.nvmexpress:uuid:{uuid.uuid4()}"
         self._port = _free_port(endpoint, setting.taken_ports)
         self._key_path = _path_of(key.fileno())
-        key.write(_new_key(endpoint.is_secure))
+        key.write(new_key(endpoint.is_secure))
 
     def log(self) -> list[str]:
         return os.pread(self._log.fileno(), 1 << 16, 0).decode(errors="replace").splitlines()
