@@ -98,6 +98,15 @@ struct weft_bdev *weft_bdev_register(const struct weft_bdev_backend *backend, vo
 				     const struct weft_bdev_info *info, uint64_t num_blocks,
 				     struct weft_error *error);
 
+/* Says whether a name is valid, and free for a bdev or an alias. */
+int weft_bdev_check_name(const char *name, struct weft_error *error);
+
+/* Gives it a second name, in place of any that it had. On failure it has none. */
+int weft_bdev_set_alias(struct weft_bdev *bdev, const char *alias, struct weft_error *error);
+
+/* Changes only what it tells its users. The backend has begun to refuse writes itself. */
+void weft_bdev_mark_read_only(struct weft_bdev *bdev);
+
 /* Zeroed memory for a bdev's own structures, or NULL and -ENOMEM. Any thread. */
 void *weft_bdev_allocate(size_t size, struct weft_error *error);
 

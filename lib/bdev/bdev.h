@@ -51,7 +51,7 @@ enum {
 	WEFT_BDEV_MODIFYING_OPS = 1 << WEFT_BDEV_WRITE | 1 << WEFT_BDEV_UNMAP | 1 << WEFT_BDEV_WRITE_ZEROES
 };
 
-/* Fixed for the bdev's life. */
+/* Fixed for the bdev's life, except that it may become read-only. */
 struct weft_bdev_info {
 	char name[WEFT_BDEV_NAME_MAX + 1];
 	const char *product_name;
@@ -64,6 +64,7 @@ struct weft_bdev_info {
 	unsigned depth; /* how many bdevs it may stand on, one below the other */
 	unsigned ops;   /* 1 << op for each that it supports */
 	bool read_only;
+	bool may_be_empty;       /* it may have no blocks at all */
 	bool volatile_cache;     /* writes are durable only after a flush or with FUA */
 	bool unmap_reads_zeroes; /* unmapped blocks always read as zeroes */
 	bool shared; /* other machines may change it, and WEFT_BDEV_IF_EXPECTED is atomic against them */
@@ -148,7 +149,7 @@ enum weft_bdev_stats_part {
 	WEFT_BDEV_STATS_ERRORS = 1 << 2,
 };
 
-/* By name or UUID; NULL if there is none. */
+/* By name, alias or UUID; NULL if there is none. */
 struct weft_bdev *weft_bdev_find(const char *name);
 
 /* In order of creation, starting from NULL. */
@@ -157,6 +158,9 @@ struct weft_bdev *weft_bdev_next(const struct weft_bdev *previous);
 /* These two are for any thread while the bdev is open. */
 const struct weft_bdev_info *weft_bdev_get_info(const struct weft_bdev *bdev);
 uint64_t weft_bdev_num_blocks(const struct weft_bdev *bdev);
+
+/* Its second name, or NULL. */
+const char *weft_bdev_alias(const struct weft_bdev *bdev);
 
 int weft_bdev_open(struct weft_bdev *bdev, struct weft_bdev_user *user, struct weft_error *error);
 bool weft_bdev_is_open(const struct weft_bdev *bdev);

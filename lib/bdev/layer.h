@@ -40,6 +40,7 @@ struct weft_bdev_channel {
 struct weft_bdev {
 	struct weft_bdev_info info;
 	char uuid_text[WEFT_UUID_TEXT_SIZE];
+	char alias[WEFT_BDEV_NAME_MAX + 1]; /* empty for none */
 	struct weft_counter num_blocks;
 	const struct weft_bdev_backend *backend;
 	void *disk;

@@ -11,7 +11,7 @@
 static struct {
 	struct weft_list bdevs;
 	unsigned count;
-	struct weft_index by_name, by_uuid;
+	struct weft_index by_name, by_alias, by_uuid;
 	const struct weft_bdev_observer *observer;
 } registry = { .bdevs = WEFT_LIST_INIT(registry.bdevs) };
 
@@ -38,6 +38,9 @@ struct weft_bdev *weft_bdev_find(const char *name)
 
 	if (key)
 		return weft_container_of(key, struct weft_bdev, info.name);
+	key = weft_index_find(&registry.by_alias, name);
+	if (key)
+		return weft_container_of(key, struct weft_bdev, alias);
 	return weft_uuid_parse(&uuid, name) ? find_by_uuid(&uuid) : NULL;
 }
 
@@ -84,9 +87,45 @@ static int check_unreserved(const char *name, const struct weft_uuid *uuid, stru
 	return registry.observer ? registry.observer->may_register(name, uuid, error) : 0;
 }
 
+int weft_bdev_check_name(const char *name, struct weft_error *error)
+{
+	return check_name(name, error) ?: check_unreserved(name, &(struct weft_uuid){ 0 }, error);
+}
+
+const char *weft_bdev_alias(const struct weft_bdev *bdev)
+{
+	return bdev->alias[0] ? bdev->alias : NULL;
+}
+
+static void drop_alias(struct weft_bdev *bdev)
+{
+	if (bdev->alias[0])
+		weft_index_remove(&registry.by_alias, bdev->alias);
+}
+
+int weft_bdev_set_alias(struct weft_bdev *bdev, const char *alias, struct weft_error *error)
+{
+	if (weft_bdev_check_listed(bdev, error))
+		return error->code;
+	drop_alias(bdev);
+	bdev->alias[0] = 0;
+	if (check_name(alias, error))
+		return error->code;
+	memcpy(bdev->alias, alias, strlen(alias) + 1);
+	if (weft_index_add(&registry.by_alias, bdev->alias) == 0)
+		return 0;
+	bdev->alias[0] = 0;
+	return weft_fail(error, -ENOMEM, "no memory for the name %s", alias);
+}
+
+void weft_bdev_mark_read_only(struct weft_bdev *bdev)
+{
+	bdev->info.read_only = true;
+}
+
 int weft_bdev_set_name(struct weft_bdev_info *info, const char *name, struct weft_error *error)
 {
-	int status = check_name(name, error) ?: check_unreserved(name, &(struct weft_uuid){ 0 }, error);
+	int status = weft_bdev_check_name(name, error);
 
 	if (status == 0)
 		memcpy(info->name, name, strlen(name) + 1);
@@ -165,15 +204,15 @@ static int check_block_size(const char *what, uint32_t size, struct weft_error *
 }
 
 /* Every byte offset then fits an off_t. */
-static int check_num_blocks(uint64_t num_blocks, uint32_t block_size, struct weft_error *error)
+static int check_num_blocks(uint64_t num_blocks, const struct weft_bdev_info *info, struct weft_error *error)
 {
-	uint64_t most = INT64_MAX / block_size;
+	uint64_t most = INT64_MAX / info->block_size;
 
-	if (num_blocks < 1 || num_blocks > most)
+	if ((num_blocks < 1 && !info->may_be_empty) || num_blocks > most)
 		return weft_fail(error, -EINVAL,
 				 "num_blocks is %" PRIu64 ", but must be from 1 to %" PRIu64
 				 " with blocks of %" PRIu32 " bytes",
-				 num_blocks, most, block_size);
+				 num_blocks, most, info->block_size);
 	return 0;
 }
 
@@ -182,7 +221,7 @@ int weft_bdev_check(const struct weft_bdev_info *info, uint64_t num_blocks, stru
 	if (check_name(info->name, error) || check_uuid(&info->uuid, error) ||
 	    check_unreserved(info->name, &info->uuid, error) ||
 	    check_block_size("block_size", info->block_size, error) ||
-	    check_num_blocks(num_blocks, info->block_size, error))
+	    check_num_blocks(num_blocks, info, error))
 		return error->code;
 	if (info->physical_block_size &&
 	    check_block_size("physical_block_size", info->physical_block_size, error))
@@ -239,6 +278,7 @@ bool weft_bdev_unlist(struct weft_bdev *bdev, enum weft_removal reason)
 		return false;
 	weft_index_remove(&registry.by_name, bdev->info.name);
 	weft_index_remove(&registry.by_uuid, bdev->uuid_text);
+	drop_alias(bdev);
 	weft_list_remove(&bdev->link);
 	registry.count--;
 	if (registry.observer)
@@ -365,7 +405,7 @@ int weft_bdev_resize(struct weft_bdev *bdev, uint64_t num_blocks, struct weft_er
 {
 	uint64_t before = weft_bdev_num_blocks(bdev);
 
-	if (weft_bdev_check_listed(bdev, error) || check_num_blocks(num_blocks, bdev->info.block_size, error))
+	if (weft_bdev_check_listed(bdev, error) || check_num_blocks(num_blocks, &bdev->info, error))
 		return error->code;
 	if (num_blocks == before)
 		return 0;

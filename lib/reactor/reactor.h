@@ -124,6 +124,9 @@ void weft_admin_before_unlock(void (*run)(void));
  */
 bool weft_admin_wait(bool (*done)(void *arg), void *arg, uint64_t timeout_ms);
 
+/* The same with no timeout, for work that points into the caller's stack. */
+void weft_admin_wait_until(bool (*done)(void *arg), void *arg);
+
 /*
  * Likewise, until the semaphore is posted or the system clock reaches the deadline. Takes every post so far.
  */

@@ -114,6 +114,12 @@ bool weft_admin_wait(bool (*done)(void *arg), void *arg, uint64_t timeout_ms)
 	return true;
 }
 
+void weft_admin_wait_until(bool (*done)(void *arg), void *arg)
+{
+	while (!weft_admin_wait(done, arg, UINT64_MAX))
+		;
+}
+
 void weft_admin_sleep(sem_t *wakeup, uint64_t deadline_ns)
 {
 	weft_admin_unlock();

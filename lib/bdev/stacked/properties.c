@@ -45,6 +45,7 @@ int weft_stacked_describe(struct weft_bdev_info *info, struct weft_bdev *const *
 		first++;
 	*info = *weft_bdev_get_info(bases[first]);
 	info->storage = "";
+	info->may_be_empty = false;
 	for (unsigned i = first; i < count; i++) {
 		if (bases[i] && narrow_to(info, weft_bdev_get_info(bases[i]), error))
 			return error->code;
