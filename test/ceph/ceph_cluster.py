@@ -56,6 +56,9 @@ memstore device bytes = 2147483648
 osd crush chooseleaf type = 0
 osd pool default size = 1
 osd pool default pg autoscale mode = off
+# A placement group that finds its read lease over waits until a replica confirms the next, and here there is
+# no replica. So the lease must outlast every freeze, or the OSD may never serve that group again.
+osd pool default read lease ratio = 1000
 [mon]
 public addr = {monitor}
 [client]
