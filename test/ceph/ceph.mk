@@ -2,6 +2,8 @@
 
 ifeq ($(WITH_RBD),yes)
 GUEST_TESTS += test-ceph
+SOURCES += test/ceph/lost_notifies.c
+objects: $(call objects,test/ceph/lost_notifies.c)
 endif
 
 .PHONY: test-ceph soak-ceph bench-ceph
@@ -12,7 +14,11 @@ CEPH_JOBS ?= 4
 # ASan can pass on Ceph's exceptions only if the C++ library was there from the start.
 CEPH_PRELOAD_asan := LD_PRELOAD=libstdc++.so.6
 
-test-ceph: $(BUILD)/bin/nvmf_tgt $(PYTEST)
+$(BUILD)/test/lost_notifies.so: test/ceph/lost_notifies.c
+	@mkdir -p $(@D)
+	$(call say,CC) $(CC) -shared -fPIC -D_GNU_SOURCE $< -o $@ -Wl,--no-as-needed -lrbd -lrados
+
+test-ceph: $(BUILD)/bin/nvmf_tgt $(BUILD)/test/lost_notifies.so $(PYTEST)
 	$(CEPH_PRELOAD_$(SANITIZER)) WEFT_TGT=$< test/vm/with-netns $(PYTEST) test/ceph \
 		-n $(CEPH_JOBS) --dist=worksteal --maxfail=5 \
 		-o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true $(PYTEST_ARGS)

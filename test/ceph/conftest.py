@@ -1,7 +1,7 @@
 """Fixtures for the tests of Ceph bdevs, with one cluster for each worker: see `make test-ceph`."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
 import pytest
@@ -27,8 +27,9 @@ def make_daemon(cluster: Cluster) -> Iterator[Callable[..., Daemon]]:
 
     with ExitStack() as cleanup:
 
-        def make(*args: str) -> Daemon:
+        def make(*args: str, launcher: Sequence[str] = ()) -> Daemon:
             daemon = Daemon(*args)
+            daemon.launcher = [*launcher]
             cleanup.callback(daemon.finish)
             cleanup.callback(check_log, daemon)
             daemon.start()
@@ -47,8 +48,8 @@ def make_gateway(make_daemon: Callable[..., Daemon], cluster: Cluster) -> Iterat
     numbers = itertools.count()
     with ExitStack() as cleanup:
 
-        def make(*args: str) -> Gateway:
-            gateway = Gateway(make_daemon(*args), cluster, next(numbers))
+        def make(*args: str, launcher: Sequence[str] = ()) -> Gateway:
+            gateway = Gateway(make_daemon(*args, launcher=launcher), cluster, next(numbers))
             cleanup.callback(gateway.finish)
             return gateway
 

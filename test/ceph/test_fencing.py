@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from ceph_cluster import CEPHS_DEFAULT_FEATURES, MONITOR, POOL, READER, USER
+from daemon import BINARY
 from faults import submit_to_bdev
 from gateway import DROPPED, PROMISED_SECONDS, wait_until_all_serve
 from nvme import DNR, Status
@@ -239,6 +240,30 @@ def test_nobody_is_fenced_while_the_cluster_is_frozen(cluster, gateways):
         assert all((each.daemon.pid, "silent") in each.health() for each in gateways)
     assert [write.wait().status for write in writes] == [Status.SUCCESS] * 2
     assert_nobody_is_fenced(cluster, gateways, blocklist)
+
+
+def test_a_roll_call_whose_answers_are_lost_is_repeated_and_counts_against_nobody(
+    cluster, make_gateway, tmp_path
+):
+    losing, shim = tmp_path / "losing", BINARY.parents[1] / "test/lost_notifies.so"
+    assert shim.exists(), f"make {shim}"
+    deaf = make_gateway(launcher=["env", f"LD_PRELOAD={shim}", f"LOSE_NOTIFIES={losing}"])
+    other = make_gateway()
+    image, namespace = share_image(cluster, [deaf, other])
+    queue, blocklist = deaf.attach().io_queue(), cluster.blocklist()
+
+    losing.touch()
+    [write] = submit_to_bdev(queue, namespace.write(0, NEW))
+    wait_until(lambda: deaf.daemon.log.count("lost the answers to a roll call") >= 2, "two lost calls")
+    assert (other.daemon.pid, "serving") in deaf.health()
+    assert deaf.fencing()["held_writes"] == 1
+    losing.unlink()
+    assert write.wait().status == Status.SUCCESS
+    assert_nobody_is_fenced(cluster, [deaf, other], blocklist)
+
+    losing.touch()  # for its farewell
+    deaf.rpc("bdev_rbd_delete", name="Ceph0")
+    wait_for_value(lambda: cluster.watchers(image), [other.client_address()])
 
 
 def test_nobody_is_fenced_when_all_gateways_pause_together(cluster, gateways):

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "bdev/rbd/caches.h"
+#include "bdev/rbd/notify.h"
 #include "env/cpu.h"
 #include "util/common.h"
 #include "util/log.h"
@@ -189,6 +190,7 @@ static void destroy_connection(struct weft_rbd_object *object)
 
 	if (connection->rados)
 		weft_ceph.rados_shutdown(connection->rados);
+	weft_rbd_notify_forget_lost(connection);
 	free(connection);
 }
 
@@ -246,6 +248,7 @@ static int reconnect(struct weft_rbd_cluster *cluster, struct weft_error *error)
 	if (!connection)
 		return weft_fail(error, -ENOMEM, "no memory for a connection to Ceph");
 	connection->object = (struct weft_rbd_object){ .holds = 1, .destroy = destroy_connection };
+	weft_list_init(&connection->lost_notifies);
 	if (dial(cluster, connection, error)) {
 		destroy_connection(&connection->object);
 		return error->code;

@@ -12,7 +12,8 @@ struct weft_rbd_connection {
 	struct weft_rbd_object object;
 	rados_t rados;
 	struct weft_rbd_address address;
-	atomic_bool may_fence; /* is known to be true */
+	atomic_bool may_fence;          /* is known to be true */
+	struct weft_list lost_notifies; /* see notify.h */
 };
 
 struct weft_rbd_cluster {

@@ -7,6 +7,10 @@
 #include "weft/error.h"
 
 #define WEFT_CEPH_FUNCTIONS(X)                                                                               \
+	X(rados_aio_create_completion2)                                                                      \
+	X(rados_aio_get_return_value)                                                                        \
+	X(rados_aio_notify)                                                                                  \
+	X(rados_aio_release)                                                                                 \
 	X(rados_blocklist_add)                                                                               \
 	X(rados_buffer_free)                                                                                 \
 	X(rados_cluster_fsid)                                                                                \
@@ -25,7 +29,6 @@
 	X(rados_ioctx_destroy)                                                                               \
 	X(rados_ioctx_get_id)                                                                                \
 	X(rados_mon_command)                                                                                 \
-	X(rados_notify2)                                                                                     \
 	X(rados_notify_ack)                                                                                  \
 	X(rados_omap_get_end)                                                                                \
 	X(rados_omap_get_next2)                                                                              \
@@ -35,6 +38,7 @@
 	X(rados_release_write_op)                                                                            \
 	X(rados_set_pool_full_try)                                                                           \
 	X(rados_shutdown)                                                                                    \
+	X(rados_stat)                                                                                        \
 	X(rados_unwatch2)                                                                                    \
 	X(rados_wait_for_latest_osdmap)                                                                      \
 	X(rados_watch3)                                                                                      \

@@ -3,6 +3,7 @@
 
 #include "bdev/rbd/answerer.h"
 #include "bdev/rbd/blocklist.h"
+#include "bdev/rbd/notify.h"
 #include "util/common.h"
 #include "util/log.h"
 
@@ -266,6 +267,15 @@ static void take_answers(struct weft_gateway *gateway, const struct notify_ack_t
 	pthread_mutex_unlock(&gateway->mutex);
 }
 
+static int notify(struct weft_gateway *gateway, const struct weft_roll_call *call, uint64_t timeout_sec,
+		  struct weft_rbd_reply *reply)
+{
+	const struct weft_rbd_notice notice = { gateway->image.pool_id, gateway->roster.object, call,
+						weft_roll_call_size(call->write_count), timeout_sec };
+
+	return weft_rbd_notify(gateway->connection, &notice, reply);
+}
+
 static int send_call(struct weft_gateway *gateway, const struct weft_roll_call *call, struct outcome *outcome)
 {
 	uint64_t timeout_sec = is_anyone_silent(gateway) ? PATIENT_TIMEOUT_SEC : ANSWER_TIMEOUT_SEC;
@@ -273,18 +283,16 @@ static int send_call(struct weft_gateway *gateway, const struct weft_roll_call *
 	uint64_t pause_ns = WEFT_MIN(began_ns - gateway->last_call_ns, RETRY_MAX_NS);
 	struct notify_timeout_t *timeouts;
 	struct notify_ack_t *acks;
-	size_t reply_size = 0, ack_count, timeout_count;
-	char *reply = NULL;
-	int status = weft_ceph.rados_notify2(gateway->roster.pool, gateway->roster.object, (const char *)call,
-					     (int)weft_roll_call_size(call->write_count), timeout_sec * 1000,
-					     &reply, &reply_size);
+	size_t ack_count, timeout_count;
+	struct weft_rbd_reply reply;
+	int status = notify(gateway, call, timeout_sec, &reply);
 
 	gateway->last_call_ns = weft_system_clock_ns();
 	/* A pause of the cluster, or of this process, is nobody else's fault. */
 	outcome->counted_ns =
 		pause_ns + WEFT_MIN(gateway->last_call_ns - began_ns, timeout_sec * WEFT_NS_PER_SEC);
-	if (reply_size && (status == 0 || status == -ETIMEDOUT))
-		status = weft_ceph.rados_decode_notify_response(reply, reply_size, &acks, &ack_count,
+	if (reply.size && (status == 0 || status == -ETIMEDOUT))
+		status = weft_ceph.rados_decode_notify_response(reply.bytes, reply.size, &acks, &ack_count,
 								&timeouts, &timeout_count);
 	else
 		status = status ?: -EIO;
@@ -292,7 +300,7 @@ static int send_call(struct weft_gateway *gateway, const struct weft_roll_call *
 		take_answers(gateway, acks, ack_count, outcome);
 		weft_ceph.rados_free_notify_response(acks, ack_count, timeouts);
 	}
-	weft_ceph.rados_buffer_free(reply);
+	weft_ceph.rados_buffer_free(reply.bytes);
 	return status;
 }
 
@@ -376,6 +384,14 @@ int weft_peers_call_roll(struct weft_gateway *gateway, struct weft_error *error)
 
 	int status = send_call(gateway, &call, &outcome);
 
+	if (status == WEFT_RBD_NOTIFY_LOST) {
+		weft_log_limited(
+			WEFT_LOG_WARNING,
+			"Ceph image %s/%s: the cluster has lost the answers to a roll call; calling again",
+			gateway->opts->pool_name, gateway->opts->image_name);
+		/* They may have told of a change, and being fenced is one way to lose them. */
+		return weft_gateway_refresh(gateway, error);
+	}
 	if (status)
 		return weft_fail(error, status, "cannot call the other gateways: %s",
 				 weft_ceph_strerror(status));
@@ -394,7 +410,8 @@ int weft_peers_call_roll(struct weft_gateway *gateway, struct weft_error *error)
 void weft_peers_say_farewell(struct weft_gateway *gateway)
 {
 	const struct weft_roll_call call = { .gateway = gateway->id, .revision = gateway->roster.revision };
+	struct weft_rbd_reply reply;
 
-	weft_ceph.rados_notify2(gateway->roster.pool, gateway->roster.object, (const char *)&call,
-				(int)weft_roll_call_size(0), ANSWER_TIMEOUT_SEC * UINT64_C(1000), NULL, NULL);
+	notify(gateway, &call, ANSWER_TIMEOUT_SEC, &reply);
+	weft_ceph.rados_buffer_free(reply.bytes);
 }
