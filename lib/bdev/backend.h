@@ -11,6 +11,14 @@ enum {
 	WEFT_BDEV_ALL_OPS = (1 << WEFT_BDEV_OP_COUNT) - 1
 };
 
+/* For a bdev whose blocks move about in its base's memory, and which must know while they are in use. */
+struct weft_bdev_lender {
+	/* NULL if it has no memory for the range just now. `link` and `scratch` are its own to use. */
+	void *(*lend)(void *channel, struct weft_bdev_io *io, struct weft_region **region);
+	void (*keep)(struct weft_bdev_io *io);
+	void (*release)(struct weft_bdev_io *io);
+};
+
 /* Memory for weft_bdev_direct_access(): block `lba` is at `base + lba * stride_bytes`. */
 struct weft_bdev_direct {
 	char *base;
@@ -22,7 +30,17 @@ struct weft_bdev_direct {
 	 * which it starts at the new `*lba`; NULL if no one has. The answer for a range never changes.
 	 */
 	struct weft_bdev_channel *(*find_base)(void *channel, uint64_t *lba, uint64_t blocks);
+	const struct weft_bdev_lender *lender; /* see weft_bdev_offer_loans() */
 };
+
+/* For `init_channel`. A bdev that stands on a lender gets no direct access through it. */
+void weft_bdev_offer_loans(struct weft_bdev_direct *direct, const struct weft_bdev_lender *lender,
+			   uint64_t max_blocks);
+
+/* For a lender, of its base: how much it may borrow at once, and the memory, which counts as an I/O there. */
+uint64_t weft_bdev_borrowable_blocks(const struct weft_bdev_channel *channel, unsigned op);
+void *weft_bdev_borrow(struct weft_bdev_channel *channel, unsigned op, uint64_t lba, uint64_t blocks,
+		       struct weft_region **region);
 
 #define WEFT_BDEV_ASSERT_FITS_SCRATCH(type)                                                                  \
 	_Static_assert(sizeof(type) <= sizeof(((struct weft_bdev_io *)0)->scratch), "fits an I/O's scratch")

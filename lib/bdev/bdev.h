@@ -206,9 +206,13 @@ void weft_bdev_submit(struct weft_bdev_channel *channel, struct weft_bdev_io *io
 /*
  * A backend that is memory gives direct access to it, so that data needs no buffer on its way. `io` has op
  * (read or write), lba and blocks set. Returns the data's address and its region, or NULL if the caller must
- * submit instead. The memory stays valid until the bdev is closed, and a concurrent write changes it. Once
- * the data has moved, weft_bdev_direct_done() counts the operation; if it never does, no call is needed.
+ * submit instead. The memory is valid for this turn, and a concurrent write changes it. Once the data has
+ * moved, weft_bdev_direct_done() counts the operation; if it never does, no call is needed.
  */
 void *weft_bdev_direct_access(struct weft_bdev_channel *channel, struct weft_bdev_io *io,
 			      struct weft_region **region);
 void weft_bdev_direct_done(struct weft_bdev_io *io);
+
+/* The first, in the same turn, keeps that memory valid until the second. */
+void weft_bdev_direct_keep(struct weft_bdev_io *io);
+void weft_bdev_direct_release(struct weft_bdev_io *io);

@@ -172,12 +172,14 @@ void weft_bdev_submit(struct weft_bdev_channel *channel, struct weft_bdev_io *io
 }
 
 /* Apart, so that a plain RAM disk's path needs no more registers for it. */
-static __attribute__((noinline)) void *
-access_in_base(struct weft_bdev_channel *channel, const struct weft_bdev_io *io, struct weft_region **region)
+static __attribute__((noinline)) void *access_in_base(struct weft_bdev_channel *channel,
+						      struct weft_bdev_io *io, struct weft_region **region)
 {
 	const struct weft_bdev_direct *direct = &channel->direct[io->op];
 	uint64_t lba = io->lba;
 
+	if (direct->lender)
+		return direct->lender->lend(channel->backend_state, io, region);
 	while (direct->find_base) {
 		channel = direct->find_base(channel->backend_state, &lba, io->blocks);
 		if (!channel || io->blocks > channel->direct[io->op].max_blocks)
@@ -210,7 +212,7 @@ static __attribute__((noinline)) void count_in_bases(const struct weft_bdev_io *
 	struct weft_bdev_channel *channel = io->channel;
 	uint64_t lba = io->lba;
 
-	while (channel->direct[io->op].find_base) {
+	while (channel->direct[io->op].find_base && !channel->direct[io->op].lender) {
 		channel = channel->direct[io->op].find_base(channel->backend_state, &lba, io->blocks);
 		count_success(channel, io);
 	}
@@ -221,4 +223,56 @@ void weft_bdev_direct_done(struct weft_bdev_io *io)
 	count_success(io->channel, io);
 	if (weft_unlikely(io->channel->direct[io->op].find_base))
 		count_in_bases(io);
+}
+
+void weft_bdev_direct_keep(struct weft_bdev_io *io)
+{
+	const struct weft_bdev_lender *lender = io->channel->direct[io->op].lender;
+
+	if (weft_unlikely(lender))
+		lender->keep(io);
+}
+
+void weft_bdev_direct_release(struct weft_bdev_io *io)
+{
+	const struct weft_bdev_lender *lender = io->channel->direct[io->op].lender;
+
+	if (weft_unlikely(lender))
+		lender->release(io);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it has the type of `find_base` */
+static struct weft_bdev_channel *find_no_base(void *channel, uint64_t *lba, uint64_t blocks)
+{
+	return NULL;
+}
+
+/* `find_base` takes an access off the plain RAM disk's path, and stops one that comes from above. */
+void weft_bdev_offer_loans(struct weft_bdev_direct *direct, const struct weft_bdev_lender *lender,
+			   uint64_t max_blocks)
+{
+	*direct = (struct weft_bdev_direct){ .max_blocks = max_blocks,
+					     .find_base = find_no_base,
+					     .lender = lender };
+}
+
+uint64_t weft_bdev_borrowable_blocks(const struct weft_bdev_channel *channel, unsigned op)
+{
+	return channel->direct[op].lender ? 0 : channel->direct[op].max_blocks;
+}
+
+void *weft_bdev_borrow(struct weft_bdev_channel *channel, unsigned op, uint64_t lba, uint64_t blocks,
+		       struct weft_region **region)
+{
+	struct weft_bdev_io io;
+
+	io.op = (uint8_t)op;
+	io.lba = lba;
+	io.blocks = blocks;
+
+	void *memory = weft_bdev_direct_access(channel, &io, region);
+
+	if (memory)
+		weft_bdev_direct_done(&io);
+	return memory;
 }

@@ -73,6 +73,14 @@ static void proceed_through_pool(struct weft_request *request, struct weft_ns *n
 	}
 }
 
+static inline void keep_direct_access(struct weft_request *request, struct weft_ns_channel *channel,
+				      void *memory)
+{
+	weft_request_pin(request, channel);
+	weft_bdev_direct_keep(&request->io.bdev);
+	weft_request_use_one_piece(request, WEFT_MEMORY_DIRECT, memory);
+}
+
 /* The short way, for a bdev that is memory: data goes between it and the wire with no stop in between. */
 static bool proceed_directly(struct weft_request *request, struct weft_ns *ns, const void *data)
 {
@@ -97,8 +105,7 @@ static bool proceed_directly(struct weft_request *request, struct weft_ns *ns, c
 	}
 	if (queue->dma && weft_dma_mapping(queue->dma, request->region)->status)
 		return false;
-	weft_request_pin(request, channel);
-	weft_request_use_one_piece(request, WEFT_MEMORY_DIRECT, memory);
+	keep_direct_access(request, channel, memory);
 	if (request->direction == WEFT_NVME_HOST_TO_CTRLR) {
 		weft_range_write_begin_direct(channel->ranges, &request->io.write, &request->io.bdev);
 		weft_request_fetch_data(request);
@@ -133,8 +140,7 @@ void weft_request_move_to_final_place(struct weft_request *request, void *place,
 
 	weft_iov_read(request->iov, 0, place, fetched);
 	weft_request_release_memory(request);
-	weft_request_pin(request, channel);
-	weft_request_use_one_piece(request, WEFT_MEMORY_DIRECT, place);
+	keep_direct_access(request, channel, place);
 	weft_range_write_begin_direct(channel->ranges, &request->io.write, &request->io.bdev);
 }
 

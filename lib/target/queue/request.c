@@ -49,6 +49,7 @@ static void end_direct_access(struct weft_request *request)
 {
 	if (request->io.bdev.op == WEFT_BDEV_WRITE)
 		weft_range_write_end(request->io.channel->ranges, &request->io.write);
+	weft_bdev_direct_release(&request->io.bdev);
 	weft_request_unpin(request);
 }
 

@@ -26,11 +26,13 @@ void weft_request_end_cancelled(struct weft_request *request, uint16_t status)
 
 WEFT_COLD void weft_request_go_on_from_copy(struct weft_request *request, const void *data)
 {
-	if (weft_request_use_heap(request, data))
-		weft_request_unpin(request);
-	else
+	if (!weft_request_use_heap(request, data)) {
 		weft_queue_break(request->queue,
 				 "there is no memory for its data, which must leave its namespace");
+		return;
+	}
+	weft_bdev_direct_release(&request->io.bdev);
+	weft_request_unpin(request);
 }
 
 /* A read of a bdev's own memory fails, or goes on from a copy, so that its namespace need not wait for the

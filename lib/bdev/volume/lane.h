@@ -1,0 +1,63 @@
+/*
+ * A store on one reactor. Reads, and writes to blocks that the volume has to itself, go from here straight to
+ * the base. The lane lists them while they are in flight, so that a *fence* can wait for those that may have
+ * seen an older map.
+ */
+#pragma once
+
+#include "bdev/backend.h"
+#include "bdev/stacked/children.h"
+#include "bdev/volume/layer.h"
+
+struct weft_lane {
+	_Alignas(WEFT_CACHE_LINE) struct weft_store *store;
+	struct weft_bdev_channel *base;
+	struct weft_list in_flight;
+	struct weft_list fences;
+	struct weft_reactor *reactor;
+	struct weft_bdev_children children;
+};
+
+/* What the block layer keeps for a volume on each reactor. */
+struct weft_volume_channel {
+	struct weft_lane *lane;
+	struct weft_volume *volume;
+};
+
+static inline struct weft_volume *weft_bdev_io_volume(const struct weft_bdev_io *io)
+{
+	return ((const struct weft_volume_channel *)weft_bdev_io_channel(io))->volume;
+}
+
+struct weft_fence {
+	struct weft_msg msg;
+	struct weft_list link;
+	struct weft_store *store;
+	const struct weft_volume *writer;
+	uint64_t version;
+	unsigned lane, awaited;
+	void (*passed)(struct weft_fence *fence);
+};
+
+void weft_lane_init(struct weft_lane *lane, struct weft_store *store, struct weft_reactor *reactor);
+
+/* A backend's calls, for a struct weft_volume_channel. */
+void weft_lane_submit(void *channel, struct weft_bdev_io *io);
+void weft_lane_offer_direct(const struct weft_volume_channel *channel, struct weft_bdev_direct direct[2]);
+
+/* For a read of a host's, on its own reactor, once what it must see is durable. */
+void weft_lane_read_on(struct weft_bdev_io *io);
+
+/*
+ * Home. Reads whole sectors as they show through a layer. `io` has its vector, region and `done`. False if it
+ * is over already, with its status set, and `done` does not run.
+ */
+bool weft_lane_read_layer(struct weft_store *store, struct weft_layer *layer, struct weft_bdev_io *io,
+			  uint64_t offset_bytes);
+
+/*
+ * Home. `passed` runs there later, when every I/O that began before this call has ended, and every reactor
+ * has begun a new turn. With `writer`, it waits only for the writes of that volume.
+ */
+void weft_fence_start(struct weft_fence *fence, struct weft_store *store, const struct weft_volume *writer,
+		      void (*passed)(struct weft_fence *fence));

@@ -1,0 +1,144 @@
+#include "bdev/volume/raw.h"
+
+#include <errno.h>
+
+#include "bdev/blocking.h"
+
+enum {
+	CLEARED_BYTES_MAX = 1 << 30, /* by one I/O */
+};
+
+static struct weft_region *make_buffer(struct weft_error *error)
+{
+	weft_admin_unlock();
+
+	struct weft_region *region = weft_region_create(WEFT_BDEV_BLOCK_SIZE_MAX, WEFT_NUMA_ANY, 0, error);
+
+	weft_admin_lock();
+	return region;
+}
+
+static void free_buffer(struct weft_region *region)
+{
+	weft_admin_unlock();
+	weft_region_destroy(region);
+	weft_admin_lock();
+}
+
+/* Reads or writes the sector of one super block. One that lies beyond the end is left alone. */
+static uint16_t transfer(struct weft_bdev *base, struct weft_region *region, unsigned copy,
+			 enum weft_bdev_op op)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(base);
+	struct iovec sector = { region->base, info->block_size };
+	struct weft_bdev_io io = { .op = op,
+				   .flags = op == WEFT_BDEV_WRITE && info->volatile_cache ? WEFT_BDEV_FUA : 0,
+				   .iov = &sector,
+				   .iov_count = 1,
+				   .region = region,
+				   .lba = copy * WEFT_SUPER_STRIDE_BYTES / info->block_size,
+				   .blocks = 1 };
+
+	memset(region->base, 0, info->block_size);
+	return io.lba < weft_bdev_num_blocks(base) ? weft_bdev_submit_and_wait(base, &io, 1)
+						   : WEFT_NVME_SUCCESS;
+}
+
+static int fail(const struct weft_bdev *base, const char *step, uint16_t status, struct weft_error *error)
+{
+	return weft_fail(error, -EIO, "cannot %s bdev %s (status 0x%x): check its device", step,
+			 weft_bdev_get_info(base)->name, status & WEFT_NVME_STATUS_MASK);
+}
+
+static int probe(struct weft_bdev *base, struct weft_region *region, enum weft_store_signature *signature,
+		 struct weft_error *error)
+{
+	uint16_t failure = WEFT_NVME_SUCCESS;
+
+	for (unsigned copy = 0; copy < WEFT_COPIES && *signature == WEFT_SIGNATURE_NONE; copy++) {
+		uint16_t status = transfer(base, region, copy, WEFT_BDEV_READ);
+
+		if (status)
+			failure = status;
+		else if (memcmp(region->base, WEFT_STORE_SIGNATURE, WEFT_SIGNATURE_BYTES) == 0)
+			*signature = WEFT_SIGNATURE_WEFT;
+		else if (copy == 0 && memcmp(region->base, WEFT_SPDK_SIGNATURE, WEFT_SIGNATURE_BYTES) == 0)
+			*signature = WEFT_SIGNATURE_SPDK;
+	}
+	return failure && *signature == WEFT_SIGNATURE_NONE
+		       ? fail(base, "look for a volume store on", failure, error)
+		       : 0;
+}
+
+int weft_store_probe(struct weft_bdev *base, enum weft_store_signature *signature, struct weft_error *error)
+{
+	*signature = WEFT_SIGNATURE_NONE;
+	weft_bdev_hold(base);
+
+	struct weft_region *region = make_buffer(error);
+	int status = region ? probe(base, region, signature, error) : error->code;
+
+	free_buffer(region);
+	weft_bdev_release(base);
+	return status;
+}
+
+/* The first goes last, so that a crash leaves a store that opens, or none. */
+int weft_erase_signatures(struct weft_bdev *base, struct weft_error *error)
+{
+	struct weft_region *region = make_buffer(error);
+
+	if (!region)
+		return error->code;
+
+	uint16_t status =
+		transfer(base, region, 1, WEFT_BDEV_WRITE) ?: transfer(base, region, 0, WEFT_BDEV_WRITE);
+
+	free_buffer(region);
+	return status ? fail(base, "erase the volume store on", status, error) : 0;
+}
+
+static void ignore_change(struct weft_bdev_user *user)
+{
+}
+
+static void ignore_removal(struct weft_bdev_user *user, enum weft_removal reason)
+{
+}
+
+struct weft_bdev_user weft_passing_user(const char *description)
+{
+	return (struct weft_bdev_user){ description, ignore_change, ignore_removal, ignore_change };
+}
+
+int weft_store_wipe(struct weft_bdev *base, struct weft_error *error)
+{
+	struct weft_bdev_user user = weft_passing_user("a call that wipes it");
+
+	if (weft_bdev_open(base, &user, error))
+		return error->code;
+
+	int status = weft_erase_signatures(base, error);
+
+	weft_bdev_close(base);
+	return status;
+}
+
+int weft_store_clear_base(struct weft_store *store, struct weft_error *error)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(store->base);
+	uint64_t end = weft_store_offset(store, store->space.bitmap.total) / info->block_size;
+	uint32_t step = weft_tighter_limit(CLEARED_BYTES_MAX / info->block_size, info->advised_unmap_blocks);
+	enum weft_bdev_op op;
+
+	if (!weft_store_clearing_op(store, store->clear_method, &op))
+		return 0;
+	/* It may take minutes, which a base that is being removed must not wait for. */
+	for (uint64_t lba = 0; lba < end && weft_bdev_find(info->name) == store->base; lba += step) {
+		struct weft_bdev_io io = { .op = op, .lba = lba, .blocks = WEFT_MIN(end - lba, step) };
+
+		if (weft_bdev_submit_and_wait(store->base, &io, 1))
+			return fail(store->base, "clear", io.status, error);
+	}
+	return 0;
+}
