@@ -1,0 +1,272 @@
+/* Volumes on a RAM disk: what the power-cut simulation does not pin down, such as exact space and who waits.
+ */
+
+#include <errno.h>
+
+#include "bdev/malloc/malloc.h"
+#include "bdev/stacked/passthru.h"
+#include "bdev/volume/volume.h"
+#include "support/storage.h"
+#include "unit.h"
+#include "util/common.h"
+#include "weft/spec/nvme.h"
+
+enum {
+	SECTOR = 512,
+	BLOCK = 4096,
+	CHUNK = 64 << 10,
+	CLUSTER = 4 << 20,
+};
+
+static struct weft_error error;
+static struct weft_bdev *base;
+static struct weft_store *store;
+
+static void set_up(void)
+{
+	storage_start(NULL);
+	base = weft_malloc_create(&(struct weft_malloc_opts){ .num_blocks = (128 << 20) / SECTOR,
+							      .block_size = SECTOR,
+							      .numa_node = WEFT_NUMA_ANY },
+				  &error);
+	store = weft_store_create(base, &(struct weft_store_opts){ .name = "s" }, &error);
+	UNIT_REQUIRE(store);
+}
+
+static struct weft_volume *volume(const char *name)
+{
+	char alias[128];
+
+	snprintf(alias, sizeof(alias), "s/%s", name);
+	return weft_volume_find(alias);
+}
+
+static struct weft_bdev *disk(const char *name)
+{
+	UNIT_REQUIRE(volume(name));
+	return weft_volume_get_info(volume(name)).bdev;
+}
+
+static void create(const char *name, uint64_t size_bytes, bool is_thin)
+{
+	struct weft_uuid uuid;
+
+	UNIT_REQUIRE(weft_volume_create(store, &(struct weft_volume_opts){ name, size_bytes, is_thin }, &uuid,
+					&error) == 0);
+}
+
+static void snapshot(const char *origin, const char *name)
+{
+	UNIT_REQUIRE(weft_volumes_snapshot(&(struct weft_volume_snapshot){ volume(origin), name }, 1,
+					   &error) == 0);
+}
+
+static void make_clone(const char *parent, const char *name)
+{
+	struct weft_uuid uuid;
+
+	UNIT_REQUIRE(weft_volume_clone(volume(parent), name, &uuid, &error) == 0);
+}
+
+static void delete_volume(const char *name)
+{
+	UNIT_REQUIRE(weft_volume_delete(volume(name), &error) == 0);
+}
+
+static uint16_t try_to_fill(const char *name, uint64_t offset, size_t bytes, int byte)
+{
+	void *data = storage_buffer(bytes, byte);
+	uint16_t status = storage_run(disk(name), WEFT_BDEV_WRITE, offset / SECTOR, bytes / SECTOR, data);
+
+	free(data);
+	return status & WEFT_NVME_STATUS_MASK;
+}
+
+static void fill(const char *name, uint64_t offset, size_t bytes, int byte)
+{
+	UNIT_REQUIRE(try_to_fill(name, offset, bytes, byte) == WEFT_NVME_SUCCESS);
+}
+
+static bool holds(const char *name, uint64_t offset, size_t bytes, int byte)
+{
+	void *data = storage_buffer(bytes, byte);
+	uint16_t status = storage_run(disk(name), WEFT_BDEV_COMPARE, offset / SECTOR, bytes / SECTOR, data);
+
+	free(data);
+	return status == WEFT_NVME_SUCCESS;
+}
+
+static void deallocate(const char *name, uint64_t offset, uint64_t bytes)
+{
+	UNIT_REQUIRE(storage_run(disk(name), WEFT_BDEV_UNMAP, offset / SECTOR, bytes / SECTOR, NULL) == 0);
+}
+
+static uint64_t settled_bytes(void)
+{
+	UNIT_REQUIRE(weft_store_settle(store, &error) == 0);
+	return weft_store_get_info(store).written_bytes;
+}
+
+static uint64_t bytes_written_to_base(void)
+{
+	return weft_bdev_get_totals(base).op[WEFT_BDEV_WRITE].bytes;
+}
+
+static void a_volume_behaves_as_a_flat_disk_also_over_a_snapshot(void)
+{
+	create("v", CLUSTER, true);
+	storage_check_against_model(disk("v"), true, 1);
+	snapshot("v", "old");
+	deallocate("v", 0, CLUSTER);
+	storage_check_against_model(disk("v"), true, 2);
+}
+
+static void a_first_write_after_a_snapshot_copies_nothing(void)
+{
+	create("v", CLUSTER, true);
+	fill("v", 0, CLUSTER, 1);
+	snapshot("v", "old");
+
+	uint64_t before = bytes_written_to_base();
+
+	fill("v", 5 * BLOCK, BLOCK, 2);
+	CU_ASSERT_EQUAL(bytes_written_to_base() - before, 2 * BLOCK);
+	CU_ASSERT(holds("v", 0, 5 * BLOCK, 1) && holds("v", 5 * BLOCK, BLOCK, 2) &&
+		  holds("old", 0, CLUSTER, 1));
+}
+
+static void deleting_a_snapshot_leaves_one_chunk_for_each_position(void)
+{
+	create("v", CLUSTER, true);
+	fill("v", 0, CLUSTER, 1);
+	snapshot("v", "old");
+	for (uint64_t offset = 0; offset < CLUSTER; offset += CHUNK)
+		fill("v", offset, BLOCK, 2);
+	CU_ASSERT_EQUAL(weft_store_get_info(store).written_bytes, 2 * CLUSTER);
+	delete_volume("old");
+	CU_ASSERT_EQUAL(weft_store_get_info(store).written_bytes, CLUSTER);
+	CU_ASSERT(holds("v", CHUNK, BLOCK, 2) && holds("v", CHUNK + BLOCK, CHUNK - BLOCK, 1));
+
+	/* The span is one run again, or this would find no memory. */
+	struct storage_io io;
+
+	CU_ASSERT(storage_access(disk("v"), &io, WEFT_BDEV_READ, 0, CLUSTER / SECTOR) != NULL);
+}
+
+static void a_deleted_snapshot_goes_as_its_thin_clones_let_go_of_it(void)
+{
+	create("v", 2 * CLUSTER, true);
+	fill("v", 0, 2 * CLUSTER, 1);
+	snapshot("v", "old");
+	make_clone("old", "c");
+	delete_volume("old");
+	CU_ASSERT_EQUAL(settled_bytes(), 2 * CLUSTER);
+	deallocate("v", 0, CLUSTER);
+	deallocate("c", 0, 2 * CLUSTER);
+	CU_ASSERT_EQUAL(settled_bytes(), CLUSTER);
+	CU_ASSERT(holds("v", 0, CLUSTER, 0) && holds("v", CLUSTER, CLUSTER, 1) &&
+		  holds("c", 0, 2 * CLUSTER, 0));
+}
+
+static void inflated_clones_cost_their_sizes_once_the_snapshot_is_deleted(void)
+{
+	create("v", 2 * CLUSTER, false);
+	fill("v", 0, CLUSTER, 1);
+	snapshot("v", "old");
+	make_clone("old", "c");
+
+	uint64_t before = bytes_written_to_base();
+
+	CU_ASSERT_EQUAL(weft_volume_inflate(volume("v"), &error), 0);
+	CU_ASSERT_EQUAL(weft_volume_inflate(volume("c"), &error), 0);
+	CU_ASSERT(bytes_written_to_base() - before < CHUNK);
+	delete_volume("old");
+	CU_ASSERT_EQUAL(weft_store_get_info(store).free_clusters, 31 - 4);
+	CU_ASSERT(holds("v", 0, CLUSTER, 1) && holds("c", 0, CLUSTER, 1));
+}
+
+static void a_new_parent_for_a_snapshot_does_not_show_in_its_inflated_clone(void)
+{
+	create("a", CLUSTER, true);
+	create("b", CLUSTER, true);
+	fill("a", 0, BLOCK, 1);
+	fill("b", 0, CLUSTER, 2);
+	snapshot("a", "a0");
+	snapshot("b", "b0");
+	make_clone("a0", "inflated");
+	CU_ASSERT_EQUAL(weft_volume_inflate(volume("inflated"), &error), 0);
+	CU_ASSERT_EQUAL(weft_volume_set_parent(volume("a0"), volume("b0"), &error), 0);
+	CU_ASSERT(holds("a", 0, BLOCK, 1) && holds("a", BLOCK, BLOCK, 2));
+	CU_ASSERT(holds("inflated", 0, BLOCK, 1) && holds("inflated", BLOCK, BLOCK, 0));
+}
+
+static void space_that_is_on_loan_goes_to_no_other_volume(void)
+{
+	struct storage_io loan, waiting;
+	char *data = storage_buffer(CLUSTER, 2);
+
+	create("thick", 30 * (uint64_t)CLUSTER, false);
+	create("a", CLUSTER, true);
+	fill("a", 0, CLUSTER, 1);
+	for (uint64_t i = 0; i < 30; i++)
+		fill("thick", i * CLUSTER, CLUSTER, 3);
+	create("b", CLUSTER, true);
+	CU_ASSERT_EQUAL(try_to_fill("b", 0, BLOCK, 2), WEFT_NVME_CAPACITY_EXCEEDED);
+
+	const char *lent = storage_access(disk("a"), &loan, WEFT_BDEV_READ, 0, BLOCK / SECTOR);
+
+	UNIT_REQUIRE(lent);
+	weft_bdev_direct_keep(&loan.io);
+	deallocate("a", 0, CLUSTER);
+	storage_prepare(&waiting, disk("b"), WEFT_BDEV_WRITE, 0, CLUSTER / SECTOR, data);
+	storage_submit(&waiting, disk("b"), 1);
+	for (unsigned i = 0; i < 1000; i++)
+		storage_step();
+	CU_ASSERT(waiting.completions == 0 && lent[0] == 1);
+	weft_bdev_direct_release(&loan.io);
+	CU_ASSERT_EQUAL(storage_wait(&waiting), WEFT_NVME_SUCCESS);
+	free(data);
+}
+
+static void a_bdev_on_a_volume_gets_no_direct_access(void)
+{
+	struct storage_io io;
+
+	create("v", CLUSTER, true);
+	fill("v", 0, BLOCK, 1);
+
+	struct weft_bdev *top = weft_passthru_create("top", disk("v"), &(struct weft_uuid){ 0 }, &error);
+
+	CU_ASSERT(storage_access(top, &io, WEFT_BDEV_READ, 0, 1) == NULL);
+}
+
+static void a_deep_chain_reads_each_block_from_its_last_writer(void)
+{
+	char name[16];
+
+	create("v", CLUSTER, true);
+	for (unsigned i = 0; i < 256; i++) {
+		fill("v", i % 100 * BLOCK, BLOCK, (int)i);
+		snprintf(name, sizeof(name), "s%u", i);
+		snapshot("v", name);
+	}
+	for (unsigned i = 156; i < 256; i++)
+		CU_ASSERT(holds("v", i % 100 * BLOCK, BLOCK, (int)i));
+	for (unsigned i = 0; i < 256; i++) {
+		snprintf(name, sizeof(name), "s%u", i * 37 % 256);
+		delete_volume(name);
+	}
+	for (unsigned i = 156; i < 256; i++)
+		CU_ASSERT(holds("v", i % 100 * BLOCK, BLOCK, (int)i));
+	CU_ASSERT_EQUAL(settled_bytes(), weft_round_up(100 * BLOCK, CHUNK));
+}
+
+UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(a_volume_behaves_as_a_flat_disk_also_over_a_snapshot),
+	       UNIT_TEST(a_first_write_after_a_snapshot_copies_nothing),
+	       UNIT_TEST(deleting_a_snapshot_leaves_one_chunk_for_each_position),
+	       UNIT_TEST(a_deleted_snapshot_goes_as_its_thin_clones_let_go_of_it),
+	       UNIT_TEST(inflated_clones_cost_their_sizes_once_the_snapshot_is_deleted),
+	       UNIT_TEST(a_new_parent_for_a_snapshot_does_not_show_in_its_inflated_clone),
+	       UNIT_TEST(space_that_is_on_loan_goes_to_no_other_volume),
+	       UNIT_TEST(a_bdev_on_a_volume_gets_no_direct_access),
+	       UNIT_TEST(a_deep_chain_reads_each_block_from_its_last_writer))
