@@ -2,7 +2,7 @@
 
 $(BUILD)/bin/nvme_perf $(BUILD)/bin/nvme_identify: $(call objects,$(wildcard app/common/*.c))
 FLAG_SOURCES := $(addprefix app/common/,flags.c say.c streams.c)
-$(BUILD)/bin/nvmf_tgt: $(call objects,$(FLAG_SOURCES))
+$(BUILD)/bin/nvmf_tgt $(BUILD)/bin/lvol_check: $(call objects,$(FLAG_SOURCES))
 
 EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
 

@@ -19,6 +19,7 @@ PAGES = {
     "nvmf_tgt": (8, "NVMe over Fabrics target"),
     "nvme_perf": (1, "measure and verify NVMe namespaces from user space"),
     "nvme_identify": (1, "describe an NVMe controller or a discovery service"),
+    "lvol_check": (8, "check, dump and repair a volume store"),
     "weft-rpc": (1, "configure a running nvmf_tgt"),
     "weft-rpc-http-proxy": (8, "serve nvmf_tgt's JSON-RPC over HTTP"),
     "weft-setup": (8, "reserve hugepages, and hand NVMe drives to user space"),

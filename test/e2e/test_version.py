@@ -67,7 +67,7 @@ def test_the_version_follows_the_source(tree):
 
 def test_the_programs_agree(daemon):
     reply = daemon.rpc("spdk_get_version")
-    for program in "nvmf_tgt", "nvme_perf", "nvme_identify":
+    for program in "nvmf_tgt", "nvme_perf", "nvme_identify", "lvol_check":
         assert run(f"bin/{program}", "--version").stdout == reply["version"] + "\n"
     assert reply["version"].startswith("weft {major}.{minor}.{patch}{suffix} (".format(**reply["fields"]))
     assert f"commit {reply['fields'].get('commit', 'unknown')}" in reply["version"]

@@ -17,6 +17,7 @@ PROGRAMS = {
     "nvmf_tgt": 8,
     "nvme_perf": 1,
     "nvme_identify": 1,
+    "lvol_check": 8,
     "weft-rpc": 1,
     "weft-rpc-http-proxy": 8,
     "weft-setup": 8,
