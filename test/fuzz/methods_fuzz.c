@@ -12,8 +12,8 @@
 #include "rpc/scan.h"
 #include "sock/sock.h"
 #include "support/fuzz.h"
+#include "support/uuids.h"
 #include "util/clock.h"
-#include "weft/uuid.h"
 
 static const char *const harmless[] = {
 	"nvmf_",      "bdev_null_",         "bdev_delay_", "bdev_error_",    "bdev_passthru_",
@@ -21,7 +21,6 @@ static const char *const harmless[] = {
 	"rpc_get_"
 };
 static const char *const sections[] = { "{\"name\":\"bdev\"}", "{\"name\":\"nvmf\"}" };
-static uint32_t uuid_count;
 
 __typeof__(weft_sock_listen) __wrap_weft_sock_listen;
 int __wrap_weft_sock_listen(const struct weft_address *address, const struct weft_sock_opts *opts,
@@ -41,19 +40,11 @@ bool __wrap_weft_dispatch_wait(const struct weft_rpc_call *call, bool (*done)(vo
 	return done(arg);
 }
 
-/* These three make an input run the same way each time. */
+/* These two make an input run the same way each time. */
 __typeof__(weft_headroom) __wrap_weft_headroom;
 struct weft_headroom __wrap_weft_headroom(const char *root)
 {
 	return (struct weft_headroom){ 1 << 30, "the fuzzer" };
-}
-
-__typeof__(weft_uuid_generate) __wrap_weft_uuid_generate;
-void __wrap_weft_uuid_generate(struct weft_uuid *uuid)
-{
-	uuid_count++;
-	memset(uuid, 0xee, sizeof(*uuid));
-	memcpy(uuid, &uuid_count, sizeof(uuid_count));
 }
 
 static uint64_t read_clock(void)
@@ -177,7 +168,7 @@ void fuzz_one(struct input *input)
 {
 	char *text = take_text(input);
 
-	uuid_count = 0;
+	uuids_restart(0);
 	start();
 	for (char *rest = text; rest;)
 		run_line(strsep(&rest, "\n"));

@@ -13,7 +13,7 @@ import seeds
 
 HERE = Path(__file__).resolve().parent
 BRIEF_RUNS = 2000
-BRIEF_RUNS_OF = {"text": 30000, "command_line": 10000, "rpc": 10000, "methods": 500, "tls": 500}
+BRIEF_RUNS_OF = {"text": 30000, "command_line": 10000, "rpc": 10000, "methods": 500, "tls": 500, "store": 700}
 WORD_BYTES_MAX = 64  # libFuzzer's limit
 HANG_SECONDS = 60
 CORPUS_HEADING = "# One input a line, in hexadecimal. Written by `make fuzz-corpus`.\n"
