@@ -26,7 +26,6 @@ struct block {
 };
 
 __attribute__((weak)) void __asan_init(void);
-void *__real_aligned_alloc(size_t alignment, size_t size);
 
 uint32_t sim_pool_counts[2][WEFT_BUF_CLASSES];
 
@@ -130,6 +129,11 @@ SIM_WRAP(void *, realloc, void *memory, size_t size)
 		__wrap_free(memory);
 	}
 	return moved;
+}
+
+SIM_WRAP(void *, reallocarray, void *memory, size_t count, size_t size)
+{
+	return __wrap_realloc(memory, count * size);
 }
 
 /* These two allocate inside the C library, out of our sight. */

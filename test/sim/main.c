@@ -9,7 +9,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "story.h"
+#include "sim.h"
 
 enum {
 	EXIT_USAGE = 2,

@@ -250,6 +250,7 @@ void sim_rdma_start(void)
 {
 	struct fake_traits *traits = &fabric.traits;
 
+	sim_on_reactor = fake_rdma_on_reactor;
 	*traits = (struct fake_traits){ .serves_host = true };
 	traits->iwarp = sim_one_in(4);
 	traits->no_srq = sim_one_in(4);
@@ -276,11 +277,6 @@ void sim_rdma_finish(void)
 {
 	fake_rdma_finish();
 	fabric.device = NULL;
-}
-
-void sim_rdma_on_reactor(bool on)
-{
-	fake_rdma_on_reactor(on);
 }
 
 void sim_rdma_fail_a_verb(void)

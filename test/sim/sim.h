@@ -83,6 +83,9 @@ void sim_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define SIM_REQUIRE(condition, ...) (weft_likely(condition) ? (void)0 : sim_fail(__VA_ARGS__))
 _Noreturn void sim_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Each program that is built on this engine has its own. Returns only if every check held. */
+void sim_story_run(uint64_t seed);
+
 /* ---- Actors (engine.c) ---- */
 
 struct sim_actor {

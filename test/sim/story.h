@@ -137,9 +137,6 @@ static inline uint32_t sim_counter_lba(const struct sim_disk *disk)
 
 /* ---- story.c ---- */
 
-/* Returns only if every check held. */
-void sim_story_run(uint64_t seed);
-
 /* Gives the hosts more to do, and waits until they are some way into it. */
 void sim_stir(void);
 

@@ -14,6 +14,8 @@
 /* ---- heap.c ---- */
 
 void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
 void __real_free(void *memory);
 
 /* The sizes of the target's pools: for I/O, and for admin commands. */
@@ -47,6 +49,9 @@ void sim_descriptors_finish(void);
 void sim_waitset_notify(struct weft_waitset *set, struct sim_actor *actor);
 
 /* ---- threads.c ---- */
+
+/* Optional: it is told when a reactor's turns begin and end. */
+extern void (*sim_on_reactor)(bool on);
 
 /* Fails the story unless they start. */
 void sim_reactors_start(unsigned count);
@@ -108,7 +113,6 @@ void sim_rdma_finish(void);
 
 /* After each step: wakes the connections that have something to carry. */
 void sim_rdma_notice(void);
-void sim_rdma_on_reactor(bool on);
 void sim_rdma_fail_a_verb(void);
 void sim_rdma_spare_verbs(void);
 void sim_rdma_replug(void);

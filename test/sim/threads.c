@@ -32,6 +32,8 @@ static struct {
 	struct weft_list awaiting_lock, awaiting_change;
 } threads;
 
+void (*sim_on_reactor)(bool on);
+
 uint64_t weft_clock_ns(void)
 {
 	return sim.now_ns;
@@ -140,6 +142,12 @@ bool weft_admin_wait(bool (*done)(void *arg), void *arg, uint64_t timeout_ms)
 	return true;
 }
 
+void weft_admin_wait_until(bool (*done)(void *arg), void *arg)
+{
+	while (!weft_admin_wait(done, arg, UINT64_MAX))
+		;
+}
+
 struct call {
 	struct weft_msg msg;
 	struct weft_reactor *reactor; /* NULL once it has run */
@@ -181,8 +189,8 @@ void weft_reactors_sync(void)
 
 static void note_on_reactor(bool on)
 {
-	if (SIM_HAS_RDMA)
-		sim_rdma_on_reactor(on);
+	if (sim_on_reactor)
+		sim_on_reactor(on);
 }
 
 static void go_to_sleep(struct reactor_actor *self)

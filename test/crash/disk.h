@@ -1,0 +1,57 @@
+/*
+ * A disk that can lose power. Its I/O takes effect late, in parts and in any order, and may fail. Its bytes
+ * outlive its bdev, so that what a crash leaves can be opened again. It knows nothing of what it stores.
+ */
+#pragma once
+
+#include "bdev/backend.h"
+#include "stamp.h"
+
+enum crash_kind {
+	CRASH_KILL,      /* the cache survives, and any of the writes in flight */
+	CRASH_POWER_CUT, /* any sector that no flush or FUA has covered may have any of its versions since */
+};
+
+struct crash_disk {
+	/* Set before crash_disk_init(): */
+	const char *name;
+	uint32_t block_size;
+	uint64_t size_bytes, most_bytes; /* the second is what it may grow to */
+	bool has_cache, has_unmap, unmap_reads_zeroes;
+	bool is_memory; /* it gives direct access, and has no cache */
+	unsigned slowness;
+	uint32_t stall_odds;                              /* one I/O in so many is overtaken by hundreds */
+	void (*on_submit)(const struct weft_bdev_io *io); /* optional */
+
+	/* Set at any time: */
+	bool must_not_change;
+	uint32_t failure_odds;
+	uint16_t write_failure; /* a status */
+
+	struct weft_bdev *bdev; /* NULL once it has been closed */
+	uint64_t failed_at_ns;  /* when a failure was last reported */
+	uint8_t *bytes;         /* as reads see them */
+
+	/* The disk's own: */
+	struct weft_uuid uuid;
+	struct weft_region region;
+	uint64_t clock;
+	uint64_t *kept; /* for each sector, when the last change was made that a power cut cannot undo */
+	struct weft_list ios, changes;
+	bool is_dead;
+};
+
+/* It starts full of CRASH_OLD_CONTENTS. */
+void crash_disk_init(struct crash_disk *disk);
+void crash_disk_free(struct crash_disk *disk);
+
+/* These three are for a fiber that has the admin lock. The second waits until the bdev has been closed. */
+void crash_disk_plug(struct crash_disk *disk);
+void crash_disk_unplug(struct crash_disk *disk, enum weft_removal reason);
+void crash_disk_grow(struct crash_disk *disk, uint64_t size_bytes);
+
+/* At any instant. Until it is plugged in again, all I/O then fails and has no effect. */
+void crash_disk_crash(struct crash_disk *disk, enum crash_kind kind);
+
+/* Empties the cache, as time would. */
+void crash_disk_write_back(struct crash_disk *disk);
