@@ -159,6 +159,10 @@ struct weft_bdev *weft_bdev_next(const struct weft_bdev *previous);
 const struct weft_bdev_info *weft_bdev_get_info(const struct weft_bdev *bdev);
 uint64_t weft_bdev_num_blocks(const struct weft_bdev *bdev);
 
+/* Each that it stands on directly. False if it is not of a kind that has bases. */
+bool weft_bdev_visit_bases(struct weft_bdev *bdev, void (*visit)(struct weft_bdev *base, void *arg),
+			   void *arg);
+
 /* Its second name, or NULL. */
 const char *weft_bdev_alias(const struct weft_bdev *bdev);
 

@@ -14,8 +14,7 @@ static void collect(struct weft_bdev *bdev, void *arg)
 {
 	struct shared_bases *bases = arg;
 
-	if (bdev->backend->visit_bases)
-		bdev->backend->visit_bases(bdev->disk, collect, bases);
+	weft_bdev_visit_bases(bdev, collect, bases);
 	if (!bdev->backend->open_export)
 		return;
 	for (unsigned i = 0; i < bases->count; i++) {

@@ -70,6 +70,14 @@ void *weft_bdev_disk(const struct weft_bdev *bdev, const struct weft_bdev_backen
 	return bdev->backend == backend ? bdev->disk : NULL;
 }
 
+bool weft_bdev_visit_bases(struct weft_bdev *bdev, void (*visit)(struct weft_bdev *base, void *arg),
+			   void *arg)
+{
+	if (bdev->backend->visit_bases)
+		bdev->backend->visit_bases(bdev->disk, visit, arg);
+	return bdev->backend->visit_bases;
+}
+
 static int check_name(const char *name, struct weft_error *error)
 {
 	if (!name || !name[0] || strlen(name) > WEFT_BDEV_NAME_MAX)

@@ -7,6 +7,7 @@
 
 #include "bdev/nvme/nvme.h"
 #include "bdev/rbd/rbd.h"
+#include "bdev/volume/shallow_copy.h"
 #include "crypto/keyring.h"
 #include "mgmt/apply/applied.h"
 #include "mgmt/apply/apply.h"
@@ -15,6 +16,7 @@
 #include "mgmt/metrics/server.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
+#include "mgmt/model/examine.h"
 #include "mgmt/model/late.h"
 #include "mgmt/nvmf/nvmf.h"
 #include "mgmt/state/retry.h"
@@ -42,6 +44,8 @@ static int load_the_rest(struct weft_error *error)
 
 	state.config = NULL;
 	weft_target_hold_hosts(true);
+	if (config)
+		weft_config_spare_claimed_bdevs(config);
 	weft_admin_unlock();
 
 	int rc = config ? weft_config_run(config, WEFT_PHASE_RUNTIME, error) : 0;
@@ -229,6 +233,10 @@ int weft_mgmt_stop(struct weft_error *error)
 		keep_worst(error, &failure);
 	if (weft_bdevs_stop(STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
+	if (error->code != -ETIMEDOUT) {
+		weft_examine_await_end(STOP_TIMEOUT_MS);
+		weft_shallow_copies_stop(STOP_TIMEOUT_MS);
+	}
 	if (weft_nvme_stop(STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
 	weft_rbd_stop();

@@ -67,8 +67,8 @@ static void expand_message(struct weft_rpc_call *call, const char *pattern)
 
 static void refuse_as(struct weft_rpc_call *call, const struct weft_rpc_refusal *refusal, int cause)
 {
-	if (refusal->code == 0) {
-		weft_rpc_call_refuse(call, cause, strerror(-cause));
+	if (refusal->code == 0 || !refusal->message[0]) {
+		weft_rpc_call_refuse(call, refusal->code ?: cause, strerror(-cause));
 		return;
 	}
 	call->code = refusal->code;

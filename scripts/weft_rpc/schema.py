@@ -19,6 +19,7 @@ AREAS = (
     "bdev",
     "bdev_nvme",
     "bdev_stacked",
+    "bdev_lvol",
     "bdev_rbd",
     "bdev_faults",
     "nvmf",
@@ -41,7 +42,7 @@ class Refusal:
     """How a failure is answered. With no code, by its errno and the system's text for that."""
 
     code: int = 0
-    message: str = ""  # {name} stands for a parameter
+    message: str = ""  # {name} stands for a parameter; if empty, the system's text for the errno
     when: str = ""  # if given, the reference lists this refusal
 
 

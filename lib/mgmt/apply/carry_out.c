@@ -415,7 +415,7 @@ static struct weft_step *give(struct run *run)
 	const struct weft_plan *plan = run->plan;
 	size_t next = 0;
 
-	for (; next < plan->count && plan->steps[next]->kind->rank <= weft_kind_host.rank; next++) {
+	for (; next < plan->count && weft_step_rank(plan->steps[next]) <= weft_kind_host.rank; next++) {
 		if (bring_up(run, plan->steps[next]))
 			return plan->steps[next];
 	}

@@ -2,6 +2,7 @@
 
 #include "mgmt/apply/edits.h"
 #include "mgmt/apply/naming.h"
+#include "mgmt/model/storage.h"
 #include "util/common.h"
 
 /* What the target chooses if the file does not, and hosts rely on from then on. */
@@ -38,6 +39,16 @@ static bool is_disk(const struct weft_kind *kind)
 	return kind == &weft_kind_bdev || kind == &weft_kind_namespace;
 }
 
+/* An alias that leads nowhere now, as at a start or after a rename, is taken to have led to this volume. */
+static bool is_former_alias(const char *given, const char *recorded)
+{
+	const struct weft_object_key key = weft_object_key(&weft_kind_bdev, recorded);
+	const struct weft_object *name = weft_object_find(&key);
+
+	return strchr(given, '/') && !weft_bdev_find(given) && name &&
+	       weft_storage_base_of_volume(name->storage);
+}
+
 /* A record has absolute paths, and the names of bdevs where a file may have their UUIDs. */
 static bool is_same_name(const struct weft_recipe *file, const cJSON *given, const cJSON *recorded)
 {
@@ -47,7 +58,7 @@ static bool is_same_name(const struct weft_recipe *file, const cJSON *given, con
 	const char *text = given->valuestring, *whole = recorded->valuestring;
 	const char *end = strlen(whole) > strlen(text) ? strchr(whole, '\0') - strlen(text) : NULL;
 
-	return strcmp(weft_bdev_name_for(file, text), whole) == 0 ||
+	return strcmp(weft_bdev_name_for(file, text), whole) == 0 || is_former_alias(text, whole) ||
 	       (end && text[0] != '/' && whole[0] == '/' && end[-1] == '/' && strcmp(end, text) == 0);
 }
 
@@ -108,6 +119,15 @@ static void keep_controllers(struct weft_step *step, const struct weft_fields *e
 	weft_recipe_set(&step->wanted, "subnqns", weft_recipe_get(&step->had, "subnqns"));
 }
 
+/* As when the file catches up with the renaming of a volume. */
+static bool names_same_bdev(const struct weft_recipe *had, const struct weft_recipe *file, const char *field)
+{
+	const char *given = weft_recipe_text(file, field), *recorded = weft_recipe_text(had, field);
+	const struct weft_bdev *bdev = given && recorded && strchr(given, '/') ? weft_bdev_find(given) : NULL;
+
+	return bdev && strcmp(weft_bdev_get_info(bdev)->name, recorded) == 0;
+}
+
 static void find_edits(struct weft_step *step, const struct weft_recipe *last,
 		       const struct weft_recipe *declared, struct weft_fields *edited)
 {
@@ -122,6 +142,8 @@ static void find_edits(struct weft_step *step, const struct weft_recipe *last,
 
 		if (takes_over &&
 		    (!is_asked_for(declared, name) || is_only_spelt_otherwise(&step->had, declared, name)))
+			continue;
+		if (is_disk(step->kind) && names_same_bdev(&step->had, declared, name))
 			continue;
 		weft_fields_add(edited, name);
 		if (takes_over && weft_field_of(declared->method, name))

@@ -113,8 +113,9 @@ static uint32_t highest_nsid(const char *nqn)
 static uint32_t choose_nsid(const struct weft_recipe *namespace, const char *nqn)
 {
 	const struct weft_object_key key = export_key(namespace);
-	uint32_t nsid = nsid_in_table(nqn, weft_recipe_text(namespace, "bdev_name"))
-				?: look_up(&naming.by_bdev, &key);
+	uint32_t nsid =
+		nsid_in_table(nqn, weft_bdev_name_for(namespace, weft_recipe_text(namespace, "bdev_name")))
+			?: look_up(&naming.by_bdev, &key);
 
 	if (nsid && nsid <= highest_nsid(nqn) && !is_declared(nqn, nsid))
 		return nsid;
@@ -214,7 +215,8 @@ static bool complete(struct weft_recipe *call)
 {
 	const char *nqn = weft_recipe_text(call, "nqn"), *bdev_name = weft_recipe_text(call, "bdev_name");
 
-	if (bdev_name)
+	/* A volume's alias stays, as it cannot be looked up at a start, or after a rename. */
+	if (bdev_name && !strchr(bdev_name, '/'))
 		weft_recipe_set_text(call, "bdev_name", weft_bdev_name_for(call, bdev_name));
 	if (call->method == &weft_method_nvmf_subsystem_add_ns)
 		number_namespace(call, nqn);

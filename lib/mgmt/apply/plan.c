@@ -45,6 +45,14 @@ struct weft_label weft_step_origin(const struct weft_plan *plan, const struct we
 	return origin;
 }
 
+unsigned weft_step_rank(const struct weft_step *step)
+{
+	bool makes_volumes =
+		step->wanted.method && step->wanted.method->effect->object.kind == &weft_kind_volumes;
+
+	return makes_volumes ? weft_kind_bdev.rank : step->kind->rank;
+}
+
 bool weft_step_needs_start(const struct weft_step *step)
 {
 	const struct weft_rpc_method *method = step->wanted.method ?: step->had.method;
@@ -197,7 +205,9 @@ static void plan_edit(struct weft_plan *plan, const struct weft_declared *declar
 
 static void plan_removal(struct weft_plan *plan, const struct weft_declared *last)
 {
-	if (weft_declared_find(plan->declaration, last->key) || !weft_find_recorded(last->kind, last->key))
+	/* A store stays open for as long as its base is there. */
+	if (weft_declared_find(plan->declaration, last->key) || !weft_find_recorded(last->kind, last->key) ||
+	    last->kind == &weft_kind_examined)
 		return;
 
 	struct weft_step *step = add_step(plan, last->kind, last->key, WEFT_FATE_REMOVED);
@@ -282,13 +292,15 @@ static struct weft_step *follow(struct weft_plan *plan, const struct weft_step *
 {
 	const struct weft_declared *declared = weft_declared_find(plan->declaration, object->key);
 	struct weft_step *step = weft_plan_find(plan, object->key);
-	enum weft_fate fate = object->record ? WEFT_MIN(base->fate, WEFT_FATE_REPLACED) : base->fate;
+	/* No file need mention a store, which goes with its base as a name does, and keeps its data. */
+	bool is_found = !object->record || (object->kind == &weft_kind_examined && !declared);
+	enum weft_fate fate = !is_found ? WEFT_MIN(base->fate, WEFT_FATE_REPLACED) : base->fate;
 	const struct weft_step *cause = base->cause ?: base;
 
 	/* The file may create a bdev under the name that a part of a split had. */
 	if (step && (step->fate >= fate || step->fate == WEFT_FATE_CREATED))
 		return NULL;
-	if (object->record && fate != WEFT_FATE_RENEWED &&
+	if (!is_found && fate != WEFT_FATE_RENEWED &&
 	    !is_the_files(object, declared, last_recipe(plan, object->key))) {
 		weft_plan_refuse(
 			plan, cause,
@@ -304,6 +316,8 @@ static struct weft_step *follow(struct weft_plan *plan, const struct weft_step *
 	step->place = declared ? declared->place : cause->place;
 	if (declared && step->had.method && fate == WEFT_FATE_REPLACED)
 		weft_merge_anew(step, last_recipe(plan, step->key), &declared->recipe);
+	else if (is_found && fate != WEFT_FATE_RENEWED)
+		weft_recipe_clear(&step->wanted);
 	else if (!step->wanted.method)
 		step->wanted = weft_recipe_copy(&step->had);
 	return step;
@@ -490,8 +504,8 @@ static int compare_steps(const void *left, const void *right)
 {
 	const struct weft_step *a = *(struct weft_step *const *)left, *b = *(struct weft_step *const *)right;
 
-	if (a->kind->rank != b->kind->rank)
-		return (int)a->kind->rank - (int)b->kind->rank;
+	if (weft_step_rank(a) != weft_step_rank(b))
+		return (int)weft_step_rank(a) - (int)weft_step_rank(b);
 	return (a->order > b->order) - (a->order < b->order);
 }
 

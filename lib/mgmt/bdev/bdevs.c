@@ -2,10 +2,13 @@
 #include "mgmt/bdev/bdevs.h"
 
 #include <errno.h>
+#include <stdio.h>
 
+#include "bdev/volume/volume.h"
 #include "mgmt/bdev/ceph.h"
 #include "mgmt/bdev/module.h"
 #include "mgmt/bdev/qos.h"
+#include "mgmt/model/bases.h"
 #include "mgmt/model/claims.h"
 #include "mgmt/model/dispatch.h"
 #include "rpc/write.h"
@@ -14,7 +17,7 @@
 static const struct weft_bdev_kind *const kinds[] = {
 	&weft_malloc_kind,   &weft_null_kind,  &weft_aio_kind,   &weft_uring_kind,
 	&weft_nvme_kind,     &weft_delay_kind, &weft_error_kind, &weft_split_kind,
-	&weft_passthru_kind, &weft_raid_kind,  &weft_rbd_kind
+	&weft_passthru_kind, &weft_raid_kind,  &weft_rbd_kind,   &weft_volume_kind
 };
 
 /* Every name that SPDK reports, since clients index by them. Those without ops are never supported. */
@@ -60,8 +63,14 @@ struct weft_bdev *weft_bdev_lookup(const char *name, struct weft_error *error)
 {
 	struct weft_bdev *bdev = weft_bdev_find(name);
 
-	if (!bdev)
-		weft_fail(error, -ENODEV, "there is no bdev '%.300s'; bdev_get_bdevs lists them", name);
+	if (!bdev && weft_volume_find(name))
+		weft_fail(
+			error, -ENODEV,
+			"volume %s is degraded: create the bdev that bdev_lvol_get_lvols gives as its parent",
+			name);
+	else if (!bdev)
+		weft_fail(error, -ENODEV, "there is no bdev '%.300s'; bdev_get_bdevs lists them%s", name,
+			  weft_may_name_volume(name) ? weft_bases_hint().text : "");
 	return bdev;
 }
 
@@ -119,15 +128,28 @@ static void write_absent_features(struct weft_buffer *out)
 }
 
 /* The other names by which calls find it. */
-static void write_aliases(struct weft_buffer *out, const struct weft_bdev_info *info)
+static void write_aliases(struct weft_buffer *out, const struct weft_bdev *bdev)
 {
+	const struct weft_bdev_info *info = weft_bdev_get_info(bdev);
 	char uuid[WEFT_UUID_TEXT_SIZE];
 
 	weft_uuid_format(&info->uuid, uuid);
 	weft_json_begin_array(out, "aliases");
 	if (strcmp(info->name, uuid) != 0)
 		weft_json_put_string(out, NULL, uuid);
+	if (weft_bdev_alias(bdev))
+		weft_json_put_string(out, NULL, weft_bdev_alias(bdev));
 	weft_json_end_array(out);
+}
+
+static void write_unopened_store(struct weft_buffer *out, const char *trouble)
+{
+	struct weft_label sentence;
+
+	snprintf(sentence.text, sizeof(sentence.text), "it bears %s", trouble);
+	weft_json_begin_object(out, "lvol_store");
+	weft_json_put_string(out, "trouble", sentence.text);
+	weft_json_end_object(out);
 }
 
 static void write_bdev(struct weft_buffer *out, const struct weft_bdev *bdev)
@@ -138,7 +160,7 @@ static void write_bdev(struct weft_buffer *out, const struct weft_bdev *bdev)
 
 	weft_json_begin_object(out, NULL);
 	weft_json_put_string(out, "name", info->name);
-	write_aliases(out, info);
+	write_aliases(out, bdev);
 	weft_json_put_string(out, "product_name", info->product_name);
 	weft_json_put_uint(out, "block_size", info->block_size);
 	weft_json_put_uint(out, "num_blocks", weft_bdev_num_blocks(bdev));
@@ -159,6 +181,8 @@ static void write_bdev(struct weft_buffer *out, const struct weft_bdev *bdev)
 	weft_json_begin_object(out, "driver_specific");
 	if (kind && kind->describe)
 		kind->describe(out, bdev);
+	if (weft_base_trouble(bdev))
+		write_unopened_store(out, weft_base_trouble(bdev));
 	weft_json_end_object(out);
 	weft_json_end_object(out);
 }

@@ -156,6 +156,17 @@ static bool put_page(struct weft_buffer *out, struct weft_config *config)
 	return config->call_count;
 }
 
+/* The client will create each bdev before it says what that is for. */
+static int parse_for_client(struct upload *upload, struct weft_error *problem)
+{
+	if (parse(upload, upload->name, &upload->client, problem))
+		return problem->code;
+	weft_admin_lock();
+	weft_config_spare_claimed_bdevs(upload->config);
+	weft_admin_unlock();
+	return 0;
+}
+
 /* A problem is a result, not an error: errors may be logged, and it may quote a secret from the file. */
 static void answer(struct weft_rpc_session *session, struct weft_buffer *out)
 {
@@ -164,7 +175,7 @@ static void answer(struct weft_rpc_session *session, struct weft_buffer *out)
 	bool has_more = false;
 
 	weft_json_begin_object(out, NULL);
-	if (!upload->config && parse(upload, upload->name, &upload->client, &problem))
+	if (!upload->config && parse_for_client(upload, &problem))
 		weft_json_put_string(out, "problem", problem.text);
 	else
 		has_more = put_page(out, upload->config);

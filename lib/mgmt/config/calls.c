@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "mgmt/model/key.h"
 #include "mgmt/model/save.h"
+#include "mgmt/model/trust.h"
 #include "rpc/write.h"
 #include "util/common.h"
 #include "util/escape.h"
@@ -238,6 +240,25 @@ int weft_config_insist(struct weft_config *config, struct weft_error *error)
 		config->mode = WEFT_CONFIG_STOP;
 	*error = config->first_problem;
 	return error->code;
+}
+
+static void spare(const struct weft_object_key *key, enum weft_relation relation, void *arg)
+{
+	if (relation == WEFT_CLAIMS && key->kind == &weft_kind_bdev &&
+	    !weft_bdev_find(weft_object_key_name(key->text)))
+		weft_trust_pass_over(weft_object_key_name(key->text));
+}
+
+void weft_config_spare_claimed_bdevs(const struct weft_config *config)
+{
+	weft_list_for_each(each, &config->calls, struct weft_config_call, link) {
+		struct weft_rpc_call call = { .method = each->method, .json_params = each->params };
+
+		if (each->method->effect->links && each->method != &weft_method_bdev_examine &&
+		    weft_rpc_call_decode(&call))
+			weft_visit_links(&call, false, spare, NULL);
+		weft_rpc_call_release(&call);
+	}
 }
 
 int weft_config_run(struct weft_config *config, enum weft_phase phase, struct weft_error *error)

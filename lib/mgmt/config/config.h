@@ -34,6 +34,9 @@ void weft_config_drop_section(struct weft_config *config, const char *section);
 /* Ends the listing of problems, and fails with the first, if there is any. */
 int weft_config_insist(struct weft_config *config, struct weft_error *error);
 
+/* Admin context, before its calls are made: the new bdevs that it exports or stacks on are not examined. */
+void weft_config_spare_claimed_bdevs(const struct weft_config *config);
+
 /*
  * For a control thread without the admin lock. A call runs in the first phase that allows it.
  * -ECANCELED if the target began to stop meanwhile.

@@ -12,6 +12,7 @@
 #include "mgmt/bdev/bdevs.h"
 #include "mgmt/bdev/nvme.h"
 #include "mgmt/config/calls.h"
+#include "mgmt/model/bases.h"
 #include "mgmt/model/key.h"
 #include "reactor/reactor.h"
 #include "target/target.h"
@@ -20,6 +21,9 @@
 
 /* The keys of controllers and discoveries. */
 static struct weft_index attached;
+
+/* A call has made a store, or a disk that may bear one. */
+static bool may_have_volumes;
 
 /* The latest bdev on a file or device. */
 struct holder {
@@ -143,12 +147,15 @@ static int try_deletion(const char *name, struct weft_error *error)
 	return bdev ? weft_bdev_delete(bdev, WEFT_REMOVAL_TIMEOUT_MS, error) : error->code;
 }
 
-/* Only a controller itself knows its namespaces, so any that is asked for is taken to exist. */
-static void assume_namespace(const struct weft_object_key *key, enum weft_relation relation, void *arg)
+/* Only a controller knows its namespaces, and a store its volumes, so any that is asked for is taken to
+ * exist. */
+static void assume_disk(const struct weft_object_key *key, enum weft_relation relation, void *arg)
 {
 	if (relation == WEFT_JOINS)
 		weft_index_add_copy(&attached, key->text);
-	else if (weft_maker_is_among(&attached, key))
+	else if (weft_maker_is_among(&attached, key) ||
+		 (may_have_volumes && key->kind == &weft_kind_bdev &&
+		  weft_may_name_volume(weft_object_key_name(key->text))))
 		stand_in_for_unknown(weft_object_key_name(key->text));
 }
 
@@ -190,7 +197,11 @@ static void run_dry(struct weft_rpc_call *call)
 		key.kind == &weft_kind_bdev && !key.lacks_part ? weft_object_key_name(key.text) : NULL;
 
 	weft_admin_lock();
-	weft_visit_links(call, false, assume_namespace, NULL);
+	weft_visit_links(call, false, assume_disk, NULL);
+	may_have_volumes |= !effect->runs_dry && effect->object.kind &&
+			    call->method != &weft_method_bdev_malloc_create &&
+			    (key.kind->rank == weft_kind_bdev.rank || key.kind == &weft_kind_volumes ||
+			     effect->is_remote);
 	if (effect->runs_dry)
 		weft_dispatch_handle(call);
 	else
@@ -203,6 +214,7 @@ static void run_dry(struct weft_rpc_call *call)
 void weft_config_begin_dry_run(struct weft_config *config)
 {
 	config->execute = run_dry;
+	may_have_volumes = false;
 }
 
 /* A key keeps others from using its host's NQN, which matters only where NQNs differ in what they see. */

@@ -47,7 +47,7 @@ static void put_sections(struct weft_buffer *out, const struct weft_config *conf
 	weft_list_for_each(call, &config->calls, struct weft_config_call, link) {
 		const char *section = weft_save_section_of(call->method);
 
-		if (!call->method->handle)
+		if (!call->method->handle || call->method == &weft_method_bdev_wait_for_examine)
 			continue;
 		if (!open || strcmp(open, section) != 0) {
 			if (open)

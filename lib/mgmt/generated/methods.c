@@ -10,6 +10,7 @@
 #include "bdev/stacked/error.h"
 #include "bdev/stacked/raid.h"
 #include "bdev/stacked/split.h"
+#include "bdev/volume/store.h"
 #include "sock/impl.h"
 #include "target/target.h"
 #include "util/log.h"
@@ -18,36 +19,39 @@ static const struct weft_rpc_shape no_params;
 
 const struct weft_kind weft_kind_sock_settings = { .name = "sock_settings", .label = "the socket settings", .section = "sock", .save = weft_save_sock_settings, .rank = 0 };
 const struct weft_kind weft_kind_key = { .name = "key", .label = "key {}", .section = "keyring", .save = weft_save_key, .rank = 1 };
-const struct weft_kind weft_kind_cluster = { .name = "cluster", .label = "cluster {}", .section = "bdev", .save = weft_save_cluster, .rank = 2 };
-const struct weft_kind weft_kind_nvme_options = { .name = "nvme_options", .label = "the NVMe options", .section = "bdev", .save = weft_save_nvme_options, .rank = 3 };
-const struct weft_kind weft_kind_path = { .name = "path", .label = "controller {} path {} {} {} {} {}", .section = "bdev", .save = weft_save_path, .rank = 4 };
-const struct weft_kind weft_kind_nvme_discovery = { .name = "nvme_discovery", .label = "discovery {}", .section = "bdev", .save = weft_save_nvme_discovery, .rank = 5 };
-const struct weft_kind weft_kind_hotplug = { .name = "hotplug", .label = "hotplug", .section = "bdev", .save = weft_save_hotplug, .rank = 6 };
-const struct weft_kind weft_kind_bdev = { .name = "bdev", .label = "bdev {}", .section = "bdev", .save = weft_save_bdev, .rank = 7, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_split = { .name = "split", .label = "split {}", .section = "bdev", .save = weft_save_split, .rank = 7, .keyed_by_bdev = true, .bdev_letter = 'p', .bdev_count = "split_count" };
-const struct weft_kind weft_kind_bdev_limit = { .name = "bdev_limit", .label = "the limit on bdev {}", .section = "bdev", .save = weft_save_bdev_limit, .rank = 9, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_bdev_policy = { .name = "bdev_policy", .label = "the multipath policy of bdev {}", .section = "bdev", .save = weft_save_bdev_policy, .rank = 10, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_nvmf_settings = { .name = "nvmf_settings", .label = "the target's settings", .section = "nvmf", .save = weft_save_nvmf_settings, .rank = 11 };
-const struct weft_kind weft_kind_transport = { .name = "transport", .label = "transport {}", .section = "nvmf", .save = weft_save_transport, .rank = 12 };
-const struct weft_kind weft_kind_subsystem = { .name = "subsystem", .label = "subsystem {}", .section = "nvmf", .save = weft_save_subsystem, .rank = 13 };
-const struct weft_kind weft_kind_host = { .name = "host", .label = "subsystem {} host {}", .section = "nvmf", .save = weft_save_host, .rank = 14 };
-const struct weft_kind weft_kind_host_limit = { .name = "host_limit", .label = "subsystem {} limit on host {}", .section = "nvmf", .save = weft_save_host_limit, .rank = 15 };
-const struct weft_kind weft_kind_namespace = { .name = "namespace", .label = "subsystem {} namespace {}", .section = "nvmf", .save = weft_save_namespace, .rank = 16 };
-const struct weft_kind weft_kind_namespace_host = { .name = "namespace_host", .label = "subsystem {} namespace {} host {}", .section = "nvmf", .save = weft_save_namespace_host, .rank = 17 };
-const struct weft_kind weft_kind_referral = { .name = "referral", .label = "referral to {} at {} {} {} {}", .section = "nvmf", .save = weft_save_referral, .rank = 18 };
-const struct weft_kind weft_kind_listener = { .name = "listener", .label = "subsystem {} listener {} {} {}", .section = "nvmf", .save = weft_save_listener, .rank = 19 };
-const struct weft_kind weft_kind_discovery = { .name = "discovery", .label = "the switch of discovery", .section = "nvmf", .save = weft_save_discovery, .rank = 20 };
-const struct weft_kind weft_kind_controller = { .name = "controller", .label = "controller {}", .rank = 21, .bdev_letter = 'n' };
-const struct weft_kind weft_kind_drive = { .name = "drive", .label = "drive {}", .rank = 22 };
-const struct weft_kind weft_kind_bdev_uuid = { .name = "bdev_uuid", .label = "UUID {}", .rank = 23 };
-const struct weft_kind weft_kind_namespace_uuid = { .name = "namespace_uuid", .label = "subsystem {} UUID {}", .rank = 24 };
-const struct weft_kind weft_kind_namespace_nguid = { .name = "namespace_nguid", .label = "subsystem {} NGUID {}", .rank = 25 };
-const struct weft_kind weft_kind_namespace_eui64 = { .name = "namespace_eui64", .label = "subsystem {} EUI-64 {}", .rank = 26 };
-const struct weft_kind weft_kind_waiting = { .name = "waiting", .label = "{}", .rank = 27 };
-const struct weft_kind weft_kind_storage = { .name = "storage", .label = "the storage of bdev {}", .rank = 28 };
-const struct weft_kind weft_kind_applied_file = { .name = "applied_file", .label = "the applied file", .rank = 29 };
-const struct weft_kind weft_kind_call = { .name = "call", .label = "call {} {}", .rank = 30 };
-const struct weft_kind *const weft_kinds[] = { &weft_kind_sock_settings, &weft_kind_key, &weft_kind_cluster, &weft_kind_nvme_options, &weft_kind_path, &weft_kind_nvme_discovery, &weft_kind_hotplug, &weft_kind_bdev, &weft_kind_split, &weft_kind_bdev_limit, &weft_kind_bdev_policy, &weft_kind_nvmf_settings, &weft_kind_transport, &weft_kind_subsystem, &weft_kind_host, &weft_kind_host_limit, &weft_kind_namespace, &weft_kind_namespace_host, &weft_kind_referral, &weft_kind_listener, &weft_kind_discovery, &weft_kind_controller, &weft_kind_drive, &weft_kind_bdev_uuid, &weft_kind_namespace_uuid, &weft_kind_namespace_nguid, &weft_kind_namespace_eui64, &weft_kind_waiting, &weft_kind_storage, &weft_kind_applied_file, &weft_kind_call, NULL };
+const struct weft_kind weft_kind_bdev_options = { .name = "bdev_options", .label = "the bdev options", .section = "bdev", .save = weft_save_bdev_options, .rank = 2 };
+const struct weft_kind weft_kind_cluster = { .name = "cluster", .label = "cluster {}", .section = "bdev", .save = weft_save_cluster, .rank = 3 };
+const struct weft_kind weft_kind_nvme_options = { .name = "nvme_options", .label = "the NVMe options", .section = "bdev", .save = weft_save_nvme_options, .rank = 4 };
+const struct weft_kind weft_kind_path = { .name = "path", .label = "controller {} path {} {} {} {} {}", .section = "bdev", .save = weft_save_path, .rank = 5 };
+const struct weft_kind weft_kind_nvme_discovery = { .name = "nvme_discovery", .label = "discovery {}", .section = "bdev", .save = weft_save_nvme_discovery, .rank = 6 };
+const struct weft_kind weft_kind_hotplug = { .name = "hotplug", .label = "hotplug", .section = "bdev", .save = weft_save_hotplug, .rank = 7 };
+const struct weft_kind weft_kind_bdev = { .name = "bdev", .label = "bdev {}", .section = "bdev", .save = weft_save_bdev, .rank = 8, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_split = { .name = "split", .label = "split {}", .section = "bdev", .save = weft_save_split, .rank = 8, .keyed_by_bdev = true, .bdev_letter = 'p', .bdev_count = "split_count" };
+const struct weft_kind weft_kind_examined = { .name = "examined", .label = "the store on bdev {}", .section = "bdev", .save = weft_save_examined, .rank = 8, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_bdev_limit = { .name = "bdev_limit", .label = "the limit on bdev {}", .section = "bdev", .save = weft_save_bdev_limit, .rank = 11, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_bdev_policy = { .name = "bdev_policy", .label = "the multipath policy of bdev {}", .section = "bdev", .save = weft_save_bdev_policy, .rank = 12, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_nvmf_settings = { .name = "nvmf_settings", .label = "the target's settings", .section = "nvmf", .save = weft_save_nvmf_settings, .rank = 13 };
+const struct weft_kind weft_kind_transport = { .name = "transport", .label = "transport {}", .section = "nvmf", .save = weft_save_transport, .rank = 14 };
+const struct weft_kind weft_kind_subsystem = { .name = "subsystem", .label = "subsystem {}", .section = "nvmf", .save = weft_save_subsystem, .rank = 15 };
+const struct weft_kind weft_kind_host = { .name = "host", .label = "subsystem {} host {}", .section = "nvmf", .save = weft_save_host, .rank = 16 };
+const struct weft_kind weft_kind_host_limit = { .name = "host_limit", .label = "subsystem {} limit on host {}", .section = "nvmf", .save = weft_save_host_limit, .rank = 17 };
+const struct weft_kind weft_kind_namespace = { .name = "namespace", .label = "subsystem {} namespace {}", .section = "nvmf", .save = weft_save_namespace, .rank = 18 };
+const struct weft_kind weft_kind_namespace_host = { .name = "namespace_host", .label = "subsystem {} namespace {} host {}", .section = "nvmf", .save = weft_save_namespace_host, .rank = 19 };
+const struct weft_kind weft_kind_referral = { .name = "referral", .label = "referral to {} at {} {} {} {}", .section = "nvmf", .save = weft_save_referral, .rank = 20 };
+const struct weft_kind weft_kind_listener = { .name = "listener", .label = "subsystem {} listener {} {} {}", .section = "nvmf", .save = weft_save_listener, .rank = 21 };
+const struct weft_kind weft_kind_discovery = { .name = "discovery", .label = "the switch of discovery", .section = "nvmf", .save = weft_save_discovery, .rank = 22 };
+const struct weft_kind weft_kind_controller = { .name = "controller", .label = "controller {}", .rank = 23, .bdev_letter = 'n' };
+const struct weft_kind weft_kind_drive = { .name = "drive", .label = "drive {}", .rank = 24 };
+const struct weft_kind weft_kind_bdev_uuid = { .name = "bdev_uuid", .label = "UUID {}", .rank = 25 };
+const struct weft_kind weft_kind_namespace_uuid = { .name = "namespace_uuid", .label = "subsystem {} UUID {}", .rank = 26 };
+const struct weft_kind weft_kind_namespace_nguid = { .name = "namespace_nguid", .label = "subsystem {} NGUID {}", .rank = 27 };
+const struct weft_kind weft_kind_namespace_eui64 = { .name = "namespace_eui64", .label = "subsystem {} EUI-64 {}", .rank = 28 };
+const struct weft_kind weft_kind_waiting = { .name = "waiting", .label = "{}", .rank = 29 };
+const struct weft_kind weft_kind_storage = { .name = "storage", .label = "the storage of bdev {}", .rank = 30 };
+const struct weft_kind weft_kind_volumes = { .name = "volumes", .label = "the volumes", .rank = 31 };
+const struct weft_kind weft_kind_applied_file = { .name = "applied_file", .label = "the applied file", .rank = 32 };
+const struct weft_kind weft_kind_call = { .name = "call", .label = "call {} {}", .rank = 33 };
+const struct weft_kind *const weft_kinds[] = { &weft_kind_sock_settings, &weft_kind_key, &weft_kind_bdev_options, &weft_kind_cluster, &weft_kind_nvme_options, &weft_kind_path, &weft_kind_nvme_discovery, &weft_kind_hotplug, &weft_kind_bdev, &weft_kind_split, &weft_kind_examined, &weft_kind_bdev_limit, &weft_kind_bdev_policy, &weft_kind_nvmf_settings, &weft_kind_transport, &weft_kind_subsystem, &weft_kind_host, &weft_kind_host_limit, &weft_kind_namespace, &weft_kind_namespace_host, &weft_kind_referral, &weft_kind_listener, &weft_kind_discovery, &weft_kind_controller, &weft_kind_drive, &weft_kind_bdev_uuid, &weft_kind_namespace_uuid, &weft_kind_namespace_nguid, &weft_kind_namespace_eui64, &weft_kind_waiting, &weft_kind_storage, &weft_kind_volumes, &weft_kind_applied_file, &weft_kind_call, NULL };
 const char *const weft_sections[] = { "sock", "keyring", "bdev", "nvmf", NULL };
 
 static const struct weft_rpc_field address_fields[] = {
@@ -1042,6 +1046,642 @@ const struct weft_rpc_method weft_method_bdev_raid_get_bdevs = {
 	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field bdev_lvol_create_lvstore_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create_lvstore, bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create_lvstore, lvs_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create_lvstore, cluster_sz, WEFT_RPC_UINT), .max = UINT32_MAX, .default_number = 4194304, .has_default = true, .zero_is_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create_lvstore, clear_method, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "none", WEFT_CLEAR_NONE }, { "unmap", WEFT_CLEAR_UNMAP }, { "write_zeroes", WEFT_CLEAR_WRITE_ZEROES }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create_lvstore, num_md_pages_per_cluster_ratio, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create_lvstore, md_page_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+};
+static const struct weft_rpc_shape bdev_lvol_create_lvstore_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_create_lvstore, bdev_lvol_create_lvstore_fields) };
+
+static int handle_bdev_lvol_create_lvstore(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_create_lvstore(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_create_lvstore = {
+	.name = "bdev_lvol_create_lvstore",
+	.aliases = (const char *const[]){ "construct_lvol_store", NULL },
+	.params = &bdev_lvol_create_lvstore_shape,
+	.handle = handle_bdev_lvol_create_lvstore,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EBUSY, -1, "Operation not permitted" }, { -ENOSPC, -32602, "No space left on device" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_import_lvstore_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_import_lvstore, bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_import_lvstore, dry_run, WEFT_RPC_BOOL) },
+};
+static const struct weft_rpc_shape bdev_lvol_import_lvstore_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_import_lvstore, bdev_lvol_import_lvstore_fields) };
+
+static int handle_bdev_lvol_import_lvstore(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_import_lvstore(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_import_lvstore = {
+	.name = "bdev_lvol_import_lvstore",
+	.params = &bdev_lvol_import_lvstore_shape,
+	.handle = handle_bdev_lvol_import_lvstore,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_wipe_lvstore_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_wipe_lvstore, bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_wipe_lvstore_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_wipe_lvstore, bdev_lvol_wipe_lvstore_fields) };
+
+static int handle_bdev_lvol_wipe_lvstore(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_wipe_lvstore(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_wipe_lvstore = {
+	.name = "bdev_lvol_wipe_lvstore",
+	.params = &bdev_lvol_wipe_lvstore_shape,
+	.handle = handle_bdev_lvol_wipe_lvstore,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_get_lvstores_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_get_lvstores, uuid, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_get_lvstores, lvs_name, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape bdev_lvol_get_lvstores_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_get_lvstores, bdev_lvol_get_lvstores_fields) };
+
+static int handle_bdev_lvol_get_lvstores(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_get_lvstores(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_get_lvstores = {
+	.name = "bdev_lvol_get_lvstores",
+	.aliases = (const char *const[]){ "get_lvol_stores", NULL },
+	.params = &bdev_lvol_get_lvstores_shape,
+	.handle = handle_bdev_lvol_get_lvstores,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field bdev_lvol_rename_lvstore_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_rename_lvstore, old_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_rename_lvstore, new_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_rename_lvstore_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_rename_lvstore, bdev_lvol_rename_lvstore_fields) };
+
+static int handle_bdev_lvol_rename_lvstore(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_rename_lvstore(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_rename_lvstore = {
+	.name = "bdev_lvol_rename_lvstore",
+	.aliases = (const char *const[]){ "rename_lvol_store", NULL },
+	.params = &bdev_lvol_rename_lvstore_shape,
+	.handle = handle_bdev_lvol_rename_lvstore,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENOENT, -2, "Lvol store {old_name} not found" }, { -EEXIST, -32602, "File exists" }, { -EINVAL, -32602, "Invalid argument" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_grow_lvstore_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_grow_lvstore, uuid, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_grow_lvstore, lvs_name, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape bdev_lvol_grow_lvstore_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_grow_lvstore, bdev_lvol_grow_lvstore_fields) };
+
+static int handle_bdev_lvol_grow_lvstore(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_grow_lvstore(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_grow_lvstore = {
+	.name = "bdev_lvol_grow_lvstore",
+	.params = &bdev_lvol_grow_lvstore_shape,
+	.handle = handle_bdev_lvol_grow_lvstore,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_delete_lvstore_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_delete_lvstore, uuid, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_delete_lvstore, lvs_name, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape bdev_lvol_delete_lvstore_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_delete_lvstore, bdev_lvol_delete_lvstore_fields) };
+
+static int handle_bdev_lvol_delete_lvstore(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_delete_lvstore(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_delete_lvstore = {
+	.name = "bdev_lvol_delete_lvstore",
+	.aliases = (const char *const[]){ "destroy_lvol_store", NULL },
+	.params = &bdev_lvol_delete_lvstore_shape,
+	.handle = handle_bdev_lvol_delete_lvstore,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create, lvol_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create, size_in_mib, WEFT_RPC_UINT), .max = 8796093022207 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create, size, WEFT_RPC_UINT), .max = 9223372036854775807 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create, uuid, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create, lvs_name, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create, thin_provision, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_create, clear_method, WEFT_RPC_ENUM), .choices = (const struct weft_rpc_choice[]){ { "none", WEFT_CLEAR_NONE }, { "unmap", WEFT_CLEAR_UNMAP }, { "write_zeroes", WEFT_CLEAR_WRITE_ZEROES }, { NULL, 0 } } },
+};
+static const struct weft_rpc_shape bdev_lvol_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_create, bdev_lvol_create_fields) };
+
+static int handle_bdev_lvol_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_create = {
+	.name = "bdev_lvol_create",
+	.aliases = (const char *const[]){ "construct_lvol_bdev", NULL },
+	.params = &bdev_lvol_create_shape,
+	.handle = handle_bdev_lvol_create,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENOSPC, -32602, "No space left on device" }, { -ENOTUNIQ, -32603, "size is deprecated. Specify only size_in_mib instead." }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_get_lvols_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_get_lvols, lvs_uuid, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_get_lvols, lvs_name, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape bdev_lvol_get_lvols_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_get_lvols, bdev_lvol_get_lvols_fields) };
+
+static int handle_bdev_lvol_get_lvols(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_get_lvols(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_get_lvols = {
+	.name = "bdev_lvol_get_lvols",
+	.params = &bdev_lvol_get_lvols_shape,
+	.handle = handle_bdev_lvol_get_lvols,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field bdev_lvol_snapshot_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_snapshot, lvol_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_snapshot, snapshot_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_snapshot_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_snapshot, bdev_lvol_snapshot_fields) };
+
+static int handle_bdev_lvol_snapshot(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_snapshot(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_snapshot = {
+	.name = "bdev_lvol_snapshot",
+	.aliases = (const char *const[]){ "snapshot_lvol_bdev", NULL },
+	.params = &bdev_lvol_snapshot_shape,
+	.handle = handle_bdev_lvol_snapshot,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_snapshot_group_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_snapshot_group, lvol_names, WEFT_RPC_STRINGS), .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_snapshot_group, snapshot_names, WEFT_RPC_STRINGS), .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_snapshot_group_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_snapshot_group, bdev_lvol_snapshot_group_fields) };
+
+static int handle_bdev_lvol_snapshot_group(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_snapshot_group(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_snapshot_group = {
+	.name = "bdev_lvol_snapshot_group",
+	.params = &bdev_lvol_snapshot_group_shape,
+	.handle = handle_bdev_lvol_snapshot_group,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_clone_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_clone, snapshot_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_clone, clone_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_clone_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_clone, bdev_lvol_clone_fields) };
+
+static int handle_bdev_lvol_clone(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_clone(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_clone = {
+	.name = "bdev_lvol_clone",
+	.aliases = (const char *const[]){ "clone_lvol_bdev", NULL },
+	.params = &bdev_lvol_clone_shape,
+	.handle = handle_bdev_lvol_clone,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_clone_bdev_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_clone_bdev, bdev, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_clone_bdev, lvs_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_clone_bdev, clone_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_clone_bdev_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_clone_bdev, bdev_lvol_clone_bdev_fields) };
+
+static int handle_bdev_lvol_clone_bdev(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_clone_bdev(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_clone_bdev = {
+	.name = "bdev_lvol_clone_bdev",
+	.params = &bdev_lvol_clone_bdev_shape,
+	.handle = handle_bdev_lvol_clone_bdev,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, -32602, "bdev does not exist" }, { -ENOENT, -32602, "lvs does not exist" }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_rollback_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_rollback, lvol_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_rollback, snapshot_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_rollback_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_rollback, bdev_lvol_rollback_fields) };
+
+static int handle_bdev_lvol_rollback(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_rollback(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_rollback = {
+	.name = "bdev_lvol_rollback",
+	.params = &bdev_lvol_rollback_shape,
+	.handle = handle_bdev_lvol_rollback,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_get_changes_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_get_changes, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_get_changes, since, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_get_changes, offset, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_get_changes, limit, WEFT_RPC_UINT), .min = 1, .max = 65536, .default_number = 1024, .has_default = true },
+};
+static const struct weft_rpc_shape bdev_lvol_get_changes_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_get_changes, bdev_lvol_get_changes_fields) };
+
+static int handle_bdev_lvol_get_changes(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_get_changes(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_get_changes = {
+	.name = "bdev_lvol_get_changes",
+	.params = &bdev_lvol_get_changes_shape,
+	.handle = handle_bdev_lvol_get_changes,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field bdev_lvol_resize_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_resize, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_resize, size_in_mib, WEFT_RPC_UINT), .max = 8796093022207 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_resize, size, WEFT_RPC_UINT), .max = 9223372036854775807 },
+};
+static const struct weft_rpc_shape bdev_lvol_resize_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_resize, bdev_lvol_resize_fields) };
+
+static int handle_bdev_lvol_resize(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_resize(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_resize = {
+	.name = "bdev_lvol_resize",
+	.aliases = (const char *const[]){ "resize_lvol_bdev", NULL },
+	.params = &bdev_lvol_resize_shape,
+	.handle = handle_bdev_lvol_resize,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { -ENOTUNIQ, -32603, "size is deprecated. Specify only size_in_mib instead." }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_rename_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_rename, old_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_rename, new_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_rename_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_rename, bdev_lvol_rename_fields) };
+
+static int handle_bdev_lvol_rename(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_rename(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_rename = {
+	.name = "bdev_lvol_rename",
+	.aliases = (const char *const[]){ "rename_lvol_bdev", NULL },
+	.params = &bdev_lvol_rename_shape,
+	.handle = handle_bdev_lvol_rename,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_set_read_only_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_set_read_only, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_set_read_only_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_set_read_only, bdev_lvol_set_read_only_fields) };
+
+static int handle_bdev_lvol_set_read_only(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_set_read_only(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_set_read_only = {
+	.name = "bdev_lvol_set_read_only",
+	.aliases = (const char *const[]){ "set_read_only_lvol_bdev", NULL },
+	.params = &bdev_lvol_set_read_only_shape,
+	.handle = handle_bdev_lvol_set_read_only,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_inflate_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_inflate, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_inflate_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_inflate, bdev_lvol_inflate_fields) };
+
+static int handle_bdev_lvol_inflate(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_inflate(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_inflate = {
+	.name = "bdev_lvol_inflate",
+	.aliases = (const char *const[]){ "inflate_lvol_bdev", NULL },
+	.params = &bdev_lvol_inflate_shape,
+	.handle = handle_bdev_lvol_inflate,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_decouple_parent_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_decouple_parent, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_decouple_parent_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_decouple_parent, bdev_lvol_decouple_parent_fields) };
+
+static int handle_bdev_lvol_decouple_parent(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_decouple_parent(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_decouple_parent = {
+	.name = "bdev_lvol_decouple_parent",
+	.aliases = (const char *const[]){ "decouple_parent_lvol_bdev", NULL },
+	.params = &bdev_lvol_decouple_parent_shape,
+	.handle = handle_bdev_lvol_decouple_parent,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_set_parent_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_set_parent, lvol_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_set_parent, parent_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_set_parent_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_set_parent, bdev_lvol_set_parent_fields) };
+
+static int handle_bdev_lvol_set_parent(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_set_parent(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_set_parent = {
+	.name = "bdev_lvol_set_parent",
+	.params = &bdev_lvol_set_parent_shape,
+	.handle = handle_bdev_lvol_set_parent,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_set_parent_bdev_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_set_parent_bdev, lvol_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_set_parent_bdev, parent_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_set_parent_bdev_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_set_parent_bdev, bdev_lvol_set_parent_bdev_fields) };
+
+static int handle_bdev_lvol_set_parent_bdev(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_set_parent_bdev(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_set_parent_bdev = {
+	.name = "bdev_lvol_set_parent_bdev",
+	.params = &bdev_lvol_set_parent_bdev_shape,
+	.handle = handle_bdev_lvol_set_parent_bdev,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_delete, bdev_lvol_delete_fields) };
+
+static int handle_bdev_lvol_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_delete = {
+	.name = "bdev_lvol_delete",
+	.aliases = (const char *const[]){ "destroy_lvol_bdev", NULL },
+	.params = &bdev_lvol_delete_shape,
+	.handle = handle_bdev_lvol_delete,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32603, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_lvol_start_shallow_copy_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_start_shallow_copy, src_lvol_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_start_shallow_copy, dst_bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_start_shallow_copy_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_start_shallow_copy, bdev_lvol_start_shallow_copy_fields) };
+
+static int handle_bdev_lvol_start_shallow_copy(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_start_shallow_copy(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_start_shallow_copy = {
+	.name = "bdev_lvol_start_shallow_copy",
+	.params = &bdev_lvol_start_shallow_copy_shape,
+	.handle = handle_bdev_lvol_start_shallow_copy,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, 0, NULL }, { 0, -32602, "" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
+static const struct weft_rpc_field bdev_lvol_check_shallow_copy_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_check_shallow_copy, operation_id, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_check_shallow_copy_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_check_shallow_copy, bdev_lvol_check_shallow_copy_fields) };
+
+static int handle_bdev_lvol_check_shallow_copy(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_check_shallow_copy(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_check_shallow_copy = {
+	.name = "bdev_lvol_check_shallow_copy",
+	.params = &bdev_lvol_check_shallow_copy_shape,
+	.handle = handle_bdev_lvol_check_shallow_copy,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
+static const struct weft_rpc_field bdev_examine_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_examine, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_examine_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_examine, bdev_examine_fields) };
+
+static int handle_bdev_examine(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_examine(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_examine = {
+	.name = "bdev_examine",
+	.params = &bdev_examine_shape,
+	.handle = handle_bdev_examine,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CREATES, .object = { &weft_kind_examined, "{name}", WEFT_NEEDS }, .links = (const struct weft_reference[]){ { &weft_kind_bdev, "{name}", WEFT_CLAIMS }, { 0 } } },
+};
+
+static const struct weft_rpc_field bdev_skip_examine_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_skip_examine, name, WEFT_RPC_STRING), .max = 255, .required = true },
+};
+static const struct weft_rpc_shape bdev_skip_examine_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_skip_examine, bdev_skip_examine_fields) };
+
+static int handle_bdev_skip_examine(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_skip_examine(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_skip_examine = {
+	.name = "bdev_skip_examine",
+	.params = &bdev_skip_examine_shape,
+	.handle = handle_bdev_skip_examine,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_volumes, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_auto_examine, WEFT_RPC_BOOL), .default_number = 1, .has_default = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, small_buf_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, large_buf_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, iobuf_small_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, iobuf_large_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX, .ignored = true },
+};
+static const struct weft_rpc_shape bdev_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_set_options, bdev_set_options_fields) };
+
+static int handle_bdev_set_options(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_set_options(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_set_options = {
+	.name = "bdev_set_options",
+	.aliases = (const char *const[]){ "set_bdev_options", NULL },
+	.params = &bdev_set_options_shape,
+	.handle = handle_bdev_set_options,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_bdev_options, "", WEFT_NEEDS }, .runs_dry = true },
+};
+
+static int handle_bdev_wait_for_examine(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_wait_for_examine(call);
+}
+
+const struct weft_rpc_method weft_method_bdev_wait_for_examine = {
+	.name = "bdev_wait_for_examine",
+	.params = &no_params,
+	.handle = handle_bdev_wait_for_examine,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
 	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
 };
 
@@ -2965,36 +3605,6 @@ const struct weft_rpc_method weft_method_framework_set_scheduler = {
 	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
 };
 
-static const struct weft_rpc_field bdev_set_options_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_io_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, bdev_auto_examine, WEFT_RPC_BOOL) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, small_buf_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, large_buf_pool_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, iobuf_small_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_set_options, iobuf_large_cache_size, WEFT_RPC_UINT), .max = UINT32_MAX },
-};
-static const struct weft_rpc_shape bdev_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_set_options, bdev_set_options_fields) };
-
-const struct weft_rpc_method weft_method_bdev_set_options = {
-	.name = "bdev_set_options",
-	.aliases = (const char *const[]){ "set_bdev_options", NULL },
-	.params = &bdev_set_options_shape,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
-	.phases = WEFT_PHASE_STARTUP,
-	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
-};
-
-const struct weft_rpc_method weft_method_bdev_wait_for_examine = {
-	.name = "bdev_wait_for_examine",
-	.params = &no_params,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
-	.phases = WEFT_PHASE_RUNTIME,
-	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
-};
-
 static const struct weft_rpc_field bdev_raid_set_options_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_set_options, process_window_size_kb, WEFT_RPC_UINT), .max = UINT32_MAX },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_set_options, process_max_bandwidth_mb_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
@@ -3078,6 +3688,35 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_raid_create,
 	&weft_method_bdev_raid_delete,
 	&weft_method_bdev_raid_get_bdevs,
+	&weft_method_bdev_lvol_create_lvstore,
+	&weft_method_bdev_lvol_import_lvstore,
+	&weft_method_bdev_lvol_wipe_lvstore,
+	&weft_method_bdev_lvol_get_lvstores,
+	&weft_method_bdev_lvol_rename_lvstore,
+	&weft_method_bdev_lvol_grow_lvstore,
+	&weft_method_bdev_lvol_delete_lvstore,
+	&weft_method_bdev_lvol_create,
+	&weft_method_bdev_lvol_get_lvols,
+	&weft_method_bdev_lvol_snapshot,
+	&weft_method_bdev_lvol_snapshot_group,
+	&weft_method_bdev_lvol_clone,
+	&weft_method_bdev_lvol_clone_bdev,
+	&weft_method_bdev_lvol_rollback,
+	&weft_method_bdev_lvol_get_changes,
+	&weft_method_bdev_lvol_resize,
+	&weft_method_bdev_lvol_rename,
+	&weft_method_bdev_lvol_set_read_only,
+	&weft_method_bdev_lvol_inflate,
+	&weft_method_bdev_lvol_decouple_parent,
+	&weft_method_bdev_lvol_set_parent,
+	&weft_method_bdev_lvol_set_parent_bdev,
+	&weft_method_bdev_lvol_delete,
+	&weft_method_bdev_lvol_start_shallow_copy,
+	&weft_method_bdev_lvol_check_shallow_copy,
+	&weft_method_bdev_examine,
+	&weft_method_bdev_skip_examine,
+	&weft_method_bdev_set_options,
+	&weft_method_bdev_wait_for_examine,
 	&weft_method_bdev_rbd_register_cluster,
 	&weft_method_bdev_rbd_unregister_cluster,
 	&weft_method_bdev_rbd_get_clusters_info,
@@ -3165,8 +3804,6 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_iobuf_set_options,
 	&weft_method_accel_set_options,
 	&weft_method_framework_set_scheduler,
-	&weft_method_bdev_set_options,
-	&weft_method_bdev_wait_for_examine,
 	&weft_method_bdev_raid_set_options,
 	&weft_method_keyring_linux_set_options,
 	&weft_method_bdev_iscsi_set_options,

@@ -5,10 +5,11 @@
 #include "mgmt/schema/effect.h"
 #include "weft/uuid.h"
 
-enum { WEFT_KIND_COUNT = 31 };
+enum { WEFT_KIND_COUNT = 34 };
 
 extern const struct weft_kind weft_kind_sock_settings;
 extern const struct weft_kind weft_kind_key;
+extern const struct weft_kind weft_kind_bdev_options;
 extern const struct weft_kind weft_kind_cluster;
 extern const struct weft_kind weft_kind_nvme_options;
 extern const struct weft_kind weft_kind_path;
@@ -16,6 +17,7 @@ extern const struct weft_kind weft_kind_nvme_discovery;
 extern const struct weft_kind weft_kind_hotplug;
 extern const struct weft_kind weft_kind_bdev;
 extern const struct weft_kind weft_kind_split;
+extern const struct weft_kind weft_kind_examined;
 extern const struct weft_kind weft_kind_bdev_limit;
 extern const struct weft_kind weft_kind_bdev_policy;
 extern const struct weft_kind weft_kind_nvmf_settings;
@@ -36,11 +38,13 @@ extern const struct weft_kind weft_kind_namespace_nguid;
 extern const struct weft_kind weft_kind_namespace_eui64;
 extern const struct weft_kind weft_kind_waiting;
 extern const struct weft_kind weft_kind_storage;
+extern const struct weft_kind weft_kind_volumes;
 extern const struct weft_kind weft_kind_applied_file;
 extern const struct weft_kind weft_kind_call;
 
 void weft_save_sock_settings(struct weft_buffer *out, const char *const *key);
 void weft_save_key(struct weft_buffer *out, const char *const *key);
+void weft_save_bdev_options(struct weft_buffer *out, const char *const *key);
 void weft_save_cluster(struct weft_buffer *out, const char *const *key);
 void weft_save_nvme_options(struct weft_buffer *out, const char *const *key);
 void weft_save_path(struct weft_buffer *out, const char *const *key);
@@ -48,6 +52,7 @@ void weft_save_nvme_discovery(struct weft_buffer *out, const char *const *key);
 void weft_save_hotplug(struct weft_buffer *out, const char *const *key);
 void weft_save_bdev(struct weft_buffer *out, const char *const *key);
 void weft_save_split(struct weft_buffer *out, const char *const *key);
+void weft_save_examined(struct weft_buffer *out, const char *const *key);
 void weft_save_bdev_limit(struct weft_buffer *out, const char *const *key);
 void weft_save_bdev_policy(struct weft_buffer *out, const char *const *key);
 void weft_save_nvmf_settings(struct weft_buffer *out, const char *const *key);
@@ -395,6 +400,156 @@ struct weft_params_bdev_raid_delete {
 
 struct weft_params_bdev_raid_get_bdevs {
 	uint32_t category;
+};
+
+struct weft_params_bdev_lvol_create_lvstore {
+	const char *bdev_name;
+	const char *lvs_name;
+	uint32_t cluster_sz;
+	uint32_t clear_method;
+	uint32_t num_md_pages_per_cluster_ratio;
+	uint32_t md_page_size;
+};
+
+struct weft_params_bdev_lvol_import_lvstore {
+	const char *bdev_name;
+	bool dry_run;
+};
+
+struct weft_params_bdev_lvol_wipe_lvstore {
+	const char *bdev_name;
+};
+
+struct weft_params_bdev_lvol_get_lvstores {
+	const char *uuid;
+	const char *lvs_name;
+};
+
+struct weft_params_bdev_lvol_rename_lvstore {
+	const char *old_name;
+	const char *new_name;
+};
+
+struct weft_params_bdev_lvol_grow_lvstore {
+	const char *uuid;
+	const char *lvs_name;
+};
+
+struct weft_params_bdev_lvol_delete_lvstore {
+	const char *uuid;
+	const char *lvs_name;
+};
+
+struct weft_params_bdev_lvol_create {
+	const char *lvol_name;
+	uint64_t size_in_mib;
+	uint64_t size;
+	const char *uuid;
+	const char *lvs_name;
+	bool thin_provision;
+	uint32_t clear_method;
+};
+
+struct weft_params_bdev_lvol_get_lvols {
+	const char *lvs_uuid;
+	const char *lvs_name;
+};
+
+struct weft_params_bdev_lvol_snapshot {
+	const char *lvol_name;
+	const char *snapshot_name;
+};
+
+struct weft_params_bdev_lvol_snapshot_group {
+	struct weft_rpc_strings lvol_names;
+	struct weft_rpc_strings snapshot_names;
+};
+
+struct weft_params_bdev_lvol_clone {
+	const char *snapshot_name;
+	const char *clone_name;
+};
+
+struct weft_params_bdev_lvol_clone_bdev {
+	const char *bdev;
+	const char *lvs_name;
+	const char *clone_name;
+};
+
+struct weft_params_bdev_lvol_rollback {
+	const char *lvol_name;
+	const char *snapshot_name;
+};
+
+struct weft_params_bdev_lvol_get_changes {
+	const char *name;
+	const char *since;
+	uint64_t offset;
+	uint32_t limit;
+};
+
+struct weft_params_bdev_lvol_resize {
+	const char *name;
+	uint64_t size_in_mib;
+	uint64_t size;
+};
+
+struct weft_params_bdev_lvol_rename {
+	const char *old_name;
+	const char *new_name;
+};
+
+struct weft_params_bdev_lvol_set_read_only {
+	const char *name;
+};
+
+struct weft_params_bdev_lvol_inflate {
+	const char *name;
+};
+
+struct weft_params_bdev_lvol_decouple_parent {
+	const char *name;
+};
+
+struct weft_params_bdev_lvol_set_parent {
+	const char *lvol_name;
+	const char *parent_name;
+};
+
+struct weft_params_bdev_lvol_set_parent_bdev {
+	const char *lvol_name;
+	const char *parent_name;
+};
+
+struct weft_params_bdev_lvol_delete {
+	const char *name;
+};
+
+struct weft_params_bdev_lvol_start_shallow_copy {
+	const char *src_lvol_name;
+	const char *dst_bdev_name;
+};
+
+struct weft_params_bdev_lvol_check_shallow_copy {
+	uint32_t operation_id;
+};
+
+struct weft_params_bdev_examine {
+	const char *name;
+};
+
+struct weft_params_bdev_skip_examine {
+	const char *name;
+};
+
+struct weft_params_bdev_set_options {
+	bool bdev_auto_examine;
+	uint32_t bdev_io_pool_size;
+	uint32_t bdev_io_cache_size;
+	uint32_t small_buf_pool_size;
+	uint32_t large_buf_pool_size;
+	uint32_t iobuf_small_cache_size;
+	uint32_t iobuf_large_cache_size;
 };
 
 struct weft_params_bdev_rbd_register_cluster {
@@ -917,16 +1072,6 @@ struct weft_params_framework_set_scheduler {
 	const char *mappings;
 };
 
-struct weft_params_bdev_set_options {
-	uint32_t bdev_io_pool_size;
-	uint32_t bdev_io_cache_size;
-	bool bdev_auto_examine;
-	uint32_t small_buf_pool_size;
-	uint32_t large_buf_pool_size;
-	uint32_t iobuf_small_cache_size;
-	uint32_t iobuf_large_cache_size;
-};
-
 struct weft_params_bdev_raid_set_options {
 	uint32_t process_window_size_kb;
 	uint32_t process_max_bandwidth_mb_sec;
@@ -979,6 +1124,35 @@ int weft_handle_bdev_passthru_delete(struct weft_rpc_call *call, const struct we
 int weft_handle_bdev_raid_create(struct weft_rpc_call *call, const struct weft_params_bdev_raid_create *params);
 int weft_handle_bdev_raid_delete(struct weft_rpc_call *call, const struct weft_params_bdev_raid_delete *params);
 int weft_handle_bdev_raid_get_bdevs(struct weft_rpc_call *call, const struct weft_params_bdev_raid_get_bdevs *params);
+int weft_handle_bdev_lvol_create_lvstore(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_create_lvstore *params);
+int weft_handle_bdev_lvol_import_lvstore(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_import_lvstore *params);
+int weft_handle_bdev_lvol_wipe_lvstore(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_wipe_lvstore *params);
+int weft_handle_bdev_lvol_get_lvstores(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_get_lvstores *params);
+int weft_handle_bdev_lvol_rename_lvstore(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_rename_lvstore *params);
+int weft_handle_bdev_lvol_grow_lvstore(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_grow_lvstore *params);
+int weft_handle_bdev_lvol_delete_lvstore(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_delete_lvstore *params);
+int weft_handle_bdev_lvol_create(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_create *params);
+int weft_handle_bdev_lvol_get_lvols(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_get_lvols *params);
+int weft_handle_bdev_lvol_snapshot(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_snapshot *params);
+int weft_handle_bdev_lvol_snapshot_group(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_snapshot_group *params);
+int weft_handle_bdev_lvol_clone(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_clone *params);
+int weft_handle_bdev_lvol_clone_bdev(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_clone_bdev *params);
+int weft_handle_bdev_lvol_rollback(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_rollback *params);
+int weft_handle_bdev_lvol_get_changes(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_get_changes *params);
+int weft_handle_bdev_lvol_resize(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_resize *params);
+int weft_handle_bdev_lvol_rename(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_rename *params);
+int weft_handle_bdev_lvol_set_read_only(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_set_read_only *params);
+int weft_handle_bdev_lvol_inflate(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_inflate *params);
+int weft_handle_bdev_lvol_decouple_parent(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_decouple_parent *params);
+int weft_handle_bdev_lvol_set_parent(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_set_parent *params);
+int weft_handle_bdev_lvol_set_parent_bdev(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_set_parent_bdev *params);
+int weft_handle_bdev_lvol_delete(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_delete *params);
+int weft_handle_bdev_lvol_start_shallow_copy(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_start_shallow_copy *params);
+int weft_handle_bdev_lvol_check_shallow_copy(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_check_shallow_copy *params);
+int weft_handle_bdev_examine(struct weft_rpc_call *call, const struct weft_params_bdev_examine *params);
+int weft_handle_bdev_skip_examine(struct weft_rpc_call *call, const struct weft_params_bdev_skip_examine *params);
+int weft_handle_bdev_set_options(struct weft_rpc_call *call, const struct weft_params_bdev_set_options *params);
+int weft_handle_bdev_wait_for_examine(struct weft_rpc_call *call);
 int weft_handle_bdev_rbd_register_cluster(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_register_cluster *params);
 int weft_handle_bdev_rbd_unregister_cluster(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_unregister_cluster *params);
 int weft_handle_bdev_rbd_get_clusters_info(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_get_clusters_info *params);
@@ -1103,6 +1277,35 @@ extern const struct weft_rpc_method weft_method_bdev_passthru_delete;
 extern const struct weft_rpc_method weft_method_bdev_raid_create;
 extern const struct weft_rpc_method weft_method_bdev_raid_delete;
 extern const struct weft_rpc_method weft_method_bdev_raid_get_bdevs;
+extern const struct weft_rpc_method weft_method_bdev_lvol_create_lvstore;
+extern const struct weft_rpc_method weft_method_bdev_lvol_import_lvstore;
+extern const struct weft_rpc_method weft_method_bdev_lvol_wipe_lvstore;
+extern const struct weft_rpc_method weft_method_bdev_lvol_get_lvstores;
+extern const struct weft_rpc_method weft_method_bdev_lvol_rename_lvstore;
+extern const struct weft_rpc_method weft_method_bdev_lvol_grow_lvstore;
+extern const struct weft_rpc_method weft_method_bdev_lvol_delete_lvstore;
+extern const struct weft_rpc_method weft_method_bdev_lvol_create;
+extern const struct weft_rpc_method weft_method_bdev_lvol_get_lvols;
+extern const struct weft_rpc_method weft_method_bdev_lvol_snapshot;
+extern const struct weft_rpc_method weft_method_bdev_lvol_snapshot_group;
+extern const struct weft_rpc_method weft_method_bdev_lvol_clone;
+extern const struct weft_rpc_method weft_method_bdev_lvol_clone_bdev;
+extern const struct weft_rpc_method weft_method_bdev_lvol_rollback;
+extern const struct weft_rpc_method weft_method_bdev_lvol_get_changes;
+extern const struct weft_rpc_method weft_method_bdev_lvol_resize;
+extern const struct weft_rpc_method weft_method_bdev_lvol_rename;
+extern const struct weft_rpc_method weft_method_bdev_lvol_set_read_only;
+extern const struct weft_rpc_method weft_method_bdev_lvol_inflate;
+extern const struct weft_rpc_method weft_method_bdev_lvol_decouple_parent;
+extern const struct weft_rpc_method weft_method_bdev_lvol_set_parent;
+extern const struct weft_rpc_method weft_method_bdev_lvol_set_parent_bdev;
+extern const struct weft_rpc_method weft_method_bdev_lvol_delete;
+extern const struct weft_rpc_method weft_method_bdev_lvol_start_shallow_copy;
+extern const struct weft_rpc_method weft_method_bdev_lvol_check_shallow_copy;
+extern const struct weft_rpc_method weft_method_bdev_examine;
+extern const struct weft_rpc_method weft_method_bdev_skip_examine;
+extern const struct weft_rpc_method weft_method_bdev_set_options;
+extern const struct weft_rpc_method weft_method_bdev_wait_for_examine;
 extern const struct weft_rpc_method weft_method_bdev_rbd_register_cluster;
 extern const struct weft_rpc_method weft_method_bdev_rbd_unregister_cluster;
 extern const struct weft_rpc_method weft_method_bdev_rbd_get_clusters_info;
@@ -1190,8 +1393,6 @@ extern const struct weft_rpc_method weft_method_construct_nvmf_subsystem;
 extern const struct weft_rpc_method weft_method_iobuf_set_options;
 extern const struct weft_rpc_method weft_method_accel_set_options;
 extern const struct weft_rpc_method weft_method_framework_set_scheduler;
-extern const struct weft_rpc_method weft_method_bdev_set_options;
-extern const struct weft_rpc_method weft_method_bdev_wait_for_examine;
 extern const struct weft_rpc_method weft_method_bdev_raid_set_options;
 extern const struct weft_rpc_method weft_method_keyring_linux_set_options;
 extern const struct weft_rpc_method weft_method_bdev_iscsi_set_options;

@@ -6,8 +6,10 @@
 #include "crypto/keyring.h"
 #include "mgmt/model/claims.h"
 #include "mgmt/model/dispatch.h"
+#include "mgmt/model/examine.h"
 #include "mgmt/model/record.h"
 #include "mgmt/model/storage.h"
+#include "mgmt/model/trust.h"
 #include "reactor/reactor.h"
 #include "util/common.h"
 
@@ -115,10 +117,12 @@ void weft_model_start(void)
 {
 	weft_admin_before_unlock(refresh_current);
 	weft_claims_observe(true);
+	weft_examine_start();
 }
 
 void weft_model_stop(void)
 {
+	weft_examine_stop();
 	weft_claims_observe(false);
 	weft_objects_clear();
 }
@@ -181,7 +185,7 @@ static int check(struct weft_rpc_call *call, const struct weft_object_key *key)
 static bool heeds_removal(const struct weft_object *restored)
 {
 	return restored->kind == &weft_kind_bdev || restored->kind == &weft_kind_key ||
-	       restored->kind == &weft_kind_namespace;
+	       restored->kind == &weft_kind_namespace || restored->kind == &weft_kind_examined;
 }
 
 static bool is_left_alone(void *key)
@@ -252,9 +256,11 @@ void weft_model_handle(struct weft_rpc_call *call, struct weft_object *restored)
 	struct change change = { weft_key_of_call(call, true), restored, current, WEFT_LIST_INIT(change.link),
 				 call };
 	enum weft_action action = call->method->effect->action;
+	uint64_t beginning = weft_examine_begin_call();
 	int refusal;
 
 	call->restores = restored;
+	weft_trust_note_call(call);
 	if (restored)
 		weft_list_append(&restoring, &change.link);
 	current = &change;
@@ -271,6 +277,7 @@ void weft_model_handle(struct weft_rpc_call *call, struct weft_object *restored)
 		refresh_unused(unused);
 	current = change.outer;
 	weft_list_remove(&change.link);
+	weft_examine_end_call(call, beginning);
 }
 
 void weft_model_take_down(struct weft_rpc_call *call, struct weft_object *object)

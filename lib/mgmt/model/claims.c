@@ -4,6 +4,7 @@
 
 #include "bdev/observer.h"
 #include "mgmt/model/change.h"
+#include "mgmt/model/examine.h"
 #include "mgmt/model/storage.h"
 #include "util/common.h"
 
@@ -66,6 +67,14 @@ static const struct weft_object *find_rightful_user(const char *name)
 	return path ?: weft_object_waiting_dependant(named, WEFT_CLAIMS) ?: weft_object_waiting_dependant(named, WEFT_NEEDS);
 }
 
+/* And so the bdevs that it brings about are volumes. */
+static bool is_about_volumes(const struct weft_rpc_call *call)
+{
+	const struct weft_kind *kind = call->method->effect->object.kind;
+
+	return kind == &weft_kind_volumes || kind == &weft_kind_examined;
+}
+
 static int may_register(const char *name, const struct weft_uuid *uuid, struct weft_error *error)
 {
 	if (weft_model_check_wanted(error))
@@ -78,7 +87,7 @@ static int may_register(const char *name, const struct weft_uuid *uuid, struct w
 	struct weft_object_key key = weft_object_key(&weft_kind_bdev_uuid, NULL);
 
 	/* What storage makes by itself is let in, since its dependants go by its UUID. */
-	if (!holder && weft_model_is_handling())
+	if (!holder && weft_model_is_handling() && !is_about_volumes(weft_model_current_call()))
 		holder = restored ? weft_split_with_part(name) : find_rightful_user(name);
 	if (holder && holder != restored)
 		return weft_object_refuse_for(holder, -EEXIST, error);
@@ -109,6 +118,7 @@ static void registered(struct weft_bdev *bdev)
 	const struct weft_object *named =
 		weft_objects_waiting() ? find_bdev(weft_bdev_get_info(bdev)->name) : NULL;
 
+	weft_examine_note_registered(bdev);
 	/* A local attempt goes on to the dependants by itself. */
 	if (weft_keeper && named && !weft_list_empty(&named->dependants) &&
 	    (!restored || restored->method->effect->is_remote))
@@ -120,6 +130,7 @@ static void removed(struct weft_bdev *bdev, enum weft_removal reason)
 	const char *name = weft_bdev_get_info(bdev)->name;
 	const struct weft_object *named = find_bdev(name);
 
+	weft_examine_note_removed(bdev);
 	if (reason == WEFT_REMOVAL_LOST)
 		weft_storage_lost(bdev);
 	/* The parts of a split only ever go together. */

@@ -139,6 +139,15 @@ void weft_object_release(struct weft_object *object)
 
 /* NOLINTEND(misc-no-recursion) */
 
+void weft_object_set_maker(struct weft_object *name, const struct weft_object_key *maker)
+{
+	struct weft_list old = WEFT_LIST_INIT(old);
+
+	weft_list_splice(&old, &name->links);
+	add_link(maker, WEFT_NEEDS, name);
+	cut_links(&old);
+}
+
 void weft_object_note_unused(struct weft_object *object)
 {
 	if (object->record && !weft_list_linked(&object->in_cascade))

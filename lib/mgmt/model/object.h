@@ -75,6 +75,9 @@ struct weft_object *weft_object_next(const struct weft_object *previous);
 struct weft_object *weft_object_put(const struct weft_object_key *key, struct weft_buffer *record,
 				    bool is_waiting);
 
+/* For one that is only a name: it needs this, and nothing else. */
+void weft_object_set_maker(struct weft_object *name, const struct weft_object_key *maker);
+
 /* Deleted, with all that needs it. A stacked bdev that is in effect stays, as it decides that for itself. */
 void weft_object_delete(struct weft_object *object);
 

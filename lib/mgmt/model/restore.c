@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "mgmt/model/bases.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/claims.h"
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/record.h"
+#include "mgmt/model/storage.h"
 #include "reactor/reactor.h"
 #include "util/common.h"
 #include "util/crc32c.h"
@@ -50,7 +52,7 @@ int weft_restore_load(const struct weft_rpc_call *call, bool may_repeat, struct 
 	if (effect->action == WEFT_REMOVES)
 		return weft_fail(error, -EINVAL,
 				 "a state cannot remove anything: take out the call that creates it");
-	if (!call->method->handle)
+	if (!call->method->handle || call->method == &weft_method_bdev_wait_for_examine)
 		return 0;
 	if (weft_object_has_record(&key) && (effect->action != WEFT_CREATES || key.kind == &weft_kind_call))
 		weft_buffer_append_text(&record, weft_object_find(&key)->record);
@@ -79,7 +81,7 @@ static bool is_undecided(const struct weft_object *object)
 	       (object->attempt.is_put_off || (object->attempt.is_running && !object->attempt.reason));
 }
 
-/* For the name of a bdev that a split or a controller would make. */
+/* For the name of a bdev that a split, a controller or a store would make. */
 static bool is_maker_undecided(const struct weft_object *name)
 {
 	weft_list_for_each(link, &name->links, struct weft_link, in_from) {
@@ -105,10 +107,12 @@ static int check_needs(const struct weft_object *object, struct weft_error *erro
 		if (needed->is_waiting)
 			return weft_fail(error, -ENODEV, "it needs %s, which waits",
 					 weft_object_label(needed).text);
-		if (needed->kind == &weft_kind_bdev && !weft_bdev_find(weft_object_key_name(needed->key)))
-			return is_maker_undecided(needed) ? -EINPROGRESS
-							  : weft_fail(error, -ENODEV, "there is no %s",
-								      weft_object_label(needed).text);
+		if (needed->kind != &weft_kind_bdev || weft_bdev_find(weft_object_key_name(needed->key)))
+			continue;
+		if (is_maker_undecided(needed))
+			return -EINPROGRESS;
+		return weft_base_explain_missing(needed, error)
+			       ?: weft_fail(error, -ENODEV, "there is no %s", weft_object_label(needed).text);
 	}
 	return 0;
 }
@@ -210,7 +214,7 @@ static bool may_block(const struct weft_object *object)
 
 	return object->method->effect->is_remote || kind == &weft_kind_key || kind == &weft_kind_hotplug ||
 	       kind == &weft_kind_bdev || kind == &weft_kind_transport || kind == &weft_kind_namespace ||
-	       is_rdma_listener(object);
+	       kind == &weft_kind_examined || is_rdma_listener(object);
 }
 
 static bool has_needs(struct weft_object *object)
@@ -261,7 +265,11 @@ bool weft_restore_is_awaited(const struct weft_object_key *needed, enum weft_rel
 		return false;
 	if (object && object->record)
 		return object->is_waiting;
-	if (!name || weft_bdev_find(name) || !weft_maker_key(&key, name, &number))
+	if (!name || weft_bdev_find(name))
+		return false;
+	if (object && weft_storage_base_of_volume(object->storage))
+		return true;
+	if (!weft_maker_key(&key, name, &number))
 		return false;
 
 	const struct weft_object *maker = weft_object_find(&key);

@@ -4,10 +4,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "bdev/volume/volume.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
 #include "util/common.h"
 #include "util/log.h"
+
+#define VOLUME_ON "volume on "
 
 enum {
 	LEAVING_TIMEOUT_MS = 10000 /* after which other storage may be accepted all the same */
@@ -36,13 +39,35 @@ static struct weft_storage storage_of(const struct weft_bdev_info *info, uint64_
 	};
 }
 
+const char *weft_storage_base_of_volume(const struct weft_storage *storage)
+{
+	return storage && strncmp(storage->id, VOLUME_ON, strlen(VOLUME_ON)) == 0
+		       ? storage->id + strlen(VOLUME_ON)
+		       : NULL;
+}
+
+/*
+ * Its UUID says which it is, and its store how large, so only its whereabouts are kept. The result lasts
+ * until the next call.
+ */
+static struct weft_storage storage_of_volume(const struct weft_volume *volume)
+{
+	static char id[sizeof(VOLUME_ON) + WEFT_BDEV_NAME_MAX];
+	const struct weft_bdev *base = weft_store_get_info(weft_volume_get_info(volume).store).base;
+
+	snprintf(id, sizeof(id), VOLUME_ON "%s", weft_bdev_get_info(base)->name);
+	return (struct weft_storage){ .id = id };
+}
+
 /* NULL if no bdev has the object's name. */
 static const struct weft_bdev *examine(const struct weft_object *object, struct weft_storage *found)
 {
 	const struct weft_bdev *bdev =
 		object->kind == &weft_kind_bdev ? weft_bdev_find(weft_object_key_name(object->key)) : NULL;
 
-	if (bdev)
+	if (bdev && weft_volume_of(bdev))
+		*found = storage_of_volume(weft_volume_of(bdev));
+	else if (bdev)
 		*found = storage_of(weft_bdev_get_info(bdev), weft_bdev_num_blocks(bdev));
 	return bdev;
 }
@@ -53,6 +78,8 @@ static struct difference compare(const struct weft_storage *was, const struct we
 	struct difference difference = { "" };
 	const char *id = is->id ?: "";
 
+	if (weft_storage_base_of_volume(was) && is->id && weft_storage_base_of_volume(is))
+		return difference;
 	if (strncmp(was->id, WEFT_STORAGE_TRUNCATED, strlen(WEFT_STORAGE_TRUNCATED)) == 0 &&
 	    weft_bdev_is_same_storage(was->id + strlen(WEFT_STORAGE_TRUNCATED), id))
 		snprintf(difference.text, sizeof(difference.text),
@@ -112,13 +139,19 @@ void weft_storage_set(struct weft_object *object, const struct weft_storage *sto
 	}
 	free(object->storage);
 	object->storage = copy;
+	if (!object->record && weft_storage_base_of_volume(copy)) {
+		const struct weft_object_key store =
+			weft_object_key(&weft_kind_examined, weft_storage_base_of_volume(copy));
+
+		weft_object_set_maker(object, &store);
+	}
 }
 
 static void remember(struct weft_object *object, const struct weft_storage *found)
 {
 	if (!found->id) {
 		weft_storage_set(object, NULL); /* an edit has made it a bdev of another kind */
-	} else if ((weft_keeper || object->record) &&
+	} else if ((weft_keeper || object->record || weft_storage_base_of_volume(found)) &&
 		   !(object->storage && is_equal(object->storage, found))) {
 		weft_storage_set(object, found);
 		if (weft_keeper)
@@ -142,7 +175,7 @@ static void note(struct weft_object *object)
 	struct weft_storage found;
 	const struct weft_bdev *bdev = examine(object, &found);
 
-	if (bdev && weft_bdev_has_lost_data(bdev))
+	if (bdev && !weft_volume_of(bdev) && weft_bdev_has_lost_data(bdev))
 		remember_as_truncated(object, bdev);
 	else if (bdev && (object->record || !object->storage || !compare(object->storage, &found).text[0]))
 		remember(object, &found);
@@ -169,7 +202,8 @@ void weft_storage_lost(const struct weft_bdev *bdev)
 {
 	struct weft_object *object = find_object(weft_bdev_get_info(bdev)->name);
 
-	if (object && object->storage && weft_bdev_has_lost_data(bdev))
+	if (object && object->storage && !weft_storage_base_of_volume(object->storage) &&
+	    weft_bdev_has_lost_data(bdev))
 		remember_as_truncated(object, bdev);
 }
 

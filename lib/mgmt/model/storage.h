@@ -18,6 +18,9 @@ struct weft_storage {
 	const char *id; /* as `storage` in struct weft_bdev_info */
 };
 
+/* The name of the bdev that bears its store; NULL for NULL, and unless it is a volume's. */
+const char *weft_storage_base_of_volume(const struct weft_storage *storage);
+
 /* To be freed. NULL for NULL, and if there is no memory. */
 struct weft_storage *weft_storage_copy(const struct weft_storage *storage);
 

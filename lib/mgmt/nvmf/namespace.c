@@ -5,6 +5,7 @@
 #include "mgmt/bdev/bdevs.h"
 #include "mgmt/model/claims.h"
 #include "mgmt/model/dispatch.h"
+#include "mgmt/model/trust.h"
 #include "mgmt/nvmf/nvmf.h"
 #include "mgmt/nvmf/reservation_files.h"
 #include "rpc/write.h"
@@ -100,6 +101,9 @@ static const struct weft_uuid *uuid_of(const struct weft_params_namespace *ns)
 int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call,
 				      const struct weft_params_nvmf_subsystem_add_ns *params)
 {
+	if (weft_trust_withdraw(params->namespace.bdev_name, &call->error))
+		return call->error.code;
+
 	const struct weft_uuid *uuid = uuid_of(&params->namespace);
 	const char *path = params->namespace.ptpl_file;
 	struct weft_reservations *persistent = NULL;

@@ -1,0 +1,291 @@
+/*
+ * Doubt attaches to the disks at the bottom of a stack, and so holds for whatever is built on them later. A
+ * volume counts as such a disk, and its store remembers the answer. The others are remembered until the
+ * process ends. After that, a saved configuration has a bdev_examine for each store, so the disks that it
+ * brings back are all in doubt.
+ */
+#include "mgmt/model/trust.h"
+
+#include <stdio.h>
+
+#include "bdev/malloc/malloc.h"
+#include "bdev/null/null.h"
+#include "bdev/nvme/nvme.h"
+#include "bdev/volume/volume.h"
+#include "mgmt/model/bases.h"
+#include "mgmt/model/change.h"
+#include "mgmt/model/record.h"
+#include "util/common.h"
+#include "util/log.h"
+
+enum {
+	MARKS_MAX = 1 << 20
+};
+
+struct mark {
+	char text[WEFT_BDEV_NAME_MAX + WEFT_BDEV_STORAGE_MAX];
+};
+
+static struct {
+	struct weft_index marks;
+	unsigned mark_count;
+	bool doubts_all; /* a mark could not be kept */
+	bool is_manual;
+} trust;
+
+static struct mark mark_of(const char *sort, const char *text)
+{
+	struct mark mark;
+
+	snprintf(mark.text, sizeof(mark.text), "%s %s", sort, text);
+	return mark;
+}
+
+static struct mark uuid_mark(const char *sort, const struct weft_bdev *bdev)
+{
+	char text[WEFT_UUID_TEXT_SIZE];
+
+	weft_uuid_format(&weft_bdev_get_info(bdev)->uuid, text);
+	return mark_of(sort, text);
+}
+
+/* A disk may come back under another UUID, and not every one can say what its storage is. */
+static struct mark storage_mark(const struct weft_bdev *disk)
+{
+	const char *storage = weft_bdev_get_info(disk)->storage;
+
+	return storage && storage[0] ? mark_of("storage", storage) : uuid_mark("disk", disk);
+}
+
+static bool has(struct mark mark)
+{
+	return weft_index_find(&trust.marks, mark.text);
+}
+
+static void add(struct mark mark)
+{
+	if (has(mark) || trust.doubts_all)
+		return;
+	trust.doubts_all = trust.mark_count++ == MARKS_MAX || weft_index_add_copy(&trust.marks, mark.text);
+	if (trust.doubts_all)
+		weft_log(WEFT_LOG_WARNING, "too many disks have been exported to remember them all, so only "
+					   "bdev_examine opens a store from now on");
+}
+
+static bool take(struct mark mark)
+{
+	char *found = weft_index_find(&trust.marks, mark.text);
+
+	if (!found)
+		return false;
+	weft_index_remove(&trust.marks, found);
+	free(found);
+	trust.mark_count--;
+	return true;
+}
+
+void weft_trust_clear(void)
+{
+	weft_index_free_copies(&trust.marks);
+	memset(&trust, 0, sizeof(trust));
+}
+
+/* ---- The disks under a bdev ---- */
+
+struct survey {
+	bool (*test)(struct weft_bdev *disk);
+	struct weft_bdev *found;
+};
+
+static void look_under(struct weft_bdev *bdev, void *arg)
+{
+	struct survey *survey = arg;
+
+	if (survey->found || (!weft_volume_of(bdev) && weft_bdev_visit_bases(bdev, look_under, survey)))
+		return;
+	if (survey->test(bdev))
+		survey->found = bdev;
+}
+
+/* The first that passes the test, or NULL. */
+static struct weft_bdev *find_disk(struct weft_bdev *bdev, bool (*test)(struct weft_bdev *disk))
+{
+	struct survey survey = { test };
+
+	look_under(bdev, &survey);
+	return survey.found;
+}
+
+static bool is_marked_base(struct weft_bdev *disk)
+{
+	const struct weft_volume *volume = weft_volume_of(disk);
+
+	return volume && weft_volume_get_info(volume).is_base;
+}
+
+static bool is_in_doubt(struct weft_bdev *disk)
+{
+	if (weft_volume_of(disk))
+		return !is_marked_base(disk);
+	return weft_bdev_get_info(disk)->shared || has(uuid_mark("disk", disk)) || has(storage_mark(disk));
+}
+
+static bool may_hold_data(struct weft_bdev *disk)
+{
+	if (weft_malloc_get_opts(disk))
+		return weft_bdev_get_totals(disk).op[WEFT_BDEV_WRITE].ops;
+	return !weft_null_get_opts(disk);
+}
+
+/* Never finds one, and so comes to all. */
+static bool doubt(struct weft_bdev *disk)
+{
+	if (!weft_volume_of(disk)) {
+		add(uuid_mark("disk", disk));
+		add(storage_mark(disk));
+	}
+	return false;
+}
+
+static bool outlasts_process(struct weft_bdev *disk)
+{
+	const struct weft_volume *volume = weft_volume_of(disk);
+
+	if (volume)
+		return !weft_bdev_is_in_memory(weft_store_get_info(weft_volume_get_info(volume).store).base);
+	return !weft_malloc_get_opts(disk);
+}
+
+bool weft_bdev_is_in_memory(struct weft_bdev *bdev)
+{
+	return !find_disk(bdev, outlasts_process);
+}
+
+bool weft_trust_allows(struct weft_bdev *bdev)
+{
+	return !trust.is_manual && !trust.doubts_all && !find_disk(bdev, is_in_doubt) &&
+	       find_disk(bdev, may_hold_data);
+}
+
+int weft_trust_withdraw(const char *name, struct weft_error *error)
+{
+	for (struct weft_bdev *bdev;
+	     (bdev = weft_bdev_find(name)) && !weft_store_on(bdev) && !weft_base_trouble(bdev);) {
+		struct weft_bdev *base = find_disk(bdev, is_marked_base);
+
+		find_disk(bdev, doubt);
+		if (!base)
+			break;
+		if (weft_volume_mark_base(weft_volume_of(base), false, error))
+			return error->code;
+	}
+	return 0;
+}
+
+/* Not for the disks under it, of which hosts may have other parts. */
+int weft_trust_grant(const char *name, struct weft_error *error)
+{
+	struct weft_bdev *bdev = weft_bdev_find(name);
+	struct weft_volume *volume = bdev ? weft_volume_of(bdev) : NULL;
+
+	if (volume && !is_marked_base(bdev) && !weft_bdev_get_info(bdev)->read_only)
+		return weft_volume_mark_base(volume, true, error);
+	if (bdev) {
+		take(uuid_mark("disk", bdev));
+		take(storage_mark(bdev));
+	}
+	return 0;
+}
+
+/* ---- Disks that a saved configuration brings back ---- */
+
+/* A client may load a configuration call by call, so this goes by what only a saved call spells out. */
+static bool is_saved(const struct weft_rpc_call *call)
+{
+	if (call->method == &weft_method_bdev_nvme_start_discovery)
+		return true; /* only a saved one names controllers */
+	if (call->method == &weft_method_bdev_nvme_attach_controller)
+		return weft_rpc_call_gives(call, "multipath") &&
+		       weft_rpc_call_gives(call, "ctrlr_loss_timeout_sec") &&
+		       weft_rpc_call_gives(call, "reconnect_delay_sec") &&
+		       weft_rpc_call_gives(call, "fast_io_fail_timeout_sec") &&
+		       !weft_rpc_call_gives(call, "prchk_guard"); /* as SPDK's do */
+	return weft_rpc_call_gives(call, "uuid") && (call->restores || weft_rpc_call_gives(call, "space") ||
+						     !weft_rpc_find_field(call->method->params, "space"));
+}
+
+static void note_controller(const struct weft_object_key *key, enum weft_relation relation, void *call)
+{
+	if (relation != WEFT_JOINS || key->kind != &weft_kind_controller)
+		return;
+
+	const char *name = weft_object_key_name(key->text);
+
+	if (is_saved(call))
+		add(mark_of("controller", name));
+	else if (!weft_nvme_find(name))
+		take(mark_of("controller", name));
+}
+
+void weft_trust_note_call(const struct weft_rpc_call *call)
+{
+	if (call->method->effect->is_remote)
+		weft_visit_links(call, false, note_controller, (void *)call);
+}
+
+void weft_trust_note_registered(struct weft_bdev *bdev)
+{
+	const struct weft_rpc_call *call = weft_model_current_call();
+	struct weft_nvme_disk_info disk;
+
+	if (weft_nvme_get_disk(bdev, &disk)) {
+		if (has(mark_of("controller", weft_nvme_get_info(disk.ctrlr)->name)))
+			doubt(bdev);
+	} else if (call && call->method->effect->object.kind == &weft_kind_bdev &&
+		   weft_bdev_get_info(bdev)->depth == 0 && may_hold_data(bdev) && is_saved(call)) {
+		doubt(bdev);
+	}
+}
+
+void weft_trust_note_removed(struct weft_bdev *bdev)
+{
+	if (weft_malloc_get_opts(bdev) || weft_null_get_opts(bdev))
+		take(uuid_mark("disk", bdev));
+}
+
+/* ---- What calls and files ask for ---- */
+
+void weft_trust_pass_over(const char *name)
+{
+	char text[WEFT_UUID_TEXT_SIZE];
+	struct weft_uuid uuid;
+
+	add(mark_of("next", name));
+	if (weft_uuid_parse(&uuid, name)) {
+		weft_uuid_format(&uuid, text);
+		add(mark_of("next", text));
+	}
+}
+
+bool weft_trust_take_passing_over(const struct weft_bdev *bdev)
+{
+	bool by_name = take(mark_of("next", weft_bdev_get_info(bdev)->name));
+	bool by_alias = take(mark_of("next", weft_bdev_alias(bdev) ?: ""));
+
+	return take(uuid_mark("next", bdev)) || by_name || by_alias;
+}
+
+int weft_handle_bdev_set_options(struct weft_rpc_call *call,
+				 const struct weft_params_bdev_set_options *params)
+{
+	if (weft_rpc_call_gives(call, "bdev_auto_examine"))
+		trust.is_manual = !params->bdev_auto_examine;
+	return 0;
+}
+
+void weft_save_bdev_options(struct weft_buffer *out, const char *const *key)
+{
+	if (trust.is_manual)
+		weft_save_call(out, &weft_method_bdev_set_options,
+			       &(struct weft_params_bdev_set_options){ 0 }, NULL);
+}
