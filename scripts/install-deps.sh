@@ -72,6 +72,12 @@ install_python_tools() {
 	build/venv/bin/pytest --help >/dev/null
 }
 
+install_cinder() {
+	local pins
+	mapfile -t pins < <(grep -v '^#' test/openstack/requirements.txt)
+	make_venv build/venv-cinder "${pins[@]}" pytest==9.2.0 >/dev/null
+}
+
 prepare_guest() {
 	if ! test/vm/vm-run --prepare >/dev/null 2>&1; then
 		apt_get update # the package lists may be absent, or name a kernel that the mirror has dropped
@@ -119,7 +125,7 @@ case $* in
 --tests)
 	install_packages "${packages[@]}" "${test_packages[@]}"
 	unpack_prometheus
-	at_once install_python_tools prepare_guest 'scripts/fetch-fio-source.sh build/fio'
+	at_once install_python_tools install_cinder prepare_guest 'scripts/fetch-fio-source.sh build/fio'
 	;;
 *) die "usage: install-deps.sh [--tests]" ;;
 esac

@@ -1,6 +1,7 @@
 /* Describing volumes, and the differences between them. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "mgmt/bdev/bdevs.h"
 #include "mgmt/bdev/stores.h"
