@@ -250,7 +250,7 @@ def test_a_file_may_create_volumes(make_site):
 def test_checking_a_file_assumes_volumes_only_where_a_store_can_be(tmp_path):
     def check(*disks):
         (tmp_path / "weft.json").write_text(text_of([*disks, subsystem(), namespace("lvs/vol")]))
-        command = [BINARY, "--check-config", "-c", tmp_path / "weft.json"]
+        command = [BINARY, "--check-config", tmp_path / "weft.json"]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     (tmp_path / "base.img").write_bytes(bytes(MIB))

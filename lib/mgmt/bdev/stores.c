@@ -69,6 +69,13 @@ static int create(struct weft_rpc_call *call, struct weft_bdev *base)
 
 	const struct weft_store *store = weft_store_create(base, &opts, &call->error);
 
+	if (!store && call->error.code == -EEXIST && !weft_store_find(params->lvs_name)) {
+		const struct weft_error cause = call->error;
+
+		return weft_fail(&call->error, -EEXIST,
+				 "%.500s; bdev_examine opens it, and bdev_lvol_wipe_lvstore erases it",
+				 cause.text);
+	}
 	if (!store)
 		return call->error.code;
 
