@@ -63,7 +63,7 @@ def new_host(**params):
 
 # A call; the code and message that programs match on; and what people must find in the data.
 REFUSALS = [
-    (("bdev_lvol_create", {}), (-32601, "Method not found"), "bdev_lvol_create"),
+    (("bdev_ftl_create", {}), (-32601, "Method not found"), "bdev_ftl_create"),
     (("spdk_get_version", {"x": 1}), INVALID, "takes none"),
     (("spdk_kill_instance", {"sig_name": "SIGSTOP"}), INVALID, "SIGTERM"),
     (("framework_get_config", {"name": "iscsi"}), (-32602, "Subsystem 'iscsi' not found"), "iscsi"),

@@ -127,7 +127,7 @@ static bool is_in_doubt(struct weft_bdev *disk)
 {
 	if (weft_volume_of(disk))
 		return !is_marked_base(disk);
-	return weft_bdev_get_info(disk)->shared || has(uuid_mark("disk", disk)) || has(storage_mark(disk));
+	return weft_bdev_get_info(disk)->shared || has(storage_mark(disk));
 }
 
 static bool may_hold_data(struct weft_bdev *disk)
@@ -140,10 +140,8 @@ static bool may_hold_data(struct weft_bdev *disk)
 /* Never finds one, and so comes to all. */
 static bool doubt(struct weft_bdev *disk)
 {
-	if (!weft_volume_of(disk)) {
-		add(uuid_mark("disk", disk));
+	if (!weft_volume_of(disk))
 		add(storage_mark(disk));
-	}
 	return false;
 }
 
@@ -190,10 +188,8 @@ int weft_trust_grant(const char *name, struct weft_error *error)
 
 	if (volume && !is_marked_base(bdev) && !weft_bdev_get_info(bdev)->read_only)
 		return weft_volume_mark_base(volume, true, error);
-	if (bdev) {
-		take(uuid_mark("disk", bdev));
+	if (bdev)
 		take(storage_mark(bdev));
-	}
 	return 0;
 }
 
@@ -250,7 +246,7 @@ void weft_trust_note_registered(struct weft_bdev *bdev)
 void weft_trust_note_removed(struct weft_bdev *bdev)
 {
 	if (weft_malloc_get_opts(bdev) || weft_null_get_opts(bdev))
-		take(uuid_mark("disk", bdev));
+		take(storage_mark(bdev));
 }
 
 /* ---- What calls and files ask for ---- */
