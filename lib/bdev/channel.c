@@ -147,7 +147,7 @@ static uint16_t check(const struct weft_bdev_channel *channel, const struct weft
 		return channel->bdev->info.read_only && (op_bit & WEFT_BDEV_MODIFYING_OPS)
 			       ? WEFT_NVME_WRITE_PROTECTED
 			       : WEFT_NVME_INVALID_OPCODE;
-	if (weft_unlikely(!is_inside(channel, io)))
+	if (weft_unlikely(!is_inside(channel, io)) && io->op != WEFT_BDEV_FLUSH)
 		return WEFT_NVME_LBA_OUT_OF_RANGE;
 	if (weft_unlikely((op_bit & DATA_OPS) && !vectors_fit(channel, io)))
 		return WEFT_NVME_SGL_LENGTH_INVALID;

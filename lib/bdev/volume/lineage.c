@@ -197,10 +197,12 @@ static void absorb_all(struct weft_home_call *call)
 	int64_t before = weft_space_free(call->store, 0, 0);
 
 	set_inflating(call->store, layer, true);
-	if (weft_space_free(call->store, 0, 0) < WEFT_MIN(before, 0))
+	if (weft_space_free(call->store, 0, 0) < WEFT_MIN(before, 0)) {
+		set_inflating(call->store, layer, false);
 		weft_home_return(call, WEFT_NVME_CAPACITY_EXCEEDED);
-	else
+	} else {
 		absorb(move_of_call(call), layer, NULL, true);
+	}
 }
 
 static void end_inflating(struct weft_home_call *call)
