@@ -2,6 +2,7 @@
 
 enum {
 	RECORDS_BETWEEN_MIN = 65536, /* if the log has room for that; more if the maps have more items */
+	ENTRIES_PER_TURN = 16384,
 	LOG_START_STEP = WEFT_CHUNK_BYTES_MAX / sizeof(struct weft_log_record),
 };
 
@@ -147,7 +148,7 @@ static void write_pages(struct weft_store *store)
 {
 	struct weft_checkpoint *checkpoint = &store->checkpoint;
 	const struct weft_geometry *geometry = &store->geometry;
-	bool is_last = weft_checkpoint_fill_pages(store);
+	bool is_last = weft_checkpoint_fill_pages(store, ENTRIES_PER_TURN);
 	size_t bytes = (size_t)checkpoint->buffered_pages << geometry->block_shift;
 
 	if (!is_last && bytes < weft_store_offset(store, WEFT_CHECKPOINT_CHUNKS_AT_ONCE)) {

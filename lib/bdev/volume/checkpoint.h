@@ -51,8 +51,8 @@ struct weft_checkpoint {
 
 void weft_checkpoint_advance(struct weft_store *store);
 
-/* Fills pages of the buffer, up to a bounded effort. True once the last has been filled. */
-bool weft_checkpoint_fill_pages(struct weft_store *store);
+/* Fills pages of the buffer, for about so many entries. True once the last has been filled. */
+bool weft_checkpoint_fill_pages(struct weft_store *store, unsigned most_effort);
 
 static inline bool weft_checkpoint_is_running(const struct weft_checkpoint *checkpoint)
 {

@@ -236,8 +236,9 @@ static int inflate(struct weft_change *change)
 	change->outside = change->volume->outside;
 	if (change->outside && !move->may_copy)
 		return -EAGAIN;
+	/* Before the copy, which they must not take for their own, and again for any that arise meanwhile. */
 	if (change->outside)
-		status = copy_outside_parent(move) ?: part_pretenders(move);
+		status = part_pretenders(move) ?: copy_outside_parent(move) ?: part_pretenders(move);
 	change->has_taken_effect = false;
 	status = status ?: weft_change_commit(change, plan_inflation);
 	if (change->has_taken_effect)

@@ -2,8 +2,7 @@
 #include "bdev/volume/engine.h"
 
 enum {
-	EFFORT_PER_TURN = 16384, /* in entries */
-	LAYER_EFFORT = 256,
+	LAYER_EFFORT = 256, /* in entries */
 };
 
 static struct weft_page_header *current_page(const struct weft_store *store)
@@ -91,13 +90,13 @@ static unsigned add_span(struct weft_store *store, const struct weft_layer *laye
 	return weft_slot_is_run(weft_map_get(&layer->map, checkpoint->cursor.span++)) ? 1 : WEFT_SPAN_CHUNKS;
 }
 
-bool weft_checkpoint_fill_pages(struct weft_store *store)
+bool weft_checkpoint_fill_pages(struct weft_store *store, unsigned most_effort)
 {
 	struct weft_checkpoint *checkpoint = &store->checkpoint;
 	struct weft_map_key *cursor = &checkpoint->cursor;
 	uint32_t capacity = WEFT_CHECKPOINT_CHUNKS_AT_ONCE << store->geometry.chunk_shift;
 
-	for (unsigned effort = 0; checkpoint->buffered_pages < capacity && effort < EFFORT_PER_TURN;) {
+	for (unsigned effort = 0; checkpoint->buffered_pages < capacity && effort < most_effort;) {
 		if (checkpoint->records_written < checkpoint->record_count) {
 			fill_catalog_page(store);
 			continue;
