@@ -107,15 +107,18 @@ static bool differ(const struct comparison *comparison, struct weft_place newer,
 /* False if the page is full. */
 static bool add_range(struct weft_volume_changes *changes, struct weft_volume_range range)
 {
-	struct weft_volume_range *last = changes->count ? &changes->ranges[changes->count - 1] : NULL;
+	if (changes->count) {
+		struct weft_volume_range *last = &changes->ranges[changes->count - 1];
 
-	if (last && last->is_zero == range.is_zero &&
-	    last->offset_bytes + last->length_bytes == range.offset_bytes)
-		last->length_bytes += range.length_bytes;
-	else if (changes->count < changes->capacity)
-		changes->ranges[changes->count++] = range;
-	else
+		if (last->is_zero == range.is_zero &&
+		    last->offset_bytes + last->length_bytes == range.offset_bytes) {
+			last->length_bytes += range.length_bytes;
+			return true;
+		}
+	}
+	if (changes->count == changes->capacity)
 		return false;
+	changes->ranges[changes->count++] = range;
 	return true;
 }
 

@@ -44,14 +44,12 @@ static bool may_copy(void *arg)
 
 static bool hold_sweep(struct weft_store *store, void *arg)
 {
-	store->sweep.is_held = true;
-	return !store->sweep.pieces;
+	return weft_sweep_hold(store);
 }
 
 static void release_sweep(struct weft_home_call *call)
 {
-	call->store->sweep.is_held = false;
-	weft_store_wake(call->store);
+	weft_sweep_release(call->store);
 	weft_home_return(call, WEFT_NVME_SUCCESS);
 }
 

@@ -222,9 +222,8 @@ static void write_pages(struct weft_store *store, unsigned copy)
 	writer->buffer.iov_len = weft_round_up(size, store->geometry.block_bytes);
 	memcpy(writer->buffer.iov_base, &log->records[first % WEFT_LOG_KEPT], size);
 	memset((char *)writer->buffer.iov_base + size, 0, writer->buffer.iov_len - size);
-	writer->io.flags = log->seal_step == WEFT_SEAL_WRITING && writer->written < log->seal_record_end
-				   ? store->durable_flag
-				   : 0;
+	/* The second copy makes a seal durable, so that hosts' writes never queue behind a FUA write. */
+	writer->io.flags = copy ? store->durable_flag : 0;
 	weft_store_write(
 		store, &writer->io, &writer->buffer,
 		weft_store_offset(store, log->chunks.pairs[position / records_per_chunk(store)].chunk[copy]) +

@@ -33,18 +33,28 @@ static bool make_room(struct weft_reclaim_batch *batch)
 	return true;
 }
 
+static bool extends_last(struct weft_reclaim_batch *batch, uint32_t first, uint32_t count,
+			 enum weft_clear_method method)
+{
+	if (!batch->extent_count)
+		return false;
+
+	struct weft_freed_extent *last = &batch->extents[batch->extent_count - 1];
+
+	if (last->first + last->count != first || last->method != method)
+		return false;
+	last->count += count;
+	return true;
+}
+
 /* With no memory the chunks stay taken, until the store is opened again. */
 void weft_reclaim_chunks(struct weft_store *store, const struct weft_layer *layer, uint32_t first,
 			 uint32_t count)
 {
 	struct weft_reclaim_batch *batch = store->reclaim.filling;
-	struct weft_freed_extent *last =
-		batch->extent_count ? &batch->extents[batch->extent_count - 1] : NULL;
 	enum weft_clear_method method = layer->record.clear_method ?: store->clear_method;
 
-	if (last && last->first + last->count == first && last->method == method)
-		last->count += count;
-	else if (make_room(batch))
+	if (!extends_last(batch, first, count, method) && make_room(batch))
 		batch->extents[batch->extent_count++] = (struct weft_freed_extent){ first, count, method };
 	note_growth(store);
 }

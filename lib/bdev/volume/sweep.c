@@ -268,12 +268,11 @@ static unsigned fold_span(struct weft_store *store, struct weft_layer *hidden, u
 	return WEFT_SPAN_CHUNKS;
 }
 
-static void end_pass(struct weft_store *store)
+static struct weft_layer *leave_pass(struct weft_store *store)
 {
 	struct weft_sweep *sweep = &store->sweep;
 	struct weft_layer *hidden = sweep->current;
 	bool has_changed = sweep->folding;
-	uint16_t status = sweep->status;
 
 	sweep->current = sweep->folding = NULL;
 	sweep->status = WEFT_NVME_SUCCESS;
@@ -283,6 +282,15 @@ static void end_pass(struct weft_store *store)
 		if (has_changed && is_hidden(child) && !weft_list_linked(&child->sweep_link))
 			weft_sweep_review(store, child);
 	}
+	return hidden;
+}
+
+static void end_pass(struct weft_store *store)
+{
+	struct weft_sweep *sweep = &store->sweep;
+	uint16_t status = sweep->status;
+	struct weft_layer *hidden = leave_pass(store);
+
 	if (!hidden->items && !hidden->damage_count) {
 		drop(store, hidden);
 	} else if (weft_layer_is_doomed(hidden) || (sweep->needs_another_pass && !status)) {
@@ -322,13 +330,26 @@ static unsigned fold_some(struct weft_store *store)
 
 /* ---- Absorbing ---- */
 
+bool weft_sweep_hold(struct weft_store *store)
+{
+	store->sweep.is_held = true;
+	if (store->sweep.pieces)
+		return false;
+	if (store->sweep.current)
+		weft_sweep_review(store, leave_pass(store));
+	return true;
+}
+
+void weft_sweep_release(struct weft_store *store)
+{
+	store->sweep.is_held = false;
+	weft_store_wake(store);
+}
+
 void weft_sweep_absorb(struct weft_store *store, struct weft_absorption *absorption)
 {
 	struct weft_sweep *sweep = &store->sweep;
 
-	/* A pass that is on hold keeps what has gone wrong in it for later. */
-	sweep->held_status = sweep->status;
-	sweep->status = WEFT_NVME_SUCCESS;
 	absorption->span = 0;
 	sweep->absorption = absorption;
 	sweep->has_failed = false;
@@ -340,7 +361,7 @@ static void end_absorption(struct weft_sweep *sweep, uint16_t status)
 	struct weft_absorption *absorption = sweep->absorption;
 
 	sweep->absorption = NULL;
-	sweep->status = sweep->held_status;
+	sweep->status = WEFT_NVME_SUCCESS;
 	absorption->done(absorption, status);
 }
 
@@ -450,7 +471,7 @@ bool weft_sweep_has_space_coming(const struct weft_store *store)
 
 	return !store->is_stopping && !sweep->has_failed &&
 	       (!weft_list_empty(&sweep->to_free) ||
-		(sweep->current && weft_layer_is_doomed(sweep->current) && !sweep->is_held));
+		(sweep->current && weft_layer_is_doomed(sweep->current)));
 }
 
 bool weft_sweep_is_idle(const struct weft_sweep *sweep)

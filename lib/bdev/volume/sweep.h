@@ -25,7 +25,7 @@ struct weft_sweep {
 	struct weft_layer *folding; /* the same, once the pass has changed anything */
 	struct weft_absorption *absorption;
 	unsigned pieces;
-	uint16_t status, held_status; /* of the first of them to fail */
+	uint16_t status; /* of the first of them to fail */
 	uint16_t failure;
 	uint32_t next_span;
 	struct weft_waiter waiter;
@@ -51,7 +51,11 @@ void weft_sweep_note_loss(struct weft_store *store, struct weft_layer *layer, st
 void weft_sweep_note_cover(struct weft_store *store, const struct weft_layer *layer, unsigned chunks);
 void weft_sweep_all_covered(struct weft_store *store);
 
-/* While the sweep is held, and has no pieces out. */
+/* Stops all folding, and is true once none is under way. The second lets it go on. */
+bool weft_sweep_hold(struct weft_store *store);
+void weft_sweep_release(struct weft_store *store);
+
+/* While the sweep is held. */
 void weft_sweep_absorb(struct weft_store *store, struct weft_absorption *absorption);
 
 bool weft_layer_needs_trim(const struct weft_store *store, const struct weft_layer *layer);
