@@ -84,13 +84,15 @@ class SpdkStore:
     cluster_size: int = 4 << 20
     block_size: int = 512
     page_size: int = PAGE
+    page_count: int = 0  # by default, one for each cluster
     name: str = "old"
     version: int = 3
     clean: bool = False
 
     def __post_init__(self) -> None:
-        self.cluster_count = self.page_count = self.size // self.cluster_size
-        self.mask_pages = -(-(5 + -(-self.page_count // 8)) // self.page_size)
+        self.cluster_count = self.size // self.cluster_size
+        self.page_count = self.page_count or self.cluster_count
+        self.mask_pages = -(-(5 + -(-max(self.page_count, self.cluster_count) // 8)) // self.page_size)
         self.first_page = 1 + 3 * self.mask_pages
         self.metadata_clusters = -(-self.offset_of(self.page_count) // self.cluster_size)
         self.free = list(reversed(range(self.metadata_clusters, self.cluster_count)))
@@ -122,11 +124,12 @@ class SpdkStore:
                     file.seek(self.offset_of(number))
                     file.write(page)
             for kind, used in enumerate(self._masks(blobs) if self.clean else []):
-                bits = bytearray(-(-self.page_count // 8))
+                length = self.cluster_count if kind == 1 else self.page_count
+                bits = bytearray(-(-length // 8))
                 for bit in used:
                     bits[bit // 8] |= 1 << bit % 8
                 file.seek((1 + kind * self.mask_pages) * self.page_size)
-                file.write(struct.pack("<BI", kind, self.page_count) + bits)
+                file.write(struct.pack("<BI", kind, length) + bits)
 
     def _masks(self, blobs: list[Blob]) -> list[Iterable[int]]:
         return [
