@@ -9,4 +9,4 @@ $(CINDER_PYTEST):
 	$(error $@ is missing: run scripts/install-deps.sh --tests)
 
 test-cinder: $(BUILD)/bin/nvmf_tgt $(CINDER_PYTEST)
-	WEFT_TGT=$< test/vm/with-netns $(CINDER_PYTEST) test/openstack $(PYTEST_ARGS)
+	WEFT_TGT=$< test/vm/with-netns $(CINDER_PYTEST) test/openstack --disable-warnings $(PYTEST_ARGS)

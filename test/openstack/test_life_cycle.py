@@ -36,7 +36,10 @@ def connected(driver, volume):
     connection = driver.initialize_connection(volume, {"nqn": host.nqn})["data"]
     try:
         address = connection["target_portal"], int(connection["target_port"])
-        yield Disk(host.attach(address, connection["nqn"]), Namespace(int(connection["ns_id"])))
+        controller, nsid = host.attach(address, connection["nqn"]), int(connection["ns_id"])
+        # Cinder gives one NQN and NSID to different volumes in turn, so a host must look first.
+        controller.identify_namespace(nsid)
+        yield Disk(controller, Namespace(nsid))
     finally:
         host.close()
 
