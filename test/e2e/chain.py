@@ -32,6 +32,10 @@ class Chain:
         params = {"name": "Nvme0", "subnqn": NQN} | listen_address(address or self.back.address) | options
         return list(self.front.rpc("bdev_nvme_attach_controller", **params))
 
+    def spare(self) -> None:
+        """For tests that count I/O: the next Nvme0n1 is not searched for a store."""
+        self.front.rpc("bdev_skip_examine", name="Nvme0n1")
+
     def export(self, bdev: str = "Nvme0n1") -> tuple[QueuePair, Namespace]:
         namespace = self.front.export(bdev)
         return self.front.attach().io_queue(), namespace

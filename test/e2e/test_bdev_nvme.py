@@ -64,6 +64,7 @@ def test_unmap_and_write_zeroes_keep_to_the_controllers_limits(chain):
 def test_a_controller_without_the_optional_commands(chain):
     relay = chain.relay()
     relay.hidden_oncs = ONCS_COMPARE | ONCS_DATASET_MANAGEMENT | ONCS_WRITE_ZEROES
+    chain.spare()
     chain.attach(relay.address)
     supported = chain.front.rpc("bdev_get_bdevs")[0]["supported_io_types"]
     assert {op for op in supported if supported[op]} == {"read", "write", "flush", "write_zeroes"}
@@ -77,6 +78,7 @@ def test_a_controller_without_the_optional_commands(chain):
 
 def test_an_unmap_is_flushed_for_a_host_that_turned_the_cache_off(chain):
     relay = chain.relay()
+    chain.spare()
     chain.attach(relay.address)
     namespace = chain.front.export("Nvme0n1")
     controller = chain.front.attach()
@@ -86,6 +88,7 @@ def test_an_unmap_is_flushed_for_a_host_that_turned_the_cache_off(chain):
 
 
 def test_descriptions(chain):
+    chain.spare()
     chain.attach(hostnqn=chain.front.host.nqn, hostaddr="127.0.0.1")
     trid = listen_address(chain.back.address) | {"subnqn": NQN}
     (cntlid,) = chain.back.controller_ids()
@@ -135,7 +138,7 @@ def test_another_disk_under_the_same_nsid_is_another_bdev(chain):
     relay.mend()
     assert write.wait().status != Status.SUCCESS
     wait_for_value(lambda: [bdev["claimed"] for bdev in chain.front.rpc("bdev_get_bdevs")], [False])
-    assert not relay.opcodes
+    assert set(relay.opcodes) == {Io.READ}  # the search for a store
 
 
 def test_attaching_to_our_own_listener(target):

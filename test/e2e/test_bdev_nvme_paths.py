@@ -20,6 +20,7 @@ PATIENT_KATO_MS = PATIENT_SECONDS * 1000
 
 def two_paths(chain, **options):
     relays = chain.relay(), chain.relay()
+    chain.spare()
     for relay in relays:
         assert chain.attach(relay.address, **KEEP_TRYING | options) == ["Nvme0n1"]
     return relays

@@ -235,6 +235,7 @@ def test_masked_commands_are_neither_advertised_nor_served(make_target: MakeTarg
 @every_kind
 def test_statistics_count_the_io_that_succeeded(target: Target, kind: str) -> None:
     bdev = target.add_bdev(kind)
+    target.rpc("bdev_reset_iostat")  # it has been searched for a store
     namespace = target.export(bdev)
     controller = target.attach()
     for queue in (controller.io_queue(), controller.io_queue()):

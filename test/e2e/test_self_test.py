@@ -61,6 +61,7 @@ def test_each_address_and_drive_is_tried_and_nothing_changes(make_target, make_d
     target.add_listener(NQN, target.new_address())
     target.export(disk := target.add_bdev("aio", len(content)))
     target.fill(disk, content)
+    target.rpc("bdev_reset_iostat")  # the disks have been searched for a store
     before = files_in(state), target.daemon.log.count("change by")
 
     result = self_test(target.daemon)
