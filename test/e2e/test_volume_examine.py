@@ -5,10 +5,10 @@ import uuid
 
 import pytest
 
-from declared import TCP, file_disk, namespace, subsystem
+from declared import TCP, file_disk, namespace, subsystem, text_of
 from faults import HOUR_US, SlowCall, add_delay
 from saved_state import crash, snapshot, wait_for_reason, waiting
-from target import MIB, NQN
+from target import MIB, NQN, OTHER_NQN
 from volumes import Store, attach, content_of, exports, put, refusal, store_names
 from waiting import wait_for_value
 
@@ -105,6 +105,39 @@ def test_a_written_file_is_read_ahead_for_what_it_exports(make_site, forgery, ho
     if how == "load_config":
         site.daemon.rpc_py("load_config", stdin=site.path.read_text())
     assert (store_names(site), site.exports()) == ([], {1: "plain", 2: "top", 3: "foreign"})
+
+
+def test_so_is_one_that_replaces_a_disk_or_uses_the_calls_of_2018(make_site, forgery):
+    site = make_site()
+    for name in "second", "third":
+        (site.files / f"{name}.img").write_bytes(forgery)
+    rest = TCP, subsystem(), namespace("disk")
+    site.start([file_disk("disk", site.image("first"), block_size=512), *rest])
+    site.reload([file_disk("disk", site.image("second"), block_size=512), *rest])
+    older = "construct_nvmf_subsystem", {"nqn": OTHER_NQN, "namespaces": [{"bdev_name": "old"}]}
+    site.daemon.rpc_py("load_config", stdin=text_of([file_disk("old", site.image("third")), older]))
+    assert (store_names(site), [*site.exports().values()], site.exports(OTHER_NQN)) == (
+        [],
+        ["disk"],
+        {1: "old"},
+    )
+
+
+def test_what_a_deleted_store_leaves_behind_is_not_examined(target, forgery):
+    base = target.add_bdev("aio", 4 * SIZE)
+    target.rpc("bdev_lvol_create_lvstore", bdev_name=base, lvs_name="lvs", clear_method="none")
+    put(
+        target,
+        target.rpc("bdev_lvol_create", lvs_name="lvs", lvol_name="vol", size_in_mib=4),
+        0,
+        forgery[:MIB],
+    )
+    target.rpc("bdev_lvol_delete_lvstore", lvs_name="lvs")
+    offset = target.file_of(base).read_bytes().index(forgery[:512])
+    part = target.rpc("bdev_split_create", base_bdev=base, split_count=2, split_size_blocks=offset // 512)[1]
+    assert store_names(target) == []
+    target.rpc("bdev_examine", name=part)
+    assert store_names(target) == ["forged"]
 
 
 def test_a_remote_disk_that_was_exported_is_not_examined(chain, forgery):

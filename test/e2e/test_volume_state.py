@@ -223,6 +223,15 @@ def test_taking_a_base_out_of_the_file_deletes_no_volume(site):
     assert (name, disk_of(site, nsid).read(0, len(DATA))) == (site.uuids["a"], DATA)
 
 
+def test_an_edit_that_would_take_a_clones_parent_away_is_refused(site):
+    whole, golden = site.calls, file_disk("golden", site.image("golden"), block_size=512)
+    site.reload([*whole, golden])
+    site.store.call("clone_bdev", bdev="golden", lvs_name="lvs", clone_name="clone")
+    assert "volume lvs/clone is a clone of bdev golden" in site.refusal(whole)
+    site.store.call("inflate", name="lvs/clone")
+    assert site.reload(whole) == {"bdev golden": "remove"}
+
+
 def test_a_saved_configuration_with_volumes_can_be_applied(site):
     saved = site.files / "saved.json"
     saved.write_text(site.daemon.rpc_py("save_config").stdout)

@@ -211,8 +211,6 @@ static int apply_now(struct application *application, struct weft_rpc_call *call
 	if (!make_plan(plan))
 		return weft_fail(&call->error, -EINVAL, "%s; nothing was changed",
 				 plan->config->first_problem.text);
-	if (!is_dry_run)
-		weft_config_spare_claimed_bdevs(plan->config);
 	if (!is_dry_run && !weft_plan_carry_out(plan, &stuck))
 		return weft_fail(&call->error, -EINVAL, "%s; %s", plan->config->first_problem.text,
 				 plan->is_half_undone

@@ -307,6 +307,7 @@ static struct weft_step *prepare(struct run *run)
 {
 	struct weft_plan *plan = run->plan;
 
+	weft_config_spare_claimed_bdevs(plan->config);
 	for (size_t i = 0; i < plan->count; i++) {
 		struct weft_step *step = plan->steps[i];
 
@@ -415,6 +416,7 @@ static struct weft_step *give(struct run *run)
 	const struct weft_plan *plan = run->plan;
 	size_t next = 0;
 
+	weft_config_spare_claimed_bdevs(plan->config); /* now also those that are replaced */
 	for (; next < plan->count && weft_step_rank(plan->steps[next]) <= weft_kind_host.rank; next++) {
 		if (bring_up(run, plan->steps[next]))
 			return plan->steps[next];

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "bdev/malloc/malloc.h"
+#include "bdev/volume/volume.h"
 #include "mgmt/apply/merge.h"
 #include "mgmt/nvmf/reservation_files.h"
 #include "target/admin/reservation_operator.h"
@@ -500,6 +501,44 @@ static void check_step(const struct weft_plan *plan, struct weft_step *step)
 				 weft_step_label(step).text);
 }
 
+/* The step that would take the bdev down, or NULL. */
+static const struct weft_step *find_downfall(const struct weft_plan *plan, const char *name)
+{
+	const struct weft_bdev *bdev = weft_bdev_find(name);
+
+	if (!bdev)
+		return NULL;
+
+	const struct weft_object_key key = weft_object_key(&weft_kind_bdev, weft_bdev_get_info(bdev)->name);
+	const struct weft_step *step = weft_plan_find_for(plan, &key);
+
+	return step && weft_step_goes_down(step) ? step : NULL;
+}
+
+/* Only its store knows of a clone's outside parent, so no link leads the plan to what stands on the clone. */
+static void check_outside_parents(const struct weft_plan *plan, const struct weft_store *store)
+{
+	const struct weft_store_info about = weft_store_get_info(store);
+	char uuid[WEFT_UUID_TEXT_SIZE];
+
+	if (find_downfall(plan, weft_bdev_get_info(about.base)->name))
+		return;
+	for (const struct weft_volume *volume = NULL; (volume = weft_volume_next(store, volume));) {
+		const struct weft_volume_info info = weft_volume_get_info(volume);
+
+		weft_uuid_format(&info.outside_parent, uuid);
+
+		const struct weft_step *step = info.bdev ? find_downfall(plan, uuid) : NULL;
+
+		if (step)
+			weft_plan_refuse(plan, step->cause ?: step,
+					 "volume %s/%s is a clone of %s: inflate or delete the volume first, "
+					 "or restart "
+					 "the target with this file as -c",
+					 about.name, info.name, weft_step_label(step).text);
+	}
+}
+
 static int compare_steps(const void *left, const void *right)
 {
 	const struct weft_step *a = *(struct weft_step *const *)left, *b = *(struct weft_step *const *)right;
@@ -527,5 +566,7 @@ bool weft_plan_make(struct weft_plan *plan)
 		qsort(plan->steps, plan->count, sizeof(struct weft_step *), compare_steps);
 	for (size_t i = 0; i < plan->count && !plan->config->problem_count; i++)
 		check_step(plan, plan->steps[i]);
+	for (const struct weft_store *store = NULL; plan->count && (store = weft_store_next(store));)
+		check_outside_parents(plan, store);
 	return !plan->config->problem_count;
 }

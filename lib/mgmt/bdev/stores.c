@@ -50,9 +50,10 @@ static int work_on_base(struct weft_rpc_call *call, const char *name,
 
 	name = weft_bdev_get_info(base)->name;
 	weft_base_refresh(name);
-	/* The store stands all the same, and its record finds it again. */
-	if (rc == 0 && weft_store_on(base) && weft_trust_grant(name, &failure))
-		weft_log(WEFT_LOG_WARNING, "only bdev_examine will find the store on bdev %s: %s", name,
+	/* The step stands all the same. A disk that has borne a store is left with hosts' data all over it.
+	 */
+	if (rc == 0 && (weft_store_on(base) ? weft_trust_grant : weft_trust_withdraw)(name, &failure))
+		weft_log(WEFT_LOG_WARNING, "could not record whether bdev %s is to be examined: %s", name,
 			 failure.text);
 	weft_bdev_release(base);
 	return rc;

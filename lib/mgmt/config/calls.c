@@ -249,6 +249,19 @@ static void spare(const struct weft_object_key *key, enum weft_relation relation
 		weft_trust_pass_over(weft_object_key_name(key->text));
 }
 
+/* A client makes this call of 2018 as it stands, and it declares no links. */
+static void spare_older_namespaces(const cJSON *namespaces)
+{
+	for (const cJSON *each = cJSON_IsArray(namespaces) ? namespaces->child : NULL; each;
+	     each = each->next) {
+		const char *name =
+			cJSON_IsString(each) ? each->valuestring : weft_member_text(each, "bdev_name");
+
+		if (name && !weft_bdev_find(name))
+			weft_trust_pass_over(name);
+	}
+}
+
 void weft_config_spare_claimed_bdevs(const struct weft_config *config)
 {
 	weft_list_for_each(each, &config->calls, struct weft_config_call, link) {
@@ -257,6 +270,8 @@ void weft_config_spare_claimed_bdevs(const struct weft_config *config)
 		if (each->method->effect->links && each->method != &weft_method_bdev_examine &&
 		    weft_rpc_call_decode(&call))
 			weft_visit_links(&call, false, spare, NULL);
+		if (each->method == &weft_method_construct_nvmf_subsystem)
+			spare_older_namespaces(cJSON_GetObjectItemCaseSensitive(each->params, "namespaces"));
 		weft_rpc_call_release(&call);
 	}
 }

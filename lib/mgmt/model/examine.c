@@ -373,5 +373,5 @@ int weft_handle_bdev_skip_examine(struct weft_rpc_call *call,
 			params->name);
 	weft_base_unguard(bdev);
 	weft_base_refresh(name_of(bdev));
-	return 0;
+	return weft_trust_withdraw(params->name, &call->error);
 }
