@@ -47,6 +47,7 @@ PARTS: dict[str, list[str]] = {
         "system",
         "bdev",
         "nvmf",
+        "backup",
         "metrics",
         "config",
         "compat",

@@ -60,6 +60,34 @@ groups:
         annotations:
           summary: "{{ $labels.mountpoint }} on {{ $labels.instance }} hangs or fails, so its free space is unknown"
 
+      # A store that only thick volumes fill refuses no write.
+      - alert: WeftStoreNearlyFull
+        expr: |
+          weft_store_free_bytes < 0.1 * weft_store_size_bytes
+          and ignoring (kind) weft_store_volumes{kind="thin"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Writes to thin volumes in store {{ $labels.store }} on {{ $labels.instance }} will soon fail: {{ $value | humanize1024 }}B are left"
+
+      - alert: WeftStoreRefusesWrites
+        expr: increase(weft_store_refused_writes_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Store {{ $labels.store }} on {{ $labels.instance }} is full, and writes to its thin volumes fail"
+
+      - alert: WeftStoreDamaged
+        expr: weft_store_damaged_volumes > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Volumes in store {{ $labels.store }} on {{ $labels.instance }} have lost part of their map; rpc.py status says which"
+
+      - alert: WeftStoreDegraded
+        expr: weft_store_degraded_volumes > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Volumes in store {{ $labels.store }} on {{ $labels.instance }} have no bdev; rpc.py status says which"
+
       - alert: WeftStateIncomplete
         expr: weft_state_calls_waiting > 0
         for: 5m

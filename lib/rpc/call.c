@@ -166,6 +166,11 @@ bool weft_rpc_call_is_abandoned(const struct weft_rpc_call *call)
 	return call->caller_gone && *call->caller_gone;
 }
 
+int weft_rpc_call_take_descriptor(struct weft_rpc_call *call)
+{
+	return call->descriptor ? atomic_exchange(call->descriptor, -1) : -1;
+}
+
 uint64_t weft_rpc_call_age_ms(const struct weft_rpc_call *call)
 {
 	uint64_t began_ms = call->began_ms;

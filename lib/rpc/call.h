@@ -45,6 +45,7 @@ struct weft_rpc_call {
 	const cJSON *json_params;
 	const atomic_bool *caller_gone;   /* NULL if the caller cannot leave */
 	struct weft_rpc_session *session; /* NULL without a connection */
+	atomic_int *descriptor;           /* the connection's; NULL without one */
 	const char *origin;               /* who or what asks, for the log: "uid 0, pid 7"; or NULL */
 	bool restores;                    /* it brings back what an earlier run had */
 	void *params;
@@ -73,6 +74,9 @@ void weft_rpc_call_overlay_given(const struct weft_rpc_call *call, void *merged)
 
 /* For a handler that waits: nobody will read its answer. */
 bool weft_rpc_call_is_abandoned(const struct weft_rpc_call *call);
+
+/* The last descriptor that the client has sent, for the handler to close; -1 if there is none. */
+int weft_rpc_call_take_descriptor(struct weft_rpc_call *call);
 
 /* How long the handler has been running. Any thread. */
 uint64_t weft_rpc_call_age_ms(const struct weft_rpc_call *call);

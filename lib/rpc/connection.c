@@ -41,6 +41,7 @@ struct weft_rpc_connection *weft_rpc_connection_create(int fd, const struct weft
 	connection->pool = pool;
 	connection->scanner = fresh_scanner;
 	connection->needs_input = true;
+	connection->descriptor = -1;
 	identify_client(connection);
 	return connection;
 }
@@ -113,6 +114,37 @@ static void meet_end_of_stream(struct weft_rpc_connection *connection)
 	}
 }
 
+static void keep_descriptor(struct weft_rpc_connection *connection, int fd)
+{
+	int untaken = atomic_exchange(&connection->descriptor, fd);
+
+	if (untaken >= 0)
+		close(untaken);
+}
+
+/* There is room for exactly one descriptor, so the kernel closes any more. */
+static ssize_t receive_with_descriptor(struct weft_rpc_connection *connection, struct iovec room)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { 0 };
+	struct msghdr message = { .msg_iov = &room,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = CMSG_LEN(sizeof(int)) };
+	ssize_t count = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
+
+	if (count > 0 && control.header.cmsg_type == SCM_RIGHTS &&
+	    control.header.cmsg_len == CMSG_LEN(sizeof(int))) {
+		int fd;
+
+		memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
+		keep_descriptor(connection, fd);
+	}
+	return count;
+}
+
 /* Once a poll, so that a client that never stops sending cannot keep the thread to itself. */
 static void receive(struct weft_rpc_connection *connection)
 {
@@ -126,7 +158,7 @@ static void receive(struct weft_rpc_connection *connection)
 		return;
 	}
 
-	ssize_t count = recv(connection->fd, room, RECEIVE_BYTES, 0);
+	ssize_t count = receive_with_descriptor(connection, (struct iovec){ room, RECEIVE_BYTES });
 
 	if (count > 0) {
 		connection->input.size += count;
@@ -170,6 +202,7 @@ static void submit(struct weft_rpc_connection *connection, struct weft_rpc_reque
 	request->call.caller_gone = &connection->gone;
 	request->call.origin = connection->origin;
 	request->call.session = &connection->session;
+	request->call.descriptor = &connection->descriptor;
 
 	int rc = weft_rpc_pool_submit(connection->pool, &request->job);
 
@@ -276,6 +309,7 @@ void weft_rpc_connection_destroy(struct weft_rpc_connection *connection)
 		drop_message(connection);
 	flush(connection);
 	close(connection->fd);
+	keep_descriptor(connection, -1);
 	weft_rpc_session_clear(&connection->session);
 	weft_buffer_clear(&connection->input);
 	weft_buffer_clear(&connection->output);

@@ -23,6 +23,7 @@ struct weft_rpc_connection {
 	struct weft_rpc_request *leader;  /* the running request that the next one waits for */
 	unsigned running;
 	struct weft_rpc_session session;
+	atomic_int descriptor; /* the last that came with the input, until a call takes it; or -1 */
 
 	struct weft_buffer output;
 	size_t sent;

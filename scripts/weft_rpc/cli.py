@@ -5,10 +5,11 @@ import difflib
 import shlex
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from . import about, apply, commands, completion, config, export, modules, status_tree, top
+from . import about, apply, backup, commands, completion, config, export, modules, status_tree, top
 from .client import Client, CommandError, DryRunClient, SocketClient
 from .display import printable
 from .schema import Schema
@@ -49,6 +50,13 @@ class Parser(argparse.ArgumentParser):
                 self.error(f"there is no command {value!r}; {advice}")
         super()._check_value(action, value)
 
+    def _match_arguments_partial(self, actions: Sequence[argparse.Action], pattern: str) -> list[int]:
+        """Lets flags come before an optional positional argument, as later versions of argparse do."""
+        counts = super()._match_arguments_partial(actions, pattern)
+        while "O" in pattern[sum(counts) :] and counts[-1:] == [0]:
+            counts.pop()
+        return counts
+
     def _parse_optional(self, word: str) -> Any:
         """Older clients spell some flags with underscores."""
         flag, equals, value = word.partition("=")
@@ -84,6 +92,7 @@ def build_parser() -> Parser:
         description="Configures a running nvmf_tgt. With no command, runs each line of standard input.",
         epilog="COMMAND --help describes a command.",
     )
+    parser.set_defaults(needs_target=True)
     add = parser.add_argument
     add("-s", dest="socket", default=DEFAULT_SOCKET, help="The target's socket. Default: %(default)s.")
     add("-t", dest="timeout", type=seconds, default=60.0, help="Seconds to wait for a reply. Default: 60.")
@@ -98,9 +107,10 @@ def build_parser() -> Parser:
         "and follow its output with **STATUS=0, or **STATUS=1 if it failed.",
     )
     about.add_version_option(parser)
-    completion.add_option(parser)
+    completion.add_options(parser)
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     export.add_commands(subparsers)
+    backup.add_commands(subparsers)
     config.add_commands(subparsers)
     apply.add_command(subparsers)
     status_tree.add_command(subparsers)
@@ -112,7 +122,7 @@ def build_parser() -> Parser:
 
 
 def _open_client(args: argparse.Namespace) -> Client:
-    if args.dry_run:
+    if args.dry_run or not args.needs_target:
         return DryRunClient()
     return SocketClient(args.socket, args.timeout, args.retries, args.verbose in ("DEBUG", "INFO"))
 
@@ -164,6 +174,10 @@ def _run(parser: Parser) -> None:
     args = parser.parse()
     if args.server:
         _serve(parser)
+        return
+    if args.complete:
+        with closing(_open_client(args)) as client:
+            completion.print_names(client, args.complete)
         return
     if not args.command and sys.stdin.isatty():
         parser.error("give a command; --help lists them")

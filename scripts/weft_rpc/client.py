@@ -5,7 +5,8 @@ import socket
 import sys
 import time
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 RETRY_INTERVAL = 0.2
@@ -28,10 +29,13 @@ class Client(ABC):
     def __init__(self) -> None:
         self._last_id = 0
 
-    def call(self, method: str, params: Any = None) -> Any:
+    def _request(self, method: str, params: Any) -> dict[str, Any]:
         self._last_id += 1
         request = {"jsonrpc": "2.0", "method": method, "id": self._last_id}
-        return self._exchange(request | {"params": params} if params else request)
+        return request | {"params": params} if params else request
+
+    def call(self, method: str, params: Any = None) -> Any:
+        return self._exchange(self._request(method, params))
 
     @abstractmethod
     def _exchange(self, request: dict[str, Any]) -> Any:
@@ -51,9 +55,26 @@ class DryRunClient(Client):
         pass
 
 
+class Stream:
+    """The socket on which a call moves its data. EOFError means that the target has closed it."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def receive_into(self, room: memoryview) -> None:
+        while room:
+            if not (count := self._socket.recv_into(room)):
+                raise EOFError
+            room = room[count:]
+
+
 class SocketClient(Client):
     def __init__(self, path: str, timeout: float, retries: int, verbose: bool) -> None:
         super().__init__()
+        self._path = path
         self._timeout = timeout
         self._verbose = verbose
         self._socket = _connect(path, retries)
@@ -68,25 +89,50 @@ class SocketClient(Client):
         if self._verbose:
             print(f"{label}: {text.rstrip()}", file=sys.stderr)
 
-    def _converse(self, text: str) -> bytes:
-        """Returns the reply's line, which is incomplete if the target closed the connection."""
-        with suppress(ConnectionError):  # The target may have said why before it closed.
-            self._socket.sendall(text.encode())
+    @contextmanager
+    def _in_time(self, method: str) -> Iterator[None]:
         try:
-            return self._replies.readline()
-        except ConnectionError:
-            return b""
-
-    def _exchange(self, request: dict[str, Any]) -> Any:
-        method, text = request["method"], json.dumps(request)
-        self._trace("request", text)
-        try:
-            line = self._converse(text)
+            yield
         except TimeoutError:
             raise CommandError(
                 f"{method} was not answered within {self._timeout:g} s and may still take effect; "
                 "-t, before the command, sets the time"
             ) from None
+
+    def _send(self, request: dict[str, Any], enclosed: socket.socket | None = None) -> None:
+        text = json.dumps(request)
+        self._trace("request", text)
+        with suppress(ConnectionError):  # The target may have said why before it closed.
+            sent = socket.send_fds(self._socket, [text.encode()], [enclosed.fileno()]) if enclosed else 0
+            self._socket.sendall(text.encode()[sent:])
+
+    def _exchange(self, request: dict[str, Any]) -> Any:
+        with self._in_time(request["method"]):
+            self._send(request)
+            return self._receive(request["method"])
+
+    @contextmanager
+    def stream(self, method: str, params: Any) -> Iterator[Stream]:
+        """The call runs on a connection of its own while the block does, and must then succeed."""
+        ours, theirs = socket.socketpair()
+        caller = SocketClient(self._path, self._timeout, 0, self._verbose)
+        with ours, closing(caller), self._in_time(method):
+            with theirs:
+                caller._send(self._request(method, params), theirs)
+            caller._socket.shutdown(socket.SHUT_WR)  # so that even a refusal ends by closing the stream
+            ours.settimeout(self._timeout)
+            try:
+                yield Stream(ours)
+            except (ConnectionError, EOFError):
+                caller._receive(method)
+                raise CommandError(f"the target ended {method} early") from None
+            caller._receive(method)
+
+    def _receive(self, method: str) -> Any:
+        try:
+            line = self._replies.readline()
+        except ConnectionError:
+            line = b""
         if not line.endswith(b"\n"):
             if method == "spdk_kill_instance":
                 return True

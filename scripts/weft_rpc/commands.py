@@ -9,7 +9,7 @@ from typing import Any
 
 from . import older
 from .client import Client, CommandError
-from .completion import suggest
+from .completion import suggest, suggest_names
 from .schema import UNSIGNED_BITS, Field, Method, spell
 
 MEBIBYTE = 1 << 20
@@ -96,7 +96,7 @@ def _add_argument(parser: argparse.ArgumentParser, field: Field, text: str) -> N
         options["action"] = "append"
     if field.cli in ("positional", "mebibytes"):
         name = "total_size" if field.cli == "mebibytes" else field.name
-        parser.add_argument(
+        action = parser.add_argument(
             _destination(field), metavar=name, nargs=None if field.required else "?", **options
         )
     else:
@@ -105,6 +105,8 @@ def _add_argument(parser: argparse.ArgumentParser, field: Field, text: str) -> N
             *_flags(field), dest=_destination(field), metavar=name, required=field.required, **options
         )
         suggest(action, list(field.choices))
+    if field.cli_names:
+        suggest_names(action, field.cli_names)
 
 
 def _is_flattened(field: Field) -> bool:

@@ -1,6 +1,7 @@
 """Text and numbers for people to read."""
 
 import sys
+from typing import Any
 
 
 def printable(text: str) -> str:
@@ -28,6 +29,11 @@ def size(value: float) -> str:
 
 def duration(nanoseconds: float) -> str:
     return _scaled(round(nanoseconds / 1000), 1000, [" us", " ms", " s"])
+
+
+def bdev_label(bdev: dict[str, Any]) -> str:
+    """A volume's name is its UUID, so people know it by its alias."""
+    return str(next((alias for alias in bdev["aliases"] if alias != bdev["uuid"]), bdev["name"]))
 
 
 def plural(number: int, noun: str) -> str:

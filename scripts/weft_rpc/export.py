@@ -1,4 +1,4 @@
-"""export and unexport, which share a file or device in one command and take it back."""
+"""export and unexport, which share a file, a device or a volume in one command and take it back."""
 
 import argparse
 import hashlib
@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from .client import Client, CommandError, DryRunClient
+from .completion import suggest_names
 from .display import printable
 
 # The mark of the bdevs that are ours to change and delete.
@@ -69,10 +70,20 @@ def _has_open(details: Json, path: str) -> bool | None:
     return numbers == (details["device"], details["inode"])
 
 
-def _find_bdev(client: Client, path: str) -> Json | None:
-    """The one that an earlier export made. Any other on this file is an error."""
+def _refuse_dry_run(client: Client) -> None:
     if isinstance(client, DryRunClient):
         raise CommandError("this command depends on the target's answers, so it has no dry run")
+
+
+def _find_volume(client: Client, name: str) -> Json:
+    bdev: Json = client.call("bdev_get_bdevs", {"name": name})[0]
+    if "lvol" not in bdev["driver_specific"]:
+        raise CommandError(f"{name} is a bdev, but not a volume")
+    return bdev
+
+
+def _find_bdev(client: Client, path: str) -> Json | None:
+    """The one that an earlier export made. Any other on this file is an error."""
     bdevs: list[Json] = [
         bdev
         for bdev in client.call("bdev_get_bdevs")
@@ -109,7 +120,20 @@ class Export:
             self._client.call(method, params)
 
     def _conflict(self, how: str) -> CommandError:
-        return CommandError(f"{self._args.path} is already exported {how}; unexport it first")
+        return CommandError(
+            f"{self._args.path or self._args.volume} is already exported {how}; unexport it first"
+        )
+
+    def volume(self) -> Json:
+        args = self._args
+        if args.block_size:
+            raise CommandError("a volume has the block size of its store")
+        bdev = _find_volume(self._client, args.volume)
+        if subsystem := _find_subsystem(self._client, bdev):
+            is_read_only = any(namespace.get("read_only") for namespace in subsystem["namespaces"])
+            if bdev["supported_io_types"]["write"] and is_read_only != args.read_only:
+                raise self._conflict("for writing" if args.read_only else "read-only")
+        return bdev
 
     def bdev(self) -> Json:
         args = self._args
@@ -150,7 +174,10 @@ class Export:
         serial = bdev["uuid"].replace("-", "")[:SERIAL_LENGTH]
         params = nqn | {"serial_number": serial, "allow_any_host": not args.hosts}
         self._change("nvmf_create_subsystem", params, "nvmf_delete_subsystem", nqn)
-        self._client.call("nvmf_subsystem_add_ns", nqn | {"namespace": {"bdev_name": bdev["name"]}})
+        namespace = {"bdev_name": bdev["name"]} | (
+            {"read_only": True} if args.volume and args.read_only else {}
+        )
+        self._client.call("nvmf_subsystem_add_ns", nqn | {"namespace": namespace})
         return dict(self._client.call("nvmf_get_subsystems", nqn)[0])
 
     def admit_hosts(self, subsystem: Json) -> None:
@@ -195,9 +222,10 @@ def _admitted(subsystem: Json) -> Iterator[str]:
 
 
 def _export(client: Client, args: argparse.Namespace) -> None:
+    _refuse_dry_run(client)
     with ExitStack() as undo:
         export = Export(client, args, undo)
-        subsystem = export.subsystem(export.bdev())
+        subsystem = export.subsystem(export.volume() if args.path is None else export.bdev())
         export.admit_hosts(subsystem)
         export.listen(subsystem)
         undo.pop_all()
@@ -221,7 +249,27 @@ def _export(client: Client, args: argparse.Namespace) -> None:
         print(shlex.join(words + identity))
 
 
+def _unexport_volume(client: Client, name: str) -> None:
+    bdev = _find_volume(client, name)
+    subsystem = _find_subsystem(client, bdev)
+    if not subsystem:
+        raise CommandError(f"{name} is not exported")
+    nqn = {"nqn": subsystem["nqn"]}
+    waiting = [call["params"] for call in client.call("framework_get_waiting")]
+    if len(subsystem["namespaces"]) > 1 or any(
+        "namespace" in each and each["nqn"] == nqn["nqn"] for each in waiting
+    ):
+        [nsid] = [each["nsid"] for each in subsystem["namespaces"] if each["bdev_name"] == bdev["name"]]
+        client.call("nvmf_subsystem_remove_ns", nqn | {"nsid": nsid})
+    else:
+        client.call("nvmf_delete_subsystem", nqn)
+
+
 def _unexport(client: Client, args: argparse.Namespace) -> None:
+    _refuse_dry_run(client)
+    if args.path is None:
+        _unexport_volume(client, args.volume)
+        return
     bdev = _find_bdev(client, args.path)
     # The saved state may hold an export whose file is missing.
     waiting = {call["object"]: call["params"] for call in client.call("framework_get_waiting")}
@@ -242,16 +290,18 @@ def add_commands(commands: "argparse._SubParsersAction[Any]") -> None:
     def add_command(name: str, run: Any, summary: str) -> Any:
         parser = commands.add_parser(name, help=summary, description=summary)
         parser.set_defaults(run=run)
-        parser.add_argument("path", type=_path, help="A file or a block device.")
+        add = parser.add_mutually_exclusive_group(required=True).add_argument
+        add("path", nargs="?", type=_path, help="A file or a block device.")
+        suggest_names(add("-V", "--volume", help="A volume instead, by UUID or as STORE/NAME."), "volumes")
         return parser
 
     add = add_command(
-        "export", _export, "Share a file or device, and print whom it admits and how to connect."
+        "export", _export, "Share a file, device or volume, and print whom it admits and how to connect."
     ).add_argument
     add("-a", "--address", type=_address, default="127.0.0.1", help="Where to listen. Default: %(default)s.")
     add("-s", "--port", type=_port, default=4420, help="The port there. Default: %(default)s.")
     add("-t", "--trtype", type=str.lower, choices=["tcp", "rdma"], default="tcp", help="Default: tcp.")
-    add("-n", "--nqn", help="The new subsystem's NQN. Default: one that is always the same for this file.")
+    add("-n", "--nqn", help="The new subsystem's NQN. Default: one that is always the same for this disk.")
     add(
         "--host",
         dest="hosts",
@@ -264,4 +314,8 @@ def add_commands(commands: "argparse._SubParsersAction[Any]") -> None:
     add(
         "-b", "--block-size", type=int, metavar="BYTES", help="Default: the smallest that the storage allows."
     )
-    add_command("unexport", _unexport, "Disconnect the hosts of an export, and close its file or device.")
+    add_command(
+        "unexport",
+        _unexport,
+        "Disconnect the hosts of an export, and close its file or device. A volume stays.",
+    )

@@ -20,6 +20,7 @@ AREAS = (
     "bdev_nvme",
     "bdev_stacked",
     "bdev_lvol",
+    "bdev_lvol_streams",
     "bdev_rbd",
     "bdev_faults",
     "nvmf",
@@ -76,6 +77,7 @@ class Field:
     # An object's members get flags of their own, unless the object has some, which list members to set.
     cli: str | None = None
     cli_off: str = ""  # flags that make a bool false
+    cli_names: str = ""  # completion offers the target's "bdevs", "stores" or "volumes"
     cli_spaces: bool = False  # strings are separated by spaces, not commas
     cli_shorthands: dict[str, str] = field(default_factory=dict)
 

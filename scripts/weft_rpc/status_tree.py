@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from . import status_gateways, status_reservations
+from . import status_gateways, status_reservations, status_stores
 from .client import Client, CommandError, DryRunClient, RefusedError
-from .display import duration, plural, printable, size
+from .display import bdev_label, duration, plural, printable, size
 
 Entry = dict[str, Any]
 
@@ -72,17 +72,17 @@ def _transport(transport: Entry) -> Node:
     return Node(_describe(transport["trtype"], queues, transfers, capsules))
 
 
-def _backing(details: Entry) -> Iterator[str]:
+def _backing(details: Entry, labels: dict[str, str]) -> Iterator[str]:
     """Each kind of bdev names what it stands on in its own way, but always as text."""
     for key, value in details.items():
         if isinstance(value, dict):
-            yield from _backing(value)
+            yield from _backing(value, labels)
         elif isinstance(value, str) and key not in ("name", "uuid", "trouble"):
-            yield f"{key} {value}"
+            yield f"{key} {labels.get(value, value)}"
         elif isinstance(value, list) and value:
             names = [each.get("name") if isinstance(each, dict) else each for each in value]
             if all(isinstance(name, str) for name in names):
-                yield f"{key} {' '.join(map(str, names))}"
+                yield f"{key} {' '.join(labels.get(name, name) for name in map(str, names))}"
 
 
 def _file_space(file: Entry | None) -> str:
@@ -110,21 +110,29 @@ def _branch(heading: str, lines: list[str]) -> Node:
     return Node(heading, [Node(line) for line in lines])
 
 
-def _bdev(bdev: Entry, file: Entry | None, limit_stats: Entry | None, image: Entry | None) -> Node:
-    gateways = [_branch(*each) for each in status_gateways.describe(image)] if image else []
+def _use(bdev: Entry, limit_stats: Entry | None) -> list[object]:
+    return [_limits(bdev["assigned_rate_limits"]), _held(limit_stats), not bdev["claimed"] and "unused"]
+
+
+def _troubles(bdev: Entry) -> list[Node]:
     kinds = [each for each in bdev["driver_specific"].values() if isinstance(each, dict)]
+    return [Node(f"TROUBLE: {each['trouble']}") for each in kinds if "trouble" in each]
+
+
+def _bdev(
+    bdev: Entry, file: Entry | None, limit_stats: Entry | None, image: Entry | None, labels: dict[str, str]
+) -> Node:
+    gateways = [_branch(*each) for each in status_gateways.describe(image)] if image else []
     return Node(
         _describe(
-            bdev["name"],
+            bdev_label(bdev),
             bdev["product_name"],
             f"{size(bdev['num_blocks'] * bdev['block_size'])} in blocks of {bdev['block_size']}",
-            *_backing(bdev["driver_specific"]),
+            *_backing(bdev["driver_specific"], labels),
             _file_space(file),
-            _limits(bdev["assigned_rate_limits"]),
-            _held(limit_stats),
-            not bdev["claimed"] and "unused",
+            *_use(bdev, limit_stats),
         ),
-        [Node(f"TROUBLE: {each['trouble']}") for each in kinds if "trouble" in each] + gateways,
+        _troubles(bdev) + gateways,
     )
 
 
@@ -166,12 +174,12 @@ def _listener(listener: Entry, groups_in_use: set[int]) -> Node:
     return Node(_describe(f"listener {_address(listener['address'])}", secure, *_scope(listener), *states))
 
 
-def _namespace(namespace: Entry) -> Node:
+def _namespace(namespace: Entry, labels: dict[str, str]) -> Node:
     viewers = " ".join(host["nqn"] for host in namespace.get("hosts", [])) or "no host"
     return Node(
         _describe(
             f"namespace {namespace['nsid']}",
-            namespace["bdev_name"],
+            labels.get(namespace["bdev_name"], namespace["bdev_name"]),
             f"UUID {namespace['uuid']}",
             "anagrpid" in namespace and f"ANA group {namespace['anagrpid']}",
             namespace.get("read_only") and "read-only",
@@ -249,6 +257,9 @@ class TreeBuilder:
         self._methods = set(client.call("rpc_get_methods", {"current": True}))
         self._space = self._ask("bdev_get_file_space") or {"files": [], "file_systems": []}
         self._files = {file["bdev_name"]: file for file in self._space["files"]}
+        self._bdevs = {bdev["name"]: bdev for bdev in self._ask("bdev_get_bdevs") or []}
+        self._volumes = self._ask("bdev_lvol_get_lvols") or []
+        self._labels = {volume["uuid"]: volume["alias"] for volume in self._volumes}
         self._limit_stats = {
             each.get("bdev_name") or (each["subnqn"], each["hostnqn"]): each
             for each in self._ask("nvmf_get_qos_stats") or []
@@ -265,7 +276,35 @@ class TreeBuilder:
     def _bdev(self, bdev: Entry) -> Node:
         name = bdev["name"]
         image = self._images.get(name) if "rbd" in bdev["driver_specific"] else None
-        return _bdev(bdev, self._files.get(name), self._limit_stats.get(name), image)
+        return _bdev(bdev, self._files.get(name), self._limit_stats.get(name), image, self._labels)
+
+    def _name_of(self, uuid: str) -> str:
+        names = (name for name, bdev in self._bdevs.items() if bdev["uuid"] == uuid)
+        return str(self._labels.get(uuid) or next(names, uuid))
+
+    def _volume(self, volume: Entry) -> Node:
+        facts = status_stores.volume_facts(volume, volume.get("parent") and self._name_of(volume["parent"]))
+        alarms = list(map(Node, status_stores.volume_alarms(volume)))
+        if not volume["is_degraded"] and (bdev := self._bdevs.get(volume["uuid"])):
+            facts += _use(bdev, self._limit_stats.get(bdev["name"]))
+            alarms += _troubles(bdev)
+        return Node(_describe(volume["alias"], *facts), alarms)
+
+    def _store(self, store: Entry) -> Node:
+        volumes = [volume for volume in self._volumes if volume["lvs"]["uuid"] == store["uuid"]]
+        base = self._labels.get(store["base_bdev"], store["base_bdev"])
+        return Node(
+            _describe(store["name"], f"on {base}", *status_stores.store_facts(store)),
+            [*map(self._volume, volumes), *map(Node, status_stores.store_alarms(store, volumes))],
+        )
+
+    def _entries(self, method: str) -> Any:
+        if method == "bdev_get_file_space":
+            return self._space["file_systems"]
+        if method == "bdev_get_bdevs":  # Volumes are shown in their stores.
+            listed = {volume["uuid"] for volume in self._volumes if not volume["is_degraded"]}
+            return [bdev for name, bdev in self._bdevs.items() if name not in listed]
+        return self._client.call(method)
 
     def _host_limits(self, subsystem: Entry) -> Iterator[Node]:
         for host in subsystem.get("host_rate_limits", []):
@@ -297,7 +336,7 @@ class TreeBuilder:
             ),
             [
                 *(_listener(listener, groups) for listener in listeners),
-                *map(_namespace, namespaces),
+                *(_namespace(namespace, self._labels) for namespace in namespaces),
                 *_hosts(subsystem),
                 *_void_hosts(subsystem),
                 *self._host_limits(subsystem),
@@ -323,6 +362,7 @@ class TreeBuilder:
             ("keys", "keyring_get_keys", _key, False),
             ("NVMe controllers", "bdev_nvme_get_controllers", _drive, False),
             ("bdevs", "bdev_get_bdevs", self._bdev, True),
+            ("stores", "bdev_lvol_get_lvstores", self._store, False),
             ("file systems", "bdev_get_file_space", _file_system, False),
             ("subsystems", "nvmf_get_subsystems", self._subsystem, True),
             ("referrals", "nvmf_discovery_get_referrals", _referral, False),
@@ -334,7 +374,7 @@ class TreeBuilder:
         ):
             if method not in self._methods:
                 continue
-            entries = self._space["file_systems"] if describe is _file_system else self._client.call(method)
+            entries = self._entries(method)
             if method == "nvmf_get_subsystems" and all(each["subtype"] != "Discovery" for each in entries):
                 yield Node("discovery: off")
             if entries:

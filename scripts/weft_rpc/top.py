@@ -22,6 +22,7 @@ Entry = dict[str, Any]
 
 OPS = ("read", "write", "flush", "other")
 TRAFFIC_COLUMNS = ["IOPS", "READ/s", "WRITE/s", "R LAT", "W LAT", "ERR/s"]
+SIZE_COLUMNS = ("READ/s", "WRITE/s", "FREE", "WRITTEN")
 DELAY_RANGE = (0.01, 3600.0)
 
 ENTER_SCREEN, LEAVE_SCREEN = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
@@ -39,7 +40,7 @@ class Table:
         """`height` counts the header."""
         shown = self.rows if len(self.rows) < height else self.rows[: max(height - 2, 0)]
         # Wide enough for most figures, so that columns stay put from one view to the next.
-        widths = [max(len(title), 8 if title in ("READ/s", "WRITE/s") else 7) for title in self.header]
+        widths = [max(len(title), 8 if title in SIZE_COLUMNS else 7) for title in self.header]
         lines = []
         for *figures, name in [self.header, *shown]:
             start = "".join(f"{cell:>{room}} " for cell, room in zip(figures, widths, strict=False))
@@ -107,7 +108,27 @@ def _host_name(host: Entry) -> str:
 
 
 def _namespace_name(namespace: Entry) -> str:
-    return "{subnqn}/{nsid} {bdev_name}".format_map(namespace)
+    return f"{namespace['subnqn']}/{namespace['nsid']} {namespace.get('bdev_alias', namespace['bdev_name'])}"
+
+
+def _store_table(before: list[Entry], after: list[Entry], seconds: float) -> Table:
+    """The fullest come first."""
+    earlier = {store["uuid"]: store["refused_writes"] for store in before}
+    rows = []
+    for store in sorted(after, key=lambda each: each["free_bytes"] / max(each["size_bytes"], 1)):
+        refused = max(store["refused_writes"] - earlier.get(store["uuid"], 0), 0)
+        rows.append(
+            [
+                f"{1 - store['free_bytes'] / max(store['size_bytes'], 1):.0%}",
+                *(size(store[f"{part}_bytes"]) for part in ("free", "written", "reserved", "provisioned")),
+                count(refused / seconds),
+                str(store["damaged_volumes"]),
+                store["name"],
+            ]
+        )
+    return Table(
+        ["FULL", "FREE", "WRITTEN", "RESERVED", "PROVISIONED", "REFUSED/s", "DAMAGED", "STORE"], rows
+    )
 
 
 def tables(before: Entry, after: Entry) -> list[Table]:
@@ -126,6 +147,7 @@ def tables(before: Entry, after: Entry) -> list[Table]:
             [*TRAFFIC_COLUMNS, "PENDING", "NAMESPACE"],
             _traffic_rows(before["namespaces"], after["namespaces"], seconds, "pending", _namespace_name),
         ),
+        *([_store_table(before["stores"], after["stores"], seconds)] if after["stores"] else []),
     ]
 
 
@@ -197,7 +219,7 @@ def _run(client: Client, args: argparse.Namespace) -> None:
 
 
 def add_command(commands: "argparse._SubParsersAction[Any]") -> None:
-    summary = "Watch the load of reactors, hosts and namespaces."
+    summary = "Watch the load of reactors, hosts and namespaces, and how full the stores are."
     parser = commands.add_parser("top", help=summary, description=summary)
     parser.set_defaults(run=_run)
     add = parser.add_argument

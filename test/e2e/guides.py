@@ -86,6 +86,7 @@ class Checkout:
 
         rpc_socket, proxy = directory / "rpc.sock", ROOT / "scripts/rpc_http_proxy.py"
         self._add_program("build/bin/nvmf_tgt", BINARY, "-r", rpc_socket)
+        self._add_program("build/bin/lvol_check", BINARY.with_name("lvol_check"))
         self._add_program("scripts/rpc.py", sys.executable, RPC_SCRIPT, "-s", rpc_socket)
         self._add_program("scripts/rpc_http_proxy.py", sys.executable, proxy, "-s", rpc_socket)
         self._add_program(

@@ -18,6 +18,7 @@ from nvme import Status
 from prometheus import Exporter, promtool, scraping
 from small_file_system import SmallFileSystem
 from target import KIB, MIB, NQN
+from volumes import Store
 from waiting import wait_for_value, wait_until
 
 pytestmark = pytest.mark.once
@@ -44,6 +45,7 @@ def work(target):
     namespace = target.export(bdev := target.add_bdev("aio"))
     target.rpc("bdev_set_qos_limit", name=bdev, rw_ios_per_sec=1000, rw_mbytes_per_sec=1)
     target.rpc("nvmf_subsystem_set_host_qos_limit", nqn=NQN, host=target.host.nqn, rw_ios_per_sec=1000)
+    Store(target, "malloc").create("disk")
     queue = target.attach().io_queue()
 
     def once():

@@ -169,3 +169,29 @@ def test_exporting_again_follows_the_open_file_and_shares_nothing_else(daemon, d
     daemon.rpc("nvmf_subsystem_add_ns", nqn=line["-n"], namespace={"bdev_name": "private"})
     assert "other disks would be shared" in refusal(moved)
     assert "not UTF-8" in refusal(os.fsdecode(b"/caf\xe9"))
+
+
+def test_a_volume_is_exported_and_stays_afterwards(daemon):
+    def refusal(*args):
+        return daemon.rpc_py(*args, check=False).stderr
+
+    def namespaces():
+        return [each["namespaces"] for each in daemon.rpc("nvmf_get_subsystems") if "namespaces" in each]
+
+    daemon.rpc("bdev_malloc_create", name="Base", num_blocks=8192, block_size=4096)
+    daemon.rpc("bdev_lvol_create_lvstore", bdev_name="Base", lvs_name="pool")
+    first, second = (daemon.rpc("bdev_lvol_create", lvs_name="pool", lvol_name=name, size=1) for name in "ab")
+    port = daemon.free_port()
+    write_through(line := export(daemon, "--volume=pool/a", port))
+    assert export(daemon, f"--volume={first}", port) == line
+    assert "pool/a is already exported for writing" in refusal(
+        "export", "-V", "pool/a", "-s", str(port), "-r"
+    )
+    assert "not a volume" in refusal("export", "-V", "Base", "-s", str(port))
+
+    daemon.rpc("nvmf_subsystem_add_ns", nqn=line["-n"], namespace={"bdev_name": second})
+    daemon.rpc_py("unexport", "--volume", "pool/b")
+    assert [[each["bdev_name"] for each in group] for group in namespaces()] == [[first]]
+    daemon.rpc_py("unexport", "--volume", "pool/a")
+    assert namespaces() == [] and "is not exported" in refusal("unexport", "--volume", "pool/a")
+    assert export(daemon, "--volume=pool/a", port, "-r") == line and namespaces()[0][0]["read_only"]

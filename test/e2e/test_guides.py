@@ -46,6 +46,24 @@ def test_a_guides_commands_work_in_order(page):
         tree.follow(page, before=BEFORE.get(page, []))
 
 
+def test_the_readmes_example_is_back_after_a_kill():
+    start = "build/bin/nvmf_tgt -m 0x3 --state-dir /var/tmp/weft-state"
+    [example] = [block for block in shell_blocks("README.md") if not block.need]
+    assert example.text.startswith(start)
+    with checkout() as tree:
+        tree.follow(
+            "doc/glossary.md",
+            before=[
+                example.text,
+                'scripts/rpc.py status | grep -E "pool/|listener" >before',
+                'kill -9 "${started[0]}"; started=(); wait; rm rpc.sock',
+                f"{start} &",
+                'scripts/rpc.py status | grep -E "pool/|listener" | diff before -',
+                'grep "namespace 1: pool/disk1" before; grep "pool/monday: snapshot" before',
+            ],
+        )
+
+
 @pytest.mark.parametrize("page", guides.guides())
 def test_the_commands_that_cannot_run_here_are_well_formed(page):
     assert problems(shell_blocks(page)) == []

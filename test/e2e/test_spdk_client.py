@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -155,6 +156,40 @@ bdev_rbd_delete Ceph0
 bdev_rbd_unregister_cluster c
 """
 
+VOLUMES = """
+bdev_malloc_create -b Base 64 512
+bdev_null_create Outside 8 512
+bdev_null_create Copy 8 512
+bdev_examine -b Base
+bdev_lvol_create_lvstore Base first -c 1048576 --clear-method none -m 200 -s 4096
+bdev_lvol_rename_lvstore first pool
+bdev_lvol_grow_lvstore -l pool
+bdev_lvol_create -l pool -t -c unmap thin 4
+bdev_lvol_create thick --lvs-name pool 4
+bdev_lvol_resize pool/thin 8
+bdev_lvol_snapshot pool/thin snap
+bdev_lvol_clone pool/snap clone
+bdev_lvol_clone_bdev Outside pool outer
+bdev_lvol_decouple_parent pool/clone
+bdev_lvol_set_parent pool/clone pool/snap
+bdev_lvol_set_parent_bdev pool/thin Outside
+bdev_lvol_inflate pool/clone
+bdev_lvol_rename pool/clone other
+bdev_lvol_set_read_only pool/other
+bdev_lvol_delete pool/thick
+bdev_lvol_start_shallow_copy pool/snap Copy
+"""
+VOLUME_QUERIES = """
+bdev_lvol_get_lvstores -l pool
+bdev_lvol_get_lvols -l pool
+"""
+VOLUMES_BY_NUMBER = f"""
+bdev_lvol_check_shallow_copy 1
+bdev_lvol_create -u {UUID} disk 4
+bdev_lvol_get_lvols -u {UUID}
+bdev_lvol_delete_lvstore -u {UUID}
+"""
+
 # Those that SPDK never had, or has no longer.
 OURS_ALONE = {
     "framework_delete_waiting",
@@ -172,6 +207,14 @@ OURS_ALONE |= {"construct_nvmf_subsystem", "set_nvmf_target_options", "nvmf_get_
 OURS_ALONE |= {"bdev_get_file_space", "bdev_test_read", "nvmf_get_qos_stats", "bdev_rbd_get_gateways"}
 OURS_ALONE |= {"nvmf_get_reservations", "nvmf_ns_clear_reservations", "nvmf_ns_remove_registrant"}
 OURS_ALONE |= {"framework_get_config_calls", "nvmf_set_discovery"}
+OURS_ALONE |= {
+    "bdev_skip_examine",
+    "bdev_lvol_import_lvstore",
+    "bdev_lvol_wipe_lvstore",
+    "bdev_lvol_rollback",
+}
+OURS_ALONE |= {"bdev_lvol_snapshot_group", "bdev_lvol_get_changes"}
+OURS_ALONE |= {"bdev_lvol_read_stream", "bdev_lvol_write_stream"}
 
 TAKE_APART = f"""
 bdev_get_iostat --names Malloc0,Null0 --reset-mode all
@@ -239,6 +282,16 @@ def test_it_stacks_bdevs(built, spdk_rpc):
     assert spdk_rpc(built, stdin=STACKS).split() == built.rpc_py(stdin=STACKS).stdout.split()
 
 
+def test_it_makes_volumes(make_daemon, spdk_rpc):
+    def without_uuids(text):
+        return re.sub(r"[0-9a-f-]{36}", "UUID", text)
+
+    theirs, ours = make_daemon(), make_daemon()
+    printed = without_uuids(spdk_rpc(theirs, stdin=VOLUMES + VOLUME_QUERIES))
+    assert '"alias": "pool/other"' in printed
+    assert printed == without_uuids(ours.rpc_py(stdin=VOLUMES + VOLUME_QUERIES).stdout)
+
+
 def test_it_saves_and_loads(built, spdk_rpc):
     disk = built.directory / "disk"
     write_key(disk.with_suffix(".key"), dhchap_key(1))
@@ -282,6 +335,7 @@ def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon, spdk_client):
 
     script = START_UP + BUILD + NVME + FAULTS + SHARING + UNSHARING + STEADY_QUERIES + TAKE_APART
     script = (STACKS + script).format(disk="disk", port=4420) + CEPH
+    script += VOLUMES + VOLUME_QUERIES + VOLUMES_BY_NUMBER
     policy = POLICY.split()[0]
     script += POLICY if policy in run(spdk_client, "--help") else ""
     ours = requests(sys.executable, RPC_SCRIPT)

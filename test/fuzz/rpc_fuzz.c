@@ -18,11 +18,12 @@ static struct {
 	struct weft_list jobs;
 } client;
 
-__typeof__(recv) __wrap_recv;
-ssize_t __wrap_recv(int fd, void *bytes, size_t size, int flags)
+__typeof__(recvmsg) __wrap_recvmsg;
+ssize_t __wrap_recvmsg(int fd, struct msghdr *message, int flags)
 {
-	size = WEFT_MIN(size, WEFT_MIN(client.piece, client.unsent.left));
-	take_bytes(&client.unsent, bytes, size);
+	size_t size = WEFT_MIN(message->msg_iov->iov_len, WEFT_MIN(client.piece, client.unsent.left));
+
+	take_bytes(&client.unsent, message->msg_iov->iov_base, size);
 	return (ssize_t)size;
 }
 

@@ -1685,6 +1685,48 @@ const struct weft_rpc_method weft_method_bdev_wait_for_examine = {
 	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
 };
 
+static const struct weft_rpc_field bdev_lvol_read_stream_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_read_stream, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_read_stream_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_read_stream, bdev_lvol_read_stream_fields) };
+
+static int handle_bdev_lvol_read_stream(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_read_stream(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_read_stream = {
+	.name = "bdev_lvol_read_stream",
+	.params = &bdev_lvol_read_stream_shape,
+	.handle = handle_bdev_lvol_read_stream,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field bdev_lvol_write_stream_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_lvol_write_stream, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_lvol_write_stream_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_lvol_write_stream, bdev_lvol_write_stream_fields) };
+
+static int handle_bdev_lvol_write_stream(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_lvol_write_stream(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_lvol_write_stream = {
+	.name = "bdev_lvol_write_stream",
+	.params = &bdev_lvol_write_stream_shape,
+	.handle = handle_bdev_lvol_write_stream,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
 static const struct weft_rpc_field bdev_rbd_register_cluster_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_register_cluster, name, WEFT_RPC_STRING), .max = 255, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_rbd_register_cluster, user_id, WEFT_RPC_STRING), .max = 255 },
@@ -3717,6 +3759,8 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_skip_examine,
 	&weft_method_bdev_set_options,
 	&weft_method_bdev_wait_for_examine,
+	&weft_method_bdev_lvol_read_stream,
+	&weft_method_bdev_lvol_write_stream,
 	&weft_method_bdev_rbd_register_cluster,
 	&weft_method_bdev_rbd_unregister_cluster,
 	&weft_method_bdev_rbd_get_clusters_info,

@@ -552,6 +552,14 @@ struct weft_params_bdev_set_options {
 	uint32_t iobuf_large_cache_size;
 };
 
+struct weft_params_bdev_lvol_read_stream {
+	const char *name;
+};
+
+struct weft_params_bdev_lvol_write_stream {
+	const char *name;
+};
+
 struct weft_params_bdev_rbd_register_cluster {
 	const char *name;
 	const char *user_id;
@@ -1153,6 +1161,8 @@ int weft_handle_bdev_examine(struct weft_rpc_call *call, const struct weft_param
 int weft_handle_bdev_skip_examine(struct weft_rpc_call *call, const struct weft_params_bdev_skip_examine *params);
 int weft_handle_bdev_set_options(struct weft_rpc_call *call, const struct weft_params_bdev_set_options *params);
 int weft_handle_bdev_wait_for_examine(struct weft_rpc_call *call);
+int weft_handle_bdev_lvol_read_stream(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_read_stream *params);
+int weft_handle_bdev_lvol_write_stream(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_write_stream *params);
 int weft_handle_bdev_rbd_register_cluster(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_register_cluster *params);
 int weft_handle_bdev_rbd_unregister_cluster(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_unregister_cluster *params);
 int weft_handle_bdev_rbd_get_clusters_info(struct weft_rpc_call *call, const struct weft_params_bdev_rbd_get_clusters_info *params);
@@ -1306,6 +1316,8 @@ extern const struct weft_rpc_method weft_method_bdev_examine;
 extern const struct weft_rpc_method weft_method_bdev_skip_examine;
 extern const struct weft_rpc_method weft_method_bdev_set_options;
 extern const struct weft_rpc_method weft_method_bdev_wait_for_examine;
+extern const struct weft_rpc_method weft_method_bdev_lvol_read_stream;
+extern const struct weft_rpc_method weft_method_bdev_lvol_write_stream;
 extern const struct weft_rpc_method weft_method_bdev_rbd_register_cluster;
 extern const struct weft_rpc_method weft_method_bdev_rbd_unregister_cluster;
 extern const struct weft_rpc_method weft_method_bdev_rbd_get_clusters_info;

@@ -136,6 +136,8 @@ static void ns_info(struct weft_samples *out, const void *item)
 
 	weft_uuid_format(&ns->uuid, uuid);
 	weft_samples_push(out, "bdev", ns->bdev);
+	if (ns->alias[0])
+		weft_samples_push(out, "alias", ns->alias);
 	put_by(out, "uuid", uuid, 1);
 }
 
@@ -271,6 +273,88 @@ static void file_system_age(struct weft_samples *out, const void *item)
 			 weft_decimal_seconds(((const struct weft_file_system_usage *)item)->age_ns));
 }
 
+/* ---- Stores and volumes ---- */
+
+static void store_info(struct weft_samples *out, const void *item)
+{
+	const struct weft_store_figures *store = item;
+
+	weft_samples_push(out, "bdev", store->base);
+	put_by(out, "uuid", store->uuid, 1);
+}
+
+static void store_size(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_store_figures *)item)->size_bytes);
+}
+
+static void store_free(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_store_figures *)item)->free_bytes);
+}
+
+static void store_written(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_store_figures *)item)->written_bytes);
+}
+
+static void store_reserved(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_store_figures *)item)->reserved_bytes);
+}
+
+static void store_provisioned(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_store_figures *)item)->provisioned_bytes);
+}
+
+static void store_refused(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_store_figures *)item)->refused_writes);
+}
+
+static void store_degraded(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_store_figures *)item)->degraded_volumes);
+}
+
+static void store_damaged(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_store_figures *)item)->damaged_volumes);
+}
+
+static void store_volumes(struct weft_samples *out, const void *item)
+{
+	const struct weft_store_figures *store = item;
+
+	put_by(out, "kind", "thin", store->thin_volumes);
+	put_by(out, "kind", "thick", store->thick_volumes);
+	put_by(out, "kind", "read_only", store->read_only_volumes);
+}
+
+static void volume_info(struct weft_samples *out, const void *item)
+{
+	char uuid[WEFT_UUID_TEXT_SIZE];
+
+	weft_uuid_format(&((const struct weft_volume_figures *)item)->uuid, uuid);
+	put_by(out, "bdev", uuid, 1);
+}
+
+static void volume_size(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_volume_figures *)item)->size_bytes);
+}
+
+static void volume_written(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_volume_figures *)item)->written_bytes);
+}
+
+static void volume_damaged(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_volume_figures *)item)->is_damaged);
+}
+
 /* ---- Rate limits ---- */
 
 static void limit_commands(struct weft_samples *out, const void *item)
@@ -380,7 +464,7 @@ const struct weft_metric weft_metrics[] = {
 	  "Controllers: one for each path of each connected host." },
 
 	{ "weft_namespace_info", "gauge", WEFT_SNAPSHOT_NAMESPACES, ns_info,
-	  "The bdev and the UUID, as labels." },
+	  "The bdev, its alias and the UUID, as labels." },
 	{ "weft_namespace_size_bytes", "gauge", WEFT_SNAPSHOT_NAMESPACES, ns_size, "The capacity." },
 	{ "weft_namespace_commands_pending", "gauge", WEFT_SNAPSHOT_NAMESPACES, ns_pending,
 	  "Commands that the bdev has now." },
@@ -418,6 +502,34 @@ const struct weft_metric weft_metrics[] = {
 	  "The further space that writes to the holes of all served files would take." },
 	{ "weft_file_system_age_seconds", "gauge", WEFT_SNAPSHOT_FILE_SYSTEMS, file_system_age,
 	  "Time since the file system last told its free space." },
+
+	{ "weft_store_info", "gauge", WEFT_SNAPSHOT_STORES, store_info,
+	  "The base bdev and the UUID, as labels." },
+	{ "weft_store_size_bytes", "gauge", WEFT_SNAPSHOT_STORES, store_size, "The space for data." },
+	{ "weft_store_free_bytes", "gauge", WEFT_SNAPSHOT_STORES, store_free,
+	  "The space that is neither written nor reserved, in whole clusters." },
+	{ "weft_store_written_bytes", "gauge", WEFT_SNAPSHOT_STORES, store_written,
+	  "The space that holds data." },
+	{ "weft_store_reserved_bytes", "gauge", WEFT_SNAPSHOT_STORES, store_reserved,
+	  "The space that thick volumes have yet to write." },
+	{ "weft_store_provisioned_bytes", "gauge", WEFT_SNAPSHOT_STORES, store_provisioned,
+	  "The sizes of the writable volumes together." },
+	{ "weft_store_refused_writes_total", "counter", WEFT_SNAPSHOT_STORES, store_refused,
+	  "Writes that failed because the store was full." },
+	{ "weft_store_volumes", "gauge", WEFT_SNAPSHOT_STORES, store_volumes,
+	  "Volumes, of which snapshots are read-only." },
+	{ "weft_store_damaged_volumes", "gauge", WEFT_SNAPSHOT_STORES, store_damaged,
+	  "Volumes that have lost part of their map." },
+	{ "weft_store_degraded_volumes", "gauge", WEFT_SNAPSHOT_STORES, store_degraded,
+	  "Volumes that have no bdev, as for a missing outside parent." },
+
+	{ "weft_volume_info", "gauge", WEFT_SNAPSHOT_VOLUMES, volume_info,
+	  "The bdev, whose name is the UUID, as a label." },
+	{ "weft_volume_size_bytes", "gauge", WEFT_SNAPSHOT_VOLUMES, volume_size, "The capacity." },
+	{ "weft_volume_written_bytes", "gauge", WEFT_SNAPSHOT_VOLUMES, volume_written,
+	  "The space that is the volume's own, and not inherited." },
+	{ "weft_volume_damaged", "gauge", WEFT_SNAPSHOT_VOLUMES, volume_damaged,
+	  "1 if it has lost part of its map." },
 
 	{ "weft_limit_commands_per_second", "gauge", WEFT_SNAPSHOT_LIMITS, limit_commands,
 	  "The configured limit on commands." },
@@ -473,6 +585,11 @@ static void push_identity(struct weft_samples *out, enum weft_snapshot_part part
 		weft_samples_push(out, "mountpoint",
 				  ((const struct weft_file_system_usage *)item)->mountpoint);
 		weft_samples_push(out, "device", ((const struct weft_file_system_usage *)item)->device);
+	} else if (part == WEFT_SNAPSHOT_STORES) {
+		weft_samples_push(out, "store", ((const struct weft_store_figures *)item)->name);
+	} else if (part == WEFT_SNAPSHOT_VOLUMES) {
+		weft_samples_push(out, "store", ((const struct weft_volume_figures *)item)->store);
+		weft_samples_push(out, "volume", ((const struct weft_volume_figures *)item)->name);
 	} else if (part == WEFT_SNAPSHOT_LIMITS) {
 		push_limit_owner(out, item);
 	} else if (part == WEFT_SNAPSHOT_IMAGES) {

@@ -48,8 +48,25 @@ static void put_namespace(struct weft_buffer *out, const void *item)
 	weft_json_put_string(out, "subnqn", ns->subnqn);
 	weft_json_put_uint(out, "nsid", ns->nsid);
 	weft_json_put_string(out, "bdev_name", ns->bdev);
+	if (ns->alias[0])
+		weft_json_put_string(out, "bdev_alias", ns->alias);
 	weft_json_put_uint(out, "pending", ns->io.pending);
 	put_traffic(out, &ns->io.traffic);
+}
+
+static void put_store(struct weft_buffer *out, const void *item)
+{
+	const struct weft_store_figures *store = item;
+
+	weft_json_put_string(out, "name", store->name);
+	weft_json_put_string(out, "uuid", store->uuid);
+	weft_json_put_uint(out, "size_bytes", store->size_bytes);
+	weft_json_put_uint(out, "free_bytes", store->free_bytes);
+	weft_json_put_uint(out, "written_bytes", store->written_bytes);
+	weft_json_put_uint(out, "reserved_bytes", store->reserved_bytes);
+	weft_json_put_uint(out, "provisioned_bytes", store->provisioned_bytes);
+	weft_json_put_uint(out, "refused_writes", store->refused_writes);
+	weft_json_put_uint(out, "damaged_volumes", store->damaged_volumes);
 }
 
 static void put_part(struct weft_buffer *out, const char *key, const struct weft_snapshot *snapshot,
@@ -90,6 +107,7 @@ static void put_all_traffic(struct weft_buffer *out, const struct weft_snapshot 
 	put_part(out, "reactors", snapshot, WEFT_SNAPSHOT_REACTORS, put_reactor);
 	put_part(out, "hosts", snapshot, WEFT_SNAPSHOT_HOSTS, put_host);
 	put_part(out, "namespaces", snapshot, WEFT_SNAPSHOT_NAMESPACES, put_namespace);
+	put_part(out, "stores", snapshot, WEFT_SNAPSHOT_STORES, put_store);
 	weft_json_end_object(out);
 }
 

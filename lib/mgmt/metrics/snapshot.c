@@ -16,6 +16,8 @@ static const size_t item_sizes[WEFT_SNAPSHOT_PARTS] = {
 	[WEFT_SNAPSHOT_HOSTS] = sizeof(struct weft_host_traffic),
 	[WEFT_SNAPSHOT_FILES] = sizeof(struct weft_file_usage),
 	[WEFT_SNAPSHOT_FILE_SYSTEMS] = sizeof(struct weft_file_system_usage),
+	[WEFT_SNAPSHOT_STORES] = sizeof(struct weft_store_figures),
+	[WEFT_SNAPSHOT_VOLUMES] = sizeof(struct weft_volume_figures),
 	[WEFT_SNAPSHOT_LIMITS] = sizeof(struct weft_limit_figures),
 	[WEFT_SNAPSHOT_IMAGES] = sizeof(struct weft_image_figures),
 	[WEFT_SNAPSHOT_GATEWAYS] = sizeof(struct weft_gateway_figures),
@@ -50,6 +52,7 @@ static void add_namespace(struct weft_snapshot *snapshot, const struct weft_subs
 
 	memcpy(figures.subnqn, subsystem->nqn, sizeof(figures.subnqn));
 	memcpy(figures.bdev, bdev->name, sizeof(figures.bdev));
+	snprintf(figures.alias, sizeof(figures.alias), "%s", weft_bdev_alias(ns->bdev) ?: "");
 	add(snapshot, WEFT_SNAPSHOT_NAMESPACES, &figures);
 }
 
@@ -82,6 +85,43 @@ static void add_file_system(const struct weft_file_system_usage *system, void *s
 static void add_space(struct weft_snapshot *snapshot)
 {
 	weft_file_usage_visit(&(struct weft_file_usage_visitor){ add_file, add_file_system }, snapshot);
+}
+
+static void add_volume(struct weft_snapshot *snapshot, const struct weft_volume *volume,
+		       struct weft_store_figures *store)
+{
+	struct weft_volume_info info = weft_volume_get_info(volume);
+	struct weft_volume_figures figures = { .uuid = info.uuid,
+					       .size_bytes = info.size_bytes,
+					       .written_bytes = info.written_bytes,
+					       .is_damaged = info.is_damaged };
+
+	memcpy(figures.store, store->name, sizeof(figures.store));
+	memcpy(figures.name, info.name, sizeof(figures.name));
+	add(snapshot, WEFT_SNAPSHOT_VOLUMES, &figures);
+	store->degraded_volumes += !info.bdev;
+	store->read_only_volumes += info.is_read_only;
+	store->thin_volumes += !info.is_read_only && info.is_thin;
+	store->thick_volumes += !info.is_read_only && !info.is_thin;
+}
+
+static void add_store(struct weft_snapshot *snapshot, const struct weft_store *store)
+{
+	struct weft_store_info info = weft_store_get_info(store);
+	struct weft_store_figures figures = { .size_bytes = info.total_clusters * info.cluster_bytes,
+					      .free_bytes = info.free_clusters * info.cluster_bytes,
+					      .written_bytes = info.written_bytes,
+					      .reserved_bytes = info.reserved_bytes,
+					      .provisioned_bytes = info.provisioned_bytes,
+					      .refused_writes = info.refused_writes,
+					      .damaged_volumes = info.damaged_volumes };
+
+	memcpy(figures.name, info.name, sizeof(figures.name));
+	memcpy(figures.base, weft_bdev_get_info(info.base)->name, sizeof(figures.base));
+	weft_uuid_format(&info.uuid, figures.uuid);
+	for (const struct weft_volume *volume = NULL; (volume = weft_volume_next(store, volume));)
+		add_volume(snapshot, volume, &figures);
+	add(snapshot, WEFT_SNAPSHOT_STORES, &figures);
 }
 
 static void add_host_limits(struct weft_snapshot *snapshot, const struct weft_subsystem *subsystem)
@@ -172,6 +212,8 @@ int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error)
 	process.cannot_save = weft_keeper && weft_keeper->check(&(struct weft_error){ 0 });
 	add(snapshot, WEFT_SNAPSHOT_PROCESS, &process);
 	add_space(snapshot);
+	for (const struct weft_store *store = NULL; (store = weft_store_next(store));)
+		add_store(snapshot, store);
 	add_limits(snapshot);
 	add_images(snapshot);
 	return check_memory(snapshot, error);

@@ -3,6 +3,7 @@
 
 #include "bdev/file/usage.h"
 #include "bdev/rate_limiter.h"
+#include "bdev/volume/volume.h"
 #include "mgmt/metrics/gateway_tally.h"
 #include "reactor/bufpool.h"
 #include "rpc/buffer.h"
@@ -18,6 +19,8 @@ enum weft_snapshot_part {
 	WEFT_SNAPSHOT_HOSTS,        /* of struct weft_host_traffic */
 	WEFT_SNAPSHOT_FILES,        /* of struct weft_file_usage */
 	WEFT_SNAPSHOT_FILE_SYSTEMS, /* of struct weft_file_system_usage */
+	WEFT_SNAPSHOT_STORES,
+	WEFT_SNAPSHOT_VOLUMES,
 	WEFT_SNAPSHOT_LIMITS,
 	WEFT_SNAPSHOT_IMAGES,
 	WEFT_SNAPSHOT_GATEWAYS,
@@ -47,9 +50,27 @@ struct weft_ns_figures {
 	char subnqn[WEFT_NQN_MAX + 1];
 	uint32_t nsid;
 	char bdev[WEFT_BDEV_NAME_MAX + 1];
+	char alias[WEFT_BDEV_NAME_MAX + 1]; /* the bdev's; empty if it has none */
 	struct weft_uuid uuid;
 	uint64_t size_bytes;
 	struct weft_ns_traffic io;
+};
+
+struct weft_store_figures {
+	char name[WEFT_STORE_NAME_MAX + 1];
+	char uuid[WEFT_UUID_TEXT_SIZE];
+	char base[WEFT_BDEV_NAME_MAX + 1];
+	uint64_t size_bytes, free_bytes, written_bytes, reserved_bytes, provisioned_bytes;
+	uint64_t refused_writes;
+	unsigned damaged_volumes, degraded_volumes;
+	unsigned thin_volumes, thick_volumes, read_only_volumes; /* each volume is one of these */
+};
+
+struct weft_volume_figures {
+	char store[WEFT_STORE_NAME_MAX + 1], name[WEFT_STORE_NAME_MAX + 1];
+	struct weft_uuid uuid;
+	uint64_t size_bytes, written_bytes;
+	bool is_damaged;
 };
 
 /* Of a bdev, or of a host on a subsystem. The other names are empty. */
