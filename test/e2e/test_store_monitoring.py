@@ -5,8 +5,10 @@ import sys
 import pytest
 
 from daemon import ROOT
+from offline import open_disk
 from prometheus import Exporter, promtool
 from target import MIB, NQN
+from test_lvol_check import Sample
 from volumes import Store
 
 sys.path.append(str(ROOT / "scripts"))
@@ -117,3 +119,21 @@ def test_a_degraded_volume_is_pointed_out(target, exporter):
     clone = lines.index(f"pool/clone: thin, 4 MiB, 0 B written, over {uuid}")
     assert lines[clone + 1].startswith("TROUBLE: it has no bdev")
     assert exporter.scrape().total("weft_store_degraded_volumes") == 1
+
+
+@pytest.mark.once
+def test_a_damaged_volume_is_pointed_out_and_gives_no_backup(target, exporter, tmp_path):
+    sample = Sample(target, tmp_path / "disk")
+    sample.damage("map", 0, 1)
+    open_disk(target, sample.path)
+    lines = status(target)
+    [trouble] = [number for number, line in enumerate(lines) if line.startswith("TROUBLE")]
+    assert lines[trouble - 1].startswith("store/wide: ") and "its map is lost" in lines[trouble]
+    scrape, traffic = exporter.scrape(), target.rpc("nvmf_get_traffic")
+    assert scrape.by("store", "weft_store_damaged_volumes") == {"store": 1}
+    assert scrape.by("volume", "weft_volume_damaged") == {"wide": 1}
+    assert {row[7]: row[6] for row in top.tables(traffic, traffic)[3].rows} == {"pool": "0", "store": "1"}
+
+    target.rpc("bdev_lvol_snapshot", lvol_name="store/wide", snapshot_name="snap")
+    assert target.daemon.rpc_py("backup", "store/snap", tmp_path / "backup", check=False).returncode == 1
+    assert not list(tmp_path.glob("backup*"))
