@@ -17,6 +17,7 @@ struct weft_bdev_lender {
 	void *(*lend)(void *channel, struct weft_bdev_io *io, struct weft_region **region);
 	void (*keep)(struct weft_bdev_io *io);
 	void (*release)(struct weft_bdev_io *io);
+	bool (*is_awaited)(const struct weft_bdev_io *io);
 };
 
 /* Memory for weft_bdev_direct_access(): block `lba` is at `base + lba * stride_bytes`. */

@@ -220,3 +220,6 @@ void weft_bdev_direct_done(struct weft_bdev_io *io);
 /* The first, in the same turn, keeps that memory valid until the second. */
 void weft_bdev_direct_keep(struct weft_bdev_io *io);
 void weft_bdev_direct_release(struct weft_bdev_io *io);
+
+/* Whether the bdev is waiting for that. */
+bool weft_bdev_direct_is_awaited(const struct weft_bdev_io *io);

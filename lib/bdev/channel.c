@@ -241,6 +241,13 @@ void weft_bdev_direct_release(struct weft_bdev_io *io)
 		lender->release(io);
 }
 
+bool weft_bdev_direct_is_awaited(const struct weft_bdev_io *io)
+{
+	const struct weft_bdev_lender *lender = io->channel->direct[io->op].lender;
+
+	return lender && lender->is_awaited(io);
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter): it has the type of `find_base` */
 static struct weft_bdev_channel *find_no_base(void *channel, uint64_t *lba, uint64_t blocks)
 {

@@ -4,6 +4,8 @@
 #include <errno.h>
 
 #include "bdev/malloc/malloc.h"
+#include "bdev/null/null.h"
+#include "bdev/stacked/delay.h"
 #include "bdev/stacked/passthru.h"
 #include "bdev/volume/volume.h"
 #include "support/storage.h"
@@ -261,7 +263,127 @@ static void a_deep_chain_reads_each_block_from_its_last_writer(void)
 	CU_ASSERT_EQUAL(settled_bytes(), weft_round_up(100 * BLOCK, CHUNK));
 }
 
-UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(a_volume_behaves_as_a_flat_disk_also_over_a_snapshot),
+static void borrow_from_new_volume(struct storage_io *loan)
+{
+	create("lender", CLUSTER, true);
+	fill("lender", 0, BLOCK, 7);
+	settled_bytes();
+	UNIT_REQUIRE(storage_access(disk("lender"), loan, WEFT_BDEV_READ, 0, 1));
+	weft_bdev_direct_keep(&loan->io);
+}
+
+static bool ends_soon(const struct storage_io *io)
+{
+	for (unsigned i = 0; i < 200 && !io->completions; i++)
+		storage_step();
+	return io->completions;
+}
+
+static void a_loan_of_one_volume_holds_up_no_write_to_another(void)
+{
+	struct storage_io loan;
+
+	create("v", 2 * CLUSTER, true);
+	fill("v", 0, 2 * CLUSTER, 1);
+	snapshot("v", "old");
+	make_clone("old", "c");
+	delete_volume("old");
+	fill("v", 0, BLOCK, 3);
+	borrow_from_new_volume(&loan);
+	fill("c", 0, 2 * CLUSTER, 2);
+	STORAGE_STEP_UNTIL(weft_bdev_direct_is_awaited(&loan.io));
+	fill("v", 0, 2 * BLOCK, 4);
+	weft_bdev_direct_release(&loan.io);
+	CU_ASSERT_EQUAL(settled_bytes(), 4 * CLUSTER + CHUNK);
+	CU_ASSERT(holds("v", 0, 2 * BLOCK, 4) && holds("v", 2 * BLOCK, CLUSTER, 1));
+}
+
+static struct weft_bdev *null_disk(uint64_t bytes)
+{
+	return weft_null_create(&(struct weft_null_opts){ .name = "null",
+							  .num_blocks = bytes / SECTOR,
+							  .block_size = SECTOR },
+				&error);
+}
+
+/* Sends single blocks, one to each chunk, until one has to wait. */
+static void send_until_one_waits(struct storage_io *io, const char *name, enum weft_bdev_op op, void *data)
+{
+	uint64_t offset = 0;
+
+	do {
+		storage_prepare(io, disk(name), op, offset / SECTOR, BLOCK / SECTOR, data);
+		storage_submit(io, disk(name), 1);
+		offset += CHUNK;
+	} while (ends_soon(io) && io->io.status == WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(io->completions, 0);
+}
+
+static void space_that_has_yet_to_come_back_is_not_counted_on_for_metadata(void)
+{
+	struct storage_io loan, write, unmap;
+	void *data = storage_buffer(BLOCK, 9);
+	struct weft_uuid uuid;
+
+	UNIT_REQUIRE(weft_volume_clone_bdev(store, null_disk(8ULL << 30), "c", &uuid, &error) == 0);
+	create("big", 30 * (uint64_t)CLUSTER, true);
+	create("new", 20 * (uint64_t)CLUSTER, true);
+	for (uint64_t i = 0; i < 30; i++)
+		fill("big", i * CLUSTER, CLUSTER, 1);
+	borrow_from_new_volume(&loan);
+	delete_volume("big");
+	send_until_one_waits(&write, "new", WEFT_BDEV_WRITE, data);
+	send_until_one_waits(&unmap, "c", WEFT_BDEV_UNMAP, NULL);
+	weft_bdev_direct_release(&loan.io);
+	CU_ASSERT_EQUAL(storage_wait(&write), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(storage_wait(&unmap), WEFT_NVME_SUCCESS);
+	delete_volume("new");
+	free(data);
+}
+
+static void an_outside_parent_that_hangs_keeps_no_space_from_coming_back(void)
+{
+	const struct weft_delay_opts slow = { .name = "slow",
+					      .base = null_disk(CLUSTER),
+					      .latency_us = { WEFT_DELAY_US_MAX, WEFT_DELAY_US_MAX } };
+	struct storage_io read;
+	void *data = storage_buffer(2 * BLOCK, 0);
+	struct weft_uuid uuid;
+	struct weft_bdev *parent = weft_delay_create(&slow, &error);
+
+	UNIT_REQUIRE(parent && weft_volume_clone_bdev(store, parent, "c", &uuid, &error) == 0);
+	create("v", CLUSTER, true);
+	fill("v", 0, CLUSTER, 1);
+	fill("c", 0, BLOCK, 2);
+	storage_prepare(&read, disk("c"), WEFT_BDEV_READ, 0, 2 * BLOCK / SECTOR, data);
+	storage_submit(&read, disk("c"), 1);
+	delete_volume("v");
+	CU_ASSERT_EQUAL(settled_bytes(), CHUNK);
+	CU_ASSERT_EQUAL(read.completions, 0);
+	CU_ASSERT_EQUAL(weft_bdev_delete(parent, STORAGE_PATIENCE_MS, &error), 0);
+	CU_ASSERT_EQUAL(read.completions, 1);
+	free(data);
+}
+
+static void two_stores_cannot_be_each_others_parents(void)
+{
+	struct weft_store *other =
+		weft_store_create(null_disk(8 * CLUSTER), &(struct weft_store_opts){ .name = "t" }, &error);
+	struct weft_uuid uuid;
+
+	UNIT_REQUIRE(other && weft_volume_create(other, &(struct weft_volume_opts){ "y", CLUSTER, true },
+						 &uuid, &error) == 0);
+	create("x", CLUSTER, true);
+	CU_ASSERT_EQUAL(weft_volume_clone_bdev(store, weft_bdev_find("t/y"), "c", &uuid, &error), 0);
+	CU_ASSERT_EQUAL(weft_volume_set_parent_bdev(weft_volume_find("t/y"), disk("x"), &error), -EINVAL);
+	CU_ASSERT_EQUAL(weft_volume_clone_bdev(store, disk("x"), "d", &uuid, &error), -EINVAL);
+}
+
+UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(a_loan_of_one_volume_holds_up_no_write_to_another),
+	       UNIT_TEST(space_that_has_yet_to_come_back_is_not_counted_on_for_metadata),
+	       UNIT_TEST(an_outside_parent_that_hangs_keeps_no_space_from_coming_back),
+	       UNIT_TEST(two_stores_cannot_be_each_others_parents),
+	       UNIT_TEST(a_volume_behaves_as_a_flat_disk_also_over_a_snapshot),
 	       UNIT_TEST(a_first_write_after_a_snapshot_copies_nothing),
 	       UNIT_TEST(deleting_a_snapshot_leaves_one_chunk_for_each_position),
 	       UNIT_TEST(a_deleted_snapshot_goes_as_its_thin_clones_let_go_of_it),

@@ -97,6 +97,7 @@ struct weft_store {
 	struct weft_bdev_user user;
 	struct weft_list link;
 	struct weft_list volumes, outsides;
+	uint64_t last_search;  /* for a circle of outside parents */
 	const char *next_name; /* while it is being renamed */
 	unsigned volume_count;
 	unsigned holds; /* one until it begins to close, and one for each bdev, call, job and attachment */

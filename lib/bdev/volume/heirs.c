@@ -39,12 +39,13 @@ struct weft_heirs weft_find_heirs(const struct weft_store *store, const struct w
 	struct weft_heirs heirs = { .can_part = true };
 
 	weft_list_for_each(child, &hidden->children, struct weft_layer, sibling_link) {
+		heirs.effort++;
 		if (!weft_is_heir(store, child, chunk))
 			continue;
 		/* What a damaged layer seems to lack, it may have had. */
 		if (weft_layer_is_damaged(child, chunk >> WEFT_SPAN_SHIFT) ||
 		    (heirs.keeper && !is_thick(heirs.keeper) && !is_thick(child)))
-			return (struct weft_heirs){ .count = 2 };
+			return (struct weft_heirs){ .count = 2, .effort = heirs.effort };
 		heirs.count++;
 		if (!heirs.keeper || !is_thick(child))
 			heirs.keeper = child;

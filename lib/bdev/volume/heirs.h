@@ -6,6 +6,7 @@
 struct weft_heirs {
 	unsigned count;            /* 2 stands for more, if `can_part` is false */
 	struct weft_layer *keeper; /* the one that is to end up with the chunk itself */
+	unsigned effort;           /* the children that were looked at */
 	bool can_part;             /* all the others are thick, and so have space for a copy */
 };
 

@@ -95,7 +95,7 @@ static void try_to_finish(struct weft_store *store)
 	weft_task_cancel(&store->advance);
 	weft_timer_stop(store->home, &store->tick);
 	/* Proves that no reactor is still inside its lane. */
-	weft_fence_start(&store->last_fence, store, NULL, report_finished);
+	weft_fence_all(&store->last_fence, store, report_finished);
 }
 
 static void advance(struct weft_task *task)

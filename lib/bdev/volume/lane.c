@@ -10,11 +10,11 @@ enum {
 struct __attribute__((may_alias)) flight {
 	struct weft_list link;
 	uint64_t version; /* the store's, from before the first lookup */
-	const struct weft_volume *writer;
+	const struct weft_layer *written;
 	struct weft_lane *lane;
-	uint32_t children;
+	uint32_t children, outside_children;
 	uint16_t status;
-	bool is_internal;
+	bool is_internal, is_only_outside;
 };
 WEFT_BDEV_ASSERT_FITS_SCRATCH(struct flight);
 
@@ -37,7 +37,8 @@ static inline struct flight *flight_of(struct weft_bdev_io *io)
 
 static bool holds_up(const struct flight *flight, const struct weft_fence *fence)
 {
-	return flight->version < fence->version && (!fence->writer || fence->writer == flight->writer);
+	return flight->version < fence->version && (!fence->written || fence->written == flight->written) &&
+	       (fence->covers_outside || !flight->is_only_outside);
 }
 
 static void visit_lane(struct weft_msg *msg);
@@ -71,21 +72,38 @@ static void visit_lane(struct weft_msg *msg)
 		pass_on(fence);
 }
 
-void weft_fence_start(struct weft_fence *fence, struct weft_store *store, const struct weft_volume *writer,
-		      void (*passed)(struct weft_fence *fence))
+static void start_fence(struct weft_fence *fence, struct weft_fence kind)
 {
-	weft_store_begin_change(store);
-	weft_store_end_change(store);
-	*fence = (struct weft_fence){
-		.store = store, .writer = writer, .version = weft_store_version(store), .passed = passed
-	};
+	weft_store_begin_change(kind.store);
+	weft_store_end_change(kind.store);
+	*fence = kind;
+	fence->version = weft_store_version(kind.store);
 	pass_on(fence);
 }
 
-static WEFT_COLD void tell_fences(const struct flight *flight)
+void weft_fence_writes(struct weft_fence *fence, struct weft_store *store, const struct weft_layer *layer,
+		       void (*passed)(struct weft_fence *fence))
+{
+	start_fence(fence, (struct weft_fence){ .store = store, .written = layer, .passed = passed });
+}
+
+void weft_fence_base(struct weft_fence *fence, struct weft_store *store,
+		     void (*passed)(struct weft_fence *fence))
+{
+	start_fence(fence, (struct weft_fence){ .store = store, .passed = passed });
+}
+
+void weft_fence_all(struct weft_fence *fence, struct weft_store *store,
+		    void (*passed)(struct weft_fence *fence))
+{
+	start_fence(fence, (struct weft_fence){ .store = store, .covers_outside = true, .passed = passed });
+}
+
+/* `is_over` is false if the flight goes on in an outside parent. */
+static WEFT_COLD void tell_fences(const struct flight *flight, bool is_over)
 {
 	weft_list_for_each_safe(fence, &flight->lane->fences, struct weft_fence, link) {
-		if (holds_up(flight, fence) && --fence->awaited == 0) {
+		if (holds_up(flight, fence) && (is_over || !fence->covers_outside) && --fence->awaited == 0) {
 			weft_list_remove(&fence->link);
 			pass_on(fence);
 		}
@@ -93,17 +111,24 @@ static WEFT_COLD void tell_fences(const struct flight *flight)
 }
 
 /* Before the first lookup. */
-static inline void prepare_flight(struct weft_bdev_io *io, struct weft_lane *lane,
-				  const struct weft_volume *writer)
+static inline void prepare_flight(struct weft_bdev_io *io, struct weft_lane *lane)
 {
 	struct flight *flight = flight_of(io);
 
 	flight->version = weft_store_version(lane->store);
-	flight->writer = writer;
+	flight->written = NULL;
 	flight->lane = lane;
-	flight->children = 0;
+	flight->children = flight->outside_children = 0;
 	flight->status = WEFT_NVME_SUCCESS;
-	flight->is_internal = false;
+	flight->is_internal = flight->is_only_outside = false;
+}
+
+/* NULL if the volume is read-only. */
+static inline const struct weft_layer *prepare_write(struct weft_bdev_io *io,
+						     const struct weft_volume_channel *channel)
+{
+	prepare_flight(io, channel->lane);
+	return flight_of(io)->written = channel->volume->writable_layer;
 }
 
 static void enter_lane(struct weft_bdev_io *io)
@@ -117,7 +142,28 @@ static void leave_lane(struct weft_bdev_io *io)
 
 	weft_list_remove(&flight->link);
 	if (weft_unlikely(!weft_list_empty(&flight->lane->fences)))
-		tell_fences(flight);
+		tell_fences(flight, true);
+}
+
+static bool is_awaited(const struct weft_bdev_io *io)
+{
+	const struct flight *flight = (const struct flight *)io->scratch;
+
+	weft_list_for_each(fence, &flight->lane->fences, struct weft_fence, link) {
+		if (holds_up(flight, fence))
+			return true;
+	}
+	return false;
+}
+
+/* An outside parent that hangs must not keep the store's own space from coming back. */
+static WEFT_COLD void count_outside(struct flight *flight, const struct weft_bdev_io *ended)
+{
+	flight->outside_children -= ended->channel != flight->lane->base;
+	if (flight->outside_children == flight->children && !flight->is_only_outside) {
+		tell_fences(flight, false);
+		flight->is_only_outside = true;
+	}
 }
 
 /* ---- Finding the extents ---- */
@@ -169,8 +215,11 @@ static void child_done(struct weft_bdev_io *child_io)
 	if (!flight->status)
 		flight->status = child_io->status;
 	weft_bdev_child_put(&flight->lane->children, child);
-	if (--flight->children)
+	if (--flight->children) {
+		if (flight->outside_children)
+			count_outside(flight, child_io);
 		return;
+	}
 	leave_lane(io);
 	if (weft_likely(!flight->is_internal)) {
 		weft_bdev_complete_now(io, flight->status);
@@ -230,10 +279,12 @@ static void read_outside(struct weft_bdev_io *io, struct extent extent, uint64_t
 	unsigned shift = (unsigned)__builtin_ctz(weft_bdev_get_info(bdev)->block_size);
 	uint64_t size = weft_bdev_num_blocks(bdev) << shift;
 	uint64_t inside = WEFT_MIN(extent.bytes, size - WEFT_MIN(size, offset));
+	uint32_t before = flight_of(io)->children;
 
 	if (inside)
 		send_child(io, weft_bdev_channel(bdev, flight_of(io)->lane->reactor), shift, offset, at,
 			   inside);
+	flight_of(io)->outside_children += flight_of(io)->children - before;
 	give_zeroes(io, at + inside, extent.bytes - inside);
 }
 
@@ -259,6 +310,7 @@ static bool send_reads(struct weft_bdev_io *io, const _Atomic(struct weft_layer 
 			give_zeroes(io, at, extent.bytes);
 		at += extent.bytes;
 	}
+	flight->is_only_outside = flight->outside_children == flight->children;
 	if (flight->children)
 		enter_lane(io);
 	return flight->children;
@@ -268,7 +320,7 @@ void weft_lane_read_on(struct weft_bdev_io *io)
 {
 	const struct weft_volume_channel *channel = weft_bdev_io_channel(io);
 
-	prepare_flight(io, channel->lane, NULL);
+	prepare_flight(io, channel->lane);
 	if (!send_reads(io, &channel->volume->layer))
 		weft_bdev_complete(io, flight_of(io)->status);
 }
@@ -283,7 +335,7 @@ bool weft_lane_read_layer(struct weft_store *store, struct weft_layer *layer, st
 	io->cancel_status = WEFT_NVME_SUCCESS;
 	io->lba = offset_bytes >> store->geometry.sector_shift;
 	io->blocks = weft_iov_length(io->iov, io->iov_count) >> store->geometry.sector_shift;
-	prepare_flight(io, &store->lanes[weft_reactor_index(store->home)], NULL);
+	prepare_flight(io, &store->lanes[weft_reactor_index(store->home)]);
 	flight_of(io)->is_internal = true;
 	if (send_reads(io, &top))
 		return true;
@@ -298,11 +350,8 @@ static bool write_in_place(const struct weft_volume_channel *channel, struct wef
 	uint64_t offset = io->lba << store->geometry.sector_shift;
 	uint64_t bytes = io->blocks << store->geometry.sector_shift;
 	struct extent extents[WRITE_EXTENTS_MAX];
+	const struct weft_layer *layer = prepare_write(io, channel);
 	unsigned count = 0;
-
-	prepare_flight(io, channel->lane, channel->volume);
-
-	const struct weft_layer *layer = channel->volume->writable_layer;
 
 	for (uint64_t at = 0; at < bytes; at += extents[count++].bytes) {
 		if (!layer || count == WRITE_EXTENTS_MAX)
@@ -324,7 +373,7 @@ static bool write_in_place(const struct weft_volume_channel *channel, struct wef
 /* Whatever has been answered has its record written, so the base's flush covers the maps too. */
 static void flush(struct weft_lane *lane, struct weft_bdev_io *io)
 {
-	prepare_flight(io, lane, NULL);
+	prepare_flight(io, lane);
 	flight_of(io)->version = UINT64_MAX; /* no fence need wait for it */
 	if (lane->store->has_cache)
 		send_child(io, lane->base, 0, 0, 0, 0);
@@ -359,12 +408,10 @@ static void *lend(void *state, struct weft_bdev_io *io, struct weft_region **reg
 	struct extent extent;
 
 	if (io->op == WEFT_BDEV_READ) {
-		prepare_flight(io, channel->lane, NULL);
+		prepare_flight(io, channel->lane);
 		extent = find_extent(store, &channel->volume->layer, NULL, offset, bytes);
 	} else {
-		prepare_flight(io, channel->lane, channel->volume);
-
-		const struct weft_layer *layer = channel->volume->writable_layer;
+		const struct weft_layer *layer = prepare_write(io, channel);
 
 		if (!layer)
 			return NULL;
@@ -378,7 +425,7 @@ static void *lend(void *state, struct weft_bdev_io *io, struct weft_region **reg
 
 void weft_lane_offer_direct(const struct weft_volume_channel *channel, struct weft_bdev_direct direct[2])
 {
-	static const struct weft_bdev_lender lender = { lend, enter_lane, leave_lane };
+	static const struct weft_bdev_lender lender = { lend, enter_lane, leave_lane, is_awaited };
 	const struct weft_geometry *geometry = &channel->lane->store->geometry;
 
 	for (unsigned op = WEFT_BDEV_READ; op <= WEFT_BDEV_WRITE; op++)

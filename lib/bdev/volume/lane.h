@@ -33,7 +33,8 @@ struct weft_fence {
 	struct weft_msg msg;
 	struct weft_list link;
 	struct weft_store *store;
-	const struct weft_volume *writer;
+	const struct weft_layer *written;
+	bool covers_outside;
 	uint64_t version;
 	unsigned lane, awaited;
 	void (*passed)(struct weft_fence *fence);
@@ -56,8 +57,12 @@ bool weft_lane_read_layer(struct weft_store *store, struct weft_layer *layer, st
 			  uint64_t offset_bytes);
 
 /*
- * Home. `passed` runs there later, when every I/O that began before this call has ended, and every reactor
- * has begun a new turn. With `writer`, it waits only for the writes of that volume.
+ * Home. `passed` runs there later, when every reactor has begun a new turn, and I/O that began before the
+ * call has ended: the writes to one layer, all I/O in the base, or that in outside parents too.
  */
-void weft_fence_start(struct weft_fence *fence, struct weft_store *store, const struct weft_volume *writer,
-		      void (*passed)(struct weft_fence *fence));
+void weft_fence_writes(struct weft_fence *fence, struct weft_store *store, const struct weft_layer *layer,
+		       void (*passed)(struct weft_fence *fence));
+void weft_fence_base(struct weft_fence *fence, struct weft_store *store,
+		     void (*passed)(struct weft_fence *fence));
+void weft_fence_all(struct weft_fence *fence, struct weft_store *store,
+		    void (*passed)(struct weft_fence *fence));

@@ -49,6 +49,7 @@ struct weft_layer {
 	bool has_unknown_parent, is_unrecorded, has_damaged_chain; /* while loading */
 
 	struct weft_list sweep_link;       /* then among the retired */
+	uint32_t freed_spans;              /* the sweep has freed all before this that it must */
 	uint64_t covered, covered_at_tick; /* changes in its children since it was last swept */
 };
 

@@ -230,9 +230,13 @@ static struct weft_reactor *choose_home(void)
 
 static void init_lists(struct weft_store *store)
 {
-	struct weft_list *lists[] = { &store->volumes,       &store->outsides,
-				      &store->vigils,        &store->pieces.awaiting_bounce,
-				      &store->sweep.to_free, &store->pieces.awaiting_stillness,
+	struct weft_list *lists[] = { &store->volumes,
+				      &store->outsides,
+				      &store->vigils,
+				      &store->pieces.awaiting_bounce[0],
+				      &store->pieces.awaiting_bounce[1],
+				      &store->sweep.to_free,
+				      &store->pieces.awaiting_stillness,
 				      &store->sweep.to_fold };
 
 	for (size_t i = 0; i < WEFT_COUNT_OF(lists); i++)

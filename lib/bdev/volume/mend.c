@@ -72,7 +72,9 @@ static int link_layer(struct weft_loader *loader, struct weft_layer *layer)
 		parent->record.flags |= WEFT_LAYER_READ_ONLY;
 		layer->record.outside_parent = (struct weft_uuid){ 0 };
 	} else if (!weft_uuid_is_zero(&layer->record.outside_parent)) {
+		weft_admin_lock();
 		outside = weft_outside_get(store, &layer->record.outside_parent, loader->error);
+		weft_admin_unlock();
 		if (!outside)
 			return loader->error->code;
 	}

@@ -68,7 +68,7 @@ static void start_fence(struct weft_msg *msg)
 {
 	struct weft_attachment *attachment = weft_container_of(msg, struct weft_attachment, msg);
 
-	weft_fence_start(&attachment->fence, attachment->outside->store, NULL, fenced);
+	weft_fence_all(&attachment->fence, attachment->outside->store, fenced);
 }
 
 static void detach(struct weft_outside *outside)
@@ -170,35 +170,44 @@ static struct claim *claim_bdev(struct weft_bdev *bdev, struct weft_error *error
 
 struct search {
 	const struct weft_store *store;
+	uint64_t number;
 	unsigned depth;
 	bool is_found;
 };
 
-/* A read that came back into its own store could go round for ever. */
+/* It goes by whole stores, so the answer holds for any volume that is later given a parent that is attached.
+ */
 /* NOLINTNEXTLINE(misc-no-recursion): its depth is bounded */
 static void look_for_store(struct weft_bdev *bdev, void *arg)
 {
 	struct search *search = arg;
 	const struct weft_volume *volume = weft_volume_of(bdev);
 
-	search->is_found |= bdev == search->store->base || ++search->depth > WEFT_STACKED_DEPTH_MAX;
-	if (!search->is_found && volume && volume->outside && volume->outside->bdev)
-		look_for_store(volume->outside->bdev, search);
-	if (!search->is_found && bdev->backend->visit_bases)
-		bdev->backend->visit_bases(bdev->disk, look_for_store, search);
+	search->is_found |= ++search->depth > WEFT_STACKED_DEPTH_MAX || bdev == search->store->base;
+	if (!search->is_found && volume && volume->store->last_search != search->number) {
+		volume->store->last_search = search->number;
+		weft_list_for_each(outside, &volume->store->outsides, struct weft_outside, link) {
+			if (outside->bdev)
+				look_for_store(outside->bdev, search);
+		}
+	}
+	if (!search->is_found)
+		weft_bdev_visit_bases(bdev, look_for_store, search);
 	search->depth--;
 }
 
+/* A read that came back into its own store could go round for ever. */
 static int check_parent(const struct weft_store *store, struct weft_bdev *bdev, struct weft_error *error)
 {
-	struct search search = { store };
+	static uint64_t searches;
+	struct search search = { store, ++searches };
 
 	look_for_store(bdev, &search);
 	if (search.is_found)
 		return weft_fail(
 			error, -EINVAL,
-			"bdev %s cannot be an outside parent in store %s, as it stands on that store, or "
-			"on too many bdevs",
+			"bdev %s cannot be an outside parent in store %s, as it or its own store reads "
+			"from that store, or through too many bdevs",
 			bdev->info.name, store->name);
 	if (bdev->info.block_size > 1U << store->geometry.sector_shift)
 		return weft_fail(error, -EINVAL,

@@ -4,7 +4,7 @@
 
 #include "bdev/volume/engine.h"
 
-/* The store's entry for that UUID, which is made if need be. Also for the opener. NULL if there is no memory.
+/* The store's entry for that UUID, which is made if need be. NULL if there is no memory.
  */
 struct weft_outside *weft_outside_get(struct weft_store *store, const struct weft_uuid *uuid,
 				      struct weft_error *error);

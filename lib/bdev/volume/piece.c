@@ -48,7 +48,11 @@ static void give_back_bounce(struct piece *piece)
 		~(1U << (piece->bounce - weft_store_buffer(piece->store, WEFT_BOUNCE_BUFFERS)) /
 				WEFT_CHUNK_BYTES_MAX);
 	piece->bounce = NULL;
-	weft_waiters_wake(&pieces->awaiting_bounce, WEFT_NVME_SUCCESS);
+
+	struct weft_list *waiters = &pieces->awaiting_bounce[weft_list_empty(&pieces->awaiting_bounce[0])];
+
+	if (!weft_list_empty(waiters))
+		weft_waiters_wake_first(waiters, WEFT_NVME_SUCCESS);
 }
 
 static void end(struct piece *piece, uint16_t status)
@@ -97,6 +101,18 @@ static void io_done(struct weft_bdev_io *io)
 	go_on(weft_container_of(io, struct piece, io), io->status);
 }
 
+static void fenced(struct weft_fence *fence)
+{
+	go_on(weft_container_of(fence, struct piece, fence), WEFT_NVME_SUCCESS);
+}
+
+/* For the layer's writes in place that are in flight. */
+static void await_writes(struct piece *piece, step *next)
+{
+	piece->next = next;
+	weft_fence_writes(&piece->fence, piece->store, piece->order.layer, fenced);
+}
+
 static bool wait_in(struct piece *piece, struct weft_list *waiters, step *again)
 {
 	piece->next = again;
@@ -121,27 +137,31 @@ static bool waits_for_bounce(struct piece *piece, step *again)
 	if (piece->bounce)
 		return false;
 	if (index == WEFT_BOUNCES)
-		return wait_in(piece, &pieces->awaiting_bounce, again);
+		return wait_in(piece, &pieces->awaiting_bounce[!piece->order.host], again);
 	pieces->bounces_taken |= 1U << index;
 	piece->bounce = weft_store_buffer(piece->store, WEFT_BOUNCE_BUFFERS + index);
 	return false;
 }
 
-static bool waits_for_place(struct piece *piece, step *again)
+/* `status` is as from weft_space_take(). */
+static bool waits_for_space(struct piece *piece, int status, step *again)
 {
-	struct weft_store *store = piece->store;
-	int status = weft_work_place(store, piece->work, piece->fresh == store->geometry.all_blocks,
-				     &piece->place);
-
 	if (status == 0)
 		return false;
 	piece->next = again;
 	/* A sweep must not wait for space that only it can bring back. */
-	if (status == -EAGAIN && !piece->order.hidden &&
-	    weft_reclaim_await_space(store, &piece->waiter, woken))
-		return true;
-	end(piece, WEFT_NVME_CAPACITY_EXCEEDED | WEFT_NVME_DNR);
+	if (status != -EAGAIN || piece->order.hidden ||
+	    !weft_reclaim_await_space(piece->store, &piece->waiter, woken))
+		end(piece, WEFT_NVME_CAPACITY_EXCEEDED | WEFT_NVME_DNR);
 	return true;
+}
+
+static bool waits_for_place(struct piece *piece, step *again)
+{
+	bool is_whole = piece->fresh == piece->store->geometry.all_blocks;
+
+	return waits_for_space(piece, weft_work_place(piece->store, piece->work, is_whole, &piece->place),
+			       again);
 }
 
 /* ---- Data ---- */
@@ -345,9 +365,15 @@ static void begin_write(struct piece *piece)
 
 /* ---- Erasing ---- */
 
-static void erasure_fenced(struct weft_fence *fence)
+/* Items for data have room from the start, unless the store was imported with too little. */
+static int check_items(const struct piece *piece, struct weft_entry old)
 {
-	succeed(weft_container_of(fence, struct piece, fence));
+	const struct weft_store *store = piece->store;
+	uintptr_t slot = weft_map_get(&piece->order.layer->map, piece->order.chunk >> WEFT_SPAN_SHIFT);
+
+	if (weft_slot_is_run(slot) && (store->space.metadata_lack || !old.place))
+		return weft_space_check_metadata(store, 0, WEFT_SPAN_CHUNKS);
+	return weft_entry_cover(old) ? 0 : weft_space_check_metadata(store, 0, 1);
 }
 
 static void erase(struct piece *piece)
@@ -365,10 +391,8 @@ static void erase(struct piece *piece)
 		succeed(piece);
 		return;
 	}
-	if (!weft_entry_cover(old) && !weft_space_has_room_for_marks(store)) {
-		end(piece, WEFT_NVME_CAPACITY_EXCEEDED | WEFT_NVME_DNR);
+	if (waits_for_space(piece, check_items(piece, old), erase))
 		return;
-	}
 	if (cannot_set_yet(piece, erase))
 		return;
 	weft_layer_set(store, order->layer, order->chunk, entry);
@@ -379,7 +403,7 @@ static void erase(struct piece *piece)
 	/* A write in place that is still in flight must not land on the next first write, whose sum it would
 	 * spoil. */
 	if (entry.place && entry.valid != old.valid)
-		weft_fence_start(&piece->fence, store, weft_bdev_io_volume(order->host), erasure_fenced);
+		await_writes(piece, succeed);
 	else
 		succeed(piece);
 }
@@ -478,28 +502,26 @@ static void take_over_chunk(struct piece *piece)
 
 /*
  * Where both have data, the layer's blocks are copied into the parent's chunk, which is usually fuller and
- * part of a run. Blocks there that nobody reads may be overwritten only after a barrier: until then a read
- * may be in flight, or a power cut may uncover them.
+ * part of a run.
  */
 static void begin_fold(struct piece *piece)
 {
 	const struct weft_piece_order *order = &piece->order;
-	const struct weft_list *siblings = &order->hidden->children;
 	struct weft_entry own = own_entry(piece),
 			  old = weft_layer_get(piece->store, order->hidden, order->chunk);
 
-	if (is_moot(piece) || !(old.valid & ~weft_entry_cover(own)) ||
-	    (!weft_entry_cover(own) && siblings->next == siblings->prev)) {
+	if (is_moot(piece) || !own.valid || !(old.valid & ~weft_entry_cover(own))) {
 		take_over_chunk(piece);
 		return;
 	}
 	piece->place = old.place;
 	piece->fresh = piece->to_read = piece->guarded = own.valid;
 	own.zero |= own.valid;
-	if (own.valid)
-		weft_layer_set(piece->store, order->layer, order->chunk, own);
-	piece->next = own.valid ? read_copies : take_over_chunk;
-	weft_reclaim_await_barrier(piece->store, &piece->waiter, woken);
+	weft_layer_set(piece->store, order->layer, order->chunk, own);
+	if (order->layer->is_still)
+		read_copies(piece);
+	else
+		await_writes(piece, read_copies);
 }
 
 /* ---- Locking ---- */
@@ -560,5 +582,11 @@ void weft_piece_start(struct weft_store *store, const struct weft_piece_order *o
 	piece->store = store;
 	piece->work = work;
 	piece->blocks = blocks_between(&store->geometry, order->from, order->to);
-	lock(piece);
+	piece->next = lock;
+	/* The layer is about to write where its siblings read until lately, and would again after a power
+	 * cut. */
+	if (order->kind == WEFT_PIECE_FOLD && order->hidden->children.next != order->hidden->children.prev)
+		weft_reclaim_await_barrier(store, &piece->waiter, woken);
+	else
+		lock(piece);
 }

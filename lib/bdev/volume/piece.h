@@ -36,8 +36,8 @@ struct weft_piece_order {
 
 struct weft_pieces {
 	struct weft_chunk_work *buckets[WEFT_WORK_BUCKETS];
-	unsigned bounces_taken; /* a bit for each */
-	struct weft_list awaiting_bounce;
+	unsigned bounces_taken;              /* a bit for each */
+	struct weft_list awaiting_bounce[2]; /* hosts' pieces, and then the sweep's */
 	struct weft_list awaiting_stillness; /* of their layer's parent */
 };
 

@@ -181,7 +181,7 @@ static void begin_barrier(struct weft_store *store)
 	reclaim->is_due = false;
 	reclaim->is_fencing = true;
 	reclaim->is_sealed = store->is_read_only;
-	weft_fence_start(&reclaim->fence, store, NULL, fenced);
+	weft_fence_base(&reclaim->fence, store, fenced);
 }
 
 static void advance_barrier(struct weft_store *store)

@@ -101,17 +101,39 @@ static uint64_t need_with(const struct weft_store *store, uint64_t items, unsign
 			     store->catalog.count + more_layers);
 }
 
-int64_t weft_space_free(const struct weft_store *store, unsigned more_layers, unsigned more_marks)
+static uint64_t kept_for_metadata(const struct weft_store *store, unsigned more_layers, unsigned more_marks)
 {
 	const struct weft_space *space = &store->space;
 	/* Every chunk may come to need an item, and a thick volume must not fail for lack of one. */
 	uint64_t at_worst = need_with(store, space->bitmap.total + space->marks + more_marks, more_layers);
-	uint64_t metadata =
-		WEFT_MAX(at_worst - WEFT_MIN(at_worst, space->metadata_lack), space->metadata_chunks);
+	uint64_t kept = WEFT_MAX(at_worst - WEFT_MIN(at_worst, space->metadata_lack), space->metadata_chunks);
 
 	if (space->metadata_lack)
-		metadata = WEFT_MAX(metadata, need_with(store, space->items + more_marks, more_layers));
-	return (int64_t)(space->bitmap.total - metadata - space->written - space->reserved);
+		return WEFT_MAX(kept, need_with(store, space->items + more_marks, more_layers));
+	return kept;
+}
+
+int64_t weft_space_free(const struct weft_store *store, unsigned more_layers, unsigned more_marks)
+{
+	const struct weft_space *space = &store->space;
+
+	return (int64_t)(space->bitmap.total - kept_for_metadata(store, more_layers, more_marks) -
+			 space->written - space->reserved);
+}
+
+/* Chunks that have yet to come back cannot hold a checkpoint, without which the sweep could not free them. */
+static uint64_t at_hand_for_metadata(const struct weft_space *space)
+{
+	return (uint64_t)space->bitmap.free + space->metadata_held;
+}
+
+int weft_space_check_metadata(const struct weft_store *store, unsigned more_layers, unsigned more_marks)
+{
+	if (weft_space_free(store, more_layers, more_marks) < 0)
+		return -ENOSPC;
+	return at_hand_for_metadata(&store->space) < kept_for_metadata(store, more_layers, more_marks)
+		       ? -EAGAIN
+		       : 0;
 }
 
 int64_t weft_space_lack_for_checkpoint(const struct weft_store *store)
@@ -122,11 +144,6 @@ int64_t weft_space_lack_for_checkpoint(const struct weft_store *store)
 			  checkpoint_chunks(&store->geometry, log_chunks, space->items, store->catalog.count);
 
 	return (int64_t)(WEFT_COPIES * chunks) - space->bitmap.free;
-}
-
-bool weft_space_has_room_for_marks(const struct weft_store *store)
-{
-	return weft_space_free(store, 0, WEFT_SPAN_CHUNKS) >= 0;
 }
 
 void weft_space_publish(struct weft_store *store)
@@ -176,11 +193,16 @@ int weft_space_take(struct weft_store *store, struct weft_layer *layer, uint32_t
 		    bool is_packed, uint32_t *place)
 {
 	struct weft_space *space = &store->space;
+	uint64_t kept = kept_for_metadata(store, 0, 0);
+	int64_t free_chunks = (int64_t)(space->bitmap.total - kept - space->written - space->reserved);
 
-	if (!layer->counted_reserved && weft_space_free(store, 0, 0) <= 0)
+	if (!layer->counted_reserved && free_chunks <= 0)
 		return -ENOSPC;
-	if ((uint64_t)space->bitmap.free + space->metadata_held <= need_with(store, space->items, 0) ||
-	    !space->bitmap.free)
+	/* A thick volume's promise counts for more than room for metadata that may never be needed. */
+	if (free_chunks < 0)
+		kept = WEFT_MAX(kept - WEFT_MIN(kept, (uint64_t)-free_chunks),
+				need_with(store, space->items, 0));
+	if (at_hand_for_metadata(space) <= kept || !space->bitmap.free)
 		return -EAGAIN;
 
 	int status = take_chunk(space, chunk % WEFT_SPAN_CHUNKS, span_start, is_packed, place);

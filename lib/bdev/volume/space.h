@@ -49,7 +49,8 @@ int64_t weft_space_free(const struct weft_store *store, unsigned more_layers, un
 /* How many more chunks would have to be free for a log and one checkpoint. It may be negative. */
 int64_t weft_space_lack_for_checkpoint(const struct weft_store *store);
 
-bool weft_space_has_room_for_marks(const struct weft_store *store);
+/* Whether there is room for so many more. -ENOSPC; -EAGAIN if there will be when space has come back. */
+int weft_space_check_metadata(const struct weft_store *store, unsigned more_layers, unsigned more_marks);
 
 /*
  * Takes a chunk for a layer, and counts it there. `span_start` is where the span's other chunks suggest that

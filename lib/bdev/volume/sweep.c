@@ -15,7 +15,7 @@ static bool is_hidden(const struct weft_layer *layer)
 
 /* ---- The queues ---- */
 
-bool weft_layer_needs_trim(const struct weft_store *store, const struct weft_layer *layer)
+static bool needs_trim(const struct weft_store *store, const struct weft_layer *layer)
 {
 	uint64_t chunk = layer->record.size_chunks;
 
@@ -32,10 +32,10 @@ void weft_sweep_review(struct weft_store *store, struct weft_layer *layer)
 
 	if (layer == sweep->current) {
 		sweep->needs_another_pass = true;
-	} else if (weft_layer_is_doomed(layer) ||
-		   (!is_hidden(layer) && weft_layer_needs_trim(store, layer))) {
+	} else if (weft_layer_is_doomed(layer) || (!is_hidden(layer) && needs_trim(store, layer))) {
 		weft_list_remove(&layer->sweep_link);
 		weft_list_append(&sweep->to_free, &layer->sweep_link);
+		layer->freed_spans = 0;
 	} else if (is_hidden(layer)) {
 		weft_list_remove(&layer->sweep_link);
 		weft_list_append(&sweep->to_fold, &layer->sweep_link);
@@ -117,7 +117,10 @@ static bool free_chunk(struct weft_store *store, struct weft_layer *layer, uint3
 		return true;
 	if (!weft_layer_prepare(store, layer, chunk))
 		return false;
+	/* A lookup may have missed in the child just before that was written, and must not miss here too. */
+	weft_store_begin_change(store);
 	weft_layer_set(store, layer, chunk, (struct weft_entry){ 0 });
+	weft_store_end_change(store);
 	weft_log_chunk(store, layer, chunk, (struct weft_entry){ 0 }, 0, 0, 0);
 	if (entry.place)
 		weft_reclaim_chunks(store, layer, entry.place, 1);
@@ -143,14 +146,27 @@ static void fail(struct weft_store *store, uint16_t status)
 	weft_store_report_failure(store, "give back the space of a deleted volume", status);
 }
 
+/* A chunk whose sum a crash would check must not be free when the store is opened, or a checkpoint may take
+ * it. */
+static bool must_seal_first(struct weft_store *store, const struct weft_layer *layer, uint32_t span)
+{
+	bool is_guarded = weft_layer_span_is_guarded(layer, span);
+
+	store->sweep.needs_barrier |= is_guarded;
+	return is_guarded;
+}
+
 /* Each step returns its effort, or 0 if it has to wait. */
 static unsigned free_some(struct weft_store *store, struct weft_layer *layer)
 {
 	uint64_t kept = is_hidden(layer) ? 0 : layer->record.size_chunks;
-	uint32_t span = weft_map_next(&layer->map, (uint32_t)weft_divide_up(kept, WEFT_SPAN_CHUNKS));
+	uint32_t span = weft_map_next(
+		&layer->map, WEFT_MAX((uint32_t)weft_divide_up(kept, WEFT_SPAN_CHUNKS), layer->freed_spans));
 
 	if (span < WEFT_SPANS_MAX) {
-		free_span(store, layer, span);
+		layer->freed_spans = span;
+		if (!must_seal_first(store, layer, span))
+			free_span(store, layer, span);
 		return 4;
 	}
 	if (is_hidden(layer)) {
@@ -201,7 +217,7 @@ static void begin_changing(struct weft_store *store, struct weft_layer *hidden)
 	weft_views_reset(store, hidden);
 }
 
-static void fold_chunk(struct weft_store *store, struct weft_layer *hidden, uint32_t chunk)
+static unsigned fold_chunk(struct weft_store *store, struct weft_layer *hidden, uint32_t chunk)
 {
 	struct weft_sweep *sweep = &store->sweep;
 	struct weft_heirs heirs = weft_find_heirs(store, hidden, chunk);
@@ -210,27 +226,26 @@ static void fold_chunk(struct weft_store *store, struct weft_layer *hidden, uint
 	};
 
 	if (!heirs.can_part)
-		return;
+		return heirs.effort;
 	begin_changing(store, hidden);
 	if (heirs.count == 0) {
-		/* Pieces that ended at once may have used up the log's room. */
-		if (!weft_log_has_room(store, 1))
-			sweep->needs_another_pass = true;
-		else if (!free_chunk(store, hidden, chunk))
+		if (!free_chunk(store, hidden, chunk))
 			sweep->status = WEFT_NVME_INTERNAL_ERROR;
-		return;
+		return heirs.effort;
 	}
 	if (heirs.count == 1) {
 		start_piece(store, order);
-		return;
+		return heirs.effort;
 	}
 	order.kind = WEFT_PIECE_COPY;
 	sweep->needs_another_pass = true;
 	weft_list_for_each(child, &hidden->children, struct weft_layer, sibling_link) {
 		order.layer = child;
-		if (child != heirs.keeper && weft_is_heir(store, child, chunk))
+		if (child != heirs.keeper && sweep->pieces < PIECES_AT_ONCE &&
+		    weft_is_heir(store, child, chunk))
 			start_piece(store, order);
 	}
+	return 2 * heirs.effort;
 }
 
 /* The usual case: an only child that has nothing in the span takes a run as it is. */
@@ -255,17 +270,21 @@ static bool move_run(struct weft_store *store, struct weft_layer *hidden, uint32
 	return true;
 }
 
-static unsigned fold_span(struct weft_store *store, struct weft_layer *hidden, uint32_t span)
+static unsigned fold_next(struct weft_store *store, struct weft_layer *hidden)
 {
-	if (weft_span_stays_shared(hidden, span) || move_run(store, hidden, span))
-		return 2;
-	for (uint32_t i = 0; i < WEFT_SPAN_CHUNKS; i++) {
-		uint32_t chunk = span << WEFT_SPAN_SHIFT | i;
+	uint64_t *next = &store->sweep.next_chunk;
+	uint32_t chunk = (uint32_t)*next, span = chunk >> WEFT_SPAN_SHIFT;
 
-		if (weft_entry_cover(weft_layer_get(store, hidden, chunk)))
-			fold_chunk(store, hidden, chunk);
+	if (chunk % WEFT_SPAN_CHUNKS == 0) {
+		if (weft_span_stays_shared(hidden, span) || move_run(store, hidden, span)) {
+			*next += WEFT_SPAN_CHUNKS;
+			return 2;
+		}
+		if (must_seal_first(store, hidden, span))
+			return 1;
 	}
-	return WEFT_SPAN_CHUNKS;
+	++*next;
+	return weft_entry_cover(weft_layer_get(store, hidden, chunk)) ? fold_chunk(store, hidden, chunk) : 1;
 }
 
 static struct weft_layer *leave_pass(struct weft_store *store)
@@ -311,17 +330,19 @@ static unsigned fold_some(struct weft_store *store)
 		sweep->current = weft_list_first(&sweep->to_fold, struct weft_layer, sweep_link);
 		weft_list_remove(&sweep->current->sweep_link);
 		sweep->current->covered = sweep->current->covered_at_tick = 0;
-		sweep->next_span = 0;
+		sweep->next_chunk = 0;
 		sweep->needs_another_pass = false;
 	}
 
 	struct weft_layer *hidden = sweep->current;
-	uint32_t span = weft_map_next(&hidden->map, sweep->next_span);
 
-	if (span < WEFT_SPANS_MAX && sweep->pieces < PIECES_AT_ONCE && !weft_layer_is_doomed(hidden)) {
-		sweep->next_span = span + 1;
-		return fold_span(store, hidden, span);
-	}
+	if (sweep->next_chunk % WEFT_SPAN_CHUNKS == 0)
+		sweep->next_chunk = (uint64_t)weft_map_next(&hidden->map,
+							    (uint32_t)(sweep->next_chunk >> WEFT_SPAN_SHIFT))
+				    << WEFT_SPAN_SHIFT;
+	if (sweep->next_chunk <= WEFT_CHUNKS_MAX && sweep->pieces < PIECES_AT_ONCE &&
+	    !weft_layer_is_doomed(hidden))
+		return fold_next(store, hidden);
 	if (sweep->pieces)
 		return 0;
 	end_pass(store);

@@ -27,7 +27,7 @@ struct weft_sweep {
 	unsigned pieces;
 	uint16_t status; /* of the first of them to fail */
 	uint16_t failure;
-	uint32_t next_span;
+	uint64_t next_chunk;
 	struct weft_waiter waiter;
 	bool is_waiting;
 	bool needs_barrier;
@@ -57,8 +57,6 @@ void weft_sweep_release(struct weft_store *store);
 
 /* While the sweep is held. */
 void weft_sweep_absorb(struct weft_store *store, struct weft_absorption *absorption);
-
-bool weft_layer_needs_trim(const struct weft_store *store, const struct weft_layer *layer);
 
 /* Whether chunks that count as free have yet to be given back. */
 bool weft_sweep_has_space_coming(const struct weft_store *store);

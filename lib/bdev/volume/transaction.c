@@ -76,6 +76,7 @@ static void forget_edits(struct weft_transaction *transaction)
 			weft_layer_free(edit->layer);
 		}
 	}
+	transaction->count = 0;
 }
 
 static int check_space(const struct weft_transaction *transaction, struct weft_error *error)
@@ -97,7 +98,11 @@ static int check_space(const struct weft_transaction *transaction, struct weft_e
 	int64_t after = weft_space_free(store, new_layers, 0) - taken;
 
 	if (after >= 0 || after >= before)
-		return 0;
+		return new_layers && weft_space_check_metadata(store, new_layers, 0) == -EAGAIN
+			       ? weft_fail(error, -EAGAIN,
+					   "volume store %s has no space for another volume's metadata",
+					   store->catalog.store_name)
+			       : 0;
 	return weft_fail(error, -ENOSPC,
 			 "volume store %s lacks %" PRIu64 " MiB for that: delete volumes, or grow the store",
 			 store->catalog.store_name,
@@ -118,15 +123,14 @@ static void apply(struct weft_store *store, struct weft_edit *edit)
 	struct weft_layer *layer = edit->layer;
 	bool is_writable = edit->volume && !(edit->record.flags & WEFT_LAYER_READ_ONLY);
 
-	if (!edit->is_new && !layer->is_still && edit->volume && !is_writable)
-		edit->old_writer = layer->volume;
+	edit->falls_still = !edit->is_new && !layer->is_still && edit->volume && !is_writable;
 	if (!edit->volume)
 		edit->record.flags |= WEFT_LAYER_HIDDEN;
 	if (!edit->record.order)
 		edit->record.order = ++store->catalog.last_order;
 	layer->record = edit->record;
 	layer->volume = edit->volume;
-	layer->is_still = !is_writable && !edit->old_writer;
+	layer->is_still = !is_writable && !edit->falls_still;
 	if (edit->is_new)
 		weft_catalog_add(&store->catalog, layer);
 	weft_catalog_link(store, layer, edit->outside);
@@ -156,9 +160,9 @@ static void follow_up(struct weft_transaction *transaction, struct weft_edit *ed
 		weft_views_reset(store, layer);
 	if (!edit->is_new && (has_moved || !edit->volume || layer->record.size_chunks < old.size_chunks))
 		weft_sweep_note_loss(store, layer, old.parent);
-	if (edit->old_writer) {
+	if (edit->falls_still) {
 		transaction->fences++;
-		weft_fence_start(&edit->fence, store, edit->old_writer, fenced);
+		weft_fence_writes(&edit->fence, store, layer, fenced);
 	}
 }
 
@@ -241,11 +245,11 @@ void weft_transaction_advance(struct weft_store *store)
 	if (!transaction || transaction->fences)
 		return;
 	for (unsigned i = 0; i < transaction->count; i++) {
-		if (transaction->edits[i].old_writer && transaction->edits[i].layer->trips)
+		if (transaction->edits[i].falls_still && transaction->edits[i].layer->trips)
 			return;
 	}
 	for (unsigned i = 0; i < transaction->count; i++) {
-		if (transaction->edits[i].old_writer)
+		if (transaction->edits[i].falls_still)
 			fall_still(store, transaction->edits[i].layer);
 	}
 	store->catalog.transaction = NULL;
@@ -270,7 +274,8 @@ static void try_to_begin(struct weft_waiter *waiter, uint16_t status)
 				       ?: check_space(transaction, transaction->error);
 	if (transaction->refusal) {
 		forget_edits(transaction);
-		end(waiter, WEFT_NVME_SUCCESS);
+		if (transaction->refusal != -EAGAIN || !weft_reclaim_await_space(store, waiter, try_to_begin))
+			end(waiter, WEFT_NVME_SUCCESS);
 		return;
 	}
 	take_effect(transaction);
@@ -309,5 +314,7 @@ int weft_transaction_commit(struct weft_store *store, struct weft_transaction *t
 		return weft_fail(error, -EIO, "the change is in effect, but may not survive a crash: %s",
 				 cause.text);
 	}
-	return transaction->refusal ?: weft_store_fail(store, status, error);
+	if (transaction->refusal == -EAGAIN)
+		transaction->refusal = error->code = -ENOSPC;
+	return weft_store_fail(store, status, error) ?: transaction->refusal;
 }

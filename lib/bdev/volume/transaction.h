@@ -11,7 +11,7 @@ struct weft_edit {
 	bool is_new;
 	bool is_damaged; /* afterwards */
 	/* The transaction's own: */
-	const struct weft_volume *old_writer; /* if it is to fall still */
+	bool falls_still;
 	struct weft_fence fence;
 };
 

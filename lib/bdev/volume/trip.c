@@ -128,7 +128,7 @@ static bool erase_span(struct trip *trip, uint32_t span)
 	if (old == slot)
 		return true;
 	if (!weft_log_has_room(store, 1) || weft_pieces_touch_span(&store->pieces, layer, span) ||
-	    weft_layer_span_is_guarded(layer, span) || (!old && !weft_space_has_room_for_marks(store)) ||
+	    weft_layer_span_is_guarded(layer, span) || (!old && weft_space_check_metadata(store, 0, 1)) ||
 	    !weft_map_reach(&layer->map, span))
 		return false;
 	weft_reclaim_span(store, layer, span);

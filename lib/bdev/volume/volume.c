@@ -250,7 +250,7 @@ static int plan_size(struct weft_transaction *transaction, struct weft_error *er
 
 static bool is_trimmed(struct weft_store *store, void *volume)
 {
-	return !weft_layer_needs_trim(store, ((struct weft_volume *)volume)->layer);
+	return !weft_list_linked(&((struct weft_volume *)volume)->layer->sweep_link);
 }
 
 static int await_trim(const struct weft_change *change)

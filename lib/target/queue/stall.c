@@ -25,7 +25,7 @@ void weft_stall_allow_resends(struct weft_queue *queue, uint64_t period_ns)
 static bool holds_up_change(const struct weft_request *request)
 {
 	return request->memory == WEFT_MEMORY_DIRECT &&
-	       (request->cancel_status ||
+	       (request->cancel_status || weft_bdev_direct_is_awaited(&request->io.bdev) ||
 		(request->waiting_for == WEFT_WAIT_HOST_DATA &&
 		 weft_range_write_is_awaited(request->io.channel->ranges, &request->io.write)));
 }
@@ -51,6 +51,17 @@ static const char *judge(const struct weft_queue *queue, enum weft_flow flow, un
 	return NULL;
 }
 
+/* A host that reads slowly, but never stops, must not keep a volume's space from coming back. */
+static void return_loans(struct weft_queue *queue)
+{
+	weft_queue_for_each_request(request, queue) {
+		if (request->memory == WEFT_MEMORY_DIRECT && request->waiting_for == WEFT_WAIT_SEND &&
+		    !request->exposed && request->io.bdev.op == WEFT_BDEV_READ &&
+		    weft_bdev_direct_is_awaited(&request->io.bdev))
+			weft_request_go_on_from_copy(request, request->one_piece.iov_base);
+	}
+}
+
 static void check(struct weft_queue *queue)
 {
 	unsigned owed = queue->disconnected ? 0 : queue->transport->ops.owed(queue);
@@ -67,6 +78,8 @@ static void check(struct weft_queue *queue)
 		weft_queue_break(queue, reason);
 	else if (!owed)
 		weft_stall_watch_stop(queue);
+	else if (owed & 1U << WEFT_TO_HOST && !queue->dma)
+		return_loans(queue);
 }
 
 static void tick(struct weft_timer *timer)
