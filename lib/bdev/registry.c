@@ -373,7 +373,7 @@ int weft_bdev_open(struct weft_bdev *bdev, struct weft_bdev_user *user, struct w
 		return error->code;
 	if (bdev->user)
 		return weft_fail(error, -EBUSY, "bdev %s is in use by %s: remove it from there first",
-				 bdev->info.name, bdev->user->description);
+				 weft_bdev_alias(bdev) ?: bdev->info.name, bdev->user->description);
 	if (bdev->is_limited && !user->limited)
 		return weft_fail(error, -ENOTSUP,
 				 "%s would not keep to the limits on bdev %s or under it: lift them",
@@ -421,7 +421,8 @@ int weft_bdev_resize(struct weft_bdev *bdev, uint64_t num_blocks, struct weft_er
 		return weft_fail(error, -EBUSY,
 				 "bdev %s cannot shrink from %" PRIu64 " to %" PRIu64
 				 " blocks while it is in use by %s: remove it from there first",
-				 bdev->info.name, before, num_blocks, bdev->user->description);
+				 weft_bdev_alias(bdev) ?: bdev->info.name, before, num_blocks,
+				 bdev->user->description);
 	if (num_blocks < before && registry.observer && registry.observer->may_open(bdev, error))
 		return error->code;
 	for (unsigned i = 0; i < weft_reactor_count(); i++)

@@ -5,10 +5,11 @@ from volumes import Store, attach
 
 
 def test_a_host_that_is_slow_to_read_neither_holds_space_nor_sees_its_next_owner(make_daemon, make_target):
-    daemon = make_daemon()
+    daemon = make_daemon("--wait-for-rpc")
     # What the kernel has been given cannot be taken back, so such a host would be dropped instead.
     for kind in ("posix", "uring"):
         daemon.rpc("sock_impl_set_options", impl_name=kind, enable_zerocopy_send_server=False)
+    daemon.rpc("framework_start_init")
     target = make_target(daemon)
     store = Store(target, kind="malloc")
     size = store.described()["free_clusters"]

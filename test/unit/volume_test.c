@@ -379,7 +379,16 @@ static void two_stores_cannot_be_each_others_parents(void)
 	CU_ASSERT_EQUAL(weft_volume_clone_bdev(store, disk("x"), "d", &uuid, &error), -EINVAL);
 }
 
-UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(a_loan_of_one_volume_holds_up_no_write_to_another),
+static void a_new_name_is_given_without_its_store(void)
+{
+	create("v", CLUSTER, true);
+	CU_ASSERT_EQUAL(weft_volume_rename(volume("v"), "s/w", &error), -EINVAL);
+	CU_ASSERT_EQUAL(weft_volume_rename(volume("v"), "st/w", &error), 0);
+	CU_ASSERT(weft_bdev_find("s/st/w") && !weft_bdev_find("s/v"));
+}
+
+UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(a_new_name_is_given_without_its_store),
+	       UNIT_TEST(a_loan_of_one_volume_holds_up_no_write_to_another),
 	       UNIT_TEST(space_that_has_yet_to_come_back_is_not_counted_on_for_metadata),
 	       UNIT_TEST(an_outside_parent_that_hangs_keeps_no_space_from_coming_back),
 	       UNIT_TEST(two_stores_cannot_be_each_others_parents),

@@ -99,6 +99,9 @@ int weft_volume_check_name(const struct weft_store *store, const char *name, str
 	if (!name[0] || strlen(name) > WEFT_STORE_NAME_MAX)
 		return weft_fail(error, -EINVAL, "a volume's name must have from 1 to %d bytes",
 				 WEFT_STORE_NAME_MAX);
+	if (strncmp(name, store->name, strlen(store->name)) == 0 && name[strlen(store->name)] == '/')
+		return weft_fail(error, -EINVAL, "the new name %s begins with the store's: leave %s/ out",
+				 name, store->name);
 	if (find_by_name(store, name))
 		return weft_fail(error, -EEXIST,
 				 "store %s already has a volume called %s: choose another name", store->name,
