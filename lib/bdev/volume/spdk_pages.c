@@ -193,7 +193,7 @@ static int read_super_block(struct weft_spdk_reader *reader, uint64_t disk_bytes
 	uint64_t bytes = weft_round_up(UNIT_BYTES, base->block_size);
 
 	if (disk_bytes >= bytes && fill_window(reader, 0, bytes))
-		return reader->error->code;
+		return -EIO;
 	reader->window_bytes = 0; /* it may be less than a page */
 	memcpy(super, reader->window->base, sizeof(*super));
 	if (memcmp(super->signature, "SPDKBLOB", sizeof(super->signature)) != 0)
@@ -275,7 +275,7 @@ int weft_spdk_reader_open(struct weft_spdk_reader *reader)
 {
 	const struct weft_bdev_info *base = weft_bdev_get_info(reader->base);
 	uint64_t disk_bytes = weft_bdev_num_blocks(reader->base) * base->block_size;
-	struct super_block super = { 0 };
+	struct super_block super;
 
 	weft_admin_unlock();
 	reader->window = weft_region_create(SCAN_BYTES, base->numa_node, 0, reader->error);

@@ -127,8 +127,10 @@ static int check_ancestry(struct weft_spdk_reader *reader)
 {
 	const struct weft_foreign_store *store = reader->store;
 	unsigned *walks = weft_spdk_allocate(reader, store->volume_count, sizeof(*walks));
-	int status = walks ? 0 : reader->error->code;
+	int status = 0;
 
+	if (!walks)
+		return reader->error->code;
 	for (unsigned walk = 1; status == 0 && walk <= store->volume_count; walk++) {
 		int at = (int)walk - 1;
 
@@ -178,8 +180,10 @@ static int check_owners(struct weft_spdk_reader *reader)
 {
 	const struct weft_foreign_store *store = reader->store;
 	uint8_t *owned = weft_spdk_allocate(reader, (store->cluster_count + 7) / 8, 1);
-	int status = owned ? 0 : reader->error->code;
+	int status = 0;
 
+	if (!owned)
+		return reader->error->code;
 	for (unsigned i = 0; status == 0 && i < store->volume_count; i++) {
 		const struct weft_foreign_volume *volume = &store->volumes[i];
 
