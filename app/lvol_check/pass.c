@@ -1,6 +1,7 @@
 #include "pass.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "bdev/file/file.h"
 #include "bdev/volume/spdk_store.h"
@@ -81,9 +82,13 @@ static struct weft_bdev *open_disk(const struct pass *pass, struct weft_error *e
 	}
 	if (!disk && error->code == -EBUSY) {
 		struct weft_error cause = *error;
+		char *advice = strstr(cause.text, ": delete its bdev there");
 
-		weft_fail(error, -EBUSY, "only a disk that nothing writes to can be checked, and %s",
-			  cause.text);
+		/* Sharing the disk is no way out here. */
+		if (advice)
+			*advice = 0;
+		weft_fail(error, -EBUSY, "%s%s", cause.text,
+			  advice ? ": stop that target, or delete its bdev" : "");
 	}
 	return disk;
 }

@@ -221,6 +221,7 @@ def test_a_disk_in_use_is_refused_and_a_sound_one_is_not_written(sample, target)
     for flags in [], ["--repair"]:
         refusal = run("bin/lvol_check", *flags, sample.path, status=FAILED).stderr
         assert f"is in use by another target, process {target.daemon.pid}" in refusal
+        assert refusal.endswith("stop that target, or delete its bdev\n")
 
 
 def test_the_dump_as_text(sample):
