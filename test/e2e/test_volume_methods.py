@@ -44,6 +44,11 @@ def test_stores_and_volumes_are_described_as_spdk_does(target):
     details = [each["driver_specific"]["lvol"] for each in target.rpc("bdev_get_bdevs")[1:]]
     assert [each.get("base_snapshot") for each in details] == ["snap", None, "snap"]
     assert [each.get("clones") for each in details] == [None, ["vol", "copy"], None]
+    types = [each["supported_io_types"] for each in target.rpc("bdev_get_bdevs")[1:3]]
+    assert [(each["read"], each["write"], each["unmap"]) for each in types] == [
+        (True,) * 3,
+        (True, False, False),
+    ]
     listed = target.rpc("bdev_lvol_get_lvols", lvs_uuid=store)
     assert [
         (each["alias"], each["is_snapshot"], each["is_clone"], each.get("parent")) for each in listed

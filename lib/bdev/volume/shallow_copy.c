@@ -64,7 +64,7 @@ static int add_range(struct copy *copy, uint64_t offset_bytes, uint64_t length_b
 		last->end = run.end;
 		return 0;
 	}
-	if (copy->run_count == copy->run_capacity) {
+	if (!copy->runs || copy->run_count == copy->run_capacity) {
 		size_t capacity = 2 * copy->run_capacity + 16;
 		struct run *runs = reallocarray(copy->runs, capacity, sizeof(*runs));
 

@@ -156,6 +156,7 @@ static void write_bdev(struct weft_buffer *out, const struct weft_bdev *bdev)
 {
 	const struct weft_bdev_info *info = weft_bdev_get_info(bdev);
 	const struct weft_bdev_kind *kind = kind_of(bdev);
+	unsigned ops = info->ops & ~(info->read_only ? WEFT_BDEV_MODIFYING_OPS : 0);
 	bool is_claimed = weft_bdev_is_open(bdev) || weft_bdev_is_awaited(info->name);
 
 	weft_json_begin_object(out, NULL);
@@ -176,7 +177,7 @@ static void write_bdev(struct weft_buffer *out, const struct weft_bdev *bdev)
 	weft_json_end_object(out);
 	weft_json_begin_object(out, "supported_io_types");
 	for (size_t i = 0; i < WEFT_COUNT_OF(io_types); i++)
-		weft_json_put_bool(out, io_types[i].name, info->ops & io_types[i].ops);
+		weft_json_put_bool(out, io_types[i].name, ops & io_types[i].ops);
 	weft_json_end_object(out);
 	weft_json_begin_object(out, "driver_specific");
 	if (kind && kind->describe)

@@ -150,11 +150,9 @@ static int import(struct weft_rpc_call *call, struct weft_bdev *base)
 			       params->bdev_name);
 	else if (!was_guarded)
 		weft_base_unguard(base);
-	rc = rc ?: unguarded(call, base, foreign, params->dry_run);
-	if (rc == 0)
+	if (foreign && rc == 0 && (rc = unguarded(call, base, foreign, params->dry_run)) == 0)
 		write_foreign(&call->result, foreign, !params->dry_run);
-	if (foreign)
-		weft_spdk_store_free(foreign);
+	weft_spdk_store_free(foreign);
 	return rc;
 }
 
