@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from .client import Client, CommandError, DryRunClient
+from .client import Client, CommandError, DryRunClient, RefusedError
 from .completion import suggest_names
 from .display import printable
 
@@ -82,6 +82,12 @@ def _find_volume(client: Client, name: str) -> Json:
     return bdev
 
 
+def _names_volume(client: Client, name: str) -> bool:
+    with suppress(CommandError):
+        return bool(_find_volume(client, name))
+    return False
+
+
 def _find_bdev(client: Client, path: str) -> Json | None:
     """The one that an earlier export made. Any other on this file is an error."""
     bdevs: list[Json] = [
@@ -147,6 +153,8 @@ class Export:
             return bdev
         name = {"name": _bdev_name(args.path)}
         params = name | {"filename": args.path, "block_size": args.block_size, "readonly": args.read_only}
+        with suppress(RefusedError):  # --rpcs-allowed may have been written before there was this method.
+            self._client.call("bdev_skip_examine", name)  # Hosts may have written a store on it.
         try:
             self._change("bdev_aio_create", params, "bdev_aio_delete", name)
         except CommandError as error:
@@ -156,6 +164,8 @@ class Export:
                 and os.access(args.path, os.W_OK)
             ):
                 raise CommandError(f"{error}; {SANDBOX_ADVICE}") from None
+            if _names_volume(self._client, os.path.relpath(args.path)):
+                raise CommandError(f"{error}; to export the volume of that name, give --volume") from None
             raise
         return dict(self._client.call("bdev_get_bdevs", name)[0])
 

@@ -187,6 +187,7 @@ def test_a_volume_is_exported_and_stays_afterwards(daemon):
     assert "pool/a is already exported for writing" in refusal(
         "export", "-V", "pool/a", "-s", str(port), "-r"
     )
+    assert "give --volume" in refusal("export", "pool/a", "-s", str(port))
     assert "not a volume" in refusal("export", "-V", "Base", "-s", str(port))
 
     daemon.rpc("nvmf_subsystem_add_ns", nqn=line["-n"], namespace={"bdev_name": second})
@@ -195,3 +196,13 @@ def test_a_volume_is_exported_and_stays_afterwards(daemon):
     daemon.rpc_py("unexport", "--volume", "pool/a")
     assert namespaces() == [] and "is not exported" in refusal("unexport", "--volume", "pool/a")
     assert export(daemon, "--volume=pool/a", port, "-r") == line and namespaces()[0][0]["read_only"]
+
+
+def test_a_store_that_a_host_may_have_written_is_exported_as_data(daemon, disk):
+    os.truncate(disk, 32 << 20)
+    daemon.rpc("bdev_aio_create", name="Base", filename=str(disk))
+    daemon.rpc("bdev_lvol_create_lvstore", bdev_name="Base", lvs_name="forged")
+    daemon.restart()
+    before = disk.read_bytes()
+    export(daemon, disk, daemon.free_port())
+    assert daemon.rpc("bdev_lvol_get_lvstores") == [] and disk.read_bytes() == before
