@@ -209,6 +209,16 @@ def test_bad_command_line(flag: str, complaint: str) -> None:
     assert complaint in bench(flag, "--list", status=1).stderr
 
 
+def test_volumes() -> None:
+    sizes = ["--disk-mib=16", "--snapshots=4", "--mapped-gib=1", "--volumes=5", "--written-gib=1"]
+    command = [sys.executable, str(HERE / "volumes_bench.py"), "--build", str(BUILD), "-n1", "-t0.02", *sizes]
+    lines = subprocess.check_output(command, text=True, timeout=DEADLINE_S).splitlines()
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if "| weft |" in line]
+    assert [len(row) for row in rows] == [7] * 4 + [5] * (4 + 3 + 1) + [6] * 2
+    figures = [[float(cell.replace(",", "")) for cell in row[2:]] for row in rows]
+    assert all(row[0] > 0 for row in figures)
+
+
 @needs_two_cpus
 def test_scaling() -> None:
     command = [str(BUILD / "test/scaling"), "-n1", "-t0.01", "-s1"]

@@ -11,7 +11,7 @@ from .plan import REPORT_SUBSYSTEMS, all_plans
 Number = TypeVar("Number", int, float)
 
 
-def _within(kind: type[Number], least: Number, most: Number) -> Callable[[str], Number]:
+def within(kind: type[Number], least: Number, most: Number) -> Callable[[str], Number]:
     def parse(text: str) -> Number:
         try:
             if least <= kind(text) <= most:
@@ -24,7 +24,7 @@ def _within(kind: type[Number], least: Number, most: Number) -> Callable[[str], 
     return parse
 
 
-def _words(text: str) -> list[str]:
+def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",")]
 
 
@@ -44,17 +44,17 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     add = parser.add_argument_group("who races (weft, and weft with --no-sleep)").add_argument
     add("--contender", action="append", metavar="NAME=COMMAND", help="an nvmf_tgt and its flags; repeatable")
     add("--contenders", action="append", type=Path, metavar="FILE", help="TOML, with tuning; repeatable")
-    add("--only", type=_words, metavar="NAME,...", help="these of them; ratios are of the first to the rest")
+    add("--only", type=words, metavar="NAME,...", help="these of them; ratios are of the first to the rest")
 
     add = parser.add_argument_group("what is measured").add_argument
-    add("-e", "--experiments", type=_words, metavar="NAME,...", help="(all)")
-    add("-k", "--cases", type=_words, metavar="PATTERN,...", help="such as '4k-*' or 'digests:128k-read*'")
-    add("-n", "--rounds", type=_within(int, 1, 1000), default=3, help="(3)")
-    add("-t", "--seconds", type=_within(float, 0.01, 86400), default=2, help="for each measurement (2)")
-    add("-a", "--warm-up", type=_within(float, 0, 86400), default=0.2, metavar="SECONDS", help="(0.2)")
+    add("-e", "--experiments", type=words, metavar="NAME,...", help="(all)")
+    add("-k", "--cases", type=words, metavar="PATTERN,...", help="such as '4k-*' or 'digests:128k-read*'")
+    add("-n", "--rounds", type=within(int, 1, 1000), default=3, help="(3)")
+    add("-t", "--seconds", type=within(float, 0.01, 86400), default=2, help="for each measurement (2)")
+    add("-a", "--warm-up", type=within(float, 0, 86400), default=0.2, metavar="SECONDS", help="(0.2)")
     add(
         "--disk-mib",
-        type=_within(int, REPORT_SUBSYSTEMS, 1 << 24),
+        type=within(int, REPORT_SUBSYSTEMS, 1 << 24),
         default=1024,
         metavar="MIB",
         help="(1024)",
@@ -68,9 +68,7 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     add = group.add_argument
     add("--transport", type=str.upper, choices=["TCP", "RDMA"], default="TCP")
     add("--address", type=ipaddress.ip_address, default="127.0.0.1", help="for the targets (127.0.0.1)")
-    add(
-        "--port", type=_within(int, 1, 65000), default=0, help="of the first contender; the rest follow (any)"
-    )
+    add("--port", type=within(int, 1, 65000), default=0, help="of the first contender; the rest follow (any)")
     add("--target-cpus", metavar="LIST", help="such as 0-7 (half of the cores; all of them with --host)")
     add("--initiator-cpus", metavar="LIST", help="(the other cores; with --host, all of each host's CPUs)")
     add("--host", action="append", type=_host, help="run initiators there; repeatable")

@@ -36,7 +36,7 @@ def _text(text: str) -> str:
     return re.sub(r"([\\`*|<\[])", r"\\\1", " ".join(text.split()))
 
 
-def _table(header: list[str], rows: Iterable[list[str]], text_columns: int = 1) -> str:
+def table(header: list[str], rows: Iterable[list[str]], text_columns: int = 1) -> str:
     rule = ["---"] * text_columns + ["--:"] * (len(header) - text_columns)
     return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in [header, rule, *rows])
 
@@ -81,7 +81,7 @@ def _metric_table(results: Results, names: list[str], points: list[Point], metri
         ratios = [_ratio(outcomes[names[0]], outcomes[rival], metric) for rival in rivals]
         rows.append([case.name, f"{case.pairs * case.connections} x {case.depth}", *cells, *ratios])
     header = [METRICS[metric].label, "Connections x depth", *columns]
-    return _table(header + [f"{names[0]} ÷ {rival}" for rival in rivals], rows)
+    return table(header + [f"{names[0]} ÷ {rival}" for rival in rivals], rows)
 
 
 def _baseline_rows(names: list[str], points: list[Point]) -> Iterator[list[str]]:
@@ -129,16 +129,16 @@ def _sections(results: Results, experiment: Experiment) -> Iterator[str]:
         if chosen := [point for point in points if point.case.metric in shown]:
             yield _metric_table(results, names, chosen, metric)
     if rows := list(_baseline_rows(names, points)):
-        yield _table(["Relative", *names], rows)
+        yield table(["Relative", *names], rows)
     if rows := [
         [point.case.name, name, *(figure(point.outcome(name).median(key)) for key in PERCENTILES)]
         for point in points
         for name in names
         if point.case.metric == "mean_us"
     ]:
-        yield _table(["Latency, µs", "Contender", *(key.removesuffix("_us") for key in PERCENTILES)], rows, 2)
+        yield table(["Latency, µs", "Contender", *(key.removesuffix("_us") for key in PERCENTILES)], rows, 2)
     if rows := [[point.case.name, *(_cpu_cell(point.outcome(name)) for name in names)] for point in points]:
-        yield _table(["Target's CPU, ns per I/O (cores busy)", *names], rows)
+        yield table(["Target's CPU, ns per I/O (cores busy)", *names], rows)
     yield from _omissions(experiment)
 
 
@@ -164,7 +164,7 @@ def _method(results: Results) -> Iterator[str]:
         calls += [("transport", contender.transport)] if contender.transport else []
         tuning = "; ".join(f"{title} {json.dumps(params)}" for title, params in calls)
         rows.append([name, results.contender_versions.get(name, NONE), contender.command, tuning or NONE])
-    yield _table(["Contender", "Version", "Command", "Tuning"], rows, 4)
+    yield table(["Contender", "Version", "Command", "Tuning"], rows, 4)
 
 
 def _cpus(cpus: list[int]) -> str:

@@ -41,6 +41,18 @@ class Portal:
         return {"trtype": self.transport, "adrfam": adrfam, "traddr": self.address, "trsvcid": str(port)}
 
 
+def wait_for_socket(process: Process, path: str) -> int:
+    """Returns the ID of the process that answers, which a wrapper script may have forked."""
+    deadline = time.monotonic() + PATIENCE_S
+    while time.monotonic() < deadline:
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(path) == 0:
+                return int(*struct.unpack("i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4)))
+        if process.ends_within(0.01):
+            raise process.failure("ended as it started")
+    raise process.failure(f"did not open its socket within {PATIENCE_S} s")
+
+
 class Target:
     """Its process is stopped, so that it takes no CPU from the others, except inside running()."""
 
@@ -48,7 +60,7 @@ class Target:
         self, name: str, contender: Contender, cpus: list[int], portal: Portal, transport: dict[str, Any]
     ) -> None:
         self._name = name
-        self._listener = portal.params()
+        self.listener = portal.params()
         self._secure_listener: dict[str, str] = {}
         self.tls_key: Path | None = None
         with ExitStack() as cleanup:
@@ -56,38 +68,25 @@ class Target:
             flags = ["-m", mask(cpus), "-r", path, "--wait-for-rpc", "--disable-cpumask-locks"]
             self._process = Process(name, [*split_command(contender.command), *flags])
             cleanup.callback(self._process.close)
-            self._pid = self._wait_for_socket(path)
+            self.pid = wait_for_socket(self._process, path)
             self._client = cleanup.enter_context(closing(SocketClient(path, PATIENCE_S, 0, False)))
             with self.running():
                 self._initialize(contender, {"trtype": portal.transport} | transport | contender.transport)
             self.close = cleanup.pop_all().close
 
-    def _wait_for_socket(self, path: str) -> int:
-        """Returns the ID of the process that answers, which a wrapper script may have forked."""
-        deadline = time.monotonic() + PATIENCE_S
-        while time.monotonic() < deadline:
-            with socket.socket(socket.AF_UNIX) as probe:
-                if probe.connect_ex(path) == 0:
-                    return int(
-                        *struct.unpack("i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
-                    )
-            if self._process.ends_within(0.01):
-                raise self._process.failure("ended as it started")
-        raise self._process.failure(f"did not open its socket within {PATIENCE_S} s")
-
     def _initialize(self, contender: Contender, transport: dict[str, Any]) -> None:
         for call in contender.before_init:
-            self._call(call.method, call.params)
-        self._call("framework_start_init")
+            self.call(call.method, call.params)
+        self.call("framework_start_init")
         for call in contender.after_init:
-            self._call(call.method, call.params)
-        self._call("nvmf_create_transport", transport)
-        self._methods = self._call("rpc_get_methods")
-        self.version = str(self._call("spdk_get_version")["version"])
-        if "sock_get_default_impl" in self._methods and transport["trtype"] == "TCP":
-            self.version += f", {self._call('sock_get_default_impl')['impl_name']} sockets"
+            self.call(call.method, call.params)
+        self.call("nvmf_create_transport", transport)
+        self.methods = self.call("rpc_get_methods")
+        self.version = str(self.call("spdk_get_version")["version"])
+        if "sock_get_default_impl" in self.methods and transport["trtype"] == "TCP":
+            self.version += f", {self.call('sock_get_default_impl')['impl_name']} sockets"
 
-    def _call(self, method: str, params: dict[str, Any] | None = None) -> Any:
+    def call(self, method: str, params: dict[str, Any] | None = None) -> Any:
         try:
             return self._client.call(method, params)
         except CommandError as error:
@@ -103,51 +102,50 @@ class Target:
 
     def cpu_seconds(self) -> float:
         """Of all its threads. The clock's ID is the one that clock_getcpuclockid() gives."""
-        return time.clock_gettime(~self._pid << 3 | CPUCLOCK_SCHED)
+        return time.clock_gettime(~self.pid << 3 | CPUCLOCK_SCHED)
 
     def completed_io(self) -> int:
         return sum(
-            bdev["num_read_ops"] + bdev["num_write_ops"] for bdev in self._call("bdev_get_iostat")["bdevs"]
+            bdev["num_read_ops"] + bdev["num_write_ops"] for bdev in self.call("bdev_get_iostat")["bdevs"]
         )
 
     def offer_tls(self, portal: Portal, key: Path) -> None:
         """Later exports admit two hosts to the same disk: one in the clear, and one with this key."""
-        self._call("keyring_file_add_key", {"name": KEY_NAME, "path": str(key)})
+        self.call("keyring_file_add_key", {"name": KEY_NAME, "path": str(key)})
         self._secure_listener, self.tls_key = portal.params(), key
 
     def trid(self, nqn: str, over_tls: bool = False) -> str:
         """How an initiator names the subsystem."""
-        listener = self._secure_listener if over_tls else self._listener
+        listener = self._secure_listener if over_tls else self.listener
         return " ".join(f"{key}:{value}" for key, value in (listener | {"subnqn": nqn}).items())
 
     def export_memory(self, kind: str, name: str, size_mib: int) -> str:
         """`kind` is "malloc" or "null". Returns the subsystem's NQN."""
         blocks = (size_mib << 20) // BLOCK_BYTES
-        self._call(f"bdev_{kind}_create", {"name": name, "num_blocks": blocks, "block_size": BLOCK_BYTES})
-        return self._export(name)
+        self.call(f"bdev_{kind}_create", {"name": name, "num_blocks": blocks, "block_size": BLOCK_BYTES})
+        return self.export(name)
 
     @contextmanager
     def exporting_file(self, kind: str, path: Path) -> Iterator[str]:
         """Only for a while, since all contenders use the one file."""
-        if f"bdev_{kind}_create" not in self._methods:
+        if f"bdev_{kind}_create" not in self.methods:
             raise Unavailable(f"{self._name} has no bdev_{kind}_create")
-        self._call(f"bdev_{kind}_create", {"name": kind, "filename": str(path), "block_size": BLOCK_BYTES})
-        yield self._export(kind)
-        self._call("nvmf_delete_subsystem", {"nqn": _nqn(kind)})
-        self._call(f"bdev_{kind}_delete", {"name": kind})
+        self.call(f"bdev_{kind}_create", {"name": kind, "filename": str(path), "block_size": BLOCK_BYTES})
+        nqn = self.export(kind)
+        yield nqn
+        self.call("nvmf_delete_subsystem", {"nqn": nqn})
+        self.call(f"bdev_{kind}_delete", {"name": kind})
 
-    def _export(self, bdev: str) -> str:
-        nqn = _nqn(bdev)
-        self._call("nvmf_create_subsystem", {"nqn": nqn, "allow_any_host": not self.tls_key})
-        self._call("nvmf_subsystem_add_ns", {"nqn": nqn, "namespace": {"bdev_name": bdev}})
-        self._call("nvmf_subsystem_add_listener", {"nqn": nqn, "listen_address": self._listener})
+    def export(self, *bdevs: str) -> str:
+        """As the namespaces of a new subsystem, whose NQN this returns."""
+        nqn = f"nqn.2026-01.org.example:bench-{bdevs[0]}"
+        self.call("nvmf_create_subsystem", {"nqn": nqn, "allow_any_host": not self.tls_key})
+        for bdev in bdevs:
+            self.call("nvmf_subsystem_add_ns", {"nqn": nqn, "namespace": {"bdev_name": bdev}})
+        self.call("nvmf_subsystem_add_listener", {"nqn": nqn, "listen_address": self.listener})
         if self.tls_key:
-            self._call("nvmf_subsystem_add_host", {"nqn": nqn, "host": host_nqn(0)})
-            self._call("nvmf_subsystem_add_host", {"nqn": nqn, "host": tls.HOST_NQN, "psk": KEY_NAME})
+            self.call("nvmf_subsystem_add_host", {"nqn": nqn, "host": host_nqn(0)})
+            self.call("nvmf_subsystem_add_host", {"nqn": nqn, "host": tls.HOST_NQN, "psk": KEY_NAME})
             secure = {"listen_address": self._secure_listener, "secure_channel": True}
-            self._call("nvmf_subsystem_add_listener", {"nqn": nqn} | secure)
+            self.call("nvmf_subsystem_add_listener", {"nqn": nqn} | secure)
         return nqn
-
-
-def _nqn(bdev: str) -> str:
-    return f"nqn.2026-01.org.example:bench-{bdev}"
