@@ -69,7 +69,7 @@ lint-schema:
 lint-python: $(PYTEST)
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --diff
-	$(VENV)/bin/mypy $(call find,package scripts test/bench test/sim test/fuzz,*.py)
+	$(VENV)/bin/mypy $(call find,package scripts test/bench test/sim test/crash test/fuzz,*.py)
 
 lint-shell:
 	shellcheck $(SHELL_FILES)

@@ -137,6 +137,7 @@ static void choose_workload(void)
 		workload.depth = SIM_PICK(12, 24);
 		workload.largest_bytes = 16 * KIB;
 		workload.weights[WEFT_BDEV_READ] = 5;
+		workload.weights[WEFT_BDEV_FLUSH] = 1; /* or the model would have to keep every version */
 		workload.weights[WEFT_BDEV_UNMAP] = 40;
 		workload.fua_odds = SIM_PICK(0, 200);
 		workload.pause_odds = 0;
@@ -158,6 +159,10 @@ void crash_plan(void)
 	story.operators = sim_between(1, CRASH_OPERATORS_MAX);
 	story.call_gap_ns = US * (story.plot == CRASH_PLOT_CHAIN ? 50 : SIM_PICK(50, 400, 2000));
 	story.has_faults = sim_one_in(4);
+	if (story.plot != CRASH_PLOT_LONG && sim_one_in(2)) {
+		story.checkpoint_records = SIM_PICK(20, 60, 200);
+		story.checkpoint_slowness = SIM_PICK(1, 4, 16);
+	}
 	choose_workload();
 	make_disks();
 	SIM_TRACE("plot %u: sectors of %u, clusters of %u, %" PRIu64 " bytes%s%s, %u reactors", story.plot,

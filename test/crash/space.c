@@ -112,6 +112,7 @@ static void check_refusal(const struct crash_io *io)
 		    "%s is thick, but has run out of space", volume->name);
 	SIM_REQUIRE(!io->note || had_release(io), "%s was refused space for blocks that it has",
 		    volume->name);
+	crash_space_watch();
 	SIM_REQUIRE(crash_space_was_short(1, io->began_ns), "%s was refused space, of which there is enough",
 		    volume->name);
 	SIM_EVENT("write refused for lack of space", "%s", volume->name);

@@ -27,7 +27,8 @@ static struct {
 	} holder; /* of the base, if no change of that is in doubt */
 	bool is_creating, is_importing, is_deleting;
 	enum crash_kind kind; /* of the crash that has come */
-	uint64_t wake_step;
+	uint64_t wake_step, refused_at_ns;
+	uint32_t refusal_odds;
 } director;
 
 SIM_WRAP(void, weft_uuid_generate, struct weft_uuid *uuid)
@@ -50,15 +51,32 @@ void crash_tempt_fate(uint32_t steps)
 static void end_faults(void)
 {
 	sim_cancel(&director.faults);
-	story.base.failure_odds = 0;
+	story.base.failure_odds = story.outsides[0].disk.failure_odds = director.refusal_odds = 0;
+}
+
+/* Only the reactors' requests, as a call that lacks memory may leave a volume without a bdev. */
+static void refuse_memory(bool is_on_reactor)
+{
+	if (sim.refusals.count)
+		director.refused_at_ns = sim.now_ns;
+	sim.refusals.count = 0;
+	sim.refusals.left = is_on_reactor;
+	sim.refusals.odds = director.refusal_odds;
 }
 
 static void toggle_faults(struct sim_actor *actor)
 {
-	story.base.failure_odds = story.base.failure_odds ? 0 : SIM_PICK(1, 2, 5, 20);
+	struct crash_disk *disk = sim_one_in(8) ? &story.outsides[0].disk : &story.base;
+	bool begins = !story.base.failure_odds && !story.outsides[0].disk.failure_odds && !director.refusal_odds;
+
+	end_faults();
+	if (begins && sim_one_in(4))
+		director.refusal_odds = SIM_PICK(2, 10, 40);
+	else if (begins)
+		disk->failure_odds = SIM_PICK(1, 2, 5, 20);
 	story.base.write_failure =
 		SIM_PICK(WEFT_NVME_WRITE_FAULT, WEFT_NVME_CAPACITY_EXCEEDED | WEFT_NVME_DNR);
-	sim_wake_at(actor, sim.now_ns + (US << sim_between(5, story.base.failure_odds ? 10 : 13)));
+	sim_wake_at(actor, sim.now_ns + (US << sim_between(5, begins ? 10 : 13)));
 }
 
 static void begin_going_down(void)
@@ -79,6 +97,8 @@ static void crash(void)
 		SIM_EVENT("kill", "now");
 	else
 		SIM_EVENT("power cut", "now");
+	if (story.store)
+		crash_count_circumstances(story.store);
 	begin_going_down();
 	crash_hosts.are_deaf = true;
 	crash_disk_crash(&story.base, director.kind);
@@ -87,7 +107,10 @@ static void crash(void)
 
 bool crash_has_excuse(uint64_t since_ns)
 {
-	return story.is_going_down || story.base.failed_at_ns + FAILURE_LINGERS_NS >= since_ns;
+	uint64_t failed_at_ns = WEFT_MAX(story.base.failed_at_ns, story.outsides[0].disk.failed_at_ns);
+
+	return story.is_going_down || sim.refusals.count ||
+	       WEFT_MAX(failed_at_ns, director.refused_at_ns) + FAILURE_LINGERS_NS >= since_ns;
 }
 
 bool crash_settle(void)
@@ -161,6 +184,7 @@ static bool has_worked(bool has_succeeded, const char *what, const struct weft_e
 	return !story.is_going_down;
 }
 
+/* What a kill has left of an unanswered call may be only in the cache, and the model follows what it finds. */
 static bool probe(void)
 {
 	static const enum weft_store_signature signatures[] = { WEFT_SIGNATURE_NONE, WEFT_SIGNATURE_SPDK,
@@ -172,6 +196,7 @@ static bool probe(void)
 		return false;
 	if ((director.is_creating || director.is_importing) && signature == WEFT_SIGNATURE_WEFT) {
 		SIM_EVENT("unanswered creation or import had happened", "it is ours");
+		crash_disk_write_back(&story.base);
 		director.holder = OURS;
 	} else if (director.is_deleting && signature == WEFT_SIGNATURE_NONE) {
 		SIM_EVENT("unanswered deletion of the store had happened", "it is blank");
@@ -297,13 +322,26 @@ static bool inspect(void)
 	return true;
 }
 
+/* Its clones get their bdevs only when it is back. */
+static struct weft_store *open_without(struct crash_disk *outside)
+{
+	crash_disk_unplug(outside, WEFT_REMOVAL_LOST);
+
+	struct weft_store *store = open_store(false);
+
+	crash_nap(sim_below(500) * US);
+	crash_disk_plug(outside);
+	weft_stores_find_parents();
+	return story.is_going_down ? NULL : store;
+}
+
 static bool come_up(void)
 {
 	if (!probe())
 		return false;
 	if (director.holder != OURS)
 		return take_up(director.holder == BLANK ? create() : import());
-	return inspect() && take_up(open_store(false));
+	return inspect() && take_up(sim_one_in(10) ? open_without(&story.outsides[0].disk) : open_store(false));
 }
 
 /* ---- Serving ---- */
@@ -334,6 +372,8 @@ static bool serve(bool is_long)
 	uint32_t cut_odds = story.cut_odds;
 
 	choose_favourite();
+	if (story.has_faults)
+		sim_wake_at(&director.faults, sim.now_ns + (US << sim_below(12)));
 	if (sim_one_in(2))
 		crash_hosts_start();
 	crash_for_each_volume(volume) {
@@ -344,8 +384,6 @@ static bool serve(bool is_long)
 		return false;
 	crash_hosts_start();
 	crash_operators_start();
-	if (story.has_faults)
-		sim_wake_at(&director.faults, sim.now_ns + sim_below(2000) * US);
 	story.cut_odds = 0;
 	while (is_long && story.store && crash_hosts.answers < enough)
 		let_steps_pass(1000);
@@ -393,7 +431,9 @@ static void delete_store(void)
 static void live(bool is_long)
 {
 	story.cut_odds = is_long ? 0 : SIM_PICK(0, 8, 40);
-	if (!is_long && sim_one_in(6))
+	if (!is_long && director.holder != OURS && sim_one_in(2))
+		story.cut_step = sim.steps + sim_below(150);
+	else if (!is_long && sim_one_in(6))
 		story.cut_step = sim.steps + sim_below(SIM_PICK(100, 400, 1000));
 	if (come_up() && serve(is_long)) {
 		if (sim_one_in(5))
@@ -491,6 +531,7 @@ void sim_story_run(uint64_t seed)
 	sim_reactors_start(sim_between(1, 3));
 	crash_plan();
 	memset(&director, 0, sizeof(director));
+	sim_on_reactor = refuse_memory;
 	sim_actor_init(&director.faults, "faults", toggle_faults);
 	sim_fiber_start(&director.fiber, "director", direct);
 	while (sim_step()) {

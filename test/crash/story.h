@@ -57,6 +57,7 @@ extern struct crash_story {
 	unsigned volumes_wanted, operators;
 	uint64_t call_gap_ns, metadata_bytes;
 	bool has_faults;
+	uint32_t checkpoint_records, checkpoint_slowness; /* 0 leaves them as they are */
 
 	/* The model: */
 	char name[CRASH_NAME_BYTES];
@@ -171,6 +172,11 @@ void crash_calls_crash(enum crash_kind kind);
 /* Once the store is open: makes the model agree with what has become of them. False if it goes down again. */
 bool crash_calls_resolve(void);
 void crash_calls_forget(void);
+
+/* ---- probes.c ---- */
+
+/* At a crash. */
+void crash_count_circumstances(const struct weft_store *store);
 
 /* ---- foreign.c ---- */
 

@@ -113,11 +113,11 @@ BUGS = [
 ]
 
 
-def is_caught(bug: Bug, build: Path, seeds: str) -> bool:
+def is_caught(bug: Bug, build: Path, name: str, seeds: str) -> bool:
     source = Path("lib", bug.file).read_text()
     if source.count(bug.right) != 1:
-        sys.exit(f"lib/{bug.file} no longer has {bug.right!r} exactly once: update {__file__}")
-    program = build / "test/sim-planted"
+        sys.exit(f"lib/{bug.file} no longer has {bug.right!r} exactly once: update {sys.argv[0]}")
+    program = build / f"test/{name}-planted"
     program.with_suffix(".c").write_text(source.replace(bug.right, bug.wrong))
     subprocess.run(["make", "-s", f"BUILD={build}", program], check=True, close_fds=False)
     run = subprocess.run([program, seeds], check=False, capture_output=True, text=True)
@@ -130,17 +130,18 @@ def is_caught(bug: Bug, build: Path, seeds: str) -> bool:
     return failure is not None
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def plant(bugs: list[Bug], name: str, description: str) -> None:
+    """The command line for the program BUILD/test/NAME."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("build", type=Path, help="a configured build directory")
     parser.add_argument("seeds", help="FIRST-LAST, all of which must pass without a bug")
     args = parser.parse_args()
-    if subprocess.run([args.build / "test/sim", args.seeds], check=False).returncode:
+    if subprocess.run([args.build / "test" / name, args.seeds], check=False).returncode:
         sys.exit("these seeds fail with no bug planted")
-    missed = [bug for bug in BUGS if not is_caught(bug, args.build, args.seeds)]
-    print(f"caught {len(BUGS) - len(missed)} of {len(BUGS)}")
+    missed = [bug for bug in bugs if not is_caught(bug, args.build, name, args.seeds)]
+    print(f"caught {len(bugs) - len(missed)} of {len(bugs)}")
     sys.exit(not all(bug.why_missed for bug in missed))
 
 
 if __name__ == "__main__":
-    main()
+    plant(BUGS, "sim", __doc__)
