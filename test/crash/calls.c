@@ -656,7 +656,18 @@ static void apply_grow(struct crash_call *call)
 	story.has_grown = true;
 }
 
-/* This changes nothing, so it is over once it has been prepared. */
+/* ---- What is no change of the catalog, and is over once it has been prepared ---- */
+
+/* Spans become runs only if they are written whole, and stay so only if they are then left alone. */
+static bool fill(struct crash_call *call)
+{
+	if (hold_one(call, is_writable)) {
+		call->held[0]->export.is_cold = story.plot != CRASH_PLOT_LONG && !sim_one_in(3);
+		crash_export_cover(&call->held[0]->export, WEFT_BDEV_WRITE);
+	}
+	return false;
+}
+
 static bool list_changes(struct crash_call *call)
 {
 	const struct crash_volume *newer = hold_one(call, is_fixed), *older = NULL;
@@ -689,6 +700,7 @@ static const struct crash_call_kind kinds[] = {
 	{ "set_parent", 4, prepare_set_parent, run_set_parent, has_new_parent, apply_set_parent },
 	{ "rename_store", 1, prepare_rename_store, run_rename_store, has_renamed_store, apply_rename_store },
 	{ "grow", 1, prepare_grow, run_grow, has_grown, apply_grow },
+	{ "fill", 3, fill },
 	{ "list_changes", 5, list_changes },
 };
 

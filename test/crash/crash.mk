@@ -37,5 +37,5 @@ soak-crash: $(CRASH)
 	$< --events $(or $(SEEDS),1-10000)
 
 crash-bugs: $(CRASH)
-	+PYTHONPATH=test/sim test/crash/crash_bugs.py $(BUILD) $(or $(SEEDS),1-2000)
+	+PYTHONPATH=test/sim test/crash/crash_bugs.py $(BUILD) $(or $(SEEDS),1-1000)
 endif

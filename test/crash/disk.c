@@ -221,8 +221,11 @@ static void answer(struct sim_actor *actor)
 
 static void go_on_later(struct pending *pending, void (*run)(struct sim_actor *))
 {
-	uint64_t stall_ns = sim_one_in(pending->channel.disk->stall_odds) ? sim_below(3000) * US : 0;
+	const struct crash_disk *disk = pending->channel.disk;
+	uint64_t stall_ns = sim_one_in(disk->stall_odds) ? sim_below(3000) * US : 0;
 
+	if (pending->io->op == WEFT_BDEV_FLUSH && run != answer)
+		stall_ns += sim_below(disk->flush_us) * US;
 	pending->actor.run = run;
 	sim_wake_at(&pending->actor, sim.now_ns + stall_ns);
 }

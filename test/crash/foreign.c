@@ -100,7 +100,7 @@ void crash_foreign_make(void)
 					      .cluster_bytes = story.cluster_bytes,
 					      .cluster_count = story.base.size_bytes / story.cluster_bytes,
 					      .volumes = foreign.volumes };
-	store->metadata_clusters = weft_divide_up(SIM_PICK(128, 192, 512) << 10, story.cluster_bytes);
+	store->metadata_clusters = story.foreign_metadata_bytes / story.cluster_bytes;
 	crash_new_name(story.name);
 	weft_uuid_generate(&story.uuid);
 	memcpy(store->name, story.name, sizeof(story.name));

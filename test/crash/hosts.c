@@ -355,7 +355,7 @@ static enum weft_bdev_op choose_op(const struct crash_export *export)
 	const unsigned *weights = crash_hosts.workload.weights;
 	unsigned total = 0, op = 0;
 
-	if (export->is_read_only)
+	if (export->is_read_only || export->is_cold)
 		return SIM_PICK(WEFT_BDEV_READ, WEFT_BDEV_READ, WEFT_BDEV_READ, WEFT_BDEV_COMPARE);
 	for (unsigned i = 0; i < WEFT_BDEV_OP_COUNT; i++)
 		total += weights[i];

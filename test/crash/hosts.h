@@ -13,6 +13,7 @@ struct crash_export {
 	struct crash_content content;
 	uint32_t sector_bytes;
 	bool is_read_only;
+	bool is_cold;   /* hosts only read it, though they could write */
 	bool is_paused; /* hosts begin nothing new */
 
 	struct weft_bdev *bdev; /* while it is open */

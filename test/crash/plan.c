@@ -13,11 +13,11 @@ static enum crash_plot choose_plot(void)
 {
 	unsigned percent = sim_below(100);
 
-	if (percent < 2)
+	if (percent < 3)
 		return CRASH_PLOT_LONG;
-	if (percent < 8)
+	if (percent < 9)
 		return CRASH_PLOT_SPANS;
-	return percent < 13 ? CRASH_PLOT_CHAIN : CRASH_PLOT_MIXED;
+	return percent < 14 ? CRASH_PLOT_CHAIN : CRASH_PLOT_MIXED;
 }
 
 static void choose_units(void)
@@ -56,14 +56,17 @@ static void choose_ways(struct crash_disk *disk)
 	disk->has_unmap = !sim_one_in(4);
 	disk->unmap_reads_zeroes = sim_one_in(2);
 	disk->slowness = sim_below(5);
+	disk->flush_us = story.plot == CRASH_PLOT_CHAIN ? 0 : SIM_PICK(0, 200, 200, 1500);
 	disk->stall_odds = SIM_PICK(0, 20, 100, 500);
 }
 
-/* A super block is about to change. */
+/* Most that can go wrong does so just before a flush ends, or as a super block changes. */
 static void watch_base(const struct weft_bdev_io *io)
 {
 	if (io->op == WEFT_BDEV_WRITE && io->lba * story.sector_bytes < WEFT_SUPERS_BYTES)
 		crash_tempt_fate(40);
+	else if (io->op == WEFT_BDEV_FLUSH && sim_one_in(4))
+		crash_tempt_fate(100);
 }
 
 static uint64_t metadata_bytes(uint64_t data_bytes)
@@ -90,6 +93,10 @@ static void make_disks(void)
 	story.metadata_bytes = metadata_bytes(data_bytes);
 	story.base = (struct crash_disk){ "base", story.sector_bytes, .on_submit = watch_base };
 	story.base.size_bytes = story.metadata_bytes + data_bytes + sim_below(8) * story.sector_bytes;
+	if (story.is_imported) {
+		story.foreign_metadata_bytes = weft_round_up(KIB * SIM_PICK(128, 512, 1536, 2048), story.cluster_bytes);
+		story.base.size_bytes += story.foreign_metadata_bytes;
+	}
 	story.base.most_bytes = story.base.size_bytes;
 	if (sim_one_in(3) && story.cluster_bytes <= MIB)
 		story.base.most_bytes += 2 * (3 * story.cluster_bytes + 512 * KIB);
@@ -158,6 +165,7 @@ void crash_plan(void)
 		story.volumes_wanted = SIM_PICK(2, 3, 4);
 	story.operators = sim_between(1, CRASH_OPERATORS_MAX);
 	story.call_gap_ns = US * (story.plot == CRASH_PLOT_CHAIN ? 50 : SIM_PICK(50, 400, 2000));
+	story.is_imported = story.sector_bytes <= CRASH_BLOCK_BYTES && sim_one_in(6);
 	story.has_faults = sim_one_in(4);
 	if (story.plot != CRASH_PLOT_LONG && sim_one_in(2)) {
 		story.checkpoint_records = SIM_PICK(20, 60, 200);

@@ -92,7 +92,7 @@ static void begin_going_down(void)
 /* Between any two steps. */
 static void crash(void)
 {
-	director.kind = sim_one_in(4) ? CRASH_KILL : CRASH_POWER_CUT;
+	director.kind = sim_one_in(director.kind == CRASH_KILL ? 8 : 3) ? CRASH_KILL : CRASH_POWER_CUT;
 	if (director.kind == CRASH_KILL)
 		SIM_EVENT("kill", "now");
 	else
@@ -346,10 +346,12 @@ static bool come_up(void)
 
 /* ---- Serving ---- */
 
-static void choose_favourite(void)
+static void shift_load(void)
 {
 	crash_hosts.favourite = NULL;
 	crash_for_each_volume(volume) {
+		if (sim_one_in(4))
+			volume->export.is_cold = false;
 		if (story.plot != CRASH_PLOT_MIXED && !volume->export.is_read_only &&
 		    (!crash_hosts.favourite || volume->parent))
 			crash_hosts.favourite = &volume->export;
@@ -371,7 +373,7 @@ static bool serve(bool is_long)
 	uint64_t enough = crash_hosts.answers + LONG_ANSWERS;
 	uint32_t cut_odds = story.cut_odds;
 
-	choose_favourite();
+	shift_load();
 	if (story.has_faults)
 		sim_wake_at(&director.faults, sim.now_ns + (US << sim_below(12)));
 	if (sim_one_in(2))
@@ -391,7 +393,7 @@ static bool serve(bool is_long)
 		story.cut_odds = cut_odds;
 	for (unsigned i = story.plot == CRASH_PLOT_CHAIN ? 6 : 2; i && story.store; i--) {
 		let_steps_pass(sim_below(is_long ? 40000 : SIM_PICK(200, 1000, 3000)));
-		choose_favourite();
+		shift_load();
 	}
 	return story.store;
 }
@@ -433,14 +435,14 @@ static void live(bool is_long)
 	story.cut_odds = is_long ? 0 : SIM_PICK(0, 8, 40);
 	if (!is_long && director.holder != OURS && sim_one_in(2))
 		story.cut_step = sim.steps + sim_below(150);
-	else if (!is_long && sim_one_in(6))
+	else if (!is_long && sim_one_in(director.kind == CRASH_KILL ? 2 : 6))
 		story.cut_step = sim.steps + sim_below(SIM_PICK(100, 400, 1000));
 	if (come_up() && serve(is_long)) {
 		if (sim_one_in(5))
 			calm_down();
-		if (sim_one_in(25)) {
+		if (sim_one_in(20)) {
 			calm_down();
-			story.cut_step = sim.steps + sim_below(SIM_PICK(50, 200));
+			story.cut_odds = 2;
 			delete_store();
 		}
 		if (!story.is_going_down && !sim_one_in(10))
@@ -504,9 +506,8 @@ static void give_all_back(void)
 static void direct(struct sim_fiber *fiber)
 {
 	weft_admin_lock();
-	if (story.sector_bytes <= CRASH_BLOCK_BYTES && sim_one_in(6)) {
+	if (story.is_imported) {
 		director.holder = FOREIGN;
-		story.is_imported = true;
 		crash_foreign_make();
 	}
 	crash_disk_plug(&story.base);

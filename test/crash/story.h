@@ -55,7 +55,7 @@ extern struct crash_story {
 	uint32_t sector_bytes, cluster_bytes, chunk_bytes, block_bytes;
 	uint32_t volume_clusters; /* of a large one */
 	unsigned volumes_wanted, operators;
-	uint64_t call_gap_ns, metadata_bytes;
+	uint64_t call_gap_ns, metadata_bytes, foreign_metadata_bytes;
 	bool has_faults;
 	uint32_t checkpoint_records, checkpoint_slowness; /* 0 leaves them as they are */
 
