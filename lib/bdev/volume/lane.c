@@ -388,8 +388,7 @@ void weft_lane_submit(void *state, struct weft_bdev_io *io)
 	const struct weft_volume_channel *channel = state;
 	const struct weft_store *store = channel->lane->store;
 
-	if (weft_bdev_io_reads(io) &&
-	    weft_likely(!(io->flags & WEFT_BDEV_FUA) || !store->has_cache || store->is_read_only))
+	if (weft_bdev_io_reads(io) && weft_likely(!(io->flags & WEFT_BDEV_FUA) || store->is_read_only))
 		weft_lane_read_on(io);
 	else if (io->op == WEFT_BDEV_FLUSH)
 		flush(channel->lane, io);
