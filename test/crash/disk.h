@@ -20,8 +20,8 @@ struct crash_disk {
 	bool has_cache, has_unmap, unmap_reads_zeroes;
 	bool is_memory; /* it gives direct access, and has no cache */
 	unsigned slowness;
-	uint32_t flush_us; /* the most that a flush takes, beyond any other I/O */
-	uint32_t stall_odds;                              /* one I/O in so many is overtaken by hundreds */
+	uint32_t flush_us;   /* the most that a flush takes, beyond any other I/O */
+	uint32_t stall_odds; /* one I/O in so many is overtaken by hundreds */
 	void (*on_submit)(const struct weft_bdev_io *io); /* optional */
 
 	/* Set at any time: */

@@ -94,7 +94,8 @@ static void make_disks(void)
 	story.base = (struct crash_disk){ "base", story.sector_bytes, .on_submit = watch_base };
 	story.base.size_bytes = story.metadata_bytes + data_bytes + sim_below(8) * story.sector_bytes;
 	if (story.is_imported) {
-		story.foreign_metadata_bytes = weft_round_up(KIB * SIM_PICK(128, 512, 1536, 2048), story.cluster_bytes);
+		story.foreign_metadata_bytes =
+			weft_round_up(KIB * SIM_PICK(128, 512, 1536, 2048), story.cluster_bytes);
 		story.base.size_bytes += story.foreign_metadata_bytes;
 	}
 	story.base.most_bytes = story.base.size_bytes;

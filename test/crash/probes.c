@@ -1,6 +1,6 @@
 /*
- * The only file that looks inside the engine. It counts what cannot be seen from outside, and makes a small store's
- * checkpoints as frequent and as drawn out as a large one's. It checks nothing.
+ * The only file that looks inside the engine. It counts what cannot be seen from outside, and makes a small
+ * store's checkpoints as frequent and as drawn out as a large one's. It checks nothing.
  */
 #include "bdev/volume/engine.h"
 #include "story.h"
@@ -42,8 +42,8 @@ SIM_WRAP(void, weft_log_chunk, struct weft_store *store, const struct weft_layer
 	else if (flags & WEFT_RECORD_FROM_PARENT)
 		SIM_EVENT("chunk folded", "%u of layer %u", chunk, layer->record.id);
 	SIM_TRACE("record %llu: layer %u has chunk %u at %u, valid %x, zero %x, fresh %x",
-		  (unsigned long long)store->log.next, layer->record.id, chunk, entry.place, entry.valid, entry.zero,
-		  fresh);
+		  (unsigned long long)store->log.next, layer->record.id, chunk, entry.place, entry.valid,
+		  entry.zero, fresh);
 	__real_weft_log_chunk(store, layer, chunk, entry, fresh, sum, flags);
 }
 
@@ -52,8 +52,8 @@ SIM_WRAP(void, weft_log_span, struct weft_store *store, const struct weft_layer 
 {
 	if (flags & WEFT_RECORD_FROM_PARENT && weft_run_place(slot))
 		SIM_EVENT("run folded", "%u of layer %u", span, layer->record.id);
-	SIM_TRACE("record %llu: layer %u has span %u as %llx", (unsigned long long)store->log.next, layer->record.id,
-		  span, (unsigned long long)slot);
+	SIM_TRACE("record %llu: layer %u has span %u as %llx", (unsigned long long)store->log.next,
+		  layer->record.id, span, (unsigned long long)slot);
 	__real_weft_log_span(store, layer, span, slot, flags);
 }
 
@@ -80,7 +80,8 @@ void crash_count_circumstances(const struct weft_store *store)
 		SIM_EVENT("crash after the log has gone round", "%llu", (unsigned long long)log->next);
 	if (store->sweep.pieces)
 		SIM_EVENT("crash in a sweep", "%u pieces", store->sweep.pieces);
-	for (uint32_t id = 1; id < store->catalog.id_end && store->geometry.chunk_bytes == WEFT_CHUNK_BYTES_MAX; id++) {
+	for (uint32_t id = 1;
+	     id < store->catalog.id_end && store->geometry.chunk_bytes == WEFT_CHUNK_BYTES_MAX; id++) {
 		if (store->catalog.layers[id] && has_run(store->catalog.layers[id]))
 			SIM_EVENT("crash with a run of 4 MiB", "layer %u", id);
 	}

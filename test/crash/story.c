@@ -67,7 +67,8 @@ static void refuse_memory(bool is_on_reactor)
 static void toggle_faults(struct sim_actor *actor)
 {
 	struct crash_disk *disk = sim_one_in(8) ? &story.outsides[0].disk : &story.base;
-	bool begins = !story.base.failure_odds && !story.outsides[0].disk.failure_odds && !director.refusal_odds;
+	bool begins =
+		!story.base.failure_odds && !story.outsides[0].disk.failure_odds && !director.refusal_odds;
 
 	end_faults();
 	if (begins && sim_one_in(4))
@@ -184,7 +185,8 @@ static bool has_worked(bool has_succeeded, const char *what, const struct weft_e
 	return !story.is_going_down;
 }
 
-/* What a kill has left of an unanswered call may be only in the cache, and the model follows what it finds. */
+/* What a kill has left of an unanswered call may be only in the cache, and the model follows what it finds.
+ */
 static bool probe(void)
 {
 	static const enum weft_store_signature signatures[] = { WEFT_SIGNATURE_NONE, WEFT_SIGNATURE_SPDK,
@@ -341,7 +343,8 @@ static bool come_up(void)
 		return false;
 	if (director.holder != OURS)
 		return take_up(director.holder == BLANK ? create() : import());
-	return inspect() && take_up(sim_one_in(10) ? open_without(&story.outsides[0].disk) : open_store(false));
+	return inspect() &&
+	       take_up(sim_one_in(10) ? open_without(&story.outsides[0].disk) : open_store(false));
 }
 
 /* ---- Serving ---- */
