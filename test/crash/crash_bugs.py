@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plants bugs in the engine of volume stores, one at a time, and says which of them the simulation catches."""
+"""Plants bugs in volume stores, one at a time, and says which of them the simulation catches."""
 
 from plant_bugs import Bug, plant
 
@@ -25,8 +25,8 @@ BUGS = [
     Bug(
         "Freed space is used again before the fence",
         "bdev/volume/lane.c",
-        "(!fence->writer || fence->writer == flight->writer)",
-        "(fence->writer && fence->writer == flight->writer)",
+        "(!fence->written || fence->written == flight->written)",
+        "(fence->written ? fence->written == flight->written : fence->covers_outside)",
     ),
     Bug(
         "A write is answered before its record is written",
@@ -55,8 +55,8 @@ BUGS = [
     Bug(
         "A snapshot does not wait for the writes in place",
         "bdev/volume/lane.c",
-        "(!fence->writer || fence->writer == flight->writer)",
-        "!fence->writer",
+        "(!fence->written || fence->written == flight->written)",
+        "!fence->written",
     ),
     Bug(
         "A snapshot's last writes are not flushed",
@@ -95,10 +95,10 @@ BUGS = [
         "false",
     ),
     Bug(
-        "A fold overwrites a deleted snapshot's blocks before its barrier",
+        "A fold copies blocks while they are being written in place",
         "bdev/volume/piece.c",
-        "weft_reclaim_await_barrier(piece->store, &piece->waiter, woken);",
-        "piece->next(piece);",
+        "await_writes(piece, read_copies);",
+        "read_copies(piece);",
     ),
     Bug(
         "A view outlives the fold of its layer",
