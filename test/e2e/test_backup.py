@@ -17,7 +17,7 @@ from daemon import ROOT, RPC_SCRIPT
 from faults import add_delay
 from jsonrpc import RpcError
 from target import KIB, MIB
-from volumes import Store
+from volumes import Store, store_names
 from waiting import DEADLINE, wait_for_value, wait_until
 
 sys.path.append(str(ROOT / "scripts"))
@@ -368,6 +368,30 @@ def test_a_volume_that_is_being_restored_cannot_be_exported_but_can_be_deleted(t
         with pytest.raises(RpcError, match="a restore"):
             target.export(disk.name)
         target.rpc("bdev_lvol_delete", name=disk.name)
+
+
+@pytest.mark.once
+def test_a_volume_that_a_stream_has_written_is_not_examined(target):
+    outer = Store(target, name="pool")
+    Store(target, name="inner", base=outer.create("disk", 16))
+
+    def restart(examining):
+        target.restart("--wait-for-rpc")
+        target.rpc("bdev_set_options", bdev_auto_examine=examining)
+        target.rpc("framework_start_init")
+        target.rpc("bdev_aio_create", name="base", filename=str(target.file_of(outer.base)), block_size=BLOCK)
+        target.rpc("bdev_examine", name="base")
+        target.rpc("bdev_wait_for_examine")
+        return store_names(target)
+
+    assert restart(examining=True) == ["pool", "inner"]
+    assert restart(examining=False) == ["pool"]
+    with (
+        closing(SocketClient(str(target.daemon.socket_path), DEADLINE, 0, False)) as client,
+        client.stream("bdev_lvol_write_stream", {"name": "pool/disk"}) as stream,
+    ):
+        stream.send(encode_ranges([]))
+    assert restart(examining=True) == ["pool"]
 
 
 def test_streams_are_limited_and_hold_up_no_stop(target, disk, client):

@@ -11,6 +11,7 @@
 #include "bdev/volume/volume.h"
 #include "mgmt/generated/methods.h"
 #include "mgmt/model/dispatch.h"
+#include "mgmt/model/trust.h"
 #include "util/clock.h"
 #include "util/common.h"
 #include "weft/host.h"
@@ -256,6 +257,17 @@ static int serve_as_only_user(struct stream *stream)
 	return rc;
 }
 
+/* What is restored is hosts' data, so the volume must never again be examined. This may let go of the lock.
+ */
+static int withdraw_trust(const char *name, struct weft_error *error)
+{
+	const struct weft_bdev *bdev = weft_bdev_find(name);
+
+	if (!bdev || !weft_volume_of(bdev) || weft_bdev_is_open(bdev) || weft_bdev_get_info(bdev)->read_only)
+		return 0;
+	return weft_trust_withdraw(name, error);
+}
+
 static int check_and_serve(struct stream *stream)
 {
 	struct weft_error *error = &stream->call->error;
@@ -295,7 +307,8 @@ static int answer(struct weft_rpc_call *call, const char *name, bool is_writing)
 		stream->name = name;
 		stream->is_writing = is_writing;
 		stream->fd = fd;
-		rc = check_and_serve(stream);
+		rc = (is_writing && fd >= 0 ? withdraw_trust(name, &call->error) : 0)
+			     ?: check_and_serve(stream);
 	} else {
 		rc = weft_fail(&call->error, -ENOMEM, "there is no memory for the stream");
 	}
