@@ -38,7 +38,8 @@ struct weft_bdev_direct {
 void weft_bdev_offer_loans(struct weft_bdev_direct *direct, const struct weft_bdev_lender *lender,
 			   uint64_t max_blocks);
 
-/* For a lender, of its base: how much it may borrow at once, and the memory, which counts as an I/O there. */
+/* For a lender, of its base: how much it may borrow at once, and the memory of a range in it, which counts as
+ * an I/O there. */
 uint64_t weft_bdev_borrowable_blocks(const struct weft_bdev_channel *channel, unsigned op);
 void *weft_bdev_borrow(struct weft_bdev_channel *channel, unsigned op, uint64_t lba, uint64_t blocks,
 		       struct weft_region **region);

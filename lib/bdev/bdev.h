@@ -45,6 +45,8 @@ enum weft_bdev_io_flags {
 	/* If shared: writes one block, from one vector, if it holds `expected`; else Compare Failure. */
 	WEFT_BDEV_IF_EXPECTED = 1 << 2,
 	WEFT_BDEV_IS_CHILD = 1 << 3, /* see bdev/stacked/children.h */
+	WEFT_BDEV_IS_LOAN =
+		1 << 4, /* its direct access came from a struct weft_bdev_lender, which sets this */
 };
 
 enum {
@@ -209,9 +211,9 @@ void weft_bdev_submit(struct weft_bdev_channel *channel, struct weft_bdev_io *io
 
 /*
  * A backend that is memory gives direct access to it, so that data needs no buffer on its way. `io` has op
- * (read or write), lba and blocks set. Returns the data's address and its region, or NULL if the caller must
- * submit instead. The memory is valid for this turn, and a concurrent write changes it. Once the data has
- * moved, weft_bdev_direct_done() counts the operation; if it never does, no call is needed.
+ * (read or write), flags, lba and blocks set. Returns the data's address and its region, or NULL if the
+ * caller must submit instead. The memory is valid for this turn, and a concurrent write changes it. Once the
+ * data has moved, weft_bdev_direct_done() counts the operation; if it never does, no call is needed.
  */
 void *weft_bdev_direct_access(struct weft_bdev_channel *channel, struct weft_bdev_io *io,
 			      struct weft_region **region);

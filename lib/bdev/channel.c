@@ -225,27 +225,26 @@ void weft_bdev_direct_done(struct weft_bdev_io *io)
 		count_in_bases(io);
 }
 
-void weft_bdev_direct_keep(struct weft_bdev_io *io)
+static const struct weft_bdev_lender *lender_of(const struct weft_bdev_io *io)
 {
-	const struct weft_bdev_lender *lender = io->channel->direct[io->op].lender;
-
-	if (weft_unlikely(lender))
-		lender->keep(io);
+	return io->channel->direct[io->op].lender;
 }
 
-void weft_bdev_direct_release(struct weft_bdev_io *io)
+inline __attribute__((always_inline)) void weft_bdev_direct_keep(struct weft_bdev_io *io)
 {
-	const struct weft_bdev_lender *lender = io->channel->direct[io->op].lender;
+	if (weft_unlikely(io->flags & WEFT_BDEV_IS_LOAN))
+		lender_of(io)->keep(io);
+}
 
-	if (weft_unlikely(lender))
-		lender->release(io);
+inline __attribute__((always_inline)) void weft_bdev_direct_release(struct weft_bdev_io *io)
+{
+	if (weft_unlikely(io->flags & WEFT_BDEV_IS_LOAN))
+		lender_of(io)->release(io);
 }
 
 bool weft_bdev_direct_is_awaited(const struct weft_bdev_io *io)
 {
-	const struct weft_bdev_lender *lender = io->channel->direct[io->op].lender;
-
-	return lender && lender->is_awaited(io);
+	return io->flags & WEFT_BDEV_IS_LOAN && lender_of(io)->is_awaited(io);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it has the type of `find_base` */
@@ -268,18 +267,30 @@ uint64_t weft_bdev_borrowable_blocks(const struct weft_bdev_channel *channel, un
 	return channel->direct[op].lender ? 0 : channel->direct[op].max_blocks;
 }
 
-void *weft_bdev_borrow(struct weft_bdev_channel *channel, unsigned op, uint64_t lba, uint64_t blocks,
-		       struct weft_region **region)
+static __attribute__((noinline)) void *borrow_from_stack(struct weft_bdev_channel *channel, unsigned op,
+							 uint64_t lba, uint64_t blocks,
+							 struct weft_region **region)
 {
-	struct weft_bdev_io io;
-
-	io.op = (uint8_t)op;
-	io.lba = lba;
-	io.blocks = blocks;
-
+	struct weft_bdev_io io = { .op = (uint8_t)op, .lba = lba, .blocks = blocks };
 	void *memory = weft_bdev_direct_access(channel, &io, region);
 
 	if (memory)
 		weft_bdev_direct_done(&io);
 	return memory;
+}
+
+inline __attribute__((always_inline)) void *weft_bdev_borrow(struct weft_bdev_channel *channel, unsigned op,
+							     uint64_t lba, uint64_t blocks,
+							     struct weft_region **region)
+{
+	const struct weft_bdev_direct *direct = &channel->direct[op];
+	struct weft_bdev_op_counters *counters = &channel->counters[op];
+
+	if (weft_unlikely(direct->find_base))
+		return borrow_from_stack(channel, op, lba, blocks, region);
+	weft_counter_add(&counters->ops, 1);
+	weft_counter_add(&counters->bytes, blocks * channel->block_size);
+	weft_counter_set(&counters->min_latency_ns, 0);
+	*region = direct->region;
+	return direct->base + lba * direct->stride_bytes;
 }

@@ -388,6 +388,7 @@ void weft_lane_submit(void *state, struct weft_bdev_io *io)
 	const struct weft_volume_channel *channel = state;
 	const struct weft_store *store = channel->lane->store;
 
+	io->flags &= ~WEFT_BDEV_IS_LOAN; /* of direct access that it did not use after all */
 	if (weft_bdev_io_reads(io) && weft_likely(!(io->flags & WEFT_BDEV_FUA) || store->is_read_only))
 		weft_lane_read_on(io);
 	else if (io->op == WEFT_BDEV_FLUSH)
@@ -398,27 +399,38 @@ void weft_lane_submit(void *state, struct weft_bdev_io *io)
 
 /* ---- Direct access, on a base that is memory ---- */
 
+/* 0 unless all of the range is in one place of the base. */
+static __attribute__((noinline)) uint64_t find_whole(const struct weft_volume_channel *channel,
+						     const struct weft_layer *own, uint64_t offset,
+						     uint64_t bytes)
+{
+	struct extent extent = find_extent(channel->lane->store, &channel->volume->layer, own, offset, bytes);
+
+	return extent.kind == WEFT_PLACE_BASE && extent.bytes == bytes ? extent.base_offset : 0;
+}
+
 static void *lend(void *state, struct weft_bdev_io *io, struct weft_region **region)
 {
 	const struct weft_volume_channel *channel = state;
-	const struct weft_store *store = channel->lane->store;
-	const struct weft_geometry *geometry = &store->geometry;
+	struct weft_lane *lane = channel->lane;
+	const struct weft_geometry *geometry = &lane->store->geometry;
 	uint64_t offset = io->lba << geometry->sector_shift, bytes = io->blocks << geometry->sector_shift;
-	struct extent extent;
+	const struct weft_layer *layer, *own = NULL;
 
 	if (io->op == WEFT_BDEV_READ) {
-		prepare_flight(io, channel->lane);
-		extent = find_extent(store, &channel->volume->layer, NULL, offset, bytes);
-	} else {
-		const struct weft_layer *layer = prepare_write(io, channel);
-
-		if (!layer)
-			return NULL;
-		extent = find_extent(store, NULL, layer, offset, bytes);
-	}
-	if (extent.kind != WEFT_PLACE_BASE || extent.bytes != bytes)
+		prepare_flight(io, lane);
+		layer = channel->volume->layer;
+	} else if (!(layer = own = prepare_write(io, channel))) {
 		return NULL;
-	return weft_bdev_borrow(channel->lane->base, io->op, extent.base_offset >> geometry->base_shift,
+	}
+
+	uint64_t place =
+		weft_lookup_in_run(geometry, layer, offset, bytes) ?: find_whole(channel, own, offset, bytes);
+
+	if (!place)
+		return NULL;
+	io->flags |= WEFT_BDEV_IS_LOAN;
+	return weft_bdev_borrow(lane->base, io->op, place >> geometry->base_shift,
 				bytes >> geometry->base_shift, region);
 }
 

@@ -73,8 +73,8 @@ static void proceed_through_pool(struct weft_request *request, struct weft_ns *n
 	}
 }
 
-static inline void keep_direct_access(struct weft_request *request, struct weft_ns_channel *channel,
-				      void *memory)
+static inline __attribute__((always_inline)) void
+keep_direct_access(struct weft_request *request, struct weft_ns_channel *channel, void *memory)
 {
 	weft_request_pin(request, channel);
 	weft_bdev_direct_keep(&request->io.bdev);
