@@ -225,6 +225,7 @@ static void flush(struct weft_store *store)
 	super->log_sealed =
 		checkpoint->begins_log ? super->log_start : WEFT_MAX(store->log.durable, super->log_start);
 	super->index = checkpoint->taken.pairs[checkpoint->page_chunks];
+	super->base_depth = weft_bdev_get_info(store->base)->depth;
 	super->total_chunks = store->space.bitmap.total;
 	super->metadata_chunks = store->space.metadata_chunks;
 	super->crc = weft_super_crc(super);

@@ -56,7 +56,8 @@ struct weft_super_block {
 	uint32_t catalog_pages;
 	uint32_t map_pages;
 	struct weft_chunk_pair index;
-	uint8_t unused[336];
+	uint32_t base_depth; /* how many bdevs its base stood on */
+	uint8_t unused[332];
 };
 static_assert(sizeof(struct weft_super_block) == 512, "super block");
 

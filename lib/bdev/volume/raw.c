@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "bdev/blocking.h"
+#include "util/log.h"
 
 enum {
 	CLEARED_BYTES_MAX = 1 << 30, /* by one I/O */
@@ -70,7 +71,22 @@ static int probe(struct weft_bdev *base, struct weft_region *region, enum weft_s
 		       : 0;
 }
 
-int weft_store_probe(struct weft_bdev *base, enum weft_store_signature *signature, struct weft_error *error)
+/* Of a super block with a signature. SPDK's tells only its size, at byte 80. */
+static bool belongs_above(const struct weft_bdev *base, enum weft_store_signature signature,
+			  const void *sector)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(base);
+	const struct weft_super_block *super = sector;
+	uint64_t size_bytes;
+
+	if (signature == WEFT_SIGNATURE_WEFT)
+		return super->crc == weft_super_crc(super) && super->base_depth > info->depth;
+	memcpy(&size_bytes, (const char *)sector + 80, sizeof(size_bytes));
+	return size_bytes > weft_bdev_num_blocks(base) * info->block_size;
+}
+
+static int probe_held(struct weft_bdev *base, bool only_own, enum weft_store_signature *signature,
+		      struct weft_error *error)
 {
 	*signature = WEFT_SIGNATURE_NONE;
 	weft_bdev_hold(base);
@@ -78,9 +94,29 @@ int weft_store_probe(struct weft_bdev *base, enum weft_store_signature *signatur
 	struct weft_region *region = make_buffer(error);
 	int status = region ? probe(base, region, signature, error) : error->code;
 
+	if (region && only_own && *signature != WEFT_SIGNATURE_NONE &&
+	    belongs_above(base, *signature, region->base)) {
+		weft_log_limited(WEFT_LOG_NOTICE,
+				 "bdev %s has part of a volume store that was made on a RAID or another bdev "
+				 "on top of it: "
+				 "create that one again to open it",
+				 weft_bdev_get_info(base)->name);
+		*signature = WEFT_SIGNATURE_NONE;
+	}
 	free_buffer(region);
 	weft_bdev_release(base);
 	return status;
+}
+
+int weft_store_probe(struct weft_bdev *base, enum weft_store_signature *signature, struct weft_error *error)
+{
+	return probe_held(base, false, signature, error);
+}
+
+int weft_store_probe_own(struct weft_bdev *base, enum weft_store_signature *signature,
+			 struct weft_error *error)
+{
+	return probe_held(base, true, signature, error);
 }
 
 /* The first goes last, so that a crash leaves a store that opens, or none. */
@@ -118,8 +154,13 @@ int weft_store_wipe(struct weft_bdev *base, struct weft_error *error)
 	if (weft_bdev_open(base, &user, error))
 		return error->code;
 
-	int status = weft_erase_signatures(base, error);
+	enum weft_store_signature signature;
+	int status = weft_store_probe(base, &signature, error);
 
+	if (status == 0 && signature == WEFT_SIGNATURE_NONE)
+		status = weft_fail(error, -ENOENT, "bdev %s bears no volume store, and is left as it is",
+				   weft_bdev_get_info(base)->name);
+	status = status ?: weft_erase_signatures(base, error);
 	weft_bdev_close(base);
 	return status;
 }

@@ -72,6 +72,13 @@ struct weft_store_open_opts {
 /* Only reads, and needs no claim. A signature counts even if all else is damaged. */
 int weft_store_probe(struct weft_bdev *base, enum weft_store_signature *signature, struct weft_error *error);
 
+/*
+ * The same, but a store counts as none if it was made on a bdev that is stacked on this one, such as a RAID
+ * or a split part. Opening it here would keep that bdev from being made again.
+ */
+int weft_store_probe_own(struct weft_bdev *base, enum weft_store_signature *signature,
+			 struct weft_error *error);
+
 /* -EEXIST if the base bears either signature or the name is taken; -EBUSY; -EINVAL; -ENOSPC. */
 struct weft_store *weft_store_create(struct weft_bdev *base, const struct weft_store_opts *opts,
 				     struct weft_error *error);
@@ -87,7 +94,8 @@ struct weft_store *weft_store_open(struct weft_bdev *base, const struct weft_sto
 /* Deletes the volumes, erases the signatures and gives the base back. */
 int weft_store_delete(struct weft_store *store, struct weft_error *error);
 
-/* Erases both signatures from a bdev that has no user, so that a store can be created on it. */
+/* Erases both signatures from a bdev that has no user, so that a store can be created on it. -ENOENT if it
+ * has neither. */
 int weft_store_wipe(struct weft_bdev *base, struct weft_error *error);
 
 int weft_store_rename(struct weft_store *store, const char *name, struct weft_error *error);

@@ -90,7 +90,7 @@ static void examine_unasked(struct weft_bdev *bdev)
 	enum weft_store_signature signature = WEFT_SIGNATURE_NONE;
 	struct weft_error error;
 
-	if (is_fit(bdev) && weft_store_probe(bdev, &signature, &error) && is_fit(bdev))
+	if (is_fit(bdev) && weft_store_probe_own(bdev, &signature, &error) && is_fit(bdev))
 		weft_log_limited(WEFT_LOG_WARNING,
 				 "bdev %s could not be searched for a store: %s; bdev_examine tries again",
 				 name_of(bdev), error.text);
