@@ -7,15 +7,19 @@ enum {
 	CLEARED_BYTES_MAX = 64 << 20, /* by one I/O */
 };
 
-struct weft_freed_extent {
-	uint32_t first, count;
-	enum weft_clear_method method;
-};
-
 static void note_growth(struct weft_store *store)
 {
 	weft_store_tick_later(store);
 	weft_store_wake(store);
+}
+
+static void forget_extents(struct weft_reclaim_batch *batch)
+{
+	if (batch->extents != batch->few)
+		free(batch->extents);
+	batch->extents = batch->few;
+	batch->extent_count = 0;
+	batch->extent_capacity = WEFT_FEW_EXTENTS;
 }
 
 static bool make_room(struct weft_reclaim_batch *batch)
@@ -23,11 +27,15 @@ static bool make_room(struct weft_reclaim_batch *batch)
 	if (batch->extent_count < batch->extent_capacity)
 		return true;
 
-	size_t capacity = WEFT_MAX(2 * batch->extent_capacity, (size_t)64);
-	struct weft_freed_extent *extents = reallocarray(batch->extents, capacity, sizeof(*extents));
+	size_t capacity = 2 * batch->extent_capacity;
+	bool were_few = batch->extents == batch->few;
+	struct weft_freed_extent *extents =
+		reallocarray(were_few ? NULL : batch->extents, capacity, sizeof(*extents));
 
 	if (!extents)
 		return false;
+	if (were_few)
+		memcpy(extents, batch->few, sizeof(batch->few));
 	batch->extents = extents;
 	batch->extent_capacity = capacity;
 	return true;
@@ -47,7 +55,7 @@ static bool extends_last(struct weft_reclaim_batch *batch, uint32_t first, uint3
 	return true;
 }
 
-/* With no memory the chunks stay taken, until the store is opened again. */
+/* With no memory for a large batch the chunks stay taken, until the store is opened again. */
 void weft_reclaim_chunks(struct weft_store *store, const struct weft_layer *layer, uint32_t first,
 			 uint32_t count)
 {
@@ -303,9 +311,7 @@ static void advance_freeing(struct weft_store *store)
 	if (free_objects(store, batch)) {
 		weft_store_wake(store);
 	} else if (reclaim->next_extent == batch->extent_count && !reclaim->clearing) {
-		free(batch->extents);
-		batch->extents = NULL;
-		batch->extent_count = batch->extent_capacity = 0;
+		forget_extents(batch);
 		reclaim->step = WEFT_RECLAIM_IDLE;
 		reclaim->is_due &= !is_empty(reclaim->filling);
 		weft_store_wake(store);
@@ -349,6 +355,7 @@ void weft_reclaim_init(struct weft_store *store)
 	reclaim->passing = &reclaim->batches[1];
 	weft_list_init(&reclaim->awaiting_space);
 	for (size_t i = 0; i < WEFT_COUNT_OF(reclaim->batches); i++) {
+		forget_extents(&reclaim->batches[i]);
 		weft_list_init(&reclaim->batches[i].layers);
 		weft_list_init(&reclaim->batches[i].waiters);
 	}
@@ -361,6 +368,6 @@ void weft_reclaim_finish(struct weft_store *store)
 	for (size_t i = 0; i < WEFT_COUNT_OF(store->reclaim.batches); i++) {
 		while (free_objects(store, &store->reclaim.batches[i]))
 			;
-		free(store->reclaim.batches[i].extents);
+		forget_extents(&store->reclaim.batches[i]);
 	}
 }

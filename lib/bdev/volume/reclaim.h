@@ -11,10 +11,17 @@
 
 enum {
 	WEFT_CLEARS_AT_ONCE = 8,
+	WEFT_FEW_EXTENTS = 1024, /* that can be given back when there is no memory */
+};
+
+struct weft_freed_extent {
+	uint32_t first, count;
+	enum weft_clear_method method;
 };
 
 struct weft_reclaim_batch {
-	struct weft_freed_extent *extents;
+	struct weft_freed_extent *extents; /* `few`, until there are more */
+	struct weft_freed_extent few[WEFT_FEW_EXTENTS];
 	size_t extent_count, extent_capacity;
 	struct weft_table *tables;
 	struct weft_view *views;
