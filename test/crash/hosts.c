@@ -373,7 +373,7 @@ static uint32_t choose_count(const struct crash_export *export, enum weft_bdev_o
 	if (sim_one_in(3))
 		bytes = sim_between(1, 2 * bytes);
 	bytes = WEFT_MIN(bytes, workload->largest_bytes);
-	if (op >= WEFT_BDEV_UNMAP && sim_one_in(16))
+	if (op >= WEFT_BDEV_UNMAP && sim_one_in(workload->vast_odds))
 		return sim_one_in(3) ? sectors : sim_between(1, sectors);
 	return WEFT_MIN(WEFT_MAX(bytes / export->sector_bytes, 1U), sectors);
 }

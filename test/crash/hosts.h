@@ -37,6 +37,7 @@ struct crash_workload {
 	unsigned weights[WEFT_BDEV_OP_COUNT];
 	uint32_t unit_bytes, largest_bytes; /* many I/Os are about as long as the first */
 	uint32_t fua_odds, sequential_odds, collision_odds, pause_odds;
+	uint32_t vast_odds; /* of zeroes or a deallocation that may be of any length */
 	void (*began)(struct crash_io *io);
 	/* Fails the story if the status has no excuse. */
 	void (*ended)(struct crash_io *io);

@@ -135,6 +135,7 @@ static void choose_workload(void)
 	workload.fua_odds = SIM_PICK(0, 0, 5, 30);
 	workload.sequential_odds = SIM_PICK(0, 0, 2, 10);
 	workload.collision_odds = SIM_PICK(2, 8, 0);
+	workload.vast_odds = story.plot == CRASH_PLOT_LONG ? 500 : 16;
 	workload.pause_odds = SIM_PICK(0, 10, 100);
 	if (story.plot == CRASH_PLOT_SPANS) {
 		workload.largest_bytes = CRASH_IO_BYTES_MAX;
