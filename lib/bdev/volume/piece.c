@@ -149,10 +149,15 @@ static bool waits_for_space(struct piece *piece, int status, step *again)
 	if (status == 0)
 		return false;
 	piece->next = again;
-	/* A sweep must not wait for space that only it can bring back. */
-	if (status != -EAGAIN || piece->order.hidden ||
-	    !weft_reclaim_await_space(piece->store, &piece->waiter, woken))
+	if (status != -EAGAIN || !weft_reclaim_has_space_coming(piece->store)) {
 		end(piece, WEFT_NVME_CAPACITY_EXCEEDED | WEFT_NVME_DNR);
+	} else if (piece->order.hidden) {
+		/* A sweep must not wait for space that only it can bring back. Its next pass tries again. */
+		piece->store->sweep.needs_barrier = true;
+		succeed(piece);
+	} else {
+		weft_reclaim_await_space(piece->store, &piece->waiter, woken);
+	}
 	return true;
 }
 

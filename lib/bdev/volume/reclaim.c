@@ -126,7 +126,7 @@ void weft_reclaim_await_barrier(struct weft_store *store, struct weft_waiter *wa
 	enlist(store, &store->reclaim.filling->waiters, waiter, wake);
 }
 
-static bool has_space_coming(const struct weft_store *store)
+bool weft_reclaim_has_space_coming(const struct weft_store *store)
 {
 	return store->reclaim.filling->extent_count || store->reclaim.passing->extent_count ||
 	       weft_sweep_has_space_coming(store) || weft_checkpoint_is_running(&store->checkpoint);
@@ -134,8 +134,9 @@ static bool has_space_coming(const struct weft_store *store)
 
 bool weft_reclaim_await_space(struct weft_store *store, struct weft_waiter *waiter, weft_wake *wake)
 {
-	if (!has_space_coming(store))
+	if (!weft_reclaim_has_space_coming(store))
 		return false;
+	store->sweep.has_failed = false;
 	enlist(store, &store->reclaim.awaiting_space, waiter, wake);
 	return true;
 }
@@ -328,7 +329,7 @@ void weft_reclaim_advance(struct weft_store *store)
 		advance_barrier(store);
 	if (reclaim->step == WEFT_RECLAIM_FREEING && !store->is_finishing)
 		advance_freeing(store);
-	if (!weft_list_empty(&reclaim->awaiting_space) && !has_space_coming(store))
+	if (!weft_list_empty(&reclaim->awaiting_space) && !weft_reclaim_has_space_coming(store))
 		weft_waiters_wake(&reclaim->awaiting_space, WEFT_NVME_SUCCESS);
 }
 

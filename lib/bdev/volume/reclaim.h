@@ -73,6 +73,8 @@ void weft_reclaim_layer(struct weft_store *store, struct weft_layer *layer);
 
 void weft_reclaim_await_barrier(struct weft_store *store, struct weft_waiter *waiter, weft_wake *wake);
 
+bool weft_reclaim_has_space_coming(const struct weft_store *store);
+
 /* Wakes when there may be a chunk to take. False, and no wait, if none is on its way back. */
 bool weft_reclaim_await_space(struct weft_store *store, struct weft_waiter *waiter, weft_wake *wake);
 

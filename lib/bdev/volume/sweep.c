@@ -139,10 +139,17 @@ static void drop(struct weft_store *store, struct weft_layer *layer)
 	weft_reclaim_layer(store, layer);
 }
 
-static void fail(struct weft_store *store, uint16_t status)
+/* Until the next tick, or until somebody needs the space. */
+static void give_up(struct weft_store *store, uint16_t status)
 {
 	store->sweep.has_failed = true;
 	store->sweep.failure = status;
+	weft_waiters_wake(&store->reclaim.awaiting_space, status);
+}
+
+static void fail(struct weft_store *store, uint16_t status)
+{
+	give_up(store, status);
 	weft_store_report_failure(store, "give back the space of a deleted volume", status);
 }
 
@@ -423,8 +430,7 @@ static void woken(struct weft_waiter *waiter, uint16_t status)
 	weft_store_wake(store);
 	if (status) {
 		store->sweep.needs_barrier = true;
-		store->sweep.has_failed = true;
-		store->sweep.failure = status;
+		give_up(store, status);
 	}
 }
 
@@ -490,9 +496,8 @@ bool weft_sweep_has_space_coming(const struct weft_store *store)
 {
 	const struct weft_sweep *sweep = &store->sweep;
 
-	return !store->is_stopping && !sweep->has_failed &&
-	       (!weft_list_empty(&sweep->to_free) ||
-		(sweep->current && weft_layer_is_doomed(sweep->current)));
+	return !store->is_stopping && (!weft_list_empty(&sweep->to_free) ||
+				       (sweep->current && weft_layer_is_doomed(sweep->current)));
 }
 
 bool weft_sweep_is_idle(const struct weft_sweep *sweep)
