@@ -115,7 +115,7 @@ BUGS = [
     Bug(
         "A thin volume takes the space of a thick one",
         "bdev/volume/space.c",
-        "!layer->counted_reserved && weft_space_free(store, 0, 0) <= 0",
+        "!layer->counted_reserved && free_chunks <= 0",
         "false",
     ),
     Bug(

@@ -96,6 +96,15 @@ bool crash_calls_are_in_doubt(void)
 	return false;
 }
 
+uint64_t crash_calls_needed_bytes(void)
+{
+	uint64_t bytes = 0;
+
+	for (unsigned i = 0; i < CRASH_OPERATORS_MAX; i++)
+		bytes += operators[i].call.kind ? operators[i].call.needed_bytes : 0;
+	return bytes;
+}
+
 static bool resolve(struct crash_call *call)
 {
 	bool has_happened = call->kind->has_happened(call);

@@ -112,9 +112,10 @@ static void check_refusal(const struct crash_io *io)
 		    "%s is thick, but has run out of space", volume->name);
 	SIM_REQUIRE(!io->note || had_release(io), "%s was refused space for blocks that it has",
 		    volume->name);
+	/* Within one step, a call may have reserved the last of the space, and a fold given it back. */
 	crash_space_watch();
-	SIM_REQUIRE(crash_space_was_short(1, io->began_ns), "%s was refused space, of which there is enough",
-		    volume->name);
+	SIM_REQUIRE(crash_space_was_short(WEFT_MAX(crash_calls_needed_bytes(), 1U), io->began_ns),
+		    "%s was refused space, of which there is enough", volume->name);
 	SIM_EVENT("write refused for lack of space", "%s", volume->name);
 }
 

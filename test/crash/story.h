@@ -166,6 +166,9 @@ void crash_operators_start(void);
 void crash_operators_stop(void);
 bool crash_calls_are_in_doubt(void);
 
+/* The most space that the calls under way may take. */
+uint64_t crash_calls_needed_bytes(void);
+
 /* With crash_content_crash(), and before it. */
 void crash_calls_crash(enum crash_kind kind);
 
