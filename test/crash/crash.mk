@@ -42,5 +42,5 @@ soak-crash: $(CRASH)
 	$< --events $(or $(SEEDS),1-5000)
 
 crash-bugs: $(CRASH)
-	+PYTHONPATH=test/sim test/crash/crash_bugs.py $(BUILD) $(or $(SEEDS),1-1000)
+	+PYTHONPATH=test/sim test/crash/crash_bugs.py $(BUILD) $(or $(SEEDS),1-5000)
 endif
