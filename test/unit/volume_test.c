@@ -94,8 +94,12 @@ static bool holds(const char *name, uint64_t offset, size_t bytes, int byte)
 	void *data = storage_buffer(bytes, byte);
 	uint16_t status = storage_run(disk(name), WEFT_BDEV_COMPARE, offset / SECTOR, bytes / SECTOR, data);
 
+	struct storage_io io;
+	const void *lent = storage_access(disk(name), &io, WEFT_BDEV_READ, offset / SECTOR, bytes / SECTOR);
+	bool is_lent_right = !lent || memcmp(lent, data, bytes) == 0;
+
 	free(data);
-	return status == WEFT_NVME_SUCCESS;
+	return status == WEFT_NVME_SUCCESS && is_lent_right;
 }
 
 static void deallocate(const char *name, uint64_t offset, uint64_t bytes)
@@ -247,20 +251,22 @@ static void a_deep_chain_reads_each_block_from_its_last_writer(void)
 	char name[16];
 
 	create("v", CLUSTER, true);
+	fill("v", 0, CLUSTER, 7);
 	for (unsigned i = 0; i < 256; i++) {
 		fill("v", i % 100 * BLOCK, BLOCK, (int)i);
 		snprintf(name, sizeof(name), "s%u", i);
 		snapshot("v", name);
 	}
 	for (unsigned i = 156; i < 256; i++)
-		CU_ASSERT(holds("v", i % 100 * BLOCK, BLOCK, (int)i));
+		CU_ASSERT(holds("v", i % 100 * BLOCK, BLOCK, (int)i) && holds("v", i * BLOCK, BLOCK, 7));
+	CU_ASSERT(holds("v", 100 * BLOCK, BLOCK, 7));
 	for (unsigned i = 0; i < 256; i++) {
 		snprintf(name, sizeof(name), "s%u", i * 37 % 256);
 		delete_volume(name);
 	}
 	for (unsigned i = 156; i < 256; i++)
 		CU_ASSERT(holds("v", i % 100 * BLOCK, BLOCK, (int)i));
-	CU_ASSERT_EQUAL(settled_bytes(), weft_round_up(100 * BLOCK, CHUNK));
+	CU_ASSERT_EQUAL(settled_bytes(), CLUSTER);
 }
 
 static void borrow_from_new_volume(struct storage_io *loan)

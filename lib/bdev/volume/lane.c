@@ -409,24 +409,38 @@ static __attribute__((noinline)) uint64_t find_whole(const struct weft_volume_ch
 	return extent.kind == WEFT_PLACE_BASE && extent.bytes == bytes ? extent.base_offset : 0;
 }
 
+static inline uint64_t find_in_run(const struct weft_volume_channel *channel, uint64_t version,
+				   uint64_t offset, uint64_t bytes)
+{
+	const struct weft_store *store = channel->lane->store;
+	const struct weft_layer *layer = channel->volume->layer;
+	uint64_t place = weft_lookup_own_run(&store->geometry, layer, offset, bytes);
+
+	if (place)
+		return place;
+	place = weft_lookup_inherited_run(&store->geometry, layer, offset, bytes);
+	return version & 1 || weft_store_version(store) != version ? 0 : place;
+}
+
 static void *lend(void *state, struct weft_bdev_io *io, struct weft_region **region)
 {
 	const struct weft_volume_channel *channel = state;
 	struct weft_lane *lane = channel->lane;
 	const struct weft_geometry *geometry = &lane->store->geometry;
 	uint64_t offset = io->lba << geometry->sector_shift, bytes = io->blocks << geometry->sector_shift;
-	const struct weft_layer *layer, *own = NULL;
+	const struct weft_layer *own = NULL;
+	uint64_t place;
 
 	if (io->op == WEFT_BDEV_READ) {
 		prepare_flight(io, lane);
-		layer = channel->volume->layer;
-	} else if (!(layer = own = prepare_write(io, channel))) {
-		return NULL;
+		place = find_in_run(channel, flight_of(io)->version, offset, bytes);
+	} else {
+		own = prepare_write(io, channel);
+		if (!own)
+			return NULL;
+		place = weft_lookup_own_run(geometry, own, offset, bytes);
 	}
-
-	uint64_t place =
-		weft_lookup_in_run(geometry, layer, offset, bytes) ?: find_whole(channel, own, offset, bytes);
-
+	place = place ?: find_whole(channel, own, offset, bytes);
 	if (!place)
 		return NULL;
 	io->flags |= WEFT_BDEV_IS_LOAN;

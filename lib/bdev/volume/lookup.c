@@ -11,6 +11,8 @@ enum {
  */
 struct digest {
 	const struct weft_layer *floor;
+	uintptr_t floor_slot;
+	uint16_t covered[WEFT_SPAN_CHUNKS];
 	uint16_t first[WEFT_SPAN_CHUNKS + 1];
 	struct weft_entry entries[];
 };
@@ -59,6 +61,8 @@ static uintptr_t digest_span(const struct weft_layer *layer, uint32_t span)
 	if (!digest)
 		return 0;
 	digest->floor = layer;
+	digest->floor_slot = weft_map_get(&layer->map, span);
+	memcpy(digest->covered, covered, sizeof(covered));
 	digest->first[0] = 0;
 	for (unsigned i = 0; i < WEFT_SPAN_CHUNKS; i++) {
 		memcpy(&digest->entries[digest->first[i]], found[i], counts[i] * sizeof(found[i][0]));
@@ -195,6 +199,9 @@ static inline const struct weft_layer *try_view(struct search *search, struct we
 	const uint16_t *first = &digest->first[search->chunk % WEFT_SPAN_CHUNKS];
 
 	narrow_to_chunk(search);
+	if (!(digest->covered[search->chunk % WEFT_SPAN_CHUNKS] >> search->bit &
+	      ((1U << search->place.count) - 1)))
+		return digest->floor;
 	for (unsigned i = first[0]; i < first[1]; i++) {
 		if (try_entry(search, digest->entries[i]))
 			return NULL;
@@ -234,6 +241,56 @@ struct weft_place weft_lookup_own(const struct weft_geometry *geometry, const st
 			  (struct weft_entry){ entry.place, (uint16_t)(entry.valid & ~entry.zero), 0 });
 	}
 	return search.place;
+}
+
+static inline unsigned span_shift(const struct weft_geometry *geometry)
+{
+	return geometry->block_shift + geometry->chunk_shift + WEFT_SPAN_SHIFT;
+}
+
+static inline uint64_t place_in_run(const struct weft_geometry *geometry, uintptr_t slot, uint64_t offset,
+				    uint64_t bytes)
+{
+	uint64_t span_bytes = UINT64_C(1) << span_shift(geometry), within = offset & (span_bytes - 1);
+
+	if (!weft_slot_is_run(slot) || !weft_run_place(slot) || within + bytes > span_bytes)
+		return 0;
+	return (uint64_t)weft_run_place(slot) * geometry->chunk_bytes + within;
+}
+
+inline __attribute__((always_inline)) uint64_t weft_lookup_own_run(const struct weft_geometry *geometry,
+								   const struct weft_layer *layer,
+								   uint64_t offset, uint64_t bytes)
+{
+	return place_in_run(geometry, weft_map_get(&layer->map, (uint32_t)(offset >> span_shift(geometry))),
+			    offset, bytes);
+}
+
+inline __attribute__((always_inline)) uint64_t weft_lookup_inherited_run(const struct weft_geometry *geometry,
+									 const struct weft_layer *layer,
+									 uint64_t offset, uint64_t bytes)
+{
+	uint64_t first = offset >> geometry->block_shift,
+		 last = (offset + bytes - 1) >> geometry->block_shift;
+	uint32_t chunk = (uint32_t)(first >> geometry->chunk_shift), span = chunk >> WEFT_SPAN_SHIFT;
+	const struct weft_layer *parent = layer->parent;
+
+	if (!parent || last >> geometry->chunk_shift != chunk || chunk >= layer->inherited_chunks ||
+	    layer->damage_count || weft_map_get(&layer->map, span))
+		return 0;
+	if (!parent->parent)
+		return weft_lookup_own_run(geometry, parent, offset, bytes);
+
+	const struct weft_view *view = parent->view;
+	uintptr_t word = view ? weft_map_get(&view->map, span) : 0;
+	const struct digest *digest = weft_map_pointer(word);
+	unsigned blocks = ((2U << (last - first)) - 1) << (first & ((1U << geometry->chunk_shift) - 1));
+
+	if (word & 1)
+		return weft_lookup_own_run(geometry, weft_map_pointer(word), offset, bytes);
+	if (!word || digest->covered[chunk % WEFT_SPAN_CHUNKS] & blocks)
+		return 0;
+	return place_in_run(geometry, digest->floor_slot, offset, bytes);
 }
 
 struct weft_place weft_lookup_above(const struct weft_geometry *geometry, const struct weft_layer *layer,

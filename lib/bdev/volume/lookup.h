@@ -43,19 +43,15 @@ struct weft_place weft_lookup(const struct weft_store *store, const _Atomic(stru
 struct weft_place weft_lookup_own(const struct weft_geometry *geometry, const struct weft_layer *layer,
 				  uint64_t block, uint64_t count);
 
-/* The usual case of both, in bytes: where a range lies that is within one run of the layer itself, or 0. */
-static inline uint64_t weft_lookup_in_run(const struct weft_geometry *geometry,
-					  const struct weft_layer *layer, uint64_t offset, uint64_t bytes)
-{
-	unsigned chunk_shift = geometry->block_shift + geometry->chunk_shift,
-		 shift = chunk_shift + WEFT_SPAN_SHIFT;
-	uint64_t span = offset >> shift;
-	uintptr_t slot = weft_map_get(&layer->map, (uint32_t)span);
-
-	if (!weft_slot_is_run(slot) || !weft_run_place(slot) || (offset + bytes - 1) >> shift != span)
-		return 0;
-	return ((uint64_t)weft_run_place(slot) << chunk_shift) + offset - (span << shift);
-}
+/*
+ * The usual cases of both, in bytes: where a range lies that is within one run, or 0. The second also looks
+ * beneath the layer, if that has nothing in the span. Its answer holds only if the store's version is then
+ * even, and still what it was before the layer was read.
+ */
+uint64_t weft_lookup_own_run(const struct weft_geometry *geometry, const struct weft_layer *layer,
+			     uint64_t offset, uint64_t bytes);
+uint64_t weft_lookup_inherited_run(const struct weft_geometry *geometry, const struct weft_layer *layer,
+				   uint64_t offset, uint64_t bytes);
 
 /* The rest are for home. This one fills no view, and takes `stop` and all beneath it for a hole. */
 struct weft_place weft_lookup_above(const struct weft_geometry *geometry, const struct weft_layer *layer,
