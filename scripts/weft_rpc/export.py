@@ -101,6 +101,10 @@ def _find_bdev(client: Client, path: str) -> Json | None:
     return ours[0] if ours else None
 
 
+def _serial_number(bdev: Json) -> str:
+    return str(bdev["uuid"]).replace("-", "")[:SERIAL_LENGTH]
+
+
 def _find_subsystem(client: Client, bdev: Json) -> Json | None:
     subsystems: list[Json] = client.call("nvmf_get_subsystems")
     for subsystem in subsystems:
@@ -181,8 +185,7 @@ class Export:
             return subsystem
         # The bdev's UUID is the same whenever this file is opened, and so these are too.
         nqn = {"nqn": args.nqn or f"nqn.2014-08.org.nvmexpress:uuid:{bdev['uuid']}"}
-        serial = bdev["uuid"].replace("-", "")[:SERIAL_LENGTH]
-        params = nqn | {"serial_number": serial, "allow_any_host": not args.hosts}
+        params = nqn | {"serial_number": _serial_number(bdev), "allow_any_host": not args.hosts}
         self._change("nvmf_create_subsystem", params, "nvmf_delete_subsystem", nqn)
         namespace = {"bdev_name": bdev["name"]} | (
             {"read_only": True} if args.volume and args.read_only else {}
@@ -266,8 +269,11 @@ def _unexport_volume(client: Client, name: str) -> None:
         raise CommandError(f"{name} is not exported")
     nqn = {"nqn": subsystem["nqn"]}
     waiting = [call["params"] for call in client.call("framework_get_waiting")]
-    if len(subsystem["namespaces"]) > 1 or any(
-        "namespace" in each and each["nqn"] == nqn["nqn"] for each in waiting
+    # A subsystem that `export` did not make has settings that it could not give it again.
+    if (
+        subsystem["serial_number"] != _serial_number(bdev)
+        or len(subsystem["namespaces"]) > 1
+        or any("namespace" in each and each["nqn"] == nqn["nqn"] for each in waiting)
     ):
         [nsid] = [each["nsid"] for each in subsystem["namespaces"] if each["bdev_name"] == bdev["name"]]
         client.call("nvmf_subsystem_remove_ns", nqn | {"nsid": nsid})

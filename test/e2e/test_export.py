@@ -8,6 +8,7 @@ import pytest
 
 from keys import dhchap_key
 from tools import run, trid
+from volumes import Store, exports
 
 pytestmark = pytest.mark.once
 
@@ -206,3 +207,11 @@ def test_a_store_that_a_host_may_have_written_is_exported_as_data(daemon, disk):
     before = disk.read_bytes()
     export(daemon, disk, daemon.free_port())
     assert daemon.rpc("bdev_lvol_get_lvstores") == [] and disk.read_bytes() == before
+
+
+def test_unexporting_a_volume_keeps_a_subsystem_that_export_did_not_make(target):
+    store = Store(target)
+    store.create("vol")
+    target.export(store["vol"])
+    target.daemon.rpc_py("unexport", "--volume", store["vol"])
+    assert exports(target) == {}
