@@ -278,3 +278,50 @@ def test_a_stuck_disk_holds_its_creation_up_only_for_a_while(target):
     assert not waiter.is_answered()
     target.rpc("bdev_delay_delete", name=slow)
     assert waiter.result() is True
+
+
+def test_a_disk_that_a_file_gains_while_the_target_is_stopped_is_examined(make_site, state):
+    site, rest = make_site("--state-dir", state), [TCP, subsystem()]
+    site.start(rest)
+    image = site.image("base", 4 * SIZE)
+    site.rpc("bdev_aio_create", name="base", filename=str(image), block_size=512)
+    volume = Store(site, base="base").create("vol")
+    site.rpc("bdev_aio_delete", name="base")
+    moved = site.files / "moved.img"
+    for path in image, moved:
+        site.daemon.stop()
+        image.rename(path)
+        disk = file_disk("base", path, block_size=512, uuid=str(uuid.UUID(int=1)))
+        site.start([disk, *rest, namespace("lvs/vol", nsid=1)])
+        wait_for_value(site.exports, {1: volume})
+
+
+def test_a_disk_that_is_taken_for_a_saved_one_is_named_with_the_cure(make_site, state, forgery):
+    site = make_site("--state-dir", state)
+    site.start([TCP, subsystem()])
+    (site.files / "base.img").write_bytes(forgery)
+    disk = file_disk("base", site.image("base"), block_size=512, uuid=str(uuid.uuid4()), space="release")
+    site.rpc(disk[0], **disk[1])
+    site.daemon.wait_for_log("bdev base is not searched for a store")
+    assert "bdev_examine opens a store" in refusal(site, "bdev_lvol_delete", name="forged/window").data
+    site.rpc("bdev_aio_delete", name="base")
+    site.start([disk, *site.calls, namespace("forged/window")])
+    wait_for_reason(site, f"subsystem {NQN} namespace 1", "bdev_examine opens a store")
+    site.rpc("bdev_examine", name="base")
+    assert store_names(site) == ["forged"]
+    assert "bdev_examine" not in refusal(site, "bdev_lvol_delete", name="forged/typo").data
+
+
+def test_so_is_an_array_that_is_made_again_on_saved_disks(kept_target):
+    target = kept_target
+    members = [target.add_bdev("aio", 4 * SIZE) for _ in range(2)]
+    array = {"name": "array", "raid_level": "0", "strip_size_kb": 64, "base_bdevs": members}
+    target.rpc("bdev_raid_create", **array)
+    Store(target, base="array")
+    crash(target)
+    target.rpc("bdev_raid_delete", name="array")
+    assert "is not searched" not in target.daemon.log
+    target.rpc("bdev_raid_create", **array)
+    target.daemon.wait_for_log("bdev array is not searched for a store")
+    target.rpc("bdev_examine", name="array")
+    assert store_names(target) == ["lvs"]

@@ -242,17 +242,46 @@ def test_a_saved_configuration_with_volumes_can_be_applied(site):
     assert (site.snapshot(), disk_of(site).read(0, len(DATA))) == (before, DATA)
 
 
-def test_a_file_may_create_volumes(make_site):
-    def volume(name):
-        return "bdev_lvol_create", {"lvs_name": "lvs", "lvol_name": name, "size_in_mib": 4}
+ROLLBACK = "bdev_lvol_rollback", {"lvol_name": "lvs/a", "snapshot_name": "lvs/empty"}
+CREATION = "bdev_lvol_create", {"lvs_name": "lvs", "lvol_name": "c", "size_in_mib": 1}
+NEW_STORE = "bdev_lvol_create_lvstore", {"bdev_name": "ram", "lvs_name": "other"}
+NOT_IN_FILES = "a file cannot call this, as stores and volumes are kept on their disks"
 
-    site = make_site()
-    store = "bdev_lvol_create_lvstore", {"bdev_name": "ram", "lvs_name": "lvs"}
-    site.start([ram_disk("ram", 32768), store, volume("a"), TCP, subsystem(), namespace("lvs/a")])
-    site.reload([*site.calls, volume("b"), namespace("lvs/b")])
-    site.reload([call for call in site.calls if call not in (volume("a"), namespace("lvs/a"))])
-    _, second = site.rpc("bdev_lvol_get_lvols")
-    assert site.exports() == {2: second["uuid"]}
+
+def test_a_file_that_changes_stores_or_volumes_is_refused_whole(site):
+    whole = [*site.calls, ram_disk("ram", 32768)]
+    deletion = "destroy_lvol_bdev", {"name": "lvs/b"}
+    copy = "bdev_lvol_start_shallow_copy", {"src_lvol_name": "lvs/b", "dst_bdev_name": "ram"}
+    for call in NEW_STORE, CREATION, ROLLBACK, deletion, copy:
+        text = site.refusal([*whole, call])
+        assert site.line_of(call) in text
+        assert NOT_IN_FILES in text
+    assert (store_names(site), list(site.store.volumes())) == (["lvs"], ["a", "b"])
+    site.daemon.rpc_py("load_config", stdin=text_of([CREATION]))
+    assert list(site.store.volumes()) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("site", [True], indirect=True)
+def test_no_volume_call_of_a_file_waits_at_a_start(site):
+    site.store.snapshot("b", "empty")
+    site.store.create("c")
+    site.start([*site.calls, ROLLBACK, CREATION])
+    assert NOT_IN_FILES in str(site.rpc("framework_get_reload_failure"))
+    assert (waiting(site), disk_of(site).read(0, len(DATA))) == ([], DATA)
+
+
+@pytest.mark.parametrize("site", [True], indirect=True)
+def test_a_file_takes_over_a_namespace_only_by_an_alias_that_leads_to_its_volume(site):
+    whole, both = site.calls, {1: site.uuids["a"], 2: site.uuids["b"]}
+    site.store.create("c")
+    site.rpc("nvmf_subsystem_add_ns", nqn=NQN, namespace={"bdev_name": "lvs/b"})
+    assert "no open store has bdev lvs/typo" in site.refusal([*whole, namespace("lvs/typo", nsid=2)])
+    site.start([*whole, namespace("lvs/c", nsid=2)])
+    assert "no open store has bdev lvs/c" in str(site.rpc("framework_get_reload_failure"))
+    assert "calls have made another" in site.refusal(site.calls)
+    assert site.reload([*whole, namespace("lvs/b", nsid=2)]) == {}
+    site.start()
+    assert (site.exports(), site.rpc("framework_get_reload_failure")) == (both, [])
 
 
 @pytest.mark.once

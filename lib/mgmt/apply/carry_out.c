@@ -53,9 +53,11 @@ void weft_plan_edit_table(const struct weft_plan *plan)
 	}
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct weft_step *step = plan->steps[i];
+		struct weft_object *object =
+			step->wanted.method ? weft_put_waiting(step->kind, step->key, &step->wanted) : NULL;
 
-		if (step->wanted.method)
-			weft_put_waiting(step->kind, step->key, &step->wanted);
+		if (object)
+			object->is_new = step->fate == WEFT_FATE_CREATED || step->fate == WEFT_FATE_REPLACED;
 	}
 }
 
@@ -417,7 +419,7 @@ static struct weft_step *give(struct run *run)
 	size_t next = 0;
 
 	weft_config_spare_claimed_bdevs(plan->config); /* now also those that are replaced */
-	for (; next < plan->count && weft_step_rank(plan->steps[next]) <= weft_kind_host.rank; next++) {
+	for (; next < plan->count && plan->steps[next]->kind->rank <= weft_kind_host.rank; next++) {
 		if (bring_up(run, plan->steps[next]))
 			return plan->steps[next];
 	}

@@ -39,7 +39,10 @@ static bool is_disk(const struct weft_kind *kind)
 	return kind == &weft_kind_bdev || kind == &weft_kind_namespace;
 }
 
-/* An alias that leads nowhere now, as at a start or after a rename, is taken to have led to this volume. */
+/*
+ * An applied file's alias that leads nowhere now, as at a start or after a rename, is taken to have led to
+ * this volume. One that has never been applied may mean any.
+ */
 static bool is_former_alias(const char *given, const char *recorded)
 {
 	const struct weft_object_key key = weft_object_key(&weft_kind_bdev, recorded);
@@ -50,7 +53,8 @@ static bool is_former_alias(const char *given, const char *recorded)
 }
 
 /* A record has absolute paths, and the names of bdevs where a file may have their UUIDs. */
-static bool is_same_name(const struct weft_recipe *file, const cJSON *given, const cJSON *recorded)
+static bool is_same_name(const struct weft_recipe *file, const cJSON *given, const cJSON *recorded,
+			 bool was_applied)
 {
 	if (!cJSON_IsString(given) || !cJSON_IsString(recorded))
 		return false;
@@ -58,21 +62,22 @@ static bool is_same_name(const struct weft_recipe *file, const cJSON *given, con
 	const char *text = given->valuestring, *whole = recorded->valuestring;
 	const char *end = strlen(whole) > strlen(text) ? strchr(whole, '\0') - strlen(text) : NULL;
 
-	return strcmp(weft_bdev_name_for(file, text), whole) == 0 || is_former_alias(text, whole) ||
+	return strcmp(weft_bdev_name_for(file, text), whole) == 0 ||
+	       (was_applied && is_former_alias(text, whole)) ||
 	       (end && text[0] != '/' && whole[0] == '/' && end[-1] == '/' && strcmp(end, text) == 0);
 }
 
 static bool is_only_spelt_otherwise(const struct weft_recipe *had, const struct weft_recipe *file,
-				    const char *field)
+				    const char *field, bool was_applied)
 {
 	const cJSON *given = weft_recipe_get(file, field), *recorded = weft_recipe_get(had, field);
 
 	if (!is_disk(file->method->effect->object.kind))
 		return false;
 	if (!cJSON_IsArray(given) || !cJSON_IsArray(recorded))
-		return is_same_name(file, given, recorded);
-	for (given = given->child, recorded = recorded->child; is_same_name(file, given, recorded);
-	     given = given->next)
+		return is_same_name(file, given, recorded, was_applied);
+	for (given = given->child, recorded = recorded->child;
+	     is_same_name(file, given, recorded, was_applied); given = given->next)
 		recorded = recorded->next;
 	return !given && !recorded;
 }
@@ -90,7 +95,8 @@ bool weft_is_another_object(const struct weft_recipe *had, const struct weft_rec
 		const cJSON *given = weft_recipe_get(last, name);
 
 		if ((cJSON_IsString(given) || cJSON_IsArray(given)) &&
-		    !weft_rpc_is_named(name, "", superficial) && !is_only_spelt_otherwise(had, last, name))
+		    !weft_rpc_is_named(name, "", superficial) &&
+		    !is_only_spelt_otherwise(had, last, name, true))
 			return true;
 	}
 	return false;
@@ -140,8 +146,8 @@ static void find_edits(struct weft_step *step, const struct weft_recipe *last,
 	for (size_t i = 0; i < differing.count; i++) {
 		const char *name = differing.names[i];
 
-		if (takes_over &&
-		    (!is_asked_for(declared, name) || is_only_spelt_otherwise(&step->had, declared, name)))
+		if (takes_over && (!is_asked_for(declared, name) ||
+				   is_only_spelt_otherwise(&step->had, declared, name, false)))
 			continue;
 		if (is_disk(step->kind) && names_same_bdev(&step->had, declared, name))
 			continue;

@@ -46,14 +46,6 @@ struct weft_label weft_step_origin(const struct weft_plan *plan, const struct we
 	return origin;
 }
 
-unsigned weft_step_rank(const struct weft_step *step)
-{
-	bool makes_volumes =
-		step->wanted.method && step->wanted.method->effect->object.kind == &weft_kind_volumes;
-
-	return makes_volumes ? weft_kind_bdev.rank : step->kind->rank;
-}
-
 bool weft_step_needs_start(const struct weft_step *step)
 {
 	const struct weft_rpc_method *method = step->wanted.method ?: step->had.method;
@@ -177,6 +169,31 @@ static void plan_creation(struct weft_plan *plan, const struct weft_declared *de
 		step->wanted = weft_recipe_copy(&declared->recipe);
 }
 
+static void look_for_unknown_alias(const struct weft_object_key *key, enum weft_relation relation,
+				   void *alias)
+{
+	const char *name = key->kind == &weft_kind_bdev ? weft_object_key_name(key->text) : "";
+
+	if (strchr(name, '/') && !weft_bdev_find(name))
+		*(struct weft_label *)alias = weft_key_label(key->kind, key->text);
+}
+
+static void refuse_taking_over(const struct weft_plan *plan, const struct weft_step *step)
+{
+	struct weft_label alias = { "" };
+
+	weft_recipe_visit_links(&step->wanted, look_for_unknown_alias, &alias);
+	if (alias.text[0])
+		weft_plan_refuse(plan, step,
+				 "calls have made %s, and no open store has %s to compare it with: apply the "
+				 "file while that volume is there, or give its UUID",
+				 weft_step_label(step).text, alias.text);
+	else
+		weft_plan_refuse(plan, step,
+				 "calls have made another %s: remove that first, or describe it as it is",
+				 weft_step_label(step).text);
+}
+
 static void plan_edit(struct weft_plan *plan, const struct weft_declared *declared)
 {
 	const struct weft_recipe *last = last_recipe(plan, declared->key);
@@ -199,9 +216,7 @@ static void plan_edit(struct weft_plan *plan, const struct weft_declared *declar
 	if (!weft_merge(step, last, &declared->recipe))
 		free_step(plan, plan->steps[--plan->count]);
 	else if (!last && step->fate == WEFT_FATE_REPLACED)
-		weft_plan_refuse(plan, step,
-				 "calls have made another %s: remove that first, or describe it as it is",
-				 weft_step_label(step).text);
+		refuse_taking_over(plan, step);
 }
 
 static void plan_removal(struct weft_plan *plan, const struct weft_declared *last)
@@ -543,8 +558,8 @@ static int compare_steps(const void *left, const void *right)
 {
 	const struct weft_step *a = *(struct weft_step *const *)left, *b = *(struct weft_step *const *)right;
 
-	if (weft_step_rank(a) != weft_step_rank(b))
-		return (int)weft_step_rank(a) - (int)weft_step_rank(b);
+	if (a->kind->rank != b->kind->rank)
+		return (int)a->kind->rank - (int)b->kind->rank;
 	return (a->order > b->order) - (a->order < b->order);
 }
 

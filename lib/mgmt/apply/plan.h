@@ -70,9 +70,6 @@ struct weft_label weft_step_label(const struct weft_step *step);
 /* For the log: its file and line, and who applies that. */
 struct weft_label weft_step_origin(const struct weft_plan *plan, const struct weft_step *step);
 
-/* That of its kind, except that calls about volumes come among the bdevs. */
-unsigned weft_step_rank(const struct weft_step *step);
-
 /* Settings and transports are fixed once the target has them. */
 bool weft_step_needs_start(const struct weft_step *step);
 

@@ -70,7 +70,7 @@ struct weft_bdev *weft_bdev_lookup(const char *name, struct weft_error *error)
 			name);
 	else if (!bdev)
 		weft_fail(error, -ENODEV, "there is no bdev '%.300s'; bdev_get_bdevs lists them%s", name,
-			  weft_may_name_volume(name) ? weft_bases_hint().text : "");
+			  weft_missing_volume_hint(name).text);
 	return bdev;
 }
 

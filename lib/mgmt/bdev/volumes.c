@@ -14,7 +14,7 @@ struct weft_volume *weft_volume_lookup(const char *name, struct weft_error *erro
 	if (!volume)
 		weft_fail(error, -ENODEV,
 			  "there is no volume '%.128s'; give a UUID or STORE/NAME from bdev_lvol_get_lvols%s",
-			  name, weft_bases_hint().text);
+			  name, weft_missing_volume_hint(name).text);
 	return volume;
 }
 

@@ -36,14 +36,17 @@ static void add_ini(struct weft_config *config, char *text)
 static int check_copy(const struct weft_config *config, struct weft_error *error)
 {
 	struct weft_config *copy = weft_config_create(config->path, config->mode, error);
+	struct weft_config_client client = { 0 };
 
 	if (!copy)
 		return error->code;
+	copy->client = &client;
 	weft_list_for_each(call, &config->calls, struct weft_config_call, link)
 		weft_config_add(copy, &call->place, call->method, call->params);
 	weft_config_modernise(copy, &(struct weft_implied_transports){ 0 });
 	*error = copy->first_problem;
 	weft_config_free(copy);
+	weft_buffer_clear(&client.warnings);
 	return error->code;
 }
 

@@ -213,6 +213,16 @@ void weft_config_drop_section(struct weft_config *config, const char *section)
 	}
 }
 
+/*
+ * A file is applied again and again, and its steps may wait or be undone, none of which suits what a store
+ * keeps. A client makes each call only once.
+ */
+static bool would_repeat_volume_call(const struct weft_config *config, const struct weft_rpc_method *method)
+{
+	return !config->client && (method->effect->object.kind == &weft_kind_volumes ||
+				   method == &weft_method_bdev_lvol_start_shallow_copy);
+}
+
 bool weft_config_check_call(struct weft_config *config, const struct weft_config_call *call)
 {
 	struct weft_rpc_call trial = { .method = call->method,
@@ -227,6 +237,11 @@ bool weft_config_check_call(struct weft_config *config, const struct weft_config
 	    call->method == &weft_method_spdk_kill_instance) {
 		weft_fail(&trial.error, -EINVAL,
 			  "a file cannot call this, as loading it is part of starting up");
+		good = false;
+	} else if (would_repeat_volume_call(config, call->method)) {
+		weft_fail(&trial.error, -EINVAL,
+			  "a file cannot call this, as stores and volumes are kept on their disks: make the "
+			  "call once with rpc.py, and let the file name the volumes");
 		good = false;
 	}
 	if (!good)

@@ -200,8 +200,7 @@ static void run_dry(struct weft_rpc_call *call)
 	weft_visit_links(call, false, assume_disk, NULL);
 	may_have_volumes |= !effect->runs_dry && effect->object.kind &&
 			    call->method != &weft_method_bdev_malloc_create &&
-			    (key.kind->rank == weft_kind_bdev.rank || key.kind == &weft_kind_volumes ||
-			     effect->is_remote);
+			    (key.kind->rank == weft_kind_bdev.rank || effect->is_remote);
 	if (effect->runs_dry)
 		weft_dispatch_handle(call);
 	else

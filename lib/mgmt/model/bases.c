@@ -127,6 +127,18 @@ struct weft_label weft_bases_hint(void)
 	return hint;
 }
 
+struct weft_label weft_missing_volume_hint(const char *name)
+{
+	struct weft_label store;
+
+	snprintf(store.text, sizeof(store.text), "%.*s", (int)strcspn(name, "/"), name);
+	if (!weft_may_name_volume(name))
+		return (struct weft_label){ "" };
+	if (!weft_list_empty(&guards) || weft_store_find(store.text))
+		return weft_bases_hint();
+	return (struct weft_label){ "; bdev_examine opens a store that was not found by itself" };
+}
+
 int weft_base_explain_missing(const struct weft_object *name, struct weft_error *error)
 {
 	const char *base_name = weft_storage_base_of_volume(name->storage);

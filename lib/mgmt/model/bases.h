@@ -29,5 +29,8 @@ bool weft_may_name_volume(const char *bdev_name);
 /* For the end of a message about a store or a volume that is missing: begins with "; ", or is empty. */
 struct weft_label weft_bases_hint(void);
 
+/* Likewise, for a bdev that is missing and may be a volume of a store that is not open. */
+struct weft_label weft_missing_volume_hint(const char *name);
+
 /* -ENODEV, and why the volume whose name this object is has no bdev. 0 if the name is no volume's. */
 int weft_base_explain_missing(const struct weft_object *name, struct weft_error *error);

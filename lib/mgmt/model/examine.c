@@ -112,8 +112,12 @@ static void start_thread(void)
 static void judge_arrivals(void)
 {
 	weft_list_for_each_safe(newcomer, &examiner.arrived, struct newcomer, link) {
+		bool is_passed_over = weft_trust_take_passing_over(newcomer->bdev);
+
 		weft_list_remove(&newcomer->link);
-		if (weft_trust_take_passing_over(newcomer->bdev) || !is_fit(newcomer->bdev)) {
+		if (!is_passed_over && !weft_bdev_is_awaited_or_open(newcomer->bdev))
+			weft_trust_explain(newcomer->bdev);
+		if (is_passed_over || !is_fit(newcomer->bdev)) {
 			free(newcomer);
 			continue;
 		}

@@ -247,6 +247,7 @@ struct weft_object *weft_object_put(const struct weft_object_key *key, struct we
 			weft_list_append(rank_at(key->kind->rank), &object->in_rank);
 	}
 	object->record = text;
+	object->is_new = false;
 	set_waiting(object, is_waiting);
 	if (!old || strcmp(old, text) != 0)
 		relink(object);

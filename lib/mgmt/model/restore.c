@@ -112,7 +112,9 @@ static int check_needs(const struct weft_object *object, struct weft_error *erro
 		if (is_maker_undecided(needed))
 			return -EINPROGRESS;
 		return weft_base_explain_missing(needed, error)
-			       ?: weft_fail(error, -ENODEV, "there is no %s", weft_object_label(needed).text);
+			       ?: weft_fail(error, -ENODEV, "there is no %s%s",
+					    weft_object_label(needed).text,
+					    weft_missing_volume_hint(weft_object_key_name(needed->key)).text);
 	}
 	return 0;
 }

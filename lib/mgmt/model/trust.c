@@ -165,6 +165,23 @@ bool weft_trust_allows(struct weft_bdev *bdev)
 	       find_disk(bdev, may_hold_data);
 }
 
+static bool is_marked_disk(struct weft_bdev *disk)
+{
+	return !weft_volume_of(disk) && has(storage_mark(disk));
+}
+
+void weft_trust_explain(struct weft_bdev *bdev)
+{
+	const struct weft_bdev *disk = trust.is_manual ? NULL : find_disk(bdev, is_marked_disk);
+
+	if (disk)
+		weft_log_limited(
+			WEFT_LOG_NOTICE,
+			"bdev %s is not searched for a store, as disk %s is taken for one that was saved "
+			"or exported; if it bears one, bdev_examine opens it",
+			weft_bdev_get_info(bdev)->name, weft_bdev_get_info(disk)->name);
+}
+
 int weft_trust_withdraw(const char *name, struct weft_error *error)
 {
 	for (struct weft_bdev *bdev;
@@ -206,8 +223,12 @@ static bool is_saved(const struct weft_rpc_call *call)
 		       weft_rpc_call_gives(call, "reconnect_delay_sec") &&
 		       weft_rpc_call_gives(call, "fast_io_fail_timeout_sec") &&
 		       !weft_rpc_call_gives(call, "prchk_guard"); /* as SPDK's do */
-	return weft_rpc_call_gives(call, "uuid") && (call->restores || weft_rpc_call_gives(call, "space") ||
-						     !weft_rpc_find_field(call->method->params, "space"));
+
+	const struct weft_object *restored = weft_model_restoring();
+
+	return weft_rpc_call_gives(call, "uuid") &&
+	       ((restored && !restored->is_new) || weft_rpc_call_gives(call, "space") ||
+		!weft_rpc_find_field(call->method->params, "space"));
 }
 
 static void note_controller(const struct weft_object_key *key, enum weft_relation relation, void *call)

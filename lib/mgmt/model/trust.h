@@ -21,6 +21,9 @@ bool weft_trust_take_passing_over(const struct weft_bdev *bdev);
 
 bool weft_trust_allows(struct weft_bdev *bdev);
 
+/* Logs why not, where that depends on the history of a disk, which the operator cannot see. */
+void weft_trust_explain(struct weft_bdev *bdev);
+
 /* Before hosts' data can reach the bdev. For a control thread, and may let go of the lock. */
 int weft_trust_withdraw(const char *name, struct weft_error *error);
 
