@@ -1,6 +1,7 @@
 """From the command line to the tables."""
 
 import argparse
+import signal
 import sys
 from pathlib import Path
 
@@ -70,6 +71,7 @@ def _settle(args: argparse.Namespace) -> Settings:
 
 def main() -> int:
     args = _parse()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the scratch files go
     try:
         settings = _settle(args)
         for experiment in (EXPERIMENTS[name] for name in args.experiment or EXPERIMENTS):
