@@ -81,6 +81,7 @@ BUGS = [
         "bdev/volume/checkpoint.c",
         "!checkpoint->begins_log && weft_log_await_durable",
         "false && weft_log_await_durable",
+        why_missed="the checkpoint's own flush makes nearly all of those changes durable anyway",
     ),
     Bug(
         "A seal is written without a flush",
