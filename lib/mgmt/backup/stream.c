@@ -275,7 +275,7 @@ static int check_and_serve(struct stream *stream)
 
 	if (stream->fd < 0)
 		return weft_fail(error, -EBADF,
-				 "the request brought no socket; use rpc.py backup or rpc.py restore");
+				 "the request brought no socket; use weft-rpc backup or weft-rpc restore");
 	if (running == STREAMS_MAX)
 		return weft_fail(error, -EAGAIN, "%d backups and restores are running, which is the most",
 				 STREAMS_MAX);

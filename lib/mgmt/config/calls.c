@@ -241,7 +241,7 @@ bool weft_config_check_call(struct weft_config *config, const struct weft_config
 	} else if (would_repeat_volume_call(config, call->method)) {
 		weft_fail(&trial.error, -EINVAL,
 			  "a file cannot call this, as stores and volumes are kept on their disks: make the "
-			  "call once with rpc.py, and let the file name the volumes");
+			  "call once with weft-rpc, and let the file name the volumes");
 		good = false;
 	}
 	if (!good)
