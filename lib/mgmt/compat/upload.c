@@ -159,8 +159,10 @@ static bool put_page(struct weft_buffer *out, struct weft_config *config)
 /* The client will create each bdev before it says what that is for. */
 static int parse_for_client(struct upload *upload, struct weft_error *problem)
 {
-	if (parse(upload, upload->name, &upload->client, problem))
-		return problem->code;
+	int rc = parse(upload, upload->name, &upload->client, problem);
+
+	if (rc)
+		return rc;
 	weft_admin_lock();
 	weft_config_spare_claimed_bdevs(upload->config);
 	weft_admin_unlock();
