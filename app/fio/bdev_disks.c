@@ -167,7 +167,7 @@ static struct disk *open_disk(struct weft_bdev *bdev, struct weft_error *error)
 		return NULL;
 	}
 	*disk = (struct bdev_disk){
-		.disk = { weft_bdev_num_blocks(bdev) * block_size, block_size, __builtin_ctz(block_size) },
+		.disk = { weft_bdev_size_bytes(bdev), block_size, __builtin_ctz(block_size) },
 		.bdev = bdev,
 		.user = { "fio", ignore_resize, ignore_removal },
 	};

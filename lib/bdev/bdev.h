@@ -124,6 +124,7 @@ enum weft_removal {
 /* A bdev has at most one user at a time, who must close it some time after `removed`. Admin context. */
 struct weft_bdev_user {
 	const char *description; /* completes "it is in use by ..." */
+	/* These two are optional. One with no `removed` closes the bdev before long in any case. */
 	void (*resized)(struct weft_bdev_user *user);
 	void (*removed)(struct weft_bdev_user *user, enum weft_removal reason);
 	/* weft_bdev_is_limited() has changed. NULL if it does not keep to limits: see bdev/limits.h. */
@@ -157,9 +158,10 @@ struct weft_bdev *weft_bdev_find(const char *name);
 /* In order of creation, starting from NULL. */
 struct weft_bdev *weft_bdev_next(const struct weft_bdev *previous);
 
-/* These two are for any thread while the bdev is open. */
+/* These three are for any thread while the bdev is open. */
 const struct weft_bdev_info *weft_bdev_get_info(const struct weft_bdev *bdev);
 uint64_t weft_bdev_num_blocks(const struct weft_bdev *bdev);
+uint64_t weft_bdev_size_bytes(const struct weft_bdev *bdev);
 
 /* Each that it stands on directly. False if it is not of a kind that has bases. */
 bool weft_bdev_visit_bases(struct weft_bdev *bdev, void (*visit)(struct weft_bdev *base, void *arg),

@@ -65,6 +65,11 @@ uint64_t weft_bdev_num_blocks(const struct weft_bdev *bdev)
 	return weft_counter_get(&bdev->num_blocks);
 }
 
+uint64_t weft_bdev_size_bytes(const struct weft_bdev *bdev)
+{
+	return weft_bdev_num_blocks(bdev) * bdev->info.block_size;
+}
+
 void *weft_bdev_disk(const struct weft_bdev *bdev, const struct weft_bdev_backend *backend)
 {
 	return bdev->backend == backend ? bdev->disk : NULL;
@@ -431,7 +436,7 @@ int weft_bdev_resize(struct weft_bdev *bdev, uint64_t num_blocks, struct weft_er
 	weft_log_limited(WEFT_LOG_NOTICE, "bdev %s: resized from %" PRIu64 " to %" PRIu64 " blocks",
 			 bdev->info.name, before, num_blocks);
 	weft_bdev_report_storage(bdev);
-	if (bdev->user)
+	if (bdev->user && bdev->user->resized)
 		bdev->user->resized(bdev->user);
 	return 0;
 }

@@ -97,7 +97,7 @@ void weft_bdev_remove(struct weft_bdev *bdev, enum weft_removal reason)
 	if (!weft_bdev_unlist(bdev, reason))
 		return;
 	weft_list_append(&leaving, &bdev->leaving_link);
-	if (bdev->user)
+	if (bdev->user && bdev->user->removed)
 		bdev->user->removed(bdev->user, reason);
 	if (bdev->backend->removed)
 		bdev->backend->removed(bdev->disk);

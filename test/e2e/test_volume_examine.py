@@ -9,7 +9,7 @@ from declared import TCP, file_disk, namespace, subsystem, text_of
 from faults import HOUR_US, SlowCall, add_delay
 from saved_state import crash, snapshot, wait_for_reason, waiting
 from target import MIB, NQN, OTHER_NQN
-from volumes import Store, attach, content_of, exports, put, refusal, store_names
+from volumes import Store, attach, content_of, crash_and_restore, exports, put, refusal, store_names
 from waiting import wait_for_value
 
 SIZE = 4 * MIB
@@ -73,15 +73,7 @@ def test_what_hosts_wrote_is_not_examined_after_a_restart(make_target, make_daem
     attach(target, foreign).write(0, SPDK_SIGNATURE)
     put(target, former, 0, forgery[:MIB])
     before, saved = snapshot(target), target.daemon.rpc_py("save_config").stdout
-    if how == "file":
-        target.crash_and_reload()
-    else:
-        crash(target)
-    if how == "load_config":
-        target.daemon.rpc_py("load_config", stdin=saved)
-    if how == "call by call":
-        for call in before[2] + before[3]:
-            target.rpc(call["method"], **call.get("params", {}))
+    crash_and_restore(target, how, before, saved)
     assert (store_names(target), snapshot(target)) == (["lvs"], before)
     assert [target.file_of(name).read_bytes()[:MIB] == forgery[:MIB] for name in (plain, under, former)] == [
         True

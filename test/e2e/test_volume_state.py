@@ -11,7 +11,7 @@ from faults import submit_to_bdev
 from nvme import Namespace, Status
 from saved_state import crash, hide, lose_while_running, snapshot, wait_for_reason, waiting
 from target import KIB, MIB, NQN
-from volumes import Disk, Store, attach, content_of, exports, put, store_names
+from volumes import Disk, Store, attach, content_of, crash_and_restore, exports, put, store_names
 from waiting import wait_for_value
 
 DATA = os.urandom(64 * KIB)
@@ -46,15 +46,7 @@ def test_exports_come_back_after_renames(make_target, make_daemon, state, how):
     store.call("rename_lvstore", old_name="lvs", new_name="pool")
     before, saved = snapshot(target), target.daemon.rpc_py("save_config").stdout
     assert "bdev_lvol" not in saved
-    if how == "file":
-        target.crash_and_reload()
-    else:
-        crash(target)
-    if how == "load_config":
-        target.daemon.rpc_py("load_config", stdin=saved)
-    if how == "call by call":
-        for call in before[2] + before[3]:
-            target.rpc(call["method"], **call.get("params", {}))
+    crash_and_restore(target, how, before, saved)
     assert snapshot(target) == before
     assert [read_back(target, nsid) for nsid in (1, 2, 3)] == [DATA] * 3
 

@@ -3,6 +3,7 @@
 import pytest
 
 from jsonrpc import RpcError
+from saved_state import crash
 from target import KIB, MIB, NQN
 
 CAPACITY_EXCEEDED = 0x081
@@ -59,6 +60,19 @@ def put(target, name, offset, data):
     disk = attach(target, name)
     disk.write(offset, data)
     detach(target, disk)
+
+
+def crash_and_restore(target, how, before, saved):
+    """`before` is the target's snapshot, and `saved` the output of save_config."""
+    if how == "file":
+        target.crash_and_reload()
+    else:
+        crash(target)
+    if how == "load_config":
+        target.daemon.rpc_py("load_config", stdin=saved)
+    if how == "call by call":
+        for call in before[2] + before[3]:
+            target.rpc(call["method"], **call.get("params", {}))
 
 
 def exports(target):

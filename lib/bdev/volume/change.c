@@ -123,7 +123,7 @@ int weft_change_attach(struct weft_change *change, const struct weft_uuid *uuid)
 		return change->error->code;
 
 	const struct weft_bdev_info *info = weft_bdev_get_info(change->outside->bdev);
-	uint64_t bytes = weft_bdev_num_blocks(change->outside->bdev) * info->block_size;
+	uint64_t bytes = weft_bdev_size_bytes(change->outside->bdev);
 
 	if (bytes % cluster_bytes || bytes / store->geometry.chunk_bytes > WEFT_CHUNKS_MAX)
 		return weft_fail(change->error, -EINVAL,

@@ -40,6 +40,7 @@ int weft_geometry_init(struct weft_geometry *geometry, uint32_t sector_bytes, ui
 		.chunk_bytes = chunk_bytes,
 		.cluster_chunks = cluster_bytes / chunk_bytes,
 	};
+	geometry->most_chunks = WEFT_CHUNKS_MAX - WEFT_CHUNKS_MAX % geometry->cluster_chunks;
 	return 0;
 }
 

@@ -166,6 +166,7 @@ struct weft_geometry {
 	uint8_t chunk_shift;                           /* from blocks */
 	uint16_t all_blocks;                           /* the mask of a whole chunk */
 	uint32_t block_bytes, chunk_bytes, cluster_chunks;
+	uint32_t most_chunks; /* of a store or a volume, in whole clusters */
 };
 
 int weft_geometry_init(struct weft_geometry *geometry, uint32_t sector_bytes, uint32_t cluster_bytes,

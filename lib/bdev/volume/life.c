@@ -203,11 +203,6 @@ static void base_removed(struct weft_bdev_user *user, enum weft_removal reason)
 	begin_closing(weft_container_of(user, struct weft_store, user), reason);
 }
 
-/* A store grows only when it is told to. */
-static void base_resized(struct weft_bdev_user *user)
-{
-}
-
 static void base_limited(struct weft_bdev_user *user)
 {
 	struct weft_store *store = weft_container_of(user, struct weft_store, user);
@@ -290,7 +285,8 @@ struct weft_store *weft_store_begin(struct weft_bdev *base, bool is_read_only, s
 		return NULL;
 	}
 	snprintf(store->description, sizeof(store->description), "a volume store");
-	store->user = (struct weft_bdev_user){ store->description, base_resized, base_removed, base_limited };
+	/* A store grows only when it is told to. */
+	store->user = (struct weft_bdev_user){ store->description, NULL, base_removed, base_limited };
 	if (weft_bdev_open(base, &store->user, error)) {
 		free(store);
 		return NULL;

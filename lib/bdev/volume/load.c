@@ -76,7 +76,7 @@ static int adopt_super(struct weft_loader *loader)
 	struct weft_store *store = loader->store;
 	const struct weft_super_block *super = &store->checkpoint.super;
 	const struct weft_bdev_info *base = weft_bdev_get_info(store->base);
-	uint64_t base_bytes = weft_bdev_num_blocks(store->base) * base->block_size;
+	uint64_t base_bytes = weft_bdev_size_bytes(store->base);
 
 	if (super->version != WEFT_STORE_VERSION)
 		return weft_fail(loader->error, -ENOTSUP,

@@ -12,7 +12,7 @@ static uint32_t end_of_map(const struct weft_store *store, const struct weft_lay
 
 	for (uint32_t span = 0; (span = weft_map_next(&layer->map, span)) < WEFT_SPANS_MAX; span++)
 		end = (uint64_t)(span + 1) << WEFT_SPAN_SHIFT;
-	return (uint32_t)WEFT_MIN(weft_round_up(end, step), WEFT_CHUNKS_MAX / step * step);
+	return (uint32_t)WEFT_MIN(weft_round_up(end, step), store->geometry.most_chunks);
 }
 
 /* It keeps its data, as a read-only volume with a name that says what has happened. */

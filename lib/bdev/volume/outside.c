@@ -134,10 +134,6 @@ static void parent_removed(struct weft_bdev_user *user, enum weft_removal reason
 	}
 }
 
-static void parent_resized(struct weft_bdev_user *user)
-{
-}
-
 static void parent_limited(struct weft_bdev_user *user)
 {
 	weft_list_for_each(attachment, &claim_of(user)->attachments, struct weft_attachment, link)
@@ -158,8 +154,7 @@ static struct claim *claim_bdev(struct weft_bdev *bdev, struct weft_error *error
 
 	if (!claim)
 		return NULL;
-	*claim = (struct claim){ { "volumes that are its clones", parent_resized, parent_removed,
-				   parent_limited },
+	*claim = (struct claim){ { "volumes that are its clones", NULL, parent_removed, parent_limited },
 				 bdev,
 				 WEFT_LIST_INIT(claim->attachments) };
 	if (weft_bdev_open(bdev, &claim->user, error) == 0)

@@ -82,7 +82,7 @@ static bool belongs_above(const struct weft_bdev *base, enum weft_store_signatur
 	if (signature == WEFT_SIGNATURE_WEFT)
 		return super->crc == weft_super_crc(super) && super->base_depth > info->depth;
 	memcpy(&size_bytes, (const char *)sector + 80, sizeof(size_bytes));
-	return size_bytes > weft_bdev_num_blocks(base) * info->block_size;
+	return size_bytes > weft_bdev_size_bytes(base);
 }
 
 static int probe_held(struct weft_bdev *base, bool only_own, enum weft_store_signature *signature,
@@ -138,13 +138,9 @@ static void ignore_change(struct weft_bdev_user *user)
 {
 }
 
-static void ignore_removal(struct weft_bdev_user *user, enum weft_removal reason)
-{
-}
-
 struct weft_bdev_user weft_passing_user(const char *description)
 {
-	return (struct weft_bdev_user){ description, ignore_change, ignore_removal, ignore_change };
+	return (struct weft_bdev_user){ .description = description, .limited = ignore_change };
 }
 
 int weft_store_wipe(struct weft_bdev *base, struct weft_error *error)

@@ -190,7 +190,7 @@ static int check_pair(const struct weft_volume_info *source, const struct weft_b
 		      struct weft_error *error)
 {
 	const struct weft_bdev_info *info = weft_bdev_get_info(destination);
-	uint64_t size_bytes = weft_bdev_num_blocks(destination) * info->block_size;
+	uint64_t size_bytes = weft_bdev_size_bytes(destination);
 
 	if (!source->bdev)
 		return weft_fail(error, -ENODEV, "volume %s is degraded, and cannot be read", source->name);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "bdev/blocking.h"
+#include "bdev/volume/format.h"
 #include "util/common.h"
 #include "util/crc32c.h"
 
@@ -196,7 +197,7 @@ static int read_super_block(struct weft_spdk_reader *reader, uint64_t disk_bytes
 		return -EIO;
 	reader->window_bytes = 0; /* it may be less than a page */
 	memcpy(super, reader->window->base, sizeof(*super));
-	if (memcmp(super->signature, "SPDKBLOB", sizeof(super->signature)) != 0)
+	if (memcmp(super->signature, WEFT_SPDK_SIGNATURE, sizeof(super->signature)) != 0)
 		return weft_fail(reader->error, -EINVAL, "bdev %s has no store of SPDK's", base->name);
 	if (!has_right_crc(reader->window->base))
 		return weft_spdk_refuse(reader, -EILSEQ, "its super block has a wrong checksum");
@@ -274,7 +275,7 @@ static int take_layout(struct weft_spdk_reader *reader, const struct super_block
 int weft_spdk_reader_open(struct weft_spdk_reader *reader)
 {
 	const struct weft_bdev_info *base = weft_bdev_get_info(reader->base);
-	uint64_t disk_bytes = weft_bdev_num_blocks(reader->base) * base->block_size;
+	uint64_t disk_bytes = weft_bdev_size_bytes(reader->base);
 	struct super_block super;
 
 	weft_admin_unlock();

@@ -6,17 +6,13 @@
 #include "bdev/volume/raw.h"
 #include "bdev/volume/transaction.h"
 
-static uint64_t bytes_of(const struct weft_bdev *bdev)
-{
-	return weft_bdev_num_blocks(bdev) * weft_bdev_get_info(bdev)->block_size;
-}
-
 /* The whole clusters of the base, up to the limit. */
 static uint32_t usable_chunks(const struct weft_store *store)
 {
 	uint32_t step = store->geometry.cluster_chunks;
 
-	return (uint32_t)(WEFT_MIN(bytes_of(store->base) / store->geometry.chunk_bytes, WEFT_CHUNKS_MAX) /
+	return (uint32_t)(WEFT_MIN(weft_bdev_size_bytes(store->base) / store->geometry.chunk_bytes,
+				   WEFT_CHUNKS_MAX) /
 			  step * step);
 }
 
@@ -34,8 +30,7 @@ struct weft_store_info weft_store_get_info(const struct weft_store *store)
 		.volumes = store->volume_count,
 		.total_clusters = weft_counter_get(&space->shown_total) / geometry->cluster_chunks,
 		.free_clusters = weft_counter_get(&space->shown_free) / geometry->cluster_chunks,
-		.max_bytes = weft_store_offset(store,
-					       WEFT_CHUNKS_MAX - WEFT_CHUNKS_MAX % geometry->cluster_chunks),
+		.max_bytes = weft_store_offset(store, geometry->most_chunks),
 		.written_bytes = weft_store_offset(store, weft_counter_get(&space->shown_written)),
 		.reserved_bytes = weft_store_offset(store, weft_counter_get(&space->shown_reserved)),
 		.refused_writes = weft_counter_get(&space->refused_writes),
@@ -104,7 +99,7 @@ static int format(struct weft_store *store, const struct weft_store_opts *opts, 
 		return weft_fail(
 			error, -ENOSPC,
 			"bdev %s has %" PRIu64 " bytes, but a store with that cluster size needs %" PRIu64,
-			base->name, bytes_of(store->base),
+			base->name, weft_bdev_size_bytes(store->base),
 			weft_store_offset(store, (uint64_t)metadata + store->geometry.cluster_chunks));
 	if (!weft_space_resize(store, total, metadata))
 		return weft_fail(error, -ENOMEM, "no memory for a volume store");

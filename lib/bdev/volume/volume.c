@@ -15,7 +15,7 @@ static int round_size(struct weft_change *change)
 {
 	const struct weft_store *store = change->store;
 	uint32_t step = store->geometry.cluster_chunks;
-	uint64_t most = weft_store_offset(store, WEFT_CHUNKS_MAX - WEFT_CHUNKS_MAX % step);
+	uint64_t most = weft_store_offset(store, store->geometry.most_chunks);
 
 	if (change->size_bytes > most)
 		return weft_fail(change->error, -EINVAL,

@@ -109,7 +109,7 @@ static int move(const struct stream *stream, void *bytes, size_t size, short dir
 static const char *find_fault(const struct stream *stream, struct range range, uint64_t start)
 {
 	uint32_t block_size = weft_bdev_get_info(stream->bdev)->block_size;
-	uint64_t size = weft_bdev_num_blocks(stream->bdev) * block_size;
+	uint64_t size = weft_bdev_size_bytes(stream->bdev);
 
 	if (range.kind != KIND_DATA && !(range.kind == KIND_ZEROES && stream->is_writing))
 		return "is of a kind that this stream does not take";
@@ -226,8 +226,7 @@ static int serve(struct stream *stream)
 	int rc = stream->region ? serve_batches(stream) : error->code;
 
 	weft_admin_unlock();
-	if (stream->region)
-		weft_region_destroy(stream->region);
+	weft_region_destroy(stream->region);
 	weft_admin_lock();
 	weft_bdev_release(stream->bdev);
 	running--;
@@ -235,19 +234,9 @@ static int serve(struct stream *stream)
 }
 
 /* Each batch is checked against the size of the moment, and check_wanted() notices a removal. */
-static void ignore_resize(struct weft_bdev_user *user)
-{
-}
-
-static void ignore_removal(struct weft_bdev_user *user, enum weft_removal reason)
-{
-}
-
 static int serve_as_only_user(struct stream *stream)
 {
-	struct weft_bdev_user user = { .description = "a restore",
-				       .resized = ignore_resize,
-				       .removed = ignore_removal };
+	struct weft_bdev_user user = { .description = "a restore" };
 	int rc = weft_bdev_open(stream->bdev, &user, &stream->call->error);
 
 	if (rc < 0)
