@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bdev/export.h"
+#include "bdev/hole.h"
 #include "bdev/limits.h"
 
 enum {
@@ -59,6 +60,9 @@ struct weft_bdev_backend {
 	 * not empty, and the vectors hold exactly that much. `link` and `scratch` are the backend's to use.
 	 */
 	void (*submit)(void *channel, struct weft_bdev_io *io);
+
+	/* Optional. As weft_bdev_find_hole(). */
+	bool (*find_hole)(void *channel, struct weft_hole_query *query);
 
 	/* Only for one that stands on others: what bdev/limits.h asks, of its bases. */
 	bool (*has_limited_base)(void *disk);

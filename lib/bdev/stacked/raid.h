@@ -1,14 +1,7 @@
 /* Several bases as one disk, striped or end to end. Nothing but data is written to them. Admin context. */
 #pragma once
 
-#include "bdev/stacked/stacked.h"
-
-enum weft_raid_level {
-	WEFT_RAID_0,
-	WEFT_RAID_CONCAT,
-	WEFT_RAID_1, /* this and the next are known only to be refused by name */
-	WEFT_RAID_5F,
-};
+#include "bdev/raid/record.h"
 
 struct weft_raid_opts {
 	const char *name;
