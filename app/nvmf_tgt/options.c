@@ -72,6 +72,8 @@ static const struct flag flags[] = {
 	  .text = &given.reload },
 	{ "state-dir", 0, "DIR", "save each change here, and start from what is saved",
 	  .text = &given.state_dir },
+	{ "record-dir", 0, "DIR", "note here which disks are stale (the state directory, if any)",
+	  .text = &given.record_dir },
 	{ "late-timeout", 0, "SECONDS", "how long hosts wait for a saved disk that is missing (135)",
 	  .time_ns = &given.late_timeout_ns, .max = 3600 * WEFT_NS_PER_SEC },
 	{ "bdev-module", 0, "FILE", "load a kind of bdev from a shared object; may be repeated",
@@ -155,6 +157,8 @@ static int check_conflicts(struct weft_error *error)
 					 name_of(conflicts[i][0]), name_of(conflicts[i][1]));
 	}
 	/* A change in the start-up phase would be saved as a state that lacks the rest of the file. */
+	if (given.record_dir && !given.record_dir[0])
+		return weft_fail(error, -EINVAL, "--record-dir needs the name of a directory");
 	if (given.state_dir && given.config && given.wait_for_rpc)
 		return weft_fail(error, -EINVAL,
 				 "--state-dir takes --config or --wait-for-rpc, but not both");
@@ -277,6 +281,7 @@ static struct weft_mgmt_opts choose_mgmt(void)
 		.allowed_methods = given.rpcs_allowed,
 		.metrics_address = given.metrics_listen,
 		.state_directory = given.state_dir,
+		.record_directory = given.record_dir ?: given.state_dir,
 		.check_command = check_command(),
 		.late_timeout_ns = given.late_timeout_ns,
 		.wait_for_rpc = given.wait_for_rpc != NULL,

@@ -22,6 +22,7 @@
 #include "mgmt/state/retry.h"
 #include "mgmt/state/state.h"
 #include "util/log.h"
+#include "util/record_directory.h"
 
 enum {
 	STOP_TIMEOUT_MS = 10000 /* for each of the server, the state, the target, the bdevs and the drives */
@@ -152,6 +153,7 @@ int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 	state = (struct state){ .config = opts->config,
 				.is_saved = opts->state_directory,
 				.late_timeout_ns = opts->late_timeout_ns };
+	weft_record_directory_choose(opts->record_directory);
 	begin(opts->allowed_methods);
 	weft_apply_init(opts->config, opts->check_command);
 	weft_nvmf_settings()->keep_reservations = state.is_saved;

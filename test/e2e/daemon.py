@@ -31,6 +31,7 @@ class Daemon:
         # Not under pytest's tmp_path: a Unix socket's path must fit in 107 bytes.
         self.directory = Path(tempfile.mkdtemp(prefix="weft-"))
         self.socket_path = self.directory / "rpc.sock"
+        self.records = self.directory / "weft"  # unless an argument chooses another record directory
         self.args = args
         self.cpu_mask = cpu_mask
         self.launcher: list[str | Path] = []  # a command that ends by executing its further arguments
@@ -68,6 +69,7 @@ class Daemon:
         with self._log_path.open("ab") as log:
             self._process = subprocess.Popen(
                 [*self.launcher, BINARY, "-r", self.socket_path, *mask, *self.args],
+                env={**os.environ, "XDG_STATE_HOME": str(self.directory)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
