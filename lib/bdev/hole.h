@@ -20,3 +20,6 @@ struct weft_hole_query {
  * if the bdev can never tell, and then `done` does not run.
  */
 bool weft_bdev_find_hole(struct weft_bdev_channel *channel, struct weft_hole_query *query);
+
+/* For a backend that has the answer without a job: `done` runs in a later turn. */
+void weft_hole_answer(struct weft_hole_query *query, struct weft_reactor *reactor, bool is_hole);

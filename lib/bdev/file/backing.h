@@ -11,6 +11,7 @@ struct weft_backing {
 	bool direct;            /* O_DIRECT is in effect */
 	bool had_name; /* a regular file, and not one that was opened through /proc after its deletion */
 	bool can_unmap;
+	bool shows_holes; /* what SEEK_DATA passes over can be trusted to be a hole */
 	bool keeps_space; /* a writable file, in which no hole is ever punched */
 	uint32_t least_block_size;
 	uint32_t physical_block_size;
@@ -26,6 +27,9 @@ int weft_backing_get_size(const struct weft_backing *file, uint64_t *size_bytes)
 
 /* Whether direct I/O works in blocks that are smaller than `least_block_size`, as it may in a file. */
 bool weft_backing_tolerates(const struct weft_backing *file, uint32_t block_size);
+
+/* For one that shows holes. False if in doubt. What lies beyond the file's end counts as a hole. */
+bool weft_backing_is_hole(const struct weft_backing *file, uint64_t offset, uint64_t length);
 
 enum {
 	WEFT_BACKING_DIFFERS = 1

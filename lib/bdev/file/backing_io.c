@@ -106,6 +106,13 @@ static int zero_the_data(int fd, uint64_t offset, uint64_t length)
 	return 0;
 }
 
+bool weft_backing_is_hole(const struct weft_backing *file, uint64_t offset, uint64_t length)
+{
+	off_t data = lseek(file->fd, (off_t)offset, SEEK_DATA);
+
+	return data < 0 ? errno == ENXIO : (uint64_t)data >= offset + length;
+}
+
 static int unmap(const struct weft_backing *file, uint64_t offset, uint64_t length)
 {
 	uint64_t range[2] = { offset, length };

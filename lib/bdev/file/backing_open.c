@@ -151,6 +151,19 @@ static bool can_punch_holes(int fd, uint64_t size_bytes)
 	return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)size_bytes, 1) == 0;
 }
 
+/*
+ * These count what is still in the page cache as data, also over unwritten extents. Others pass the question
+ * to a server, or have been known to call new data a hole, as ZFS has.
+ */
+static bool shows_holes(int fd)
+{
+	struct statfs system;
+	uint32_t kind = fstatfs(fd, &system) ? 0 : (uint32_t)system.f_type;
+
+	return kind == EXT4_SUPER_MAGIC || kind == XFS_SUPER_MAGIC || kind == BTRFS_SUPER_MAGIC ||
+	       kind == TMPFS_MAGIC;
+}
+
 static int probe_regular_file(struct weft_backing *file, const struct statx *status, bool read_only)
 {
 	uint32_t alignment = file->direct ? find_alignment(file->fd, status) : 0;
@@ -160,6 +173,7 @@ static int probe_regular_file(struct weft_backing *file, const struct statx *sta
 	file->least_block_size = WEFT_MAX(alignment, WEFT_BDEV_BLOCK_SIZE_MIN);
 	file->physical_block_size = WEFT_MIN(status->stx_blksize, PAGE_BYTES);
 	file->can_unmap = !read_only && can_punch_holes(file->fd, status->stx_size);
+	file->shows_holes = shows_holes(file->fd);
 	return !file->direct && fcntl(file->fd, F_SETFL, 0) ? -errno : 0;
 }
 

@@ -323,6 +323,40 @@ void weft_file_channel_submit(void *state, struct weft_bdev_io *io)
 		start(state, io);
 }
 
+/* The file is looked at afterwards, as what has been cut off it seems to be a hole too. */
+static void seek_data(struct weft_job *job)
+{
+	struct weft_hole_query *query = weft_container_of(job, struct weft_hole_query, job);
+	struct weft_file_disk *disk = weft_container_of(job->work_queue, struct weft_file_disk, io_work);
+
+	query->is_hole = weft_backing_is_hole(&disk->file, query->lba * disk->block_size,
+					      query->blocks * disk->block_size) &&
+			 !(weft_file_health_check(disk) & WEFT_FILE_SHRUNK);
+}
+
+static void sought(struct weft_job *job)
+{
+	struct weft_hole_query *query = weft_container_of(job, struct weft_hole_query, job);
+
+	query->done(query);
+}
+
+bool weft_file_channel_find_hole(void *state, struct weft_hole_query *query)
+{
+	struct weft_file_channel *channel = state;
+
+	if (!channel->disk->file.shows_holes)
+		return false;
+	query->job = (struct weft_job){
+		.work_queue = &channel->disk->io_work,
+		.reactor = channel->reactor,
+		.work = seek_data,
+		.done = sought,
+	};
+	weft_job_submit(&query->job);
+	return true;
+}
+
 void weft_file_channel_init(void *state, void *context, struct weft_reactor *reactor,
 			    struct weft_bdev_direct direct[2])
 {

@@ -61,6 +61,7 @@ struct weft_file_channel {
 void weft_file_channel_init(void *state, void *context, struct weft_reactor *reactor,
 			    struct weft_bdev_direct direct[2]);
 void weft_file_channel_submit(void *state, struct weft_bdev_io *io);
+bool weft_file_channel_find_hole(void *state, struct weft_hole_query *query);
 void weft_file_channel_close(void *state);
 
 /* For workers, before a read or a change: 0, or the failure that a loss of the file calls for. */

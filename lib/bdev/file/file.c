@@ -51,6 +51,7 @@ static const struct weft_bdev_backend file_backend = {
 	.channel_size = sizeof(struct weft_file_channel),
 	.init_channel = weft_file_channel_init,
 	.submit = weft_file_channel_submit,
+	.find_hole = weft_file_channel_find_hole,
 	.has_lost_data = has_lost_data,
 	.removed = removed,
 	.close_channel = weft_file_channel_close,

@@ -113,6 +113,52 @@ void weft_mapped_submit(void *channel, struct weft_bdev_io *io)
 	send_more(channel, io);
 }
 
+/* Asks one base after another about its share of a range. */
+struct inquiry {
+	struct weft_hole_query of_base, *query;
+	const struct weft_mapped_channel *channel;
+	unsigned next_base;
+};
+
+static void ask_next_base(struct weft_hole_query *of_base)
+{
+	struct inquiry *inquiry = weft_container_of(of_base, struct inquiry, of_base);
+	const struct weft_mapped_channel *channel = inquiry->channel;
+	struct weft_hole_query *query = inquiry->query;
+
+	while (of_base->is_hole && inquiry->next_base < channel->layout.bases) {
+		struct weft_extent share =
+			weft_layout_share(&channel->layout, inquiry->next_base++, query->lba, query->blocks);
+
+		of_base->lba = share.lba;
+		of_base->blocks = share.blocks;
+		if (share.blocks && weft_bdev_find_hole(base_channel(channel, share.base), of_base))
+			return;
+	}
+	weft_hole_answer(query, channel->stacked.reactor, of_base->is_hole);
+	free(inquiry);
+}
+
+bool weft_mapped_find_hole(void *state, struct weft_hole_query *query)
+{
+	const struct weft_mapped_channel *channel = state;
+
+	if (channel->layout.bases == 1) {
+		query->lba = weft_layout_locate(&channel->layout, query->lba, query->blocks).lba;
+		return weft_bdev_find_hole(base_channel(channel, 0), query);
+	}
+
+	struct inquiry *inquiry = malloc(sizeof(*inquiry));
+
+	if (inquiry) {
+		*inquiry = (struct inquiry){ { .done = ask_next_base, .is_hole = true }, query, channel };
+		ask_next_base(&inquiry->of_base);
+	} else {
+		weft_hole_answer(query, channel->stacked.reactor, false);
+	}
+	return true;
+}
+
 static struct weft_bdev_channel *find_base(void *state, uint64_t *lba, uint64_t blocks)
 {
 	const struct weft_mapped_channel *channel = state;

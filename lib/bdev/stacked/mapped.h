@@ -10,3 +10,4 @@ struct weft_mapped_channel {
 
 void weft_mapped_init_channel(struct weft_mapped_channel *channel, struct weft_bdev_direct direct[2]);
 void weft_mapped_submit(void *channel, struct weft_bdev_io *io);
+bool weft_mapped_find_hole(void *state, struct weft_hole_query *query);

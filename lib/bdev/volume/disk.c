@@ -3,6 +3,7 @@
 
 #include "bdev/layer.h"
 #include "bdev/stacked/stacked.h"
+#include "bdev/volume/holes.h"
 #include "bdev/volume/outside.h"
 #include "util/log.h"
 
@@ -78,6 +79,7 @@ static const struct weft_bdev_backend volume_backend = {
 	.channel_size = sizeof(struct weft_volume_channel),
 	.init_channel = init_channel,
 	.submit = weft_lane_submit,
+	.find_hole = weft_volume_find_hole,
 	.has_limited_base = has_limited_base,
 	.visit_limiters = visit_limiters,
 	.visit_bases = visit_bases,

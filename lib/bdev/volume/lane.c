@@ -166,6 +166,19 @@ static WEFT_COLD void count_outside(struct flight *flight, const struct weft_bde
 	}
 }
 
+void weft_lane_enter_outside(struct weft_lane *lane, struct weft_bdev_io *io, uint64_t version)
+{
+	prepare_flight(io, lane);
+	flight_of(io)->version = version;
+	flight_of(io)->is_only_outside = true;
+	enter_lane(io);
+}
+
+void weft_lane_leave_outside(struct weft_bdev_io *io)
+{
+	leave_lane(io);
+}
+
 /* ---- Finding the extents ---- */
 
 static inline struct weft_place look_up(const struct weft_store *store,

@@ -50,6 +50,14 @@ void weft_lane_offer_direct(const struct weft_volume_channel *channel, struct we
 void weft_lane_read_on(struct weft_bdev_io *io);
 
 /*
+ * These surround any other use of an outside parent, which begins in the turn that found it. Fences wait for
+ * that as for a read. `version` is the store's from before the lookup. Only the scratch space of `io` is
+ * used.
+ */
+void weft_lane_enter_outside(struct weft_lane *lane, struct weft_bdev_io *io, uint64_t version);
+void weft_lane_leave_outside(struct weft_bdev_io *io);
+
+/*
  * Home. Reads whole sectors as they show through a layer. `io` has its vector, region and `done`. False if it
  * is over already, with its status set, and `done` does not run.
  */
