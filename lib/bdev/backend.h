@@ -82,7 +82,11 @@ struct weft_bdev_backend {
 	/* Optional; admin context. Its removal has begun, and waits for any I/O that it is holding back. */
 	void (*removed)(void *disk);
 
-	/* Optional; admin context. It has been removed and its user has let go, or registration failed. */
+	/* Optional; admin context, after that. It has no user, so one that holds it may make its last writes.
+	 */
+	void (*deserted)(void *disk);
+
+	/* Optional; admin context. It has been removed and nothing holds it, or registration failed. */
 	void (*unused)(void *disk);
 
 	/* Optional. On the channel's reactor, after its last I/O. */

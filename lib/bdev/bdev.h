@@ -173,6 +173,9 @@ const char *weft_bdev_alias(const struct weft_bdev *bdev);
 int weft_bdev_open(struct weft_bdev *bdev, struct weft_bdev_user *user, struct weft_error *error);
 bool weft_bdev_is_open(const struct weft_bdev *bdev);
 
+/* -EBUSY if it is, naming the user. */
+int weft_bdev_check_unused(const struct weft_bdev *bdev, struct weft_error *error);
+
 /* Whether a bdev of this name has been removed, and has yet to close its storage. */
 bool weft_bdev_is_leaving(const char *name);
 

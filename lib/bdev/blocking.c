@@ -62,3 +62,48 @@ uint16_t weft_bdev_submit_and_wait(struct weft_bdev *bdev, struct weft_bdev_io *
 	}
 	return 0;
 }
+
+static uint16_t transfer(struct weft_bdev *bdev, enum weft_bdev_op op, struct weft_region *region,
+			 uint64_t offset_bytes, size_t length_bytes)
+{
+	struct iovec data = { region->base, length_bytes };
+	struct weft_bdev_io io = { .op = op,
+				   .flags = op == WEFT_BDEV_WRITE && bdev->info.volatile_cache ? WEFT_BDEV_FUA
+											       : 0,
+				   .iov = &data,
+				   .iov_count = 1,
+				   .region = region,
+				   .lba = offset_bytes / bdev->info.block_size,
+				   .blocks = length_bytes / bdev->info.block_size };
+
+	return weft_bdev_submit_and_wait(bdev, &io, 1);
+}
+
+uint16_t weft_bdev_read_and_wait(struct weft_bdev *bdev, struct weft_region *region, uint64_t offset_bytes,
+				 size_t length_bytes)
+{
+	return transfer(bdev, WEFT_BDEV_READ, region, offset_bytes, length_bytes);
+}
+
+uint16_t weft_bdev_write_and_wait(struct weft_bdev *bdev, struct weft_region *region, uint64_t offset_bytes,
+				  size_t length_bytes)
+{
+	return transfer(bdev, WEFT_BDEV_WRITE, region, offset_bytes, length_bytes);
+}
+
+struct weft_region *weft_bdev_buffer_create(size_t size_bytes, struct weft_error *error)
+{
+	weft_admin_unlock();
+
+	struct weft_region *region = weft_region_create(size_bytes, WEFT_NUMA_ANY, 0, error);
+
+	weft_admin_lock();
+	return region;
+}
+
+void weft_bdev_buffer_destroy(struct weft_region *region)
+{
+	weft_admin_unlock();
+	weft_region_destroy(region);
+	weft_admin_lock();
+}

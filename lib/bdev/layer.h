@@ -53,6 +53,8 @@ struct weft_bdev {
 	unsigned holds; /* the registry has one, and so has the user */
 
 	struct weft_list leaving_link; /* from its removal until it is freed */
+	enum weft_removal removal;
+	bool has_told_backend; /* of that */
 	unsigned open_channels;
 	struct weft_work_queue close_work;
 	struct weft_job close_job;
@@ -71,6 +73,9 @@ bool weft_bdev_unlist(struct weft_bdev *bdev, enum weft_removal reason);
 
 /* -ENODEV if it has been taken out. */
 int weft_bdev_check_listed(const struct weft_bdev *bdev, struct weft_error *error);
+
+/* When its user has let go. */
+void weft_bdev_check_deserted(struct weft_bdev *bdev);
 
 /* The most recently created, or NULL. */
 struct weft_bdev *weft_bdev_newest(void);

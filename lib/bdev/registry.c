@@ -372,13 +372,18 @@ int weft_bdev_check_listed(const struct weft_bdev *bdev, struct weft_error *erro
 	return 0;
 }
 
-int weft_bdev_open(struct weft_bdev *bdev, struct weft_bdev_user *user, struct weft_error *error)
+int weft_bdev_check_unused(const struct weft_bdev *bdev, struct weft_error *error)
 {
-	if (weft_bdev_check_listed(bdev, error))
-		return error->code;
 	if (bdev->user)
 		return weft_fail(error, -EBUSY, "bdev %s is in use by %s: remove it from there first",
 				 weft_bdev_alias(bdev) ?: bdev->info.name, bdev->user->description);
+	return 0;
+}
+
+int weft_bdev_open(struct weft_bdev *bdev, struct weft_bdev_user *user, struct weft_error *error)
+{
+	if (weft_bdev_check_listed(bdev, error) || weft_bdev_check_unused(bdev, error))
+		return error->code;
 	if (bdev->is_limited && !user->limited)
 		return weft_fail(error, -ENOTSUP,
 				 "%s would not keep to the limits on bdev %s or under it: lift them",
@@ -398,6 +403,7 @@ bool weft_bdev_is_open(const struct weft_bdev *bdev)
 void weft_bdev_close(struct weft_bdev *bdev)
 {
 	bdev->user = NULL;
+	weft_bdev_check_deserted(bdev);
 	weft_bdev_release(bdev);
 }
 

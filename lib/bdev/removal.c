@@ -96,12 +96,21 @@ void weft_bdev_remove(struct weft_bdev *bdev, enum weft_removal reason)
 {
 	if (!weft_bdev_unlist(bdev, reason))
 		return;
+	bdev->removal = reason;
 	weft_list_append(&leaving, &bdev->leaving_link);
 	if (bdev->user && bdev->user->removed)
 		bdev->user->removed(bdev->user, reason);
 	if (bdev->backend->removed)
 		bdev->backend->removed(bdev->disk);
+	bdev->has_told_backend = true;
+	weft_bdev_check_deserted(bdev);
 	weft_bdev_release(bdev);
+}
+
+void weft_bdev_check_deserted(struct weft_bdev *bdev)
+{
+	if (bdev->has_told_backend && !bdev->user && bdev->backend->deserted)
+		bdev->backend->deserted(bdev->disk);
 }
 
 bool weft_bdev_is_leaving(const char *name)

@@ -157,11 +157,11 @@ void weft_mirror_get_record(struct weft_mirror *mirror, struct weft_raid_record 
 /* ---- Moves ---- */
 
 /*
- * A mirror that stores nothing, and lasts only while a disk is copied from slot 0 to slot 1. It has the
- * source's size. Reads come from the source, which is never put out, and with whose loss the mirror goes. A
+ * A mirror that stores nothing, and lasts only while a disk is copied from slot 0 to slot 1. Its
+ * size is fixed. Reads come from the source, which is never put out, and with whose loss the mirror goes. A
  * destination that fails, hangs or goes is not tried again. As weft_stacked_create_on_claims().
  */
-struct weft_bdev *weft_mirror_create_for_move(const struct weft_bdev_info *info,
+struct weft_bdev *weft_mirror_create_for_move(const struct weft_bdev_info *info, uint64_t num_blocks,
 					      struct weft_claim *const claims[2],
 					      struct weft_mirror_owner *owner, struct weft_error *error);
 
@@ -173,6 +173,7 @@ void weft_mirror_begin_move(struct weft_mirror *mirror);
 
 /*
  * False unless slot 1 is in sync. From now on either side may turn out to be the disk, so neither is put
- * out: a change or a flush succeeds only if it does on both, and the mirror goes with either.
+ * out: a change or a flush succeeds only if it does on both, and the mirror goes with either. Reads
+ * come from slot 1, so reactors may then change over to that bdev one at a time.
  */
 bool weft_mirror_bind(struct weft_mirror *mirror);

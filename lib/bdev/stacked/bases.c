@@ -45,7 +45,9 @@ static void base_resized(struct weft_bdev_user *user)
 		struct weft_bdev *bdev = base->stacked->bdev;
 		struct weft_error error;
 
-		if (weft_bdev_resize(bdev, weft_stacked_capacity(base->stacked), &error))
+		if (base->stacked->kind->base_grew)
+			base->stacked->kind->base_grew(base->stacked);
+		else if (weft_bdev_resize(bdev, weft_stacked_capacity(base->stacked), &error))
 			weft_log(WEFT_LOG_WARNING, "bdev %s cannot grow with its bases: %s", bdev->info.name,
 				 error.text);
 	}
@@ -86,10 +88,34 @@ void weft_claim_release(struct weft_claim *claim)
 {
 	if (--claim->holds)
 		return;
-	weft_bdev_close(claim->bdev);
+	if (claim->only_holds)
+		weft_bdev_release(claim->bdev);
+	else
+		weft_bdev_close(claim->bdev);
 	if (claim->released)
 		*claim->released = true;
 	free(claim);
+}
+
+int weft_claims_create(struct weft_claim **claims, struct weft_bdev *const *bases, unsigned count,
+		       const char *name, struct weft_error *error)
+{
+	for (unsigned i = 0; i < count; i++) {
+		claims[i] = bases[i] ? weft_claim_create(bases[i], "bdev", name, error) : NULL;
+		if (bases[i] && !claims[i]) {
+			weft_claims_release(claims, i);
+			return error->code;
+		}
+	}
+	return 0;
+}
+
+void weft_claims_release(struct weft_claim *const *claims, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++) {
+		if (claims[i])
+			weft_claim_release(claims[i]);
+	}
 }
 
 int weft_base_attach(struct weft_stacked *stacked, unsigned index, struct weft_claim *claim,
@@ -199,7 +225,7 @@ int weft_stacked_fill_slot(struct weft_stacked *stacked, unsigned index, struct 
 	if (stacked->slots[index])
 		return weft_fail(error, -EEXIST, "bdev %s already has %s as base %u", name,
 				 weft_stacked_base(stacked, index)->info.name, index);
-	if (weft_stacked_check_promises(&stacked->bdev->info, &base->info, error))
+	if (weft_stacked_check_base(stacked, base, error))
 		return error->code;
 
 	struct weft_claim *claim = weft_claim_create(base, "bdev", name, error);

@@ -9,6 +9,7 @@ struct weft_claim {
 	struct weft_bdev *bdev;
 	unsigned holds;        /* its maker has one, and so has each struct weft_base */
 	struct weft_list uses; /* of struct weft_base, whose bdevs are to hear of growth and loss */
+	bool only_holds;       /* its maker is the base's user instead, and passes on what it hears */
 	bool *released;        /* optional: set when the base is free again */
 	char description[sizeof("the split parts of ") + WEFT_BDEV_NAME_MAX];
 };
@@ -27,6 +28,11 @@ struct weft_base {
 struct weft_claim *weft_claim_create(struct weft_bdev *bdev, const char *user, const char *name,
 				     struct weft_error *error);
 void weft_claim_release(struct weft_claim *claim);
+
+/* For the bdev called `name`: one for each base that is not NULL, or none. */
+int weft_claims_create(struct weft_claim **claims, struct weft_bdev *const *bases, unsigned count,
+		       const char *name, struct weft_error *error);
+void weft_claims_release(struct weft_claim *const *claims, unsigned count);
 
 /* NULL if the bdev has no user, or one of another sort. */
 struct weft_claim *weft_claim_on(const struct weft_bdev *bdev);

@@ -33,8 +33,7 @@ static void child_done(struct weft_bdev_io *io)
 	struct weft_base_channel *base = child->base;
 	unsigned index = base->index;
 
-	if (--base->in_flight == 0 && weft_unlikely(base->drained))
-		base->drained(base);
+	weft_base_channel_end_io(base);
 	weft_bdev_child_put(&channel->children, child);
 	channel->kind->returned(channel, child->parent, index, io->status);
 	if (weft_unlikely(!weft_list_empty(&channel->waiting)))

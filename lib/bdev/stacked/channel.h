@@ -7,7 +7,7 @@
 /* One base, as one reactor uses it. */
 struct weft_base_channel {
 	_Alignas(WEFT_CACHE_LINE) struct weft_bdev_channel *channel;
-	uint64_t in_flight; /* of the I/Os that were forwarded */
+	uint64_t in_flight; /* of the I/Os that a kind has sent */
 	unsigned index;
 	void (*drained)(struct weft_base_channel *base); /* set once it has left its slot */
 	struct weft_base *base;
@@ -26,6 +26,13 @@ struct weft_stacked_channel {
 	struct weft_msg stop;
 	struct weft_bdev_children children;
 };
+
+/* For each I/O that was counted in `in_flight`. */
+static inline void weft_base_channel_end_io(struct weft_base_channel *base)
+{
+	if (--base->in_flight == 0 && weft_unlikely(base->drained))
+		base->drained(base);
+}
 
 /* Any thread. */
 struct weft_stacked_channel *weft_stacked_channel(const struct weft_stacked *stacked,

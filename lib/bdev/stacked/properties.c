@@ -69,18 +69,24 @@ static const char *broken_promise(const struct weft_bdev_info *before, const str
 	return NULL;
 }
 
-int weft_stacked_check_promises(const struct weft_bdev_info *info, const struct weft_bdev_info *base,
-				struct weft_error *error)
+int weft_stacked_check_base(const struct weft_stacked *stacked, const struct weft_bdev *bdev,
+			    struct weft_error *error)
 {
+	const struct weft_bdev_info *info = weft_bdev_get_info(stacked->bdev),
+				    *base = weft_bdev_get_info(bdev);
 	struct weft_bdev_info narrowed = *info;
 
 	if (narrow_to(&narrowed, base, error))
 		return error->code;
+	if (stacked->kind->makes_up_for_commands) {
+		narrowed.ops = info->ops;
+		narrowed.unmap_reads_zeroes = info->unmap_reads_zeroes;
+	}
 
 	const char *flaw = broken_promise(info, &narrowed);
 
 	if (flaw)
 		return weft_fail(error, -EINVAL, "bdev %s cannot be a base of %s, because it %s", base->name,
 				 info->name, flaw);
-	return 0;
+	return weft_bdev_check_unused(bdev, error);
 }

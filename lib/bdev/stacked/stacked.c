@@ -36,6 +36,8 @@ static void init_channel(void *state, void *disk, struct weft_reactor *reactor,
 		weft_mapped_init_channel(state, direct);
 	else if (stacked->kind->init_channel)
 		stacked->kind->init_channel(channel);
+	if (stacked->kind->offer_direct)
+		stacked->kind->offer_direct(channel, direct);
 }
 
 static bool has_limited_base(void *disk)
@@ -98,6 +100,16 @@ static void removed(void *disk)
 
 		weft_reactor_post(reactor, &weft_stacked_channel(stacked, reactor)->stop, stop_channel);
 	}
+	if (stacked->kind->removed)
+		stacked->kind->removed(stacked, stacked->bdev->removal);
+}
+
+static void deserted(void *disk)
+{
+	struct weft_stacked *stacked = disk;
+
+	if (stacked->kind->deserted)
+		stacked->kind->deserted(stacked);
 }
 
 static void release_bases(void *disk)
@@ -110,9 +122,13 @@ static void release_bases(void *disk)
 	}
 }
 
-static void close_channel(void *channel)
+static void close_channel(void *state)
 {
-	weft_bdev_children_free(&((struct weft_stacked_channel *)channel)->children);
+	struct weft_stacked_channel *channel = state;
+
+	if (channel->kind->close_channel)
+		channel->kind->close_channel(channel);
+	weft_bdev_children_free(&channel->children);
 }
 
 /* Nothing needs flushing: the bases do that when their turn comes. */
@@ -120,6 +136,8 @@ static int close_disk(void *disk, struct weft_error *error)
 {
 	struct weft_stacked *stacked = disk;
 
+	if (stacked->kind->close)
+		stacked->kind->close(stacked);
 	for (unsigned i = 0; i < stacked->base_count; i++)
 		free(stacked->slots[i]);
 	free(stacked);
@@ -149,11 +167,12 @@ struct weft_bdev *weft_stacked_create_on_claims(const struct weft_stacked *plan,
 		.channel_size = channel_size(kind) + table_size,
 		.init_channel = init_channel,
 		.submit = kind->map ? weft_mapped_submit : weft_stacked_submit,
-		.find_hole = kind->map ? weft_mapped_find_hole : NULL,
+		.find_hole = kind->map ? weft_mapped_find_hole : kind->find_hole,
 		.has_limited_base = has_limited_base,
 		.visit_limiters = visit_limiters,
 		.visit_bases = visit_bases,
 		.removed = removed,
+		.deserted = deserted,
 		.unused = release_bases,
 		.close_channel = close_channel,
 		.close = close_disk,
@@ -172,21 +191,13 @@ struct weft_bdev *weft_stacked_create(const struct weft_stacked *plan, const str
 				      struct weft_bdev *const *bases, struct weft_error *error)
 {
 	struct weft_claim *claims[WEFT_STACKED_BASES_MAX] = { 0 };
-	bool has_all = true;
 
-	for (unsigned i = 0; i < plan->base_count && has_all; i++) {
-		if (bases[i]) {
-			claims[i] = weft_claim_create(bases[i], "bdev", info->name, error);
-			has_all = claims[i];
-		}
-	}
+	if (weft_claims_create(claims, bases, plan->base_count, info->name, error))
+		return NULL;
 
-	struct weft_bdev *bdev = has_all ? weft_stacked_create_on_claims(plan, info, claims, error) : NULL;
+	struct weft_bdev *bdev = weft_stacked_create_on_claims(plan, info, claims, error);
 
-	for (unsigned i = 0; i < plan->base_count; i++) {
-		if (claims[i])
-			weft_claim_release(claims[i]);
-	}
+	weft_claims_release(claims, plan->base_count);
 	return bdev;
 }
 

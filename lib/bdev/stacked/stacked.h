@@ -29,14 +29,27 @@ struct weft_stacked {
 struct weft_stacked_kind {
 	size_t size; /* of its structure, which begins with a struct weft_stacked */
 
+	/* A later base may lack a command, or read deallocated blocks otherwise, than the bdev promises. */
+	bool makes_up_for_commands;
+
 	/* Optional. Its size in blocks, asked again when a base grows. By default, the smallest base's. */
 	uint64_t (*capacity)(const struct weft_stacked *stacked);
+
+	/* Optional, for one that grows by itself instead. */
+	void (*base_grew)(struct weft_stacked *stacked);
 
 	/*
 	 * Optional. A base is being deleted or has been lost. True carries on with that slot empty; false
 	 * removes the bdev for the same reason, which is the default, and always happens when weft stops.
 	 */
 	bool (*base_lost)(struct weft_stacked *stacked, unsigned index, enum weft_removal reason);
+
+	/* These two are optional, and as a backend's. */
+	void (*removed)(struct weft_stacked *stacked, enum weft_removal reason);
+	void (*deserted)(struct weft_stacked *stacked);
+
+	/* Optional, and may block. The last call; `bdev` is NULL if registration failed. */
+	void (*close)(struct weft_stacked *stacked);
 
 	/*
 	 * For a kind whose blocks have fixed places, and whose slots are never empty. The framework then cuts
@@ -46,6 +59,8 @@ struct weft_stacked_kind {
 
 	size_t channel_size; /* of its channel, which begins with a struct weft_stacked_channel */
 	void (*init_channel)(struct weft_stacked_channel *channel);
+	void (*offer_direct)(struct weft_stacked_channel *channel,
+			     struct weft_bdev_direct direct[2]); /* optional */
 
 	/* The rest run on the channel's reactor. `submit` is as a backend's. */
 	void (*submit)(struct weft_stacked_channel *channel, struct weft_bdev_io *io);
@@ -56,15 +71,19 @@ struct weft_stacked_kind {
 
 	/* Optional. Removal has begun, and `stopping` is now set: complete whatever is being held back. */
 	void (*stop)(struct weft_stacked_channel *channel);
+
+	/* These two are optional, and as a backend's. */
+	bool (*find_hole)(void *channel, struct weft_hole_query *query);
+	void (*close_channel)(struct weft_stacked_channel *channel);
 };
 
 /* What a bdev on these bases can promise, with the first one's identity. Some may be NULL, but not all. */
 int weft_stacked_describe(struct weft_bdev_info *info, struct weft_bdev *const *bases, unsigned count,
 			  struct weft_error *error);
 
-/* Whether a bdev with `info` would promise no less if it had this base too. */
-int weft_stacked_check_promises(const struct weft_bdev_info *info, const struct weft_bdev_info *base,
-				struct weft_error *error);
+/* Whether the bdev has no user, and the stacked one would promise no less if it had that base too. */
+int weft_stacked_check_base(const struct weft_stacked *stacked, const struct weft_bdev *bdev,
+			    struct weft_error *error);
 
 /*
  * The next three need a control thread. They register a bdev with a copy of `plan`, a whole structure of its

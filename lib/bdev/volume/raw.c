@@ -9,23 +9,6 @@ enum {
 	CLEARED_BYTES_MAX = 1 << 30, /* by one I/O */
 };
 
-static struct weft_region *make_buffer(struct weft_error *error)
-{
-	weft_admin_unlock();
-
-	struct weft_region *region = weft_region_create(WEFT_BDEV_BLOCK_SIZE_MAX, WEFT_NUMA_ANY, 0, error);
-
-	weft_admin_lock();
-	return region;
-}
-
-static void free_buffer(struct weft_region *region)
-{
-	weft_admin_unlock();
-	weft_region_destroy(region);
-	weft_admin_lock();
-}
-
 /* Reads or writes the sector of one super block. One that lies beyond the end is left alone. */
 static uint16_t transfer(struct weft_bdev *base, struct weft_region *region, unsigned copy,
 			 enum weft_bdev_op op)
@@ -91,7 +74,7 @@ static int probe_held(struct weft_bdev *base, bool only_own, enum weft_store_sig
 	*signature = WEFT_SIGNATURE_NONE;
 	weft_bdev_hold(base);
 
-	struct weft_region *region = make_buffer(error);
+	struct weft_region *region = weft_bdev_buffer_create(WEFT_BDEV_BLOCK_SIZE_MAX, error);
 	int status = region ? probe(base, region, signature, error) : error->code;
 
 	if (region && only_own && *signature != WEFT_SIGNATURE_NONE &&
@@ -103,7 +86,7 @@ static int probe_held(struct weft_bdev *base, bool only_own, enum weft_store_sig
 				 weft_bdev_get_info(base)->name);
 		*signature = WEFT_SIGNATURE_NONE;
 	}
-	free_buffer(region);
+	weft_bdev_buffer_destroy(region);
 	weft_bdev_release(base);
 	return status;
 }
@@ -122,7 +105,7 @@ int weft_store_probe_own(struct weft_bdev *base, enum weft_store_signature *sign
 /* The first goes last, so that a crash leaves a store that opens, or none. */
 int weft_erase_signatures(struct weft_bdev *base, struct weft_error *error)
 {
-	struct weft_region *region = make_buffer(error);
+	struct weft_region *region = weft_bdev_buffer_create(WEFT_BDEV_BLOCK_SIZE_MAX, error);
 
 	if (!region)
 		return error->code;
@@ -130,7 +113,7 @@ int weft_erase_signatures(struct weft_bdev *base, struct weft_error *error)
 	uint16_t status =
 		transfer(base, region, 1, WEFT_BDEV_WRITE) ?: transfer(base, region, 0, WEFT_BDEV_WRITE);
 
-	free_buffer(region);
+	weft_bdev_buffer_destroy(region);
 	return status ? fail(base, "erase the volume store on", status, error) : 0;
 }
 

@@ -1,0 +1,87 @@
+#include "bdev/mirror/missed.h"
+
+enum {
+	GRAIN_BYTES_MIN = 4096,
+	BITS_MAX = 1 << 29,
+	WORD_BITS = 64,
+};
+
+struct weft_missed {
+	uint64_t num_blocks;
+	unsigned shift; /* a bit stands for 1 << this many blocks */
+	_Atomic uint64_t words[];
+};
+
+struct weft_missed *weft_missed_create(uint64_t num_blocks, uint32_t block_size)
+{
+	unsigned shift = 0;
+
+	while ((uint64_t)block_size << shift < GRAIN_BYTES_MIN || num_blocks >> shift > BITS_MAX)
+		shift++;
+
+	struct weft_missed *missed =
+		calloc(1, sizeof(*missed) + ((num_blocks >> shift) / WORD_BITS + 1) * sizeof(uint64_t));
+
+	if (missed) {
+		missed->num_blocks = num_blocks;
+		missed->shift = shift;
+	}
+	return missed;
+}
+
+bool weft_missed_covers(const struct weft_missed *missed, struct weft_range range)
+{
+	return range.lba + range.blocks <= missed->num_blocks;
+}
+
+static void assign(struct weft_missed *missed, struct weft_range range, bool is_set)
+{
+	uint64_t end = WEFT_MIN(range.lba + range.blocks, missed->num_blocks);
+	uint64_t first = range.lba >> missed->shift, last = (end - 1) >> missed->shift;
+
+	for (uint64_t index = first / WORD_BITS; range.lba < end && index <= last / WORD_BITS; index++) {
+		uint64_t bits = UINT64_MAX;
+
+		if (index == first / WORD_BITS)
+			bits &= UINT64_MAX << first % WORD_BITS;
+		if (index == last / WORD_BITS)
+			bits &= UINT64_MAX >> (WORD_BITS - 1 - last % WORD_BITS);
+		if (is_set)
+			missed->words[index] |= bits;
+		else if (missed->words[index] & bits)
+			missed->words[index] &= ~bits;
+	}
+}
+
+void weft_missed_note(struct weft_missed *missed, struct weft_range range)
+{
+	assign(missed, range, true);
+}
+
+void weft_missed_forget(struct weft_missed *missed, struct weft_range range)
+{
+	assign(missed, range, false);
+}
+
+/* The first block from `lba` on whose bit has that value, or `end`. */
+static uint64_t seek(const struct weft_missed *missed, uint64_t lba, uint64_t end, bool is_set)
+{
+	while (lba < end) {
+		uint64_t bit = lba >> missed->shift, word = missed->words[bit / WORD_BITS];
+		uint64_t ahead = (is_set ? word : ~word) >> bit % WORD_BITS;
+
+		if (ahead & 1)
+			return lba;
+		bit += ahead ? (unsigned)__builtin_ctzll(ahead) : WORD_BITS - bit % WORD_BITS;
+		lba = bit << missed->shift;
+	}
+	return end;
+}
+
+struct weft_range weft_missed_find(const struct weft_missed *missed, struct weft_range within,
+				   uint64_t most_blocks)
+{
+	uint64_t end = within.lba + within.blocks, lba = seek(missed, within.lba, end, true);
+
+	return (struct weft_range){ lba, seek(missed, lba, WEFT_MIN(end, lba + most_blocks), false) - lba };
+}

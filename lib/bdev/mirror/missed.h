@@ -1,0 +1,21 @@
+/*
+ * The writes that a base misses while it is out, at a much finer grain than the bitmap's, and only in memory.
+ * A bit stands for 4 KiB, or for more if the map would otherwise take over 64 MiB.
+ */
+#pragma once
+
+#include "bdev/range_lock.h"
+
+struct weft_missed;
+
+/* NULL if there is no memory. Release it with free(). Its pages are taken as they are needed. */
+struct weft_missed *weft_missed_create(uint64_t num_blocks, uint32_t block_size);
+
+/* Any thread. It knows nothing of blocks that the mirror has gained since. */
+bool weft_missed_covers(const struct weft_missed *missed, struct weft_range range);
+void weft_missed_note(struct weft_missed *missed, struct weft_range range);
+
+/* These two are for a range that it covers. The first run in it; empty and at its end if there is none. */
+struct weft_range weft_missed_find(const struct weft_missed *missed, struct weft_range within,
+				   uint64_t most_blocks);
+void weft_missed_forget(struct weft_missed *missed, struct weft_range range);
