@@ -69,7 +69,8 @@ struct weft_bdev_info {
 	bool may_be_empty;       /* it may have no blocks at all */
 	bool volatile_cache;     /* writes are durable only after a flush or with FUA */
 	bool unmap_reads_zeroes; /* unmapped blocks always read as zeroes */
-	bool shared; /* other machines may change it, and WEFT_BDEV_IF_EXPECTED is atomic against them */
+	bool shared;      /* other machines may change it, and WEFT_BDEV_IF_EXPECTED is atomic against them */
+	bool is_unlisted; /* only its maker knows of it, so its name is only for the log */
 	bool refuses_if_expected; /* though it is shared, so no fused write can be atomic */
 	/*
 	 * Says in printable ASCII which storage this is, whatever its name. What follows a semicolon is a
@@ -210,6 +211,9 @@ void weft_bdev_reset_stats(struct weft_bdev *bdev, unsigned parts);
 struct weft_bdev_stats weft_bdev_get_totals(const struct weft_bdev *bdev);
 
 struct weft_bdev_channel *weft_bdev_channel(struct weft_bdev *bdev, const struct weft_reactor *reactor);
+
+/* That of its bdev. */
+const struct weft_bdev_info *weft_bdev_channel_info(const struct weft_bdev_channel *channel);
 
 /* Cannot fail: a full backend queues. `done` runs exactly once, on this reactor, never inside this call. */
 void weft_bdev_submit(struct weft_bdev_channel *channel, struct weft_bdev_io *io);

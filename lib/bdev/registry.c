@@ -9,15 +9,20 @@
 #include "util/log.h"
 
 static struct {
-	struct weft_list bdevs;
+	struct weft_list bdevs, unlisted;
 	unsigned count;
 	struct weft_index by_name, by_alias, by_uuid;
 	const struct weft_bdev_observer *observer;
-} registry = { .bdevs = WEFT_LIST_INIT(registry.bdevs) };
+} registry = { .bdevs = WEFT_LIST_INIT(registry.bdevs), .unlisted = WEFT_LIST_INIT(registry.unlisted) };
 
 void weft_bdev_observe(const struct weft_bdev_observer *observer)
 {
 	registry.observer = observer;
+}
+
+static bool is_observed(const struct weft_bdev_info *info)
+{
+	return registry.observer && !info->is_unlisted;
 }
 
 static struct weft_bdev *find_by_uuid(const struct weft_uuid *uuid)
@@ -58,6 +63,11 @@ struct weft_bdev *weft_bdev_newest(void)
 const struct weft_bdev_info *weft_bdev_get_info(const struct weft_bdev *bdev)
 {
 	return &bdev->info;
+}
+
+const struct weft_bdev_info *weft_bdev_channel_info(const struct weft_bdev_channel *channel)
+{
+	return &channel->bdev->info;
 }
 
 uint64_t weft_bdev_num_blocks(const struct weft_bdev *bdev)
@@ -231,6 +241,8 @@ static int check_num_blocks(uint64_t num_blocks, const struct weft_bdev_info *in
 
 int weft_bdev_check(const struct weft_bdev_info *info, uint64_t num_blocks, struct weft_error *error)
 {
+	if (info->is_unlisted)
+		return 0;
 	if (check_name(info->name, error) || check_uuid(&info->uuid, error) ||
 	    check_unreserved(info->name, &info->uuid, error) ||
 	    check_block_size("block_size", info->block_size, error) ||
@@ -274,6 +286,10 @@ static bool create_channels(struct weft_bdev *bdev)
 
 static bool enlist(struct weft_bdev *bdev)
 {
+	if (bdev->info.is_unlisted) {
+		weft_list_append(&registry.unlisted, &bdev->link);
+		return true;
+	}
 	if (weft_index_add(&registry.by_name, bdev->info.name))
 		return false;
 	if (weft_index_add(&registry.by_uuid, bdev->uuid_text)) {
@@ -289,10 +305,12 @@ bool weft_bdev_unlist(struct weft_bdev *bdev, enum weft_removal reason)
 {
 	if (!weft_list_linked(&bdev->link))
 		return false;
+	weft_list_remove(&bdev->link);
+	if (bdev->info.is_unlisted)
+		return true;
 	weft_index_remove(&registry.by_name, bdev->info.name);
 	weft_index_remove(&registry.by_uuid, bdev->uuid_text);
 	drop_alias(bdev);
-	weft_list_remove(&bdev->link);
 	registry.count--;
 	if (registry.observer)
 		registry.observer->removed(bdev, reason);
@@ -315,7 +333,7 @@ static struct weft_bdev *create(const struct weft_bdev_backend *backend, void *d
 	struct weft_bdev_info admitted = *info;
 
 	if (weft_bdev_check(info, num_blocks, error) ||
-	    (registry.observer && registry.observer->admit(&admitted, num_blocks, error)))
+	    (is_observed(info) && registry.observer->admit(&admitted, num_blocks, error)))
 		return NULL;
 
 	struct weft_bdev *bdev = weft_bdev_allocate(
@@ -360,7 +378,7 @@ struct weft_bdev *weft_bdev_register(const struct weft_bdev_backend *backend, vo
 	weft_bdev_review_limits(bdev);
 	weft_log_debug(WEFT_LOG_FLAG_BDEV, "bdev %s: %s of %" PRIu64 " blocks of %" PRIu32 " bytes, uuid %s",
 		       info->name, info->product_name, num_blocks, info->block_size, bdev->uuid_text);
-	if (registry.observer)
+	if (is_observed(info))
 		registry.observer->registered(bdev);
 	return bdev;
 }
@@ -409,7 +427,7 @@ void weft_bdev_close(struct weft_bdev *bdev)
 
 void weft_bdev_report_storage(struct weft_bdev *bdev)
 {
-	if (registry.observer && weft_list_linked(&bdev->link))
+	if (is_observed(&bdev->info) && weft_list_linked(&bdev->link))
 		registry.observer->storage_changed(bdev);
 }
 
