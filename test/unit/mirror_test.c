@@ -159,6 +159,7 @@ static void a_stale_base_cannot_start_alone_and_gets_only_what_it_missed(void)
 	UNIT_REQUIRE(judge(0, 2, NULL) == 0);
 	start();
 	CU_ASSERT_EQUAL(weft_mirror_get_report(mirror).dirty_bytes, 0);
+	CU_ASSERT_EQUAL(write_block(0, 6), WEFT_NVME_SUCCESS);
 	inject(0, WEFT_BDEV_FLUSH, WEFT_FAULT_FAILURE, 1);
 	CU_ASSERT_EQUAL(storage_run(disk, WEFT_BDEV_FLUSH, 0, 0, NULL), WEFT_NVME_SUCCESS);
 	CU_ASSERT_EQUAL(role(0), WEFT_MIRROR_FAILED);

@@ -108,6 +108,21 @@ static bool choose(struct weft_mirror *mirror, uint32_t index, bool is_last)
 				  WEFT_REGION_CLEARING, WEFT_REGION_MARKED);
 }
 
+/* So that the trails stay short, if hosts do not flush. */
+static bool is_flush_overdue(struct weft_mirror *mirror, uint64_t write_weight)
+{
+	uint64_t before = mirror->cleaner.flush_number;
+	bool any_caches = false;
+
+	mirror->cleaner.flush_number = mirror->flush_number;
+	for (unsigned slot = 0; slot < mirror->slot_count; slot++)
+		any_caches |= mirror->members[slot].has_cache;
+	if (!any_caches || !write_weight || mirror->cleaner.flush_number != before)
+		return false;
+	mirror->cleaner.flush_number++;
+	return true;
+}
+
 static void start_pass(struct weft_mirror *mirror, bool is_last)
 {
 	struct weft_cleaner *cleaner = &mirror->cleaner;
@@ -122,9 +137,9 @@ static void start_pass(struct weft_mirror *mirror, bool is_last)
 
 	for (cleaner->end = cleaner->first; cleaner->end < limit && chosen < most; cleaner->end++)
 		chosen += choose(mirror, cleaner->end, is_last);
-	if (chosen) {
+	if (is_flush_overdue(mirror, weight) || chosen) {
 		mirror->has_chore = true;
-		weft_mirror_fence(mirror, 0, flush);
+		weft_mirror_fence(mirror, WEFT_MIRROR_NO_SLOT, flush);
 	}
 }
 
@@ -145,7 +160,14 @@ void weft_cleaner_advance(struct weft_mirror *mirror, bool is_stopping)
 	if (mirror->regions.doubts && weft_members_count(mirror, WEFT_PHASE_REBUILDING) == 1 &&
 	    mirror->is_recorded) {
 		mirror->has_chore = true;
-		weft_mirror_fence(mirror, 0, drop_doubts);
+		weft_mirror_fence(mirror, WEFT_MIRROR_NO_SLOT, drop_doubts);
+		return;
+	}
+	if (mirror->wants_flush) {
+		mirror->has_chore = true;
+		cleaner->first = cleaner->end;
+		flush(mirror);
+		mirror->wants_flush = false;
 		return;
 	}
 	mirror->has_cleaned_up = is_stopping;

@@ -86,12 +86,13 @@ static void seat_members(struct weft_mirror *mirror, const struct weft_mirror_op
 		member->known_sequence = stored->known_sequence;
 		member->left_at = stored->left_at;
 		member->copied_regions = opts->record->has_bitmap ? stored->copied_regions : 0;
-		member->is_seated = member->is_expected = opts->bases[slot];
 		member->has_left = stored->state == WEFT_MEMBER_BEHIND;
 		if (opts->bases[slot]) {
-			memcpy(member->name, opts->bases[slot]->info.name, sizeof(member->name));
+			weft_mirror_note_base(mirror, slot, opts->bases[slot]);
+			member->has_cache = opts->bases[slot]->info.volatile_cache;
 		} else if (member->has_left) {
 			weft_uuid_format(&member->uuid, member->name);
+			member->missed = weft_missed_create(mirror->num_blocks, 1U << mirror->block_shift);
 			member->fault = "it was missing at the start";
 		}
 	}
@@ -174,6 +175,9 @@ static struct weft_bdev *start(const struct weft_mirror_opts *opts, struct weft_
 		weft_mirror_free(mirror);
 		return NULL;
 	}
+	/* What a killed process wrote may still be in the bases' caches. */
+	for (unsigned slot = 0; slot < mirror->slot_count; slot++)
+		mirror->members[slot].needed_number = weft_counter_get(&mirror->dirty_regions) != 0;
 	return weft_mirror_register(mirror, &info, claims, error);
 }
 

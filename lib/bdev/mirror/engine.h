@@ -11,6 +11,7 @@
 #include "bdev/mirror/mirror.h"
 #include "bdev/mirror/missed.h"
 #include "bdev/mirror/regions.h"
+#include "bdev/mirror/trail.h"
 #include "bdev/stacked/channel.h"
 #include "util/counter.h"
 
@@ -29,7 +30,8 @@ enum weft_phase {
 typedef uint32_t weft_term;
 
 enum {
-	WEFT_TERM_TENURE = 1 << 8
+	WEFT_TERM_TENURE = 1 << 8,
+	WEFT_MIRROR_NO_SLOT = WEFT_RAID_SLOTS_MAX,
 };
 
 static inline enum weft_phase weft_term_phase(weft_term term)
@@ -41,6 +43,7 @@ enum weft_need {
 	WEFT_NEED_NOTHING,
 	WEFT_NEED_MISSED, /* only what `missed` has */
 	WEFT_NEED_ALL,
+	WEFT_NEED_UNFLUSHED, /* while it is out: one of the last two, depending on the trails */
 };
 
 /* How far a job has come. Home writes it. */
@@ -63,7 +66,12 @@ struct weft_member {
 	_Atomic weft_term term;
 	uint64_t data_offset;
 	_Atomic(struct weft_missed *) missed;
+
+	/* Any thread's. For the last four, see bdev/mirror/trail.h. */
 	_Atomic uint64_t read_errors;
+	atomic_bool has_cache, has_lost_track;
+	_Atomic uint64_t flushed_number; /* of the latest flush that it has done */
+	_Atomic uint64_t needed_number;  /* of the first that covers the writes which no trail has */
 
 	/* Under the mutex: */
 	struct weft_uuid uuid;
@@ -74,6 +82,7 @@ struct weft_member {
 	bool is_expected;  /* it has not failed since it was given */
 	bool is_promoting; /* the record is to say that it is in sync */
 	bool has_left;     /* and home has yet to note what was dirty then */
+	bool left_in_sync;
 	const char *fault;
 	uint64_t times_put_out, put_out_at_ns, retry_delay_ns, retry_at_ns;
 	bool is_stuck;
@@ -98,6 +107,7 @@ struct weft_mirror_channel {
 	struct weft_mirror *mirror;
 	struct weft_counter ios, write_weight; /* of hosts */
 	struct weft_mirror_op *idle_ops;
+	struct weft_trail trail;
 
 	struct weft_list transfers; /* oldest first */
 	struct weft_timer tick;
@@ -136,7 +146,8 @@ struct weft_scribe {
 struct weft_cleaner {
 	uint64_t due_ns; /* 0 while nothing is dirty */
 	uint64_t write_weight;
-	uint32_t first, end; /* the regions of its latest pass */
+	uint64_t flush_number; /* the latest when it last came by */
+	uint32_t first, end;   /* the regions of its latest pass */
 };
 
 struct weft_entry {
@@ -192,6 +203,9 @@ struct weft_mirror {
 	atomic_bool is_recorded;
 	atomic_bool is_bound;
 	_Atomic uint64_t num_blocks;
+
+	_Alignas(WEFT_CACHE_LINE) _Atomic uint64_t flush_number;
+	atomic_bool wants_flush;
 
 	_Alignas(WEFT_CACHE_LINE) pthread_mutex_t mutex;
 	uint64_t sequence;                        /* of the latest record that may have been written */
@@ -267,7 +281,7 @@ static inline uint64_t weft_mirror_lockable_blocks(const struct weft_mirror *mir
 	return WEFT_MIN(range.blocks, most - (range.lba & (most - 1)));
 }
 
-/* For a write that passes it over, and whose regions are marked. */
+/* For a write that it may lack, and whose regions are marked. */
 static inline void weft_member_miss(struct weft_member *member, weft_term term, struct weft_range range)
 {
 	struct weft_missed *missed = member->missed;
@@ -335,7 +349,9 @@ extern const struct weft_bdev_lender weft_mirror_lender;
 
 /* ---- fence.c ---- */
 
-/* Home, for the chore. Waits for the writes that have begun, and finds whether any reactor has I/O in `slot`.
+/*
+ * Home, for the chore. Waits for the writes that have begun. Unless `slot` is WEFT_MIRROR_NO_SLOT, its member
+ * is out: that is told of the trails, and the fence finds whether its base still has I/O.
  */
 void weft_mirror_fence(struct weft_mirror *mirror, unsigned slot, void (*passed)(struct weft_mirror *mirror));
 

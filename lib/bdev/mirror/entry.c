@@ -3,6 +3,8 @@
  * so that hosts never wait for one that is still dead. It is then given the record, and after that all
  * writes. The copier starts behind a fence, when no write that passed it over is left.
  */
+#include "bdev/layer.h"
+#include "bdev/mirror/judge.h"
 #include "bdev/mirror/op.h"
 #include "util/log.h"
 
@@ -32,14 +34,20 @@ static bool is_dirty(const struct weft_mirror *mirror, uint32_t index)
 	return mirror->regions.states[index] & WEFT_REGION_DIRTY;
 }
 
-/* It may have lost anything in the regions that are dirty now. In the others, each write will be noted. */
-static void follow(struct weft_mirror *mirror, struct weft_member *member)
+/* In the regions that are clean now, each write that it misses will be noted. */
+static void follow(struct weft_mirror *mirror, struct weft_member *member, bool left_in_sync)
 {
-	if (!member->missed)
-		member->missed = weft_missed_create(mirror->num_blocks, 1U << mirror->block_shift);
 	member->is_followed = member->missed && allocate_needs(member);
-	for (uint32_t index = 0; member->is_followed && index < weft_mirror_region_count(mirror); index++)
-		member->needs[index] = is_dirty(mirror, index) ? WEFT_NEED_ALL : WEFT_NEED_NOTHING;
+	for (uint32_t index = 0; member->is_followed && index < weft_mirror_region_count(mirror); index++) {
+		unsigned state = mirror->regions.states[index];
+
+		if (!(state & WEFT_REGION_DIRTY))
+			member->needs[index] = WEFT_NEED_NOTHING;
+		else if (left_in_sync && !(state & WEFT_REGION_DOUBT))
+			member->needs[index] = WEFT_NEED_UNFLUSHED;
+		else
+			member->needs[index] = WEFT_NEED_ALL;
+	}
 }
 
 static void note_departures(struct weft_mirror *mirror)
@@ -49,12 +57,12 @@ static void note_departures(struct weft_mirror *mirror)
 
 		weft_mirror_lock(mirror);
 
-		bool has_left = member->has_left;
+		bool has_left = member->has_left, left_in_sync = member->left_in_sync;
 
 		member->has_left = false;
 		weft_mirror_unlock(mirror);
 		if (has_left)
-			follow(mirror, member);
+			follow(mirror, member, left_in_sync);
 	}
 }
 
@@ -62,6 +70,7 @@ static void note_departures(struct weft_mirror *mirror)
 static uint64_t work_out_needs(struct weft_mirror *mirror, struct weft_member *member,
 			       uint32_t copied_regions)
 {
+	bool has_kept_track = weft_trail_has_kept_track(member);
 	uint64_t blocks = 0;
 
 	for (uint32_t index = 0; index < weft_mirror_region_count(mirror); index++) {
@@ -71,12 +80,14 @@ static uint64_t work_out_needs(struct weft_mirror *mirror, struct weft_member *m
 		if (index < copied_regions && !is_dirty(mirror, index))
 			need = WEFT_NEED_NOTHING;
 		else if (index < copied_regions && member->is_followed &&
-			 member->needs[index] != WEFT_NEED_ALL && weft_missed_covers(member->missed, range))
+			 member->needs[index] != WEFT_NEED_ALL &&
+			 (has_kept_track || member->needs[index] != WEFT_NEED_UNFLUSHED) &&
+			 weft_missed_covers(member->missed, range))
 			need = WEFT_NEED_MISSED;
 		member->needs[index] = (uint8_t)need;
 		blocks += need ? range.blocks : 0;
 	}
-	member->is_followed = false;
+	member->is_followed = member->has_lost_track = false;
 	return blocks;
 }
 
@@ -96,9 +107,12 @@ static void send_writes(struct weft_mirror *mirror)
 	uint32_t copied_regions = member->copied_regions;
 
 	if (is_still_there) {
-		mirror->entry.term = weft_member_advance(member, WEFT_PHASE_REBUILDING);
 		weft_pass_begin(&member->pass, work_out_needs(mirror, member, copied_regions),
 				weft_reactor_now_ns(mirror->home));
+		member->has_cache = weft_mirror_channel(mirror, mirror->home)
+					    ->stacked.bases[mirror->entry.slot]
+					    ->channel->bdev->info.volatile_cache;
+		mirror->entry.term = weft_member_advance(member, WEFT_PHASE_REBUILDING);
 		if (!mirror->is_move)
 			weft_log(WEFT_LOG_NOTICE, "mirror %s: base %s is being rebuilt, %s", mirror->name,
 				 member->name, copied_regions ? "where it is behind" : "in full");
@@ -107,7 +121,7 @@ static void send_writes(struct weft_mirror *mirror)
 	weft_mirror_unlock(mirror);
 	mirror->entry.generation = 0;
 	if (is_still_there)
-		weft_mirror_fence(mirror, 0, start_copying);
+		weft_mirror_fence(mirror, WEFT_MIRROR_NO_SLOT, start_copying);
 	else
 		end_entry(mirror, NULL);
 }
@@ -164,13 +178,58 @@ static void probe_flushed(struct weft_mirror_op *op)
 	}
 }
 
+/* Its storage may have been replaced or used elsewhere behind its bdev, as can happen on another machine. */
+static enum weft_standing judge_head(const struct weft_mirror_op *op)
+{
+	struct weft_mirror *mirror = op->mirror;
+	const struct weft_transfer *transfer = &op->transfers[mirror->entry.slot];
+	struct weft_mirror_candidate candidate = {
+		op->channel->stacked.bases[mirror->entry.slot]->channel->bdev
+	};
+	struct weft_raid_record array, own;
+	struct weft_error finding;
+
+	weft_mirror_get_record(mirror, &array);
+	if (!transfer->status && weft_raid_record_parse(&own, op->data->data, true, &finding) == 0)
+		candidate.record = &own;
+	return weft_mirror_standing(&array, &candidate);
+}
+
+/* The fault that keeps it out, or NULL. A user who gives it to the mirror lets it be overwritten. */
+static const char *check_head(const struct weft_mirror_op *op)
+{
+	struct weft_mirror *mirror = op->mirror;
+	struct weft_member *member = entrant(mirror);
+	enum weft_standing standing = judge_head(op);
+	const char *fault = NULL;
+
+	weft_mirror_lock(mirror);
+	if (standing != WEFT_STANDING_INTACT && weft_member_holds(member, mirror->entry.term)) {
+		if (standing == WEFT_STANDING_DIVERGED && !member->is_expected)
+			fault = member->fault =
+				"it has served without the others since it failed: add it again "
+				"to have it overwritten";
+		else
+			member->copied_regions = 0;
+	}
+	weft_mirror_unlock(mirror);
+	return fault;
+}
+
+static bool has_superblock(const struct weft_mirror *mirror)
+{
+	return !mirror->ledger && !mirror->is_move;
+}
+
 /* A bad block is no reason to keep it out, since the rebuild may cure that. */
 static void probe_read(struct weft_mirror_op *op)
 {
 	const struct weft_entry *entry = &op->mirror->entry;
 	unsigned status = op->transfers[entry->slot].status & WEFT_NVME_STATUS_MASK;
 
-	if (!probe_goes_on(op, status && status != WEFT_NVME_UNRECOVERED_READ_ERROR ? "a read failed" : NULL))
+	if (!probe_goes_on(op,
+			   status && status != WEFT_NVME_UNRECOVERED_READ_ERROR ? "a read failed" : NULL) ||
+	    (has_superblock(op->mirror) && !probe_goes_on(op, check_head(op))))
 		return;
 	weft_op_send(op, entry->slot, entry->term, WEFT_BDEV_FLUSH, 0, (struct weft_range){ 0 }, NULL);
 	weft_op_wait(op, probe_flushed);
@@ -188,6 +247,9 @@ static void probe(struct weft_mirror_op *op)
 
 static void checked_for_strays(struct weft_mirror *mirror)
 {
+	const struct weft_range head = { 0, has_superblock(mirror)
+						    ? WEFT_RAID_HEAD_BYTES >> mirror->block_shift
+						    : 1 };
 	struct weft_mirror_op *op = NULL;
 
 	if (mirror->fence_found_busy) {
@@ -195,7 +257,7 @@ static void checked_for_strays(struct weft_mirror *mirror)
 		return;
 	}
 	if (allocate_needs(entrant(mirror)))
-		op = weft_op_create(weft_mirror_channel(mirror, mirror->home), (struct weft_range){ 0, 1 });
+		op = weft_op_create(weft_mirror_channel(mirror, mirror->home), head);
 	if (op)
 		weft_op_take_buffer(op, weft_op_bytes(op), probe);
 	else

@@ -16,12 +16,16 @@ static void count_passed(struct weft_msg *msg)
 
 void weft_mirror_fence_recheck(struct weft_mirror_channel *channel)
 {
-	const struct weft_base_channel *base = channel->stacked.bases[channel->mirror->fence_slot];
-
 	if (channel->writes[!channel->epoch])
 		return;
+
+	unsigned slot = channel->mirror->fence_slot;
+	const struct weft_base_channel *base =
+		slot == WEFT_MIRROR_NO_SLOT ? NULL : channel->stacked.bases[slot];
+
 	channel->is_fenced = false;
 	channel->has_busy_base = base && base->in_flight;
+	weft_trail_settle(channel, base ? &channel->mirror->members[slot] : NULL);
 	weft_reactor_post(channel->mirror->home, &channel->fence, count_passed);
 }
 

@@ -187,6 +187,7 @@ static void start_read(struct weft_mirror_op *op)
 
 static void change_returned(struct weft_mirror_op *op)
 {
+	weft_trail_note_change(op);
 	op->status = weft_op_settle(op, "a write failed");
 	if (weft_unlikely(op->status))
 		weft_op_doubt(op, op->range);

@@ -1,4 +1,4 @@
-/* Which of a mirror's bases have its newest data, going by their records. Admin context; does no I/O. */
+/* Which of a mirror's bases have its newest data, going by their records. Any thread; does no I/O. */
 #pragma once
 
 #include "bdev/raid/record.h"

@@ -48,6 +48,16 @@ void weft_mirror_free(struct weft_mirror *mirror)
 	free(mirror);
 }
 
+void weft_mirror_note_base(struct weft_mirror *mirror, unsigned slot, const struct weft_bdev *base)
+{
+	struct weft_member *member = &mirror->members[slot];
+
+	memcpy(member->name, base->info.name, sizeof(member->name));
+	member->is_seated = member->is_expected = true;
+	if (!member->missed)
+		member->missed = weft_missed_create(mirror->num_blocks, base->info.block_size);
+}
+
 int weft_mirror_check_base(const struct weft_bdev *base, const char *name, uint64_t data_offset,
 			   uint64_t num_blocks, struct weft_error *error)
 {
@@ -191,6 +201,7 @@ static void close_channel(struct weft_stacked_channel *stacked)
 
 	weft_timer_stop(stacked->reactor, &channel->tick);
 	weft_ops_free(channel);
+	weft_trail_free(&channel->trail);
 	if (stacked->reactor == channel->mirror->home)
 		weft_task_cancel(&channel->mirror->review);
 }

@@ -16,6 +16,9 @@ struct weft_bdev *weft_mirror_register(struct weft_mirror *mirror, const struct 
 int weft_mirror_check_base(const struct weft_bdev *base, const char *name, uint64_t data_offset,
 			   uint64_t num_blocks, struct weft_error *error);
 
+/* The slot has this base. With the mutex, once the mirror runs. */
+void weft_mirror_note_base(struct weft_mirror *mirror, unsigned slot, const struct weft_bdev *base);
+
 /* Before a slot is emptied. False if the mirror cannot do without its base. */
 bool weft_mirror_unseat(struct weft_mirror *mirror, unsigned slot, const char *fault);
 

@@ -78,6 +78,7 @@ bool weft_member_put_out_locked(struct weft_mirror *mirror, unsigned slot, weft_
 		member->copied_regions = UINT32_MAX;
 	if (phase >= WEFT_PHASE_REBUILDING) {
 		member->has_left = true;
+		member->left_in_sync = phase == WEFT_PHASE_IN_SYNC;
 		member->left_at = mirror->sequence;
 	}
 	if (phase >= WEFT_PHASE_JOINING || member->is_expected) {

@@ -271,6 +271,7 @@ void weft_op_doubt(struct weft_mirror_op *op, struct weft_range range)
 static void flushed(struct weft_mirror_op *op)
 {
 	op->status = weft_op_settle(op, "a flush failed");
+	weft_trail_note_flush(op);
 	/* Each base may have lost other writes. */
 	if (weft_unlikely(op->status))
 		weft_op_doubt(op, (struct weft_range){ 0, op->mirror->num_blocks });
@@ -280,6 +281,7 @@ static void flushed(struct weft_mirror_op *op)
 void weft_op_flush(struct weft_mirror_op *op, weft_op_step *next)
 {
 	op->after_flush = next;
+	op->flush_number = ++op->mirror->flush_number;
 	weft_op_begin_step(op);
 	for (unsigned slot = 0; slot < op->mirror->slot_count; slot++) {
 		weft_term term = op->mirror->members[slot].term;

@@ -13,7 +13,6 @@
 #include "weft/spec/nvme.h"
 
 enum {
-	WEFT_MIRROR_NO_SLOT = WEFT_RAID_SLOTS_MAX,
 	WEFT_MIRROR_GONE = WEFT_NVME_INTERNAL_PATH_ERROR, /* a stray's status, and that if there is no base */
 	WEFT_MIRROR_NO_MEMORY = WEFT_NVME_INTERNAL_ERROR,
 	WEFT_MIRROR_AGAIN = UINT16_MAX, /* no NVMe status: start again with another operation */
@@ -78,6 +77,7 @@ struct weft_mirror_op {
 	struct weft_range marks; /* for the scribe; empty if only the record is wanted */
 	weft_op_step *after_scribe, *after_flush;
 	unsigned read_slot;
+	uint64_t flush_number;
 	bool all_can_tell; /* of the bases that were to be asked for holes */
 	struct weft_msg msg;
 	struct weft_list link;

@@ -55,6 +55,8 @@ static void written(struct weft_mirror_op *op)
 
 		if (!transfer->is_sent)
 			continue;
+		if (transfer->status)
+			weft_member_miss(&mirror->members[slot], transfer->term, op->reconciliation.part);
 		if (transfer->status && !weft_member_put_out(mirror, slot, transfer->term, "a write failed"))
 			status = transfer->status;
 		else if (!transfer->status && transfer->could_not_read)

@@ -102,9 +102,8 @@ static weft_term seat(struct weft_mirror *mirror, unsigned slot, const struct we
 		member->left_at = mirror->sequence;
 		member->fault = NULL;
 	}
-	memcpy(member->name, base->info.name, sizeof(member->name));
+	weft_mirror_note_base(mirror, slot, base);
 	member->data_offset = data_offset;
-	member->is_seated = member->is_expected = true;
 	weft_member_begin_tenure(member, WEFT_PHASE_OUT);
 	weft_mirror_nudge(mirror);
 	weft_mirror_report(mirror);
