@@ -50,6 +50,7 @@ struct weft_bdev {
 	struct weft_rate_limits limits;
 	_Atomic(struct weft_rate_limiter *) limiter; /* I/O reactors read these two */
 	atomic_bool is_limited;
+	_Atomic uint64_t last_cache_loss;
 	unsigned holds; /* the registry has one, and so has the user */
 
 	struct weft_list leaving_link; /* from its removal until it is freed */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "bdev/blocking.h"
+#include "bdev/cache_loss.h"
 #include "bdev/layer.h"
 #include "bdev/mirror/life.h"
 #include "bdev/stacked/bases.h"
@@ -90,6 +91,7 @@ static void seat_members(struct weft_mirror *mirror, const struct weft_mirror_op
 		if (opts->bases[slot]) {
 			weft_mirror_note_base(mirror, slot, opts->bases[slot]);
 			member->has_cache = opts->bases[slot]->info.volatile_cache;
+			member->last_cache_loss = weft_bdev_last_cache_loss(opts->bases[slot]);
 		} else if (member->has_left) {
 			weft_uuid_format(&member->uuid, member->name);
 			member->missed = weft_missed_create(mirror->num_blocks, 1U << mirror->block_shift);

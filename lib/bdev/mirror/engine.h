@@ -69,6 +69,7 @@ struct weft_member {
 
 	/* Any thread's. For the last four, see bdev/mirror/trail.h. */
 	_Atomic uint64_t read_errors;
+	_Atomic uint64_t last_cache_loss; /* of its base, that has been dealt with */
 	atomic_bool has_cache, has_lost_track;
 	_Atomic uint64_t flushed_number; /* of the latest flush that it has done */
 	_Atomic uint64_t needed_number;  /* of the first that covers the writes which no trail has */

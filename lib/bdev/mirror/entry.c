@@ -3,6 +3,7 @@
  * so that hosts never wait for one that is still dead. It is then given the record, and after that all
  * writes. The copier starts behind a fence, when no write that passed it over is left.
  */
+#include "bdev/cache_loss.h"
 #include "bdev/layer.h"
 #include "bdev/mirror/judge.h"
 #include "bdev/mirror/op.h"
@@ -107,11 +108,14 @@ static void send_writes(struct weft_mirror *mirror)
 	uint32_t copied_regions = member->copied_regions;
 
 	if (is_still_there) {
+		const struct weft_bdev *base = weft_mirror_channel(mirror, mirror->home)
+						       ->stacked.bases[mirror->entry.slot]
+						       ->channel->bdev;
+
 		weft_pass_begin(&member->pass, work_out_needs(mirror, member, copied_regions),
 				weft_reactor_now_ns(mirror->home));
-		member->has_cache = weft_mirror_channel(mirror, mirror->home)
-					    ->stacked.bases[mirror->entry.slot]
-					    ->channel->bdev->info.volatile_cache;
+		member->has_cache = base->info.volatile_cache;
+		member->last_cache_loss = weft_bdev_last_cache_loss(base);
 		mirror->entry.term = weft_member_advance(member, WEFT_PHASE_REBUILDING);
 		if (!mirror->is_move)
 			weft_log(WEFT_LOG_NOTICE, "mirror %s: base %s is being rebuilt, %s", mirror->name,

@@ -1,5 +1,6 @@
 #include "bdev/mirror/op.h"
 
+#include "bdev/cache_loss.h"
 #include "bdev/layer.h"
 #include "bdev/mirror/watch.h"
 
@@ -268,9 +269,31 @@ void weft_op_doubt(struct weft_mirror_op *op, struct weft_range range)
 	weft_mirror_unlock(mirror);
 }
 
+/* The last base in sync stays, and its word is taken as it would be without a mirror. */
+static void distrust_lost_caches(struct weft_mirror_op *op)
+{
+	for (unsigned slot = 0; slot < op->mirror->slot_count; slot++) {
+		const struct weft_transfer *transfer = &op->transfers[slot];
+		struct weft_member *member = &op->mirror->members[slot];
+
+		if (!transfer->is_sent || transfer->status || !weft_member_holds(member, transfer->term))
+			continue;
+
+		uint64_t loss = weft_bdev_last_cache_loss(op->channel->stacked.bases[slot]->channel->bdev);
+
+		if (weft_likely(loss == member->last_cache_loss) ||
+		    weft_member_put_out(op->mirror, slot, transfer->term,
+					"it was out of reach, and may have lost its cache"))
+			continue;
+		weft_op_doubt(op, (struct weft_range){ 0, op->mirror->num_blocks });
+		member->last_cache_loss = loss;
+	}
+}
+
 static void flushed(struct weft_mirror_op *op)
 {
 	op->status = weft_op_settle(op, "a flush failed");
+	distrust_lost_caches(op);
 	weft_trail_note_flush(op);
 	/* Each base may have lost other writes. */
 	if (weft_unlikely(op->status))

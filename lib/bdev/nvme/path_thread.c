@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "bdev/cache_loss.h"
 #include "bdev/nvme/disk.h"
 #include "bdev/nvme/link.h"
 #include "bdev/nvme/path.h"
@@ -286,6 +287,23 @@ static bool reconnect(struct path_thread *thread, uint64_t lost_ns, struct weft_
 	return false;
 }
 
+static bool is_behind(const struct weft_bdev *bdev, void *arg)
+{
+	const struct weft_nvme_path *path = arg;
+	const struct weft_nvme_disk *disk = weft_nvme_disk_of(bdev);
+
+	return disk && disk->ctrlr == path->ctrlr && disk->access[path->slot];
+}
+
+/* Nothing tells a controller that has lost its power from one that has only lost its connection. */
+static void report_loss(struct path_thread *thread, const struct weft_error *reason)
+{
+	weft_log_limited(WEFT_LOG_WARNING, "%s: lost %s: %s", thread->name, thread->where.full, reason->text);
+	weft_admin_lock();
+	weft_bdevs_note_cache_loss(is_behind, thread->path);
+	weft_admin_unlock();
+}
+
 /* Ends the link, and says whether there is a new one. */
 static bool renew(struct path_thread *thread, struct weft_error *reason)
 {
@@ -303,8 +321,7 @@ static bool renew(struct path_thread *thread, struct weft_error *reason)
 		lose_path(thread);
 	disconnect(thread, reason);
 	if (reason->code)
-		weft_log_limited(WEFT_LOG_WARNING, "%s: lost %s: %s", thread->name, thread->where.full,
-				 reason->text);
+		report_loss(thread, reason);
 	if (!is_gone(thread, reason) && reconnect(thread, lost_ns, reason)) {
 		weft_log_limited(WEFT_LOG_NOTICE, "%s: reconnected to %s", thread->name, thread->where.full);
 		return true;
