@@ -150,19 +150,22 @@ static void drop_doubts(struct weft_mirror *mirror)
 	end_chore(mirror);
 }
 
+/* A base that is alone agrees with itself. The fence is for a rewrite from one that has just left. */
+void weft_cleaner_drop_doubts(struct weft_mirror *mirror)
+{
+	if (!mirror->has_chore && mirror->regions.doubts &&
+	    weft_members_count(mirror, WEFT_PHASE_REBUILDING) == 1 && mirror->is_recorded) {
+		mirror->has_chore = true;
+		weft_mirror_fence(mirror, WEFT_MIRROR_NO_SLOT, drop_doubts);
+	}
+}
+
 void weft_cleaner_advance(struct weft_mirror *mirror, bool is_stopping)
 {
 	struct weft_cleaner *cleaner = &mirror->cleaner;
 
 	if (mirror->has_chore || mirror->has_cleaned_up)
 		return;
-	/* A base that is alone agrees with itself. The fence is for a rewrite from one that has just left. */
-	if (mirror->regions.doubts && weft_members_count(mirror, WEFT_PHASE_REBUILDING) == 1 &&
-	    mirror->is_recorded) {
-		mirror->has_chore = true;
-		weft_mirror_fence(mirror, WEFT_MIRROR_NO_SLOT, drop_doubts);
-		return;
-	}
 	if (mirror->wants_flush) {
 		mirror->has_chore = true;
 		cleaner->first = cleaner->end;

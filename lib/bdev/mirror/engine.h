@@ -128,6 +128,8 @@ struct weft_scribe {
 	bool is_busy;
 	uint32_t first_changed, end_changed; /* regions */
 	uint64_t retry_at_ns;
+	struct weft_bounce *buffer; /* kept, as the writes that wait for it may have all the others */
+	size_t buffer_bytes;
 
 	/* What it is writing: */
 	bool writes_record, repeats;
@@ -305,6 +307,9 @@ static inline void weft_mirror_unlock(struct weft_mirror *mirror)
 
 unsigned weft_members_count(const struct weft_mirror *mirror, enum weft_phase least);
 
+/* Until then, some member is always in sync. */
+bool weft_mirror_is_closed(struct weft_mirror *mirror);
+
 /* True if that tenure is over afterwards. False if the mirror cannot do without it. */
 bool weft_member_put_out(struct weft_mirror *mirror, unsigned slot, weft_term term, const char *fault);
 
@@ -312,6 +317,9 @@ bool weft_member_put_out(struct weft_mirror *mirror, unsigned slot, weft_term te
 bool weft_member_put_out_locked(struct weft_mirror *mirror, unsigned slot, weft_term term, const char *fault);
 void weft_member_begin_tenure(struct weft_member *member, enum weft_phase phase);
 weft_term weft_member_advance(struct weft_member *member, enum weft_phase phase);
+
+/* One that is out will need everything. */
+void weft_member_lose_all(struct weft_mirror *mirror, struct weft_member *member);
 
 /* If `is_urgent`, writes wait for it. Returns the generation that will then have been recorded. */
 uint64_t weft_mirror_want_record(struct weft_mirror *mirror, bool is_urgent);
@@ -362,12 +370,14 @@ void weft_mirror_fence_recheck(struct weft_mirror_channel *channel);
 /* ---- The parts of home. Each `advance` starts what is due, during a review. ---- */
 
 void weft_scribe_init(struct weft_scribe *scribe);
+void weft_scribe_drop_buffer(struct weft_scribe *scribe);
 void weft_scribe_advance(struct weft_mirror *mirror);
 void weft_scribe_note_region(struct weft_mirror *mirror, uint32_t index);
 
 /* These become dirty and in doubt, before the mirror starts or as it grows. Writes must wait for a record. */
 void weft_scribe_mark_unknown(struct weft_mirror *mirror, struct weft_range range);
 
+void weft_cleaner_drop_doubts(struct weft_mirror *mirror);
 void weft_cleaner_advance(struct weft_mirror *mirror, bool is_stopping);
 void weft_entry_advance(struct weft_mirror *mirror, bool is_stopping);
 

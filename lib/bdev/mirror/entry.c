@@ -214,7 +214,7 @@ static const char *check_head(const struct weft_mirror_op *op)
 				"it has served without the others since it failed: add it again "
 				"to have it overwritten";
 		else
-			member->copied_regions = 0;
+			weft_member_lose_all(mirror, member);
 	}
 	weft_mirror_unlock(mirror);
 	return fault;

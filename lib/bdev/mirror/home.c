@@ -26,6 +26,9 @@ static void grow(struct weft_mirror *mirror)
 
 	weft_mirror_want_record(mirror, true);
 	mirror->num_blocks = mirror->wanted_blocks;
+	for (unsigned slot = 0; slot < mirror->slot_count; slot++)
+		mirror->members[slot].missed = weft_missed_renew(
+			mirror->members[slot].missed, mirror->num_blocks, 1U << mirror->block_shift);
 	weft_scribe_mark_unknown(mirror, (struct weft_range){ before, mirror->wanted_blocks - before });
 }
 
@@ -47,6 +50,7 @@ static void wind_down(struct weft_mirror *mirror)
 	mirror->is_closed = true;
 	for (unsigned slot = 0; slot < mirror->slot_count; slot++)
 		weft_member_begin_tenure(&mirror->members[slot], WEFT_PHASE_EMPTY);
+	weft_scribe_drop_buffer(&mirror->scribe);
 	weft_timer_stop(mirror->home, &mirror->alarm);
 	weft_reactor_post(weft_admin_reactor(), &mirror->closing, tell_closed);
 }
@@ -69,9 +73,11 @@ static void review(struct weft_task *task)
 
 	bool is_done_copying = weft_copier_advance(mirror, is_stopping);
 
+	/* The cleaner comes last of the chores, since under load it may always have something to do. */
+	weft_cleaner_drop_doubts(mirror);
+	weft_entry_advance(mirror, is_stopping);
 	if (!is_stopping || is_done_copying)
 		weft_cleaner_advance(mirror, is_stopping);
-	weft_entry_advance(mirror, is_stopping);
 	weft_scribe_advance(mirror);
 	if (mirror->has_cleaned_up && !mirror->has_chore && !mirror->scribe.is_busy) {
 		weft_mirror_lock(mirror);

@@ -159,7 +159,10 @@ static void send_read(struct weft_mirror_op *op)
 	weft_term term = 0;
 	bool is_trial = false;
 
-	op->read_slot = choose_reader(op->channel, &term, &is_trial);
+	/* One may have come into sync behind the search, just as another left ahead of it. */
+	do
+		op->read_slot = choose_reader(op->channel, &term, &is_trial);
+	while (weft_unlikely(op->read_slot == WEFT_MIRROR_NO_SLOT) && !weft_mirror_is_closed(op->mirror));
 	if (weft_unlikely(op->read_slot == WEFT_MIRROR_NO_SLOT)) {
 		op->status = WEFT_MIRROR_GONE;
 		end_piece(op);
@@ -187,8 +190,8 @@ static void start_read(struct weft_mirror_op *op)
 
 static void change_returned(struct weft_mirror_op *op)
 {
-	weft_trail_note_change(op);
 	op->status = weft_op_settle(op, "a write failed");
+	weft_trail_note_change(op);
 	if (weft_unlikely(op->status))
 		weft_op_doubt(op, op->range);
 	else if (weft_unlikely(op->parent->op != WEFT_BDEV_WRITE) && op->mirror->is_recorded)

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 
+/* Attempts that failed may have used up numbers which this base never saw, and it must end up above them. */
+#define FORCED_LEAP (UINT64_C(1) << 32)
+
 static const struct weft_bdev_info *info_of(const struct weft_mirror_candidate *candidate)
 {
 	return weft_bdev_get_info(candidate->base);
@@ -176,6 +179,6 @@ int weft_mirror_judge(struct weft_raid_record *record, struct weft_bdev *bases[W
 		if (goes_back ? bases[slot] != trusted : standings[slot] != WEFT_STANDING_INTACT)
 			put_behind(record, slot, goes_back || bases[slot]);
 	}
-	record->sequence = newest->record->sequence;
+	record->sequence = newest->record->sequence + (trusted ? FORCED_LEAP : 0);
 	return 0;
 }

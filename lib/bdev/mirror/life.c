@@ -41,7 +41,7 @@ struct weft_mirror *weft_mirror_allocate(unsigned slot_count, struct weft_error 
 void weft_mirror_free(struct weft_mirror *mirror)
 {
 	for (unsigned slot = 0; slot < mirror->slot_count; slot++) {
-		free(mirror->members[slot].missed);
+		weft_missed_free(mirror->members[slot].missed);
 		free(mirror->members[slot].needs);
 	}
 	free(mirror->regions.states);

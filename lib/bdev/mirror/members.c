@@ -14,6 +14,16 @@ unsigned weft_members_count(const struct weft_mirror *mirror, enum weft_phase le
 	return count;
 }
 
+bool weft_mirror_is_closed(struct weft_mirror *mirror)
+{
+	weft_mirror_lock(mirror);
+
+	bool is_closed = mirror->is_closed;
+
+	weft_mirror_unlock(mirror);
+	return is_closed;
+}
+
 void weft_member_begin_tenure(struct weft_member *member, enum weft_phase phase)
 {
 	member->is_promoting = member->is_stuck = false;
@@ -34,6 +44,14 @@ uint64_t weft_mirror_want_record(struct weft_mirror *mirror, bool is_urgent)
 	}
 	weft_mirror_nudge(mirror);
 	return mirror->generation;
+}
+
+void weft_member_lose_all(struct weft_mirror *mirror, struct weft_member *member)
+{
+	/* No bit may be cleared while the record says that the bitmap tells what it lacks. */
+	if (member->copied_regions)
+		weft_mirror_want_record(mirror, true);
+	member->copied_regions = 0;
 }
 
 static bool can_do_without(const struct weft_mirror *mirror, unsigned slot)

@@ -7,6 +7,7 @@ enum {
 };
 
 struct weft_missed {
+	struct weft_missed *former;
 	uint64_t num_blocks;
 	unsigned shift; /* a bit stands for 1 << this many blocks */
 	_Atomic uint64_t words[];
@@ -27,6 +28,30 @@ struct weft_missed *weft_missed_create(uint64_t num_blocks, uint32_t block_size)
 		missed->shift = shift;
 	}
 	return missed;
+}
+
+void weft_missed_free(struct weft_missed *missed)
+{
+	while (missed) {
+		struct weft_missed *former = missed->former;
+
+		free(missed);
+		missed = former;
+	}
+}
+
+struct weft_missed *weft_missed_renew(struct weft_missed *missed, uint64_t num_blocks, uint32_t block_size)
+{
+	if (!missed || num_blocks <= missed->num_blocks)
+		return missed;
+
+	struct weft_missed *larger =
+		weft_missed_create(WEFT_MAX(num_blocks, 2 * missed->num_blocks), block_size);
+
+	if (!larger)
+		return missed;
+	larger->former = missed;
+	return larger;
 }
 
 bool weft_missed_covers(const struct weft_missed *missed, struct weft_range range)

@@ -8,8 +8,15 @@
 
 struct weft_missed;
 
-/* NULL if there is no memory. Release it with free(). Its pages are taken as they are needed. */
+/* NULL if there is no memory. Its pages are taken as they are needed. */
 struct weft_missed *weft_missed_create(uint64_t num_blocks, uint32_t block_size);
+void weft_missed_free(struct weft_missed *missed);
+
+/*
+ * For a mirror that has grown while nothing was missed: the same one, or a blank one that covers more. The
+ * old one is then freed with it, since a reactor may still have it. Both calls take NULL.
+ */
+struct weft_missed *weft_missed_renew(struct weft_missed *missed, uint64_t num_blocks, uint32_t block_size);
 
 /* Any thread. It knows nothing of blocks that the mirror has gained since. */
 bool weft_missed_covers(const struct weft_missed *missed, struct weft_range range);

@@ -55,12 +55,12 @@ static void written(struct weft_mirror_op *op)
 
 		if (!transfer->is_sent)
 			continue;
-		if (transfer->status)
-			weft_member_miss(&mirror->members[slot], transfer->term, op->reconciliation.part);
 		if (transfer->status && !weft_member_put_out(mirror, slot, transfer->term, "a write failed"))
 			status = transfer->status;
 		else if (!transfer->status && transfer->could_not_read)
 			mirror->repaired_blocks += op->reconciliation.part.blocks;
+		if (transfer->status)
+			weft_member_miss(&mirror->members[slot], transfer->term, op->reconciliation.part);
 	}
 	if (status || op->strays)
 		finish(op, status ?: WEFT_MIRROR_AGAIN);
@@ -191,8 +191,7 @@ static void give_up_on_part(struct weft_mirror_op *op)
 
 	if (!work->failure) {
 		/* No base was in sync when its turn came, though one may be by now. */
-		finish(op, weft_members_count(op->mirror, WEFT_PHASE_IN_SYNC) ? WEFT_MIRROR_AGAIN
-									      : WEFT_MIRROR_GONE);
+		finish(op, weft_mirror_is_closed(op->mirror) ? WEFT_MIRROR_GONE : WEFT_MIRROR_AGAIN);
 	} else if (work->part.blocks > 1) {
 		work->step_blocks = (work->part.blocks + NARROWING - 1) / NARROWING;
 		start_part(op);

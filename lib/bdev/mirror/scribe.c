@@ -192,6 +192,10 @@ static void end_step(struct weft_mirror_op *op, uint16_t status)
 {
 	struct weft_mirror *mirror = op->mirror;
 
+	if (!op->strays) {
+		mirror->scribe.buffer = op->data;
+		op->data = NULL;
+	}
 	weft_op_release(op);
 	mirror->scribe.step++;
 	if (status)
@@ -309,6 +313,28 @@ static void write_step(struct weft_mirror_op *op)
 	weft_job_submit(&scribe->job);
 }
 
+void weft_scribe_drop_buffer(struct weft_scribe *scribe)
+{
+	if (scribe->buffer)
+		weft_bounce_put(scribe->buffer);
+	scribe->buffer = NULL;
+}
+
+static void find_buffer(struct weft_mirror_op *op)
+{
+	struct weft_scribe *scribe = &op->mirror->scribe;
+
+	if (scribe->buffer && weft_op_bytes(op) <= scribe->buffer_bytes) {
+		op->data = scribe->buffer;
+		scribe->buffer = NULL;
+		write_step(op);
+		return;
+	}
+	weft_scribe_drop_buffer(scribe);
+	scribe->buffer_bytes = WEFT_MAX(scribe->buffer_bytes, weft_op_bytes(op));
+	weft_op_take_buffer(op, scribe->buffer_bytes, write_step);
+}
+
 static enum step last_step(const struct weft_mirror *mirror)
 {
 	if (!mirror->scribe.writes_record)
@@ -332,7 +358,7 @@ static void take_step(struct weft_mirror *mirror)
 						   (struct weft_range){ 0, bytes >> mirror->block_shift });
 
 	if (op)
-		weft_op_take_buffer(op, bytes, write_step);
+		find_buffer(op);
 	else
 		end_cycle(mirror, WEFT_MIRROR_NO_MEMORY);
 }

@@ -97,7 +97,7 @@ static weft_term seat(struct weft_mirror *mirror, unsigned slot, const struct we
 	weft_mirror_lock(mirror);
 	if (!is_intact) {
 		member->uuid = base->info.uuid;
-		member->copied_regions = 0;
+		weft_member_lose_all(mirror, member);
 		member->known_sequence = 0;
 		member->left_at = mirror->sequence;
 		member->fault = NULL;

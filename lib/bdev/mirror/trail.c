@@ -137,8 +137,9 @@ void weft_trail_note_flush(struct weft_mirror_op *op)
 		const struct weft_transfer *transfer = &op->transfers[slot];
 		struct weft_member *member = &op->mirror->members[slot];
 
-		/* A base that stays in service may have lost writes that another has. */
-		if (op->status)
+		/* It may have lost writes that the trails will forget, or have forgotten. */
+		if (op->status ||
+		    (transfer->is_sent && transfer->status && member->flushed_number > op->flush_number))
 			member->has_lost_track = true;
 		else if (transfer->is_sent && !transfer->status && weft_member_holds(member, transfer->term))
 			raise_to(&member->flushed_number, op->flush_number);

@@ -40,7 +40,9 @@ struct header {
 	uint64_t sequence;
 	uint8_t slot_count;
 	uint8_t region_shift;
-	uint8_t reserved[117];
+	uint8_t padding[6];
+	uint64_t own_sequence; /* in a superblock: SPDK leaves it behind when it raises the other */
+	uint8_t reserved[103];
 	uint8_t entry_count;
 	struct entry entries[];
 };
@@ -98,6 +100,7 @@ void weft_raid_encode_superblock(void *out, const struct weft_raid_record *recor
 {
 	struct header *header = encode_shared(out, SUPERBLOCK_SIGNATURE, record);
 
+	header->own_sequence = record->sequence;
 	for (unsigned slot = 0; slot < record->slot_count; slot++) {
 		enum weft_member_state state = record->members[slot].state;
 
@@ -282,9 +285,10 @@ int weft_raid_record_parse(struct weft_raid_record *record, const void *head, bo
 	bool is_sound = is_whole(superblock, SUPERBLOCK_SIGNATURE);
 	int copy = newest_copy(head, &superblock->uuid);
 	const struct header *own = copy < 0 ? NULL : copy_in(head, (unsigned)copy);
+	bool is_ours = superblock->own_sequence && superblock->own_sequence == superblock->sequence;
 
-	/* A mirror writes its record first, so a superblock that is newer was written by SPDK. */
-	if (own && (!is_sound || (own->level == superblock->level && own->sequence >= superblock->sequence)))
+	if (own && (!is_sound ||
+		    (is_ours && own->level == superblock->level && own->sequence >= superblock->sequence)))
 		return decode(record, own, true, true, error);
 	if (!is_sound)
 		return weft_fail(error, -EILSEQ, "a RAID superblock with a wrong length or checksum");
