@@ -37,9 +37,9 @@ compile_flags = -std=gnu11 -Iinclude -Ilib -D_GNU_SOURCE $(LIB_CFLAGS) $(COMMON_
 engine_flags = $(if $(filter lib/% app/%,$1),-fPIC -fvisibility=hidden) $(if $(filter app/fio/%,$1),-isystem $(FIO_DIR))
 
 find = $(sort $(shell find $1 -name '$2' 2>/dev/null))
-# Without RDMA, Ceph or ipsec-mb, whatever has its name in its path is left out.
+# Without RDMA, Ceph, ipsec-mb or libgcrypt, whatever has its name in its path is left out.
 without = $(if $(filter yes,$1),$3,$(foreach path,$3,$(if $(findstring $2,$(path)),,$(path))))
-wanted = $(call without,$(WITH_RDMA),rdma,$(call without,$(WITH_RBD),rbd,$(call without,$(WITH_IPSEC_MB),ipsec_mb,$1)))
+wanted = $(call without,$(WITH_RDMA),rdma,$(call without,$(WITH_RBD),rbd,$(call without,$(WITH_IPSEC_MB),ipsec_mb,$(call without,$(WITH_GCRYPT),gcrypt,$1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 silent = $(findstring s,$(firstword -$(MAKEFLAGS)))
 say = $(if $(V)$(silent),,@printf '  %-4s %s\n' $1 $@;) mkdir -p $(@D);

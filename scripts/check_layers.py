@@ -18,7 +18,7 @@ BELOW = {
     "sock": ["env", "crypto"],
     "rdma": ["env"],
     "host": ["wire", "sock", "rdma"],
-    "bdev": ["reactor"],
+    "bdev": ["reactor", "crypto"],
     "bdev/nvme": ["bdev", "host"],
     "target": ["bdev", "wire", "sock", "rdma"],
     "mgmt": ["rpc", "target", "bdev/nvme"],
@@ -89,6 +89,7 @@ CONFINED = {
     "rte_": ("lib/env/huge_dpdk.c",),
     "librbd": ("lib/bdev/rbd/",),
     "intel-ipsec-mb": ("lib/crypto/gcm_ipsec_mb.c",),
+    "gcrypt": ("lib/crypto/xts_gcrypt.c",),
     "cJSON": ("lib/rpc/", "lib/mgmt/"),
 }
 

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(build-essential pkg-config python3 nvme-cli kmod
-	libaio-dev libcjson-dev libcunit1-dev libdpdk-dev libisal-dev libssl-dev liburing-dev uuid-dev
+	libaio-dev libcjson-dev libcunit1-dev libdpdk-dev libgcrypt20-dev libisal-dev libssl-dev liburing-dev uuid-dev
 	libibverbs-dev librdmacm-dev ibverbs-providers libmicrohttpd-dev librbd-dev libsystemd-dev)
 [[ $(uname -m) != x86_64 ]] || packages+=(libipsec-mb-dev)
 test_packages=(python3-venv clang clang-format clang-tidy libclang-rt-dev llvm shellcheck valgrind gdb
@@ -66,7 +66,8 @@ make_venv() {
 }
 
 install_python_tools() {
-	make_venv build/venv pytest==9.2.0 ruff==0.17.8 mypy==2.5.0 spdk==26.9 matplotlib==3.11.2 pytest-xdist==3.9.0
+	make_venv build/venv pytest==9.2.0 ruff==0.17.8 mypy==2.5.0 spdk==26.9 matplotlib==3.11.2 pytest-xdist==3.9.0 \
+		cryptography==51.0.1
 	make_venv build/venv-spdk-26.5 spdk==26.5
 	# Modules are compiled when first used, and the guest could not keep the result.
 	build/venv/bin/pytest --help >/dev/null

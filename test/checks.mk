@@ -18,7 +18,7 @@ in_variant = ./configure --build-dir=$(BUILD)/$1 $(VARIANT_$1) && $(MAKE) BUILD=
 WITH_FIO := $(FIO_DIR:%=--with-fio=%)
 VARIANT_gcc := CC=gcc --enable-werror $(WITH_FIO)
 VARIANT_minimal := CC=clang --enable-werror --enable-debug --without-dpdk --without-rdma --without-rbd --without-cunit \
-	--without-ipsec-mb
+	--without-ipsec-mb --without-gcrypt
 # Line numbers (-g1) are all that the sanitizers need. The fuzzers share the first of these.
 VARIANT_asan := CC=clang --enable-asan 'CFLAGS=-g1 -fsanitize=fuzzer-no-link' $(WITH_FIO)
 VARIANT_tsan := CC=clang --enable-tsan CFLAGS=-g1

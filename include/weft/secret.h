@@ -37,6 +37,7 @@ enum weft_secret_kind {
 	WEFT_SECRET_NONE,
 	WEFT_SECRET_DHCHAP,
 	WEFT_SECRET_TLS,
+	WEFT_SECRET_DISK, /* for AES-XTS, written as hexadecimal digits */
 };
 
 /* Zeroed, it is none. */

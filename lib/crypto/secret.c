@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "crypto/hash.h"
+#include "crypto/disk_key.h"
 #include "crypto/vault.h"
 #include "util/common.h"
 
@@ -70,12 +70,18 @@ static const char *parse_fields(struct weft_secret *secret, const struct format 
 
 int weft_secret_parse(struct weft_secret *secret, const char *text, struct weft_error *error)
 {
-	const char *fault = "it begins with neither DHHC-1: nor NVMeTLSkey-1:";
+	const char *fault = "it begins with neither DHHC-1: nor NVMeTLSkey-1:, and is not hexadecimal";
+	struct weft_error cause;
 
 	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
 		text += strlen(BYTE_ORDER_MARK);
 	while (isspace((unsigned char)*text))
 		text++;
+	if (weft_disk_key_parse(secret, text, &cause) == 0)
+		return 0;
+	/* One digit may be all that UTF-16 leaves of a text, which says nothing of its kind. */
+	if (cause.code != -EILSEQ && text[0] && text[1])
+		return weft_fail(error, cause.code, "%s; `openssl rand -hex 64` makes one", cause.text);
 	for (const struct format *format = formats; format < formats + WEFT_COUNT_OF(formats); format++) {
 		if (strncmp(text, format->prefix, strlen(format->prefix)) == 0)
 			fault = parse_fields(secret, format, text + strlen(format->prefix));
@@ -83,7 +89,10 @@ int weft_secret_parse(struct weft_secret *secret, const char *text, struct weft_
 	if (!fault)
 		return 0;
 	explicit_bzero(secret, sizeof(*secret));
-	return weft_fail(error, -EINVAL, "%s; `nvme gen-dhchap-key` and `nvme gen-tls-key` make keys", fault);
+	return weft_fail(error, -EINVAL,
+			 "%s; `nvme gen-dhchap-key` and `nvme gen-tls-key` make keys for hosts, and `openssl "
+			 "rand -hex 64` for disks",
+			 fault);
 }
 
 static int cannot_read(const char *path, struct weft_error *error)
@@ -152,7 +161,8 @@ int weft_secrets_check(const struct weft_secret secrets[WEFT_SECRET_ROLES], stru
 	for (enum weft_secret_role role = 0; role < WEFT_SECRET_ROLES; role++) {
 		bool is_psk = role == WEFT_PSK;
 
-		if (secrets[role].kind == (is_psk ? WEFT_SECRET_DHCHAP : WEFT_SECRET_TLS))
+		if (secrets[role].kind &&
+		    secrets[role].kind != (is_psk ? WEFT_SECRET_TLS : WEFT_SECRET_DHCHAP))
 			return weft_fail(
 				error, -EINVAL, "%s needs a key from `nvme %s`, and this is the other kind",
 				weft_secret_role_name(role), is_psk ? "gen-tls-key" : "gen-dhchap-key");

@@ -11,6 +11,7 @@
 #include "crypto/keyring.h"
 #include "mgmt/apply/applied.h"
 #include "mgmt/apply/apply.h"
+#include "mgmt/bdev/crypto_keys.h"
 #include "mgmt/bdev/nvme.h"
 #include "mgmt/compat/older.h"
 #include "mgmt/metrics/server.h"
@@ -181,6 +182,7 @@ int weft_mgmt_check(struct weft_config *config, FILE *out, struct weft_error *er
 	state = (struct state){ 0 };
 	begin(NULL);
 	weft_nvmf_settings()->dry_run = true;
+	weft_crypto_keys_begin_dry_run();
 	weft_config_begin_dry_run(config);
 	if (weft_config_run(config, WEFT_PHASE_STARTUP, error) ||
 	    configure(&(struct weft_mgmt_opts){ 0 }, error) ||
@@ -242,6 +244,7 @@ int weft_mgmt_stop(struct weft_error *error)
 	if (weft_nvme_stop(STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);
 	weft_rbd_stop();
+	weft_crypto_keys_clear();
 	weft_keyring_clear();
 	weft_dispatch_set_stopping(false);
 	weft_admin_unlock();

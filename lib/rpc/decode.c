@@ -63,7 +63,7 @@ static void add_to_list(char *list, size_t size, const char *item)
 static int must_be(const struct member *member, const char *what)
 {
 	return weft_fail(member->error, -EINVAL, "%s must be %s, not %s", member->path, what,
-			 describe(member->value).text);
+			 member->field->secret ? "what was given" : describe(member->value).text);
 }
 
 static int decode_bool(const struct member *member)

@@ -73,7 +73,7 @@ static void encode_leaf(struct weft_buffer *out, const struct weft_rpc_field *fi
 
 static bool is_wanted(const struct weft_rpc_field *field, const void *slot, const char *scope)
 {
-	if (field->unsaved || (field->scope && (!scope || strcmp(field->scope, scope) != 0)))
+	if (field->unsaved || field->secret || (field->scope && (!scope || strcmp(field->scope, scope) != 0)))
 		return false;
 	if (field->type <= WEFT_RPC_FLAGS && (field->required || field->has_default))
 		return true;

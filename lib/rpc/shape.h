@@ -60,6 +60,7 @@ struct weft_rpc_field {
 	bool ignored; /* checked and stored, but without effect */
 	bool new_nqn; /* an NQN that the call configures, as opposed to one that it looks up */
 	bool unsaved; /* never encoded */
+	bool secret;  /* never encoded, logged or quoted */
 };
 
 struct weft_rpc_shape {

@@ -112,7 +112,7 @@ def _field(owner: str, field: Field) -> str:
     members = {
         **_bounds(field),
         **_default(field),
-        **_switches(field, "required", "zero_is_default", "ignored", "new_nqn", "unsaved"),
+        **_switches(field, "required", "zero_is_default", "ignored", "new_nqn", "unsaved", "secret"),
         "aliases": _names(field.aliases) if field.aliases else "",
         "choices": choices and f"(const struct weft_rpc_choice[]){{ {choices}{{ NULL, 0 }} }}",
         "shape": field.object and f"&{field.object}_shape",

@@ -19,6 +19,7 @@ AREAS = (
     "bdev",
     "bdev_nvme",
     "bdev_stacked",
+    "bdev_crypto",
     "bdev_lvol",
     "bdev_lvol_streams",
     "bdev_rbd",
@@ -72,6 +73,7 @@ class Field:
     refusal: Refusal | None = None  # for that or a bad new_nqn, in place of "Invalid parameters"
     scope: str = ""  # the only transport that it applies to
     unsaved: bool = False
+    secret: bool = False  # never saved, logged or printed
 
     # Flags, by default --the-name; "positional"; or "mebibytes", a positional size that becomes blocks.
     # An object's members get flags of their own, unless the object has some, which list members to set.

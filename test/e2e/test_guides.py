@@ -25,6 +25,7 @@ BEFORE = {
         " -t tcp -a 192.0.2.2 -s 4420",
         TARGET,
     ],
+    "doc/encryption.md": [TARGET],
     "doc/migrating.md": ["truncate -s 64M /srv/disk0.img /srv/disk1.img"],
     "doc/multipath.md": [TARGET],
     "doc/operations.md": [

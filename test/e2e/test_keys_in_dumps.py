@@ -4,14 +4,19 @@ import base64
 import hmac
 import json
 import os
+from functools import reduce
+from operator import xor
 
 import pytest
 
 import chap
 from core_dump import dump, gdb
+from declared import text_of
+from encryption import add_crypto, disk_key, give_key, halves
 from jsonrpc import RpcError
 from keys import add_key, dhchap_key, expand_label, parse, retained_psk, tls_key, tls_psk
 from target import NQN, OTHER_NQN
+from volumes import Disk
 
 pytest_plugins = ["tunnels"]
 pytestmark = pytest.mark.once
@@ -132,3 +137,56 @@ def test_a_key_that_was_sent_by_mistake_is_not_kept(target, tmp_path):
     texts = {key[:10]: key.split(":")[2].encode() for key in (KEY, CTRLR_KEY, PSK)}
     upload, at = base64.b64encode(nvmet.read_bytes()), nvmet.read_text().index(KEY) * 4 // 3
     assert found_in(dump(target.daemon.pid, tmp_path), texts | {"upload": upload[at + 16 : at + 72]}) == []
+
+
+def last_round_key(key):
+    """Of AES-128. It is in the schedules for both directions, and gives the key away."""
+
+    def times(a, b):
+        return reduce(xor, (a << bit for bit in range(8) if b >> bit & 1), 0)
+
+    def reduced(value):
+        for bit in range(14, 7, -1):
+            value ^= (value >> bit & 1) * (0x11B << bit - 8)
+        return value
+
+    def substitute(byte):
+        inverse = next((each for each in range(256) if reduced(times(byte, each)) == 1), 0)
+        spread = times(inverse, 0x1F)
+        return (spread ^ spread >> 8 ^ 0x63) & 0xFF
+
+    key = list(key)
+    for number in range(10):
+        word = [substitute(byte) for byte in key[13:] + key[12:13]]
+        word[0] ^= reduced(1 << number)
+        for at in range(16):
+            key[at] ^= word[at] if at < 4 else key[at - 4]
+    return bytes(key)
+
+
+def test_no_key_of_a_crypto_bdev_is_in_a_dump(make_target, make_daemon, tmp_path):
+    fips_197 = bytes.fromhex("2b7e151628aed2a6abf7158809cf4f3c")
+    assert last_round_key(fips_197).hex() == "d014f9a8c9ee2589e13f0cc8b6630ca6"
+    keys = {way: disk_key(way, 32) for way in ("in a configuration", "in the keyring", "in a call")}
+    config = tmp_path / "weft.json"
+    config.write_text(
+        text_of([("accel_crypto_key_create", {"name": "0", **halves(keys["in a configuration"])})])
+    )
+    target = make_target(make_daemon("-c", config))
+    source = add_key(target, "disk", keys["in the keyring"].hex())
+    target.rpc("accel_crypto_key_create", name="1", cipher="AES_XTS", keyring_key=source)
+    for number, kind in enumerate(("malloc", "aio", "aio")):
+        if number == 2:
+            give_key(target, keys["in a call"], "2")
+        namespace = target.export(add_crypto(target, target.add_bdev(kind), f"safe{number}", str(number)))
+        disk = Disk(target.attach(), namespace)
+        disk.write(0, b"what a host wrote, in the clear." * 128)
+        assert disk.read(0, 512).startswith(b"what a host")
+        assert disk.read(4096, 4096) == EMPTY  # so that no register has the text
+    target.daemon.rpc("accel_crypto_key_create", name="3", **halves(keys["in a call"]))
+
+    texts = {"data": b"what a host wrote, in the clear."}
+    for way, key in keys.items():
+        for name, half in (f"key {way}", key[:16]), (f"key2 {way}", key[16:]):
+            texts |= forms(name, half) | {f"schedule of {name}": last_round_key(half)}
+    assert not found_in(dump(target.daemon.pid, tmp_path), texts)

@@ -10,6 +10,8 @@
 #include "mgmt/apply/ports.h"
 #include "mgmt/apply/report.h"
 #include "mgmt/apply/trial.h"
+#include "mgmt/apply/written_keys.h"
+#include "mgmt/bdev/crypto_keys.h"
 #include "mgmt/compat/read.h"
 #include "mgmt/compat/upload.h"
 #include "mgmt/model/change.h"
@@ -176,6 +178,7 @@ int weft_apply_at_start(struct weft_config *config, struct weft_error *error)
 	struct application application;
 
 	make_unsaved_calls(config);
+	weft_written_keys_offer(config);
 	if (memcmp(&config->digest, &weft_applied.superseded, sizeof(config->digest)) == 0) {
 		weft_log(WEFT_LOG_NOTICE, "%s has not changed since %s was applied in its place", own.path,
 			 weft_applied.name);
@@ -201,6 +204,17 @@ static void foresee_what_is_kept(const struct weft_plan *plan)
 	}
 }
 
+static bool carry_out(struct weft_plan *plan, struct weft_error *stuck)
+{
+	weft_crypto_keys_begin_plan();
+	weft_written_keys_offer(plan->config);
+
+	bool has_worked = weft_plan_carry_out(plan, stuck);
+
+	weft_crypto_keys_end_plan();
+	return has_worked;
+}
+
 static int apply_now(struct application *application, struct weft_rpc_call *call, bool is_dry_run,
 		     bool is_own)
 {
@@ -211,7 +225,7 @@ static int apply_now(struct application *application, struct weft_rpc_call *call
 	if (!make_plan(plan))
 		return weft_fail(&call->error, -EINVAL, "%s; nothing was changed",
 				 plan->config->first_problem.text);
-	if (!is_dry_run && !weft_plan_carry_out(plan, &stuck))
+	if (!is_dry_run && !carry_out(plan, &stuck))
 		return weft_fail(&call->error, -EINVAL, "%s; %s", plan->config->first_problem.text,
 				 plan->is_half_undone
 					 ? "not everything could be put back as it was: see the log"

@@ -125,8 +125,9 @@ static void hold(struct weft_step *step, const struct weft_recipe *recipe)
 /* The other kinds go with what they belong to, unseen by hosts. */
 static bool needs_call_to_wait(const struct weft_kind *kind)
 {
-	return kind == &weft_kind_key || kind == &weft_kind_bdev || kind == &weft_kind_split ||
-	       kind == &weft_kind_subsystem || kind == &weft_kind_namespace || kind == &weft_kind_listener;
+	return kind == &weft_kind_key || kind == &weft_kind_crypto_key || kind == &weft_kind_bdev ||
+	       kind == &weft_kind_split || kind == &weft_kind_subsystem || kind == &weft_kind_namespace ||
+	       kind == &weft_kind_listener;
 }
 
 /* Of one that is held. It may have gone with its base already. */

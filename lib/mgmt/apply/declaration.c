@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "mgmt/apply/written_keys.h"
 #include "mgmt/config/print.h"
 #include "mgmt/model/restore.h"
 #include "util/common.h"
@@ -193,6 +194,27 @@ static int declare_discovery(struct weft_declaration *declaration, const struct 
 	return 0;
 }
 
+static int declare_without_secret(struct weft_declaration *declaration, const struct weft_place *place,
+				  struct weft_rpc_call *call)
+{
+	struct weft_recipe recipes[2] = { 0 };
+	int rc = weft_written_key_withhold(call, recipes);
+
+	for (size_t i = 0; i < WEFT_COUNT_OF(recipes); i++) {
+		struct weft_rpc_call each = { 0 };
+
+		if (rc == 0 && recipes[i].method) {
+			rc = weft_recipe_decode(&recipes[i], &each)
+				     ? declare(declaration, place, &recipes[i], &each)
+				     : -ENOMEM;
+			call->error = each.error;
+		}
+		weft_rpc_call_release(&each);
+		weft_recipe_clear(&recipes[i]);
+	}
+	return rc;
+}
+
 void weft_declare_call(struct weft_declaration *declaration, struct weft_config *config,
 		       const struct weft_place *place, const struct weft_recipe *call)
 {
@@ -202,6 +224,8 @@ void weft_declare_call(struct weft_declaration *declaration, struct weft_config 
 	if (rc == 0 && weft_keeper && weft_config_holds_secret(call->params))
 		rc = weft_fail(&decoded.error, -EINVAL,
 			       "this holds a Ceph key, and the state never does: give the path of a file");
+	else if (rc == 0 && weft_call_has_written_key(&decoded))
+		rc = declare_without_secret(declaration, place, &decoded);
 	else if (rc == 0 && call->method->handle && call->method->effect->action != WEFT_QUERIES)
 		rc = (switches_discovery(call) ? declare_discovery : declare)(declaration, place, call,
 									      &decoded);

@@ -231,8 +231,10 @@ void weft_put_removal(struct weft_buffer *out, const struct weft_recipe *had, co
 		for (size_t i = 0; i < remover->params->count; i++) {
 			const char *name = remover->params->fields[i].name;
 
-			/* A bdev's first call need not hold its name. */
-			if (remover->effect->object.kind == &weft_kind_bdev && strcmp(name, "name") == 0)
+			/* A bdev's first call need not hold its name, and a crypto key's calls it otherwise.
+			 */
+			if ((remover->effect->object.kind == &weft_kind_bdev && strcmp(name, "name") == 0) ||
+			    remover->effect->object.kind == &weft_kind_crypto_key)
 				weft_json_put_string(out, name, weft_object_key_name(key));
 			else
 				weft_put_json(out, name, weft_recipe_get(had, name));

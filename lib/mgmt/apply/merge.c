@@ -25,6 +25,7 @@ static const char *const superficial[] = { "readonly",
 					   "no_reservations",
 					   "nowait",
 					   "workers_only",
+					   "key_name", /* so that another secret is refused */
 					   NULL };
 
 bool weft_recipes_agree(const struct weft_recipe *a, const struct weft_recipe *b)

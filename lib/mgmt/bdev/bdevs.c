@@ -15,9 +15,9 @@
 #include "util/common.h"
 
 static const struct weft_bdev_kind *const kinds[] = {
-	&weft_malloc_kind,   &weft_null_kind,  &weft_aio_kind,   &weft_uring_kind,
-	&weft_nvme_kind,     &weft_delay_kind, &weft_error_kind, &weft_split_kind,
-	&weft_passthru_kind, &weft_raid_kind,  &weft_rbd_kind,   &weft_volume_kind
+	&weft_malloc_kind, &weft_null_kind,   &weft_aio_kind,   &weft_uring_kind,    &weft_nvme_kind,
+	&weft_delay_kind,  &weft_error_kind,  &weft_split_kind, &weft_passthru_kind, &weft_raid_kind,
+	&weft_rbd_kind,    &weft_volume_kind, &weft_crypto_kind
 };
 
 /* Every name that SPDK reports, since clients index by them. Those without ops are never supported. */

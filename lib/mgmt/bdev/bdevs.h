@@ -15,7 +15,7 @@ struct weft_bdev_kind {
 
 extern const struct weft_bdev_kind weft_malloc_kind, weft_null_kind, weft_aio_kind, weft_uring_kind,
 	weft_nvme_kind;
-extern const struct weft_bdev_kind weft_delay_kind, weft_error_kind;
+extern const struct weft_bdev_kind weft_delay_kind, weft_error_kind, weft_crypto_kind;
 extern const struct weft_bdev_kind weft_split_kind, weft_passthru_kind, weft_raid_kind, weft_volume_kind;
 
 /* NULL, with -ENODEV, if there is none. */

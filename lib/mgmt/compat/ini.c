@@ -140,7 +140,7 @@ static const struct kind {
 	{ "Subsystem", weft_ini_subsystem, ACCESS_KEYS "SN MN MaxNamespaces Namespace Listen Mode ",
 	  " Core NVMe " },
 	{ "Pmem", .lacked = "Pmem" },
-	{ "crypto", .lacked = "crypto" },
+	{ "crypto", .lacked = "AES-CBC crypto" },
 	{ "OCF", .lacked = "OCF" },
 	{ "Ftl", .lacked = "FTL" },
 	{ "iSCSI_Initiator", .lacked = "iSCSI" },

@@ -38,7 +38,8 @@ struct weft_config {
 	const char *path;                  /* NULL if it comes from an RPC */
 	struct weft_config_client *client; /* or NULL */
 	enum weft_config_mode mode;
-	bool restores; /* it is a saved state */
+	bool restores;         /* it is a saved state */
+	bool has_other_engine; /* it would have SPDK encrypt with DPDK or a network adapter */
 	struct weft_list calls;
 	size_t call_count;
 	cJSON *trees;            /* all that the calls point into */

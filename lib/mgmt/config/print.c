@@ -73,16 +73,29 @@ bool weft_config_holds_secret(const cJSON *params)
 	return false;
 }
 
+static bool holds_crypto_key(const struct weft_config_call *call)
+{
+	for (const cJSON *member = call->params ? call->params->child : NULL; member; member = member->next) {
+		const struct weft_rpc_field *field =
+			weft_rpc_find_field(call->method->params, member->string);
+
+		if (field && field->secret && !cJSON_IsNull(member))
+			return true;
+	}
+	return false;
+}
+
 int weft_config_print(const struct weft_config *config, FILE *out, struct weft_error *error)
 {
 	struct weft_buffer compact = { 0 };
 
 	weft_list_for_each(call, &config->calls, struct weft_config_call, link) {
-		if (weft_config_holds_secret(call->params))
+		if (weft_config_holds_secret(call->params) || holds_crypto_key(call))
 			return weft_fail(error, -EINVAL,
-					 "%s:%d: this holds a Ceph key, and keys are never printed: give the "
+					 "%s:%d: this holds a %s key, and keys are never printed: give the "
 					 "path of a file",
-					 config->path, call->place.line);
+					 config->path, call->place.line,
+					 holds_crypto_key(call) ? "crypto" : "Ceph");
 	}
 	if (config->flags_place.line)
 		weft_config_remark(config, &config->flags_place, "JSON has no place for this: %s",

@@ -126,6 +126,18 @@ static void meet_unknown_method(struct weft_config *config, const char *section,
 	weft_config_fail_call(config, place, NULL, cause->text);
 }
 
+/* SPDK's engines encrypt a disk differently, and only the calls that load one say which it used. */
+static bool leaves_layout_open(struct weft_config *config, const struct written_call *call)
+{
+	config->has_other_engine |= strcmp(call->method, "dpdk_cryptodev_scan_accel_module") == 0 ||
+				    strcmp(call->method, "mlx5_scan_accel_module") == 0;
+	if (strcmp(call->method, weft_method_bdev_crypto_create.name) == 0)
+		return config->has_other_engine && !weft_member_text(call->params, "key_name");
+	return config->has_other_engine &&
+	       strcmp(call->method, weft_method_accel_crypto_key_create.name) == 0 &&
+	       !weft_member_text(call->params, "tweak_layout");
+}
+
 static void add_call(struct weft_config *config, const char *section, struct weft_place place,
 		     const cJSON *json)
 {
@@ -142,7 +154,13 @@ static void add_call(struct weft_config *config, const char *section, struct wef
 	const struct weft_rpc_method *method =
 		(config->client ? weft_dispatch_service.find : weft_dispatch_find)(written.method, &cause);
 
-	if (method)
+	if (leaves_layout_open(config, &written))
+		weft_config_fail_call(
+			config, &place, method,
+			"this file has SPDK use another engine than its software, so its keys must say "
+			"how the disks were encrypted: give each accel_crypto_key_create a tweak_layout, "
+			"\"dpdk\" or \"software\"");
+	else if (method)
 		weft_config_add(config, &place, method, written.params);
 	else if (cause.code == -ENOENT)
 		meet_unknown_method(config, section, &place, written.method, &cause);

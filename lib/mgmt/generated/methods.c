@@ -6,6 +6,7 @@
 #include <signal.h>
 #include "bdev/file/file.h"
 #include "bdev/nvme/nvme.h"
+#include "bdev/stacked/crypto.h"
 #include "bdev/stacked/delay.h"
 #include "bdev/stacked/error.h"
 #include "bdev/stacked/raid.h"
@@ -19,39 +20,40 @@ static const struct weft_rpc_shape no_params;
 
 const struct weft_kind weft_kind_sock_settings = { .name = "sock_settings", .label = "the socket settings", .section = "sock", .save = weft_save_sock_settings, .rank = 0 };
 const struct weft_kind weft_kind_key = { .name = "key", .label = "key {}", .section = "keyring", .save = weft_save_key, .rank = 1 };
-const struct weft_kind weft_kind_bdev_options = { .name = "bdev_options", .label = "the bdev options", .section = "bdev", .save = weft_save_bdev_options, .rank = 2 };
-const struct weft_kind weft_kind_cluster = { .name = "cluster", .label = "cluster {}", .section = "bdev", .save = weft_save_cluster, .rank = 3 };
-const struct weft_kind weft_kind_nvme_options = { .name = "nvme_options", .label = "the NVMe options", .section = "bdev", .save = weft_save_nvme_options, .rank = 4 };
-const struct weft_kind weft_kind_path = { .name = "path", .label = "controller {} path {} {} {} {} {}", .section = "bdev", .save = weft_save_path, .rank = 5 };
-const struct weft_kind weft_kind_nvme_discovery = { .name = "nvme_discovery", .label = "discovery {}", .section = "bdev", .save = weft_save_nvme_discovery, .rank = 6 };
-const struct weft_kind weft_kind_hotplug = { .name = "hotplug", .label = "hotplug", .section = "bdev", .save = weft_save_hotplug, .rank = 7 };
-const struct weft_kind weft_kind_bdev = { .name = "bdev", .label = "bdev {}", .section = "bdev", .save = weft_save_bdev, .rank = 8, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_split = { .name = "split", .label = "split {}", .section = "bdev", .save = weft_save_split, .rank = 8, .keyed_by_bdev = true, .bdev_letter = 'p', .bdev_count = "split_count" };
-const struct weft_kind weft_kind_examined = { .name = "examined", .label = "the store on bdev {}", .section = "bdev", .save = weft_save_examined, .rank = 8, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_bdev_limit = { .name = "bdev_limit", .label = "the limit on bdev {}", .section = "bdev", .save = weft_save_bdev_limit, .rank = 11, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_bdev_policy = { .name = "bdev_policy", .label = "the multipath policy of bdev {}", .section = "bdev", .save = weft_save_bdev_policy, .rank = 12, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_nvmf_settings = { .name = "nvmf_settings", .label = "the target's settings", .section = "nvmf", .save = weft_save_nvmf_settings, .rank = 13 };
-const struct weft_kind weft_kind_transport = { .name = "transport", .label = "transport {}", .section = "nvmf", .save = weft_save_transport, .rank = 14 };
-const struct weft_kind weft_kind_subsystem = { .name = "subsystem", .label = "subsystem {}", .section = "nvmf", .save = weft_save_subsystem, .rank = 15 };
-const struct weft_kind weft_kind_host = { .name = "host", .label = "subsystem {} host {}", .section = "nvmf", .save = weft_save_host, .rank = 16 };
-const struct weft_kind weft_kind_host_limit = { .name = "host_limit", .label = "subsystem {} limit on host {}", .section = "nvmf", .save = weft_save_host_limit, .rank = 17 };
-const struct weft_kind weft_kind_namespace = { .name = "namespace", .label = "subsystem {} namespace {}", .section = "nvmf", .save = weft_save_namespace, .rank = 18 };
-const struct weft_kind weft_kind_namespace_host = { .name = "namespace_host", .label = "subsystem {} namespace {} host {}", .section = "nvmf", .save = weft_save_namespace_host, .rank = 19 };
-const struct weft_kind weft_kind_referral = { .name = "referral", .label = "referral to {} at {} {} {} {}", .section = "nvmf", .save = weft_save_referral, .rank = 20 };
-const struct weft_kind weft_kind_listener = { .name = "listener", .label = "subsystem {} listener {} {} {}", .section = "nvmf", .save = weft_save_listener, .rank = 21 };
-const struct weft_kind weft_kind_discovery = { .name = "discovery", .label = "the switch of discovery", .section = "nvmf", .save = weft_save_discovery, .rank = 22 };
-const struct weft_kind weft_kind_controller = { .name = "controller", .label = "controller {}", .rank = 23, .bdev_letter = 'n' };
-const struct weft_kind weft_kind_drive = { .name = "drive", .label = "drive {}", .rank = 24 };
-const struct weft_kind weft_kind_bdev_uuid = { .name = "bdev_uuid", .label = "UUID {}", .rank = 25 };
-const struct weft_kind weft_kind_namespace_uuid = { .name = "namespace_uuid", .label = "subsystem {} UUID {}", .rank = 26 };
-const struct weft_kind weft_kind_namespace_nguid = { .name = "namespace_nguid", .label = "subsystem {} NGUID {}", .rank = 27 };
-const struct weft_kind weft_kind_namespace_eui64 = { .name = "namespace_eui64", .label = "subsystem {} EUI-64 {}", .rank = 28 };
-const struct weft_kind weft_kind_waiting = { .name = "waiting", .label = "{}", .rank = 29 };
-const struct weft_kind weft_kind_storage = { .name = "storage", .label = "the storage of bdev {}", .rank = 30 };
-const struct weft_kind weft_kind_volumes = { .name = "volumes", .label = "the volumes", .rank = 31 };
-const struct weft_kind weft_kind_applied_file = { .name = "applied_file", .label = "the applied file", .rank = 32 };
-const struct weft_kind weft_kind_call = { .name = "call", .label = "call {} {}", .rank = 33 };
-const struct weft_kind *const weft_kinds[] = { &weft_kind_sock_settings, &weft_kind_key, &weft_kind_bdev_options, &weft_kind_cluster, &weft_kind_nvme_options, &weft_kind_path, &weft_kind_nvme_discovery, &weft_kind_hotplug, &weft_kind_bdev, &weft_kind_split, &weft_kind_examined, &weft_kind_bdev_limit, &weft_kind_bdev_policy, &weft_kind_nvmf_settings, &weft_kind_transport, &weft_kind_subsystem, &weft_kind_host, &weft_kind_host_limit, &weft_kind_namespace, &weft_kind_namespace_host, &weft_kind_referral, &weft_kind_listener, &weft_kind_discovery, &weft_kind_controller, &weft_kind_drive, &weft_kind_bdev_uuid, &weft_kind_namespace_uuid, &weft_kind_namespace_nguid, &weft_kind_namespace_eui64, &weft_kind_waiting, &weft_kind_storage, &weft_kind_volumes, &weft_kind_applied_file, &weft_kind_call, NULL };
+const struct weft_kind weft_kind_crypto_key = { .name = "crypto_key", .label = "crypto key {}", .section = "keyring", .save = weft_save_crypto_key, .rank = 2 };
+const struct weft_kind weft_kind_bdev_options = { .name = "bdev_options", .label = "the bdev options", .section = "bdev", .save = weft_save_bdev_options, .rank = 3 };
+const struct weft_kind weft_kind_cluster = { .name = "cluster", .label = "cluster {}", .section = "bdev", .save = weft_save_cluster, .rank = 4 };
+const struct weft_kind weft_kind_nvme_options = { .name = "nvme_options", .label = "the NVMe options", .section = "bdev", .save = weft_save_nvme_options, .rank = 5 };
+const struct weft_kind weft_kind_path = { .name = "path", .label = "controller {} path {} {} {} {} {}", .section = "bdev", .save = weft_save_path, .rank = 6 };
+const struct weft_kind weft_kind_nvme_discovery = { .name = "nvme_discovery", .label = "discovery {}", .section = "bdev", .save = weft_save_nvme_discovery, .rank = 7 };
+const struct weft_kind weft_kind_hotplug = { .name = "hotplug", .label = "hotplug", .section = "bdev", .save = weft_save_hotplug, .rank = 8 };
+const struct weft_kind weft_kind_bdev = { .name = "bdev", .label = "bdev {}", .section = "bdev", .save = weft_save_bdev, .rank = 9, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_split = { .name = "split", .label = "split {}", .section = "bdev", .save = weft_save_split, .rank = 9, .keyed_by_bdev = true, .bdev_letter = 'p', .bdev_count = "split_count" };
+const struct weft_kind weft_kind_examined = { .name = "examined", .label = "the store on bdev {}", .section = "bdev", .save = weft_save_examined, .rank = 9, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_bdev_limit = { .name = "bdev_limit", .label = "the limit on bdev {}", .section = "bdev", .save = weft_save_bdev_limit, .rank = 12, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_bdev_policy = { .name = "bdev_policy", .label = "the multipath policy of bdev {}", .section = "bdev", .save = weft_save_bdev_policy, .rank = 13, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_nvmf_settings = { .name = "nvmf_settings", .label = "the target's settings", .section = "nvmf", .save = weft_save_nvmf_settings, .rank = 14 };
+const struct weft_kind weft_kind_transport = { .name = "transport", .label = "transport {}", .section = "nvmf", .save = weft_save_transport, .rank = 15 };
+const struct weft_kind weft_kind_subsystem = { .name = "subsystem", .label = "subsystem {}", .section = "nvmf", .save = weft_save_subsystem, .rank = 16 };
+const struct weft_kind weft_kind_host = { .name = "host", .label = "subsystem {} host {}", .section = "nvmf", .save = weft_save_host, .rank = 17 };
+const struct weft_kind weft_kind_host_limit = { .name = "host_limit", .label = "subsystem {} limit on host {}", .section = "nvmf", .save = weft_save_host_limit, .rank = 18 };
+const struct weft_kind weft_kind_namespace = { .name = "namespace", .label = "subsystem {} namespace {}", .section = "nvmf", .save = weft_save_namespace, .rank = 19 };
+const struct weft_kind weft_kind_namespace_host = { .name = "namespace_host", .label = "subsystem {} namespace {} host {}", .section = "nvmf", .save = weft_save_namespace_host, .rank = 20 };
+const struct weft_kind weft_kind_referral = { .name = "referral", .label = "referral to {} at {} {} {} {}", .section = "nvmf", .save = weft_save_referral, .rank = 21 };
+const struct weft_kind weft_kind_listener = { .name = "listener", .label = "subsystem {} listener {} {} {}", .section = "nvmf", .save = weft_save_listener, .rank = 22 };
+const struct weft_kind weft_kind_discovery = { .name = "discovery", .label = "the switch of discovery", .section = "nvmf", .save = weft_save_discovery, .rank = 23 };
+const struct weft_kind weft_kind_controller = { .name = "controller", .label = "controller {}", .rank = 24, .bdev_letter = 'n' };
+const struct weft_kind weft_kind_drive = { .name = "drive", .label = "drive {}", .rank = 25 };
+const struct weft_kind weft_kind_bdev_uuid = { .name = "bdev_uuid", .label = "UUID {}", .rank = 26 };
+const struct weft_kind weft_kind_namespace_uuid = { .name = "namespace_uuid", .label = "subsystem {} UUID {}", .rank = 27 };
+const struct weft_kind weft_kind_namespace_nguid = { .name = "namespace_nguid", .label = "subsystem {} NGUID {}", .rank = 28 };
+const struct weft_kind weft_kind_namespace_eui64 = { .name = "namespace_eui64", .label = "subsystem {} EUI-64 {}", .rank = 29 };
+const struct weft_kind weft_kind_waiting = { .name = "waiting", .label = "{}", .rank = 30 };
+const struct weft_kind weft_kind_storage = { .name = "storage", .label = "the storage of bdev {}", .rank = 31 };
+const struct weft_kind weft_kind_volumes = { .name = "volumes", .label = "the volumes", .rank = 32 };
+const struct weft_kind weft_kind_applied_file = { .name = "applied_file", .label = "the applied file", .rank = 33 };
+const struct weft_kind weft_kind_call = { .name = "call", .label = "call {} {}", .rank = 34 };
+const struct weft_kind *const weft_kinds[] = { &weft_kind_sock_settings, &weft_kind_key, &weft_kind_crypto_key, &weft_kind_bdev_options, &weft_kind_cluster, &weft_kind_nvme_options, &weft_kind_path, &weft_kind_nvme_discovery, &weft_kind_hotplug, &weft_kind_bdev, &weft_kind_split, &weft_kind_examined, &weft_kind_bdev_limit, &weft_kind_bdev_policy, &weft_kind_nvmf_settings, &weft_kind_transport, &weft_kind_subsystem, &weft_kind_host, &weft_kind_host_limit, &weft_kind_namespace, &weft_kind_namespace_host, &weft_kind_referral, &weft_kind_listener, &weft_kind_discovery, &weft_kind_controller, &weft_kind_drive, &weft_kind_bdev_uuid, &weft_kind_namespace_uuid, &weft_kind_namespace_nguid, &weft_kind_namespace_eui64, &weft_kind_waiting, &weft_kind_storage, &weft_kind_volumes, &weft_kind_applied_file, &weft_kind_call, NULL };
 const char *const weft_sections[] = { "sock", "keyring", "bdev", "nvmf", NULL };
 
 static const struct weft_rpc_field address_fields[] = {
@@ -1047,6 +1049,123 @@ const struct weft_rpc_method weft_method_bdev_raid_get_bdevs = {
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
 	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field accel_crypto_key_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_create, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_create, cipher, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_create, key, WEFT_RPC_STRING), .max = 4095, .secret = true },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_create, key2, WEFT_RPC_STRING), .max = 4095, .secret = true },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_create, keyring_key, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_create, tweak_mode, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_create, tweak_layout, WEFT_RPC_ENUM), .default_number = WEFT_TWEAK_SOFTWARE, .has_default = true, .choices = (const struct weft_rpc_choice[]){ { "software", WEFT_TWEAK_SOFTWARE }, { "dpdk", WEFT_TWEAK_DPDK }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_create, withheld, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_create, implied, WEFT_RPC_BOOL) },
+};
+static const struct weft_rpc_shape accel_crypto_key_create_shape = { WEFT_RPC_SHAPE(struct weft_params_accel_crypto_key_create, accel_crypto_key_create_fields) };
+
+static int handle_accel_crypto_key_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_accel_crypto_key_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_accel_crypto_key_create = {
+	.name = "accel_crypto_key_create",
+	.params = &accel_crypto_key_create_shape,
+	.handle = handle_accel_crypto_key_create,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EEXIST, -32602, "failed to create DEK, rc -17" }, { 0, -32602, "failed to create DEK, rc -22" } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CREATES, .object = { &weft_kind_crypto_key, "{name}", WEFT_NEEDS }, .links = (const struct weft_reference[]){ { &weft_kind_key, "{keyring_key}", WEFT_USES }, { 0 } }, .runs_dry = true },
+};
+
+static const struct weft_rpc_field accel_crypto_key_destroy_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_key_destroy, key_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape accel_crypto_key_destroy_shape = { WEFT_RPC_SHAPE(struct weft_params_accel_crypto_key_destroy, accel_crypto_key_destroy_fields) };
+
+static int handle_accel_crypto_key_destroy(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_accel_crypto_key_destroy(call, params);
+}
+
+const struct weft_rpc_method weft_method_accel_crypto_key_destroy = {
+	.name = "accel_crypto_key_destroy",
+	.params = &accel_crypto_key_destroy_shape,
+	.handle = handle_accel_crypto_key_destroy,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENOKEY, -32602, "No key object found" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_REMOVES, .object = { &weft_kind_crypto_key, "{key_name}", WEFT_NEEDS }, .runs_dry = true },
+};
+
+static const struct weft_rpc_field accel_crypto_keys_get_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_accel_crypto_keys_get, key_name, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape accel_crypto_keys_get_shape = { WEFT_RPC_SHAPE(struct weft_params_accel_crypto_keys_get, accel_crypto_keys_get_fields) };
+
+static int handle_accel_crypto_keys_get(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_accel_crypto_keys_get(call, params);
+}
+
+const struct weft_rpc_method weft_method_accel_crypto_keys_get = {
+	.name = "accel_crypto_keys_get",
+	.params = &accel_crypto_keys_get_shape,
+	.handle = handle_accel_crypto_keys_get,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENOKEY, -32602, "key was not found" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field bdev_crypto_create_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_crypto_create, base_bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_crypto_create, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_crypto_create, key_name, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_crypto_create, key, WEFT_RPC_STRING), .max = 4095, .secret = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_crypto_create, key2, WEFT_RPC_STRING), .max = 4095, .secret = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_crypto_create, cipher, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_crypto_create, crypto_pmd, WEFT_RPC_STRING), .max = 4095, .ignored = true, .unsaved = true },
+};
+static const struct weft_rpc_shape bdev_crypto_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_crypto_create, bdev_crypto_create_fields) };
+
+static int handle_bdev_crypto_create(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_crypto_create(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_crypto_create = {
+	.name = "bdev_crypto_create",
+	.aliases = (const char *const[]){ "construct_crypto_bdev", NULL },
+	.params = &bdev_crypto_create_shape,
+	.handle = handle_bdev_crypto_create,
+	.bad_params = { 0, -32700, "Failed to decode crypto disk create parameters." },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENOKEY, -32602, "Key was not found" }, { -EPROTO, -32603, "No key was found" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CREATES, .object = { &weft_kind_bdev, "{name}", WEFT_NEEDS }, .links = (const struct weft_reference[]){ { &weft_kind_crypto_key, "{key_name}", WEFT_NEEDS }, { &weft_kind_bdev, "{base_bdev_name}", WEFT_CLAIMS }, { 0 } }, .deleted_by = &weft_method_bdev_crypto_delete, .runs_dry = true },
+};
+
+static const struct weft_rpc_field bdev_crypto_delete_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_crypto_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_crypto_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_crypto_delete, bdev_crypto_delete_fields) };
+
+static int handle_bdev_crypto_delete(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_crypto_delete(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_crypto_delete = {
+	.name = "bdev_crypto_delete",
+	.aliases = (const char *const[]){ "delete_crypto_bdev", NULL },
+	.params = &bdev_crypto_delete_shape,
+	.handle = handle_bdev_crypto_delete,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_REMOVES, .object = { &weft_kind_bdev, "{name}", WEFT_NEEDS }, .runs_dry = true },
 };
 
 static const struct weft_rpc_field bdev_lvol_create_lvstore_fields[] = {
@@ -3730,6 +3849,11 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_raid_create,
 	&weft_method_bdev_raid_delete,
 	&weft_method_bdev_raid_get_bdevs,
+	&weft_method_accel_crypto_key_create,
+	&weft_method_accel_crypto_key_destroy,
+	&weft_method_accel_crypto_keys_get,
+	&weft_method_bdev_crypto_create,
+	&weft_method_bdev_crypto_delete,
 	&weft_method_bdev_lvol_create_lvstore,
 	&weft_method_bdev_lvol_import_lvstore,
 	&weft_method_bdev_lvol_wipe_lvstore,

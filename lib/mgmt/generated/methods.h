@@ -5,10 +5,11 @@
 #include "mgmt/schema/effect.h"
 #include "weft/uuid.h"
 
-enum { WEFT_KIND_COUNT = 34 };
+enum { WEFT_KIND_COUNT = 35 };
 
 extern const struct weft_kind weft_kind_sock_settings;
 extern const struct weft_kind weft_kind_key;
+extern const struct weft_kind weft_kind_crypto_key;
 extern const struct weft_kind weft_kind_bdev_options;
 extern const struct weft_kind weft_kind_cluster;
 extern const struct weft_kind weft_kind_nvme_options;
@@ -44,6 +45,7 @@ extern const struct weft_kind weft_kind_call;
 
 void weft_save_sock_settings(struct weft_buffer *out, const char *const *key);
 void weft_save_key(struct weft_buffer *out, const char *const *key);
+void weft_save_crypto_key(struct weft_buffer *out, const char *const *key);
 void weft_save_bdev_options(struct weft_buffer *out, const char *const *key);
 void weft_save_cluster(struct weft_buffer *out, const char *const *key);
 void weft_save_nvme_options(struct weft_buffer *out, const char *const *key);
@@ -400,6 +402,40 @@ struct weft_params_bdev_raid_delete {
 
 struct weft_params_bdev_raid_get_bdevs {
 	uint32_t category;
+};
+
+struct weft_params_accel_crypto_key_create {
+	const char *name;
+	const char *cipher;
+	const char *key;
+	const char *key2;
+	const char *keyring_key;
+	const char *tweak_mode;
+	uint32_t tweak_layout;
+	bool withheld;
+	bool implied;
+};
+
+struct weft_params_accel_crypto_key_destroy {
+	const char *key_name;
+};
+
+struct weft_params_accel_crypto_keys_get {
+	const char *key_name;
+};
+
+struct weft_params_bdev_crypto_create {
+	const char *base_bdev_name;
+	const char *name;
+	const char *key_name;
+	const char *key;
+	const char *key2;
+	const char *cipher;
+	const char *crypto_pmd;
+};
+
+struct weft_params_bdev_crypto_delete {
+	const char *name;
 };
 
 struct weft_params_bdev_lvol_create_lvstore {
@@ -1132,6 +1168,11 @@ int weft_handle_bdev_passthru_delete(struct weft_rpc_call *call, const struct we
 int weft_handle_bdev_raid_create(struct weft_rpc_call *call, const struct weft_params_bdev_raid_create *params);
 int weft_handle_bdev_raid_delete(struct weft_rpc_call *call, const struct weft_params_bdev_raid_delete *params);
 int weft_handle_bdev_raid_get_bdevs(struct weft_rpc_call *call, const struct weft_params_bdev_raid_get_bdevs *params);
+int weft_handle_accel_crypto_key_create(struct weft_rpc_call *call, const struct weft_params_accel_crypto_key_create *params);
+int weft_handle_accel_crypto_key_destroy(struct weft_rpc_call *call, const struct weft_params_accel_crypto_key_destroy *params);
+int weft_handle_accel_crypto_keys_get(struct weft_rpc_call *call, const struct weft_params_accel_crypto_keys_get *params);
+int weft_handle_bdev_crypto_create(struct weft_rpc_call *call, const struct weft_params_bdev_crypto_create *params);
+int weft_handle_bdev_crypto_delete(struct weft_rpc_call *call, const struct weft_params_bdev_crypto_delete *params);
 int weft_handle_bdev_lvol_create_lvstore(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_create_lvstore *params);
 int weft_handle_bdev_lvol_import_lvstore(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_import_lvstore *params);
 int weft_handle_bdev_lvol_wipe_lvstore(struct weft_rpc_call *call, const struct weft_params_bdev_lvol_wipe_lvstore *params);
@@ -1287,6 +1328,11 @@ extern const struct weft_rpc_method weft_method_bdev_passthru_delete;
 extern const struct weft_rpc_method weft_method_bdev_raid_create;
 extern const struct weft_rpc_method weft_method_bdev_raid_delete;
 extern const struct weft_rpc_method weft_method_bdev_raid_get_bdevs;
+extern const struct weft_rpc_method weft_method_accel_crypto_key_create;
+extern const struct weft_rpc_method weft_method_accel_crypto_key_destroy;
+extern const struct weft_rpc_method weft_method_accel_crypto_keys_get;
+extern const struct weft_rpc_method weft_method_bdev_crypto_create;
+extern const struct weft_rpc_method weft_method_bdev_crypto_delete;
 extern const struct weft_rpc_method weft_method_bdev_lvol_create_lvstore;
 extern const struct weft_rpc_method weft_method_bdev_lvol_import_lvstore;
 extern const struct weft_rpc_method weft_method_bdev_lvol_wipe_lvstore;

@@ -63,8 +63,12 @@ static const struct weft_object *find_rightful_user(const char *name)
 		weft_maker_key(&maker, name, &number)
 			? weft_object_waiting_dependant(weft_object_find(&maker), WEFT_JOINS)
 			: NULL;
+	const struct weft_object *claimant = weft_object_waiting_dependant(named, WEFT_CLAIMS);
 
-	return path ?: weft_object_waiting_dependant(named, WEFT_CLAIMS) ?: weft_object_waiting_dependant(named, WEFT_NEEDS);
+	/* A crypto bdev that has never had its base waits for whatever takes that name. */
+	if (claimant && claimant->method == &weft_method_bdev_crypto_create && !claimant->storage)
+		claimant = NULL;
+	return path ?: claimant ?: weft_object_waiting_dependant(named, WEFT_NEEDS);
 }
 
 /* And so the bdevs that it brings about are volumes. */

@@ -6,6 +6,7 @@
 
 #include "mgmt/generated/methods.h"
 #include "mgmt/model/change.h"
+#include "mgmt/model/deferred.h"
 #include "mgmt/model/trail.h"
 #include "reactor/reactor.h"
 #include "rpc/write.h"
@@ -128,12 +129,17 @@ static void refuse_for_phase(struct weft_rpc_call *call)
 
 void weft_dispatch_handle(struct weft_rpc_call *call)
 {
-	if (!(call->method->phases & phase))
+	/* Only a state has a thread that notices a base which comes without a call. */
+	if (!weft_keeper)
+		weft_deferred_try();
+	if (!(call->method->phases & phase)) {
 		refuse_for_phase(call);
-	else if (call->method->effect->action == WEFT_QUERIES)
+	} else if (call->method->effect->action == WEFT_QUERIES) {
 		weft_rpc_call_handle(call);
-	else
+	} else {
 		weft_model_handle(call, NULL);
+		weft_deferred_try();
+	}
 }
 
 static int commit(const struct weft_rpc_call *call, struct weft_error *error)

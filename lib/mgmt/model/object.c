@@ -386,9 +386,9 @@ const char *weft_object_reason(const struct weft_object *object)
 
 int weft_object_refuse_for(const struct weft_object *object, int code, struct weft_error *error)
 {
-	return weft_fail(error, code,
-			 "%s is in the saved state, and waits (%.300s): mend that, or remove it first",
-			 weft_object_label(object).text, weft_object_reason(object));
+	return weft_fail(error, code, "%s %swaits (%.300s): mend that, or remove it first",
+			 weft_object_label(object).text, weft_keeper ? "is in the saved state, and " : "",
+			 weft_object_reason(object));
 }
 
 size_t weft_objects_waiting(void)

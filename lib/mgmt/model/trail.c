@@ -34,7 +34,7 @@ static void put_params(struct weft_buffer *out, const char *key, const struct we
 
 		if (!field || field->unsupported || field->ignored || cJSON_IsNull(value))
 			continue;
-		if (field->type == WEFT_RPC_ANY)
+		if (field->type == WEFT_RPC_ANY || field->secret)
 			weft_json_put_string(out, field->name, "(not logged)");
 		else if (field->type == WEFT_RPC_OBJECT)
 			put_params(out, field->name, field->shape, value);
