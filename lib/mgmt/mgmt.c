@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "bdev/nvme/nvme.h"
+#include "bdev/raid/array.h"
 #include "bdev/rbd/rbd.h"
 #include "bdev/volume/shallow_copy.h"
 #include "crypto/keyring.h"
@@ -239,6 +240,7 @@ int weft_mgmt_stop(struct weft_error *error)
 		keep_worst(error, &failure);
 	if (error->code != -ETIMEDOUT) {
 		weft_examine_await_end(STOP_TIMEOUT_MS);
+		weft_arrays_await_end(STOP_TIMEOUT_MS);
 		weft_shallow_copies_stop(STOP_TIMEOUT_MS);
 	}
 	if (weft_nvme_stop(STOP_TIMEOUT_MS, &failure) < 0)

@@ -19,6 +19,7 @@ AREAS = (
     "bdev",
     "bdev_nvme",
     "bdev_stacked",
+    "bdev_raid",
     "bdev_crypto",
     "bdev_lvol",
     "bdev_lvol_streams",

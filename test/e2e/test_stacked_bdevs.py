@@ -220,16 +220,15 @@ def test_a_split_makes_as_many_parts_as_fit(target):
 RAID = {"name": "new", "raid_level": "raid0", "strip_size_kb": 4, "base_bdevs": ["a", "b"]}
 CONCAT = RAID | {"raid_level": "concat"}
 REFUSALS = [
-    ("raid_create", RAID | {"raid_level": "1"}, "cannot be raid1"),
+    ("raid_create", RAID | {"raid_level": "1"}, "raid1 has no strips"),
     ("raid_create", RAID | {"raid_level": "raid5f"}, "cannot be raid5f"),
     ("raid_create", RAID | {"raid_level": "raid6"}, 'cannot be "raid6"'),
-    ("raid_create", RAID | {"superblock": True}, "does not support RAID superblocks"),
+    ("raid_create", RAID | {"superblock": True}, "smaller than one strip of 4 KiB and a superblock"),
     ("raid_create", RAID | {"base_bdevs": ["a", "wide"]}, "a has 512 and wide has 4096"),
     ("raid_create", RAID | {"base_bdevs": ["a", "new"]}, "cannot stand on itself"),
     ("raid_create", RAID | {"base_bdevs": ["a", "b", "a"]}, "a is among the bases twice"),
     ("raid_create", RAID | {"base_bdevs": ["a", "taken"]}, "in use by the split parts of taken"),
     ("raid_create", RAID | {"base_bdevs": ["a", "takenp0"]}, "in use by namespace 1"),
-    ("raid_create", RAID | {"base_bdevs": ["a", "missing"]}, "there is no bdev 'missing'"),
     ("raid_create", RAID | {"base_bdevs": []}, "from 1 to 255"),
     ("raid_create", RAID | {"base_bdevs": ["a"] * 256}, "from 1 to 255"),
     ("raid_create", RAID | {"base_bdevs": ["huge", "a"], "raid_level": "concat"}, "num_blocks is"),

@@ -24,6 +24,6 @@ struct weft_extent weft_layout_share(const struct weft_layout *layout, unsigned 
 {
 	uint64_t first = blocks_below(layout, base, lba);
 
-	return (struct weft_extent){ base, layout->offset + first,
+	return (struct weft_extent){ base, layout->offset + weft_layout_offset(layout, base) + first,
 				     blocks_below(layout, base, lba + blocks) - first };
 }

@@ -8,10 +8,16 @@
 struct weft_layout {
 	unsigned bases;
 	bool striped;
-	unsigned strip_shift;   /* each base gives a multiple of 1 << strip_shift blocks */
-	uint64_t offset;        /* not striped: blocks that come before the bdev's in each base */
-	const uint64_t *starts; /* not striped: the bdev's first block in each base; NULL if there is one */
+	unsigned strip_shift;    /* each base gives a multiple of 1 << strip_shift blocks */
+	uint64_t offset;         /* not striped: blocks that come before the bdev's in each base */
+	const uint64_t *starts;  /* not striped: the bdev's first block in each base; NULL if there is one */
+	const uint64_t *offsets; /* optional: further blocks that come before the bdev's, for each base */
 };
+
+static inline uint64_t weft_layout_offset(const struct weft_layout *layout, unsigned base)
+{
+	return layout->offsets ? layout->offsets[base] : 0;
+}
 
 struct weft_extent {
 	unsigned base;
@@ -25,8 +31,10 @@ static inline struct weft_extent weft_layout_locate(const struct weft_layout *la
 	struct weft_extent extent = { 0, lba + layout->offset, blocks };
 	uint64_t room = blocks;
 
-	if (layout->bases == 1)
+	if (layout->bases == 1) {
+		extent.lba += weft_layout_offset(layout, 0);
 		return extent;
+	}
 	if (layout->striped) {
 		uint64_t strip = lba >> layout->strip_shift, within = lba - (strip << layout->strip_shift);
 
@@ -46,6 +54,7 @@ static inline struct weft_extent weft_layout_locate(const struct weft_layout *la
 		}
 		extent.lba -= layout->starts[extent.base];
 	}
+	extent.lba += weft_layout_offset(layout, extent.base);
 	extent.blocks = room < blocks ? room : blocks;
 	return extent;
 }

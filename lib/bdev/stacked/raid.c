@@ -11,14 +11,15 @@ struct raid {
 	struct weft_stacked stacked;
 	bool striped;
 	unsigned strip_shift;
-	uint64_t starts[WEFT_STACKED_BASES_MAX];
+	uint64_t starts[WEFT_STACKED_BASES_MAX], offsets[WEFT_STACKED_BASES_MAX];
 };
 
 struct weft_layout weft_raid_layout(const struct weft_stacked *stacked)
 {
 	const struct raid *raid = (const struct raid *)stacked;
 
-	return (struct weft_layout){ stacked->base_count, raid->striped, raid->strip_shift, 0, raid->starts };
+	return (struct weft_layout){ stacked->base_count, raid->striped, raid->strip_shift, 0,
+				     raid->starts,        raid->offsets };
 }
 
 static uint64_t whole_strips(const struct raid *raid, uint64_t blocks)
@@ -26,16 +27,22 @@ static uint64_t whole_strips(const struct raid *raid, uint64_t blocks)
 	return blocks >> raid->strip_shift << raid->strip_shift;
 }
 
+static uint64_t room_in(const struct weft_bdev *base, uint64_t offset)
+{
+	return weft_bdev_num_blocks(base) - WEFT_MIN(offset, weft_bdev_num_blocks(base));
+}
+
 /* Stripes end with the smallest base. Otherwise only the last can give more without moving any block. */
 static uint64_t capacity(const struct weft_stacked *stacked)
 {
 	const struct raid *raid = (const struct raid *)stacked;
 	unsigned last = stacked->base_count - 1;
+	uint64_t room = UINT64_MAX;
 
-	if (raid->striped)
-		return whole_strips(raid, weft_stacked_smallest_base(stacked)) * stacked->base_count;
-	return raid->starts[last] +
-	       whole_strips(raid, weft_bdev_num_blocks(weft_stacked_base(stacked, last)));
+	for (unsigned i = raid->striped ? 0 : last; i <= last; i++)
+		room = WEFT_MIN(room, room_in(weft_stacked_base(stacked, i), raid->offsets[i]));
+	room = whole_strips(raid, room);
+	return raid->striped ? room * stacked->base_count : raid->starts[last] + room;
 }
 
 static const struct weft_stacked_kind kind = {
@@ -68,15 +75,13 @@ static int check_base(const struct weft_raid_opts *opts, unsigned index, uint64_
 		      struct weft_error *error)
 {
 	const char *name = weft_bdev_get_info(opts->bases[index])->name;
-	uint64_t available = weft_bdev_num_blocks(opts->bases[index]), wanted = opts->data_sizes[index];
+	uint64_t available = room_in(opts->bases[index], opts->data_offsets[index]);
+	uint64_t wanted = opts->data_sizes[index];
 
-	for (unsigned i = 0; i < index; i++) {
-		if (opts->bases[i] == opts->bases[index])
-			return weft_fail(error, -EINVAL, "bdev %s is among the bases twice", name);
-	}
 	if (available < strip_blocks)
-		return weft_fail(error, -EINVAL, "bdev %s is smaller than one strip of %" PRIu32 " KiB", name,
-				 opts->strip_size_kb);
+		return weft_fail(error, -EINVAL, "bdev %s is smaller than one strip of %" PRIu32 " KiB%s",
+				 name, opts->strip_size_kb,
+				 opts->data_offsets[index] ? " and a superblock" : "");
 	if (wanted > available || wanted % strip_blocks)
 		return weft_fail(error, -EINVAL,
 				 "data_sizes asks for %" PRIu64
@@ -137,8 +142,9 @@ struct weft_bdev *weft_raid_create(const struct weft_raid_opts *opts, struct wef
 			     .striped = opts->striped,
 			     .strip_shift = (unsigned)__builtin_ctzll(strip_blocks) };
 
+	memcpy(plan.offsets, opts->data_offsets, sizeof(plan.offsets));
 	for (unsigned i = 0; i + 1 < opts->base_count && !opts->striped; i++) {
-		uint64_t available = whole_strips(&plan, weft_bdev_num_blocks(opts->bases[i]));
+		uint64_t available = whole_strips(&plan, room_in(opts->bases[i], plan.offsets[i]));
 
 		plan.starts[i + 1] = plan.starts[i] + (opts->data_sizes[i] ?: available);
 	}

@@ -1,4 +1,4 @@
-/* Several bases as one disk, striped or end to end. Nothing but data is written to them. Admin context. */
+/* Several bases as one disk, striped or end to end. Admin context. */
 #pragma once
 
 #include "bdev/raid/record.h"
@@ -12,6 +12,7 @@ struct weft_raid_opts {
 	struct weft_bdev *bases[WEFT_STACKED_BASES_MAX];
 	/* For concat: the blocks to use of each base but the last; 0 for all of its whole strips. */
 	uint64_t data_sizes[WEFT_STACKED_BASES_MAX];
+	uint64_t data_offsets[WEFT_STACKED_BASES_MAX]; /* the blocks to leave alone at the start of each */
 };
 
 /* As weft_stacked_create(). */

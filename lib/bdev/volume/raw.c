@@ -68,8 +68,8 @@ static bool belongs_above(const struct weft_bdev *base, enum weft_store_signatur
 	return size_bytes > weft_bdev_size_bytes(base);
 }
 
-static int probe_held(struct weft_bdev *base, bool only_own, enum weft_store_signature *signature,
-		      struct weft_error *error)
+int weft_store_probe_origin(struct weft_bdev *base, enum weft_store_signature *signature, bool *is_from_above,
+			    struct weft_error *error)
 {
 	*signature = WEFT_SIGNATURE_NONE;
 	weft_bdev_hold(base);
@@ -77,15 +77,8 @@ static int probe_held(struct weft_bdev *base, bool only_own, enum weft_store_sig
 	struct weft_region *region = weft_bdev_buffer_create(WEFT_BDEV_BLOCK_SIZE_MAX, error);
 	int status = region ? probe(base, region, signature, error) : error->code;
 
-	if (region && only_own && *signature != WEFT_SIGNATURE_NONE &&
-	    belongs_above(base, *signature, region->base)) {
-		weft_log_limited(WEFT_LOG_NOTICE,
-				 "bdev %s has part of a volume store that was made on a RAID or another bdev "
-				 "on top of it: "
-				 "create that one again to open it",
-				 weft_bdev_get_info(base)->name);
-		*signature = WEFT_SIGNATURE_NONE;
-	}
+	*is_from_above =
+		region && *signature != WEFT_SIGNATURE_NONE && belongs_above(base, *signature, region->base);
 	weft_bdev_buffer_destroy(region);
 	weft_bdev_release(base);
 	return status;
@@ -93,13 +86,28 @@ static int probe_held(struct weft_bdev *base, bool only_own, enum weft_store_sig
 
 int weft_store_probe(struct weft_bdev *base, enum weft_store_signature *signature, struct weft_error *error)
 {
-	return probe_held(base, false, signature, error);
+	return weft_store_probe_origin(base, signature, &(bool){ false }, error);
 }
 
 int weft_store_probe_own(struct weft_bdev *base, enum weft_store_signature *signature,
 			 struct weft_error *error)
 {
-	return probe_held(base, true, signature, error);
+	bool is_from_above;
+
+	weft_bdev_hold(base);
+
+	int status = weft_store_probe_origin(base, signature, &is_from_above, error);
+
+	if (is_from_above) {
+		weft_log_limited(WEFT_LOG_NOTICE,
+				 "bdev %s has part of a volume store that was made on a RAID or another bdev "
+				 "on top of it: "
+				 "create that one again to open it",
+				 weft_bdev_get_info(base)->name);
+		*signature = WEFT_SIGNATURE_NONE;
+	}
+	weft_bdev_release(base);
+	return status;
 }
 
 /* The first goes last, so that a crash leaves a store that opens, or none. */

@@ -79,6 +79,10 @@ int weft_store_probe(struct weft_bdev *base, enum weft_store_signature *signatur
 int weft_store_probe_own(struct weft_bdev *base, enum weft_store_signature *signature,
 			 struct weft_error *error);
 
+/* Like the first, and tells which of the two it is. */
+int weft_store_probe_origin(struct weft_bdev *base, enum weft_store_signature *signature, bool *is_from_above,
+			    struct weft_error *error);
+
 /* -EEXIST if the base bears either signature or the name is taken; -EBUSY; -EINVAL; -ENOSPC. */
 struct weft_store *weft_store_create(struct weft_bdev *base, const struct weft_store_opts *opts,
 				     struct weft_error *error);

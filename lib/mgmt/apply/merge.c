@@ -83,6 +83,13 @@ static bool is_only_spelt_otherwise(const struct weft_recipe *had, const struct 
 	return !given && !recorded;
 }
 
+/* Calls may replace them all, and it is still the same disk. */
+static bool are_bases_of_mirror(const struct weft_recipe *recipe, const char *field)
+{
+	return recipe->method == &weft_method_bdev_raid_create && strcmp(field, "base_bdevs") == 0 &&
+	       strcmp(weft_recipe_text(recipe, "raid_level") ?: "", "raid1") == 0;
+}
+
 bool weft_is_another_object(const struct weft_recipe *had, const struct weft_recipe *last)
 {
 	struct weft_fields differing;
@@ -96,7 +103,7 @@ bool weft_is_another_object(const struct weft_recipe *had, const struct weft_rec
 		const cJSON *given = weft_recipe_get(last, name);
 
 		if ((cJSON_IsString(given) || cJSON_IsArray(given)) &&
-		    !weft_rpc_is_named(name, "", superficial) &&
+		    !weft_rpc_is_named(name, "", superficial) && !are_bases_of_mirror(had, name) &&
 		    !is_only_spelt_otherwise(had, last, name, true))
 			return true;
 	}

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bdev/raid/array.h"
 #include "mgmt/apply/edits.h"
 #include "mgmt/model/record.h"
 #include "mgmt/model/storage.h"
@@ -67,6 +68,13 @@ static bool comes_first(const struct weft_step *step)
 	return step->kind == &weft_kind_key || weft_step_needs_start(step);
 }
 
+static bool has_superblock(const struct weft_object *bdev)
+{
+	const struct weft_array *array = weft_array_find(weft_object_key_name(bdev->key));
+
+	return array && array->has_superblock;
+}
+
 static void put_what_stays(struct script *script, const struct weft_plan *plan,
 			   const struct weft_object *object)
 {
@@ -79,7 +87,9 @@ static void put_what_stays(struct script *script, const struct weft_plan *plan,
 	    (comes_first(step) ? step->wanted.method || step->kind != &weft_kind_key
 			       : weft_step_goes_down(step)))
 		return;
-	if (object->kind == &weft_kind_bdev && !object->method->effect->runs_dry)
+	/* Only their records say whether such arrays can start. */
+	if (object->kind == &weft_kind_bdev &&
+	    (!object->method->effect->runs_dry || object->is_redundant || has_superblock(object)))
 		put_stand_in(&script->line, object);
 	else
 		weft_buffer_append_text(&script->line, object->record);

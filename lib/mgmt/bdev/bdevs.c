@@ -112,7 +112,8 @@ void weft_save_bdev(struct weft_buffer *out, const char *const *key)
 	const struct weft_bdev *bdev = weft_bdev_find(key[0]);
 	const struct weft_bdev_kind *kind = bdev ? kind_of(bdev) : NULL;
 
-	if (kind && kind->save && strcmp(weft_bdev_get_info(bdev)->name, key[0]) == 0)
+	if (!weft_raid_save(out, key[0]) && kind && kind->save &&
+	    strcmp(weft_bdev_get_info(bdev)->name, key[0]) == 0)
 		kind->save(out, bdev);
 }
 
@@ -142,12 +143,12 @@ static void write_aliases(struct weft_buffer *out, const struct weft_bdev *bdev)
 	weft_json_end_array(out);
 }
 
-static void write_unopened_store(struct weft_buffer *out, const char *trouble)
+static void write_trouble(struct weft_buffer *out, const struct weft_bdev *bdev)
 {
 	struct weft_label sentence;
 
-	snprintf(sentence.text, sizeof(sentence.text), "it bears %s", trouble);
-	weft_json_begin_object(out, "lvol_store");
+	snprintf(sentence.text, sizeof(sentence.text), "it bears %s", weft_base_trouble(bdev));
+	weft_json_begin_object(out, weft_base_bears_array(bdev) ? "raid_superblock" : "lvol_store");
 	weft_json_put_string(out, "trouble", sentence.text);
 	weft_json_end_object(out);
 }
@@ -183,7 +184,7 @@ static void write_bdev(struct weft_buffer *out, const struct weft_bdev *bdev)
 	if (kind && kind->describe)
 		kind->describe(out, bdev);
 	if (weft_base_trouble(bdev))
-		write_unopened_store(out, weft_base_trouble(bdev));
+		write_trouble(out, bdev);
 	weft_json_end_object(out);
 	weft_json_end_object(out);
 }

@@ -7,7 +7,8 @@
 struct weft_bdev_kind {
 	bool (*owns)(const struct weft_bdev *bdev); /* NULL for a module's */
 	const struct weft_rpc_method *delete_method;
-	/* Saves the call that would create it again; NULL if a split, a controller or a store makes it. */
+	/* Saves the call that would create it again; NULL if a split, a controller, a store or an array makes
+	 * it. */
 	void (*save)(struct weft_buffer *out, const struct weft_bdev *bdev);
 	/* Optional: writes the members of its driver_specific. */
 	void (*describe)(struct weft_buffer *out, const struct weft_bdev *bdev);
@@ -17,6 +18,9 @@ extern const struct weft_bdev_kind weft_malloc_kind, weft_null_kind, weft_aio_ki
 	weft_nvme_kind;
 extern const struct weft_bdev_kind weft_delay_kind, weft_error_kind, weft_crypto_kind;
 extern const struct weft_bdev_kind weft_split_kind, weft_passthru_kind, weft_raid_kind, weft_volume_kind;
+
+/* An array is saved whether or not it has a bdev yet. False if none has this name. */
+bool weft_raid_save(struct weft_buffer *out, const char *name);
 
 /* NULL, with -ENODEV, if there is none. */
 struct weft_bdev *weft_bdev_lookup(const char *name, struct weft_error *error);

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "bdev/backend.h"
+#include "bdev/raid/record.h"
 #include "bdev/volume/spdk_store.h"
 #include "mgmt/bdev/bdevs.h"
 #include "mgmt/model/bases.h"
@@ -59,6 +60,20 @@ static int work_on_base(struct weft_rpc_call *call, const char *name,
 	return rc;
 }
 
+static int check_no_superblock(struct weft_bdev *base, struct weft_error *error)
+{
+	const char *name = weft_bdev_get_info(base)->name;
+	struct weft_raid_record record;
+	struct weft_error cause;
+	int rc = weft_bdev_is_open(base) ? -ENOENT : weft_raid_record_read(&record, base, &cause);
+
+	if (rc == 0)
+		weft_fail(&cause, 0, "bdev %s bears the superblock of array %s", name, record.name);
+	if (rc == 0 || rc == -EILSEQ || rc == -ENOTSUP)
+		return weft_fail(error, -EEXIST, "%.600s; bdev_raid_wipe_superblock erases that", cause.text);
+	return rc == -ENOENT ? 0 : (*error = cause).code;
+}
+
 static int create(struct weft_rpc_call *call, struct weft_bdev *base)
 {
 	const struct weft_params_bdev_lvol_create_lvstore *params = call->params;
@@ -67,6 +82,8 @@ static int create(struct weft_rpc_call *call, struct weft_bdev *base)
 	if (weft_base_trouble(base))
 		return weft_fail(&call->error, -EEXIST, "bdev %.64s bears %s", params->bdev_name,
 				 weft_base_trouble(base));
+	if (check_no_superblock(base, &call->error))
+		return call->error.code;
 
 	const struct weft_store *store = weft_store_create(base, &opts, &call->error);
 
@@ -96,6 +113,10 @@ int weft_handle_bdev_lvol_create_lvstore(struct weft_rpc_call *call,
 static int unguarded(struct weft_rpc_call *call, struct weft_bdev *base,
 		     const struct weft_foreign_store *foreign, bool is_dry_run)
 {
+	if (weft_base_bears_array(base))
+		return weft_fail(&call->error, -EBUSY, "bdev %.64s bears %s", weft_bdev_get_info(base)->name,
+				 weft_base_trouble(base));
+
 	struct weft_label trouble = weft_base_unguard(base);
 	int rc = foreign ? weft_store_import(base, foreign, is_dry_run, &call->error)
 			 : weft_store_wipe(base, &call->error);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "bdev/raid/array.h"
 #include "mgmt/model/key.h"
 #include "mgmt/model/save.h"
 #include "mgmt/model/trust.h"
@@ -243,6 +244,12 @@ bool weft_config_check_call(struct weft_config *config, const struct weft_config
 			  "a file cannot call this, as stores and volumes are kept on their disks: make the "
 			  "call once with weft-rpc, and let the file name the volumes");
 		good = false;
+	} else if (!config->client && call->method->effect->object.kind == &weft_kind_arrays) {
+		weft_fail(&trial.error, -EINVAL,
+			  "a file cannot call this, as it would run again at each start: make the call once "
+			  "with "
+			  "weft-rpc, and let the file's bdev_raid_create name the bases");
+		good = false;
 	}
 	if (!good)
 		weft_config_fail_call(config, &call->place, call->method, trial.error.text);
@@ -277,13 +284,20 @@ static void spare_older_namespaces(const cJSON *namespaces)
 	}
 }
 
+/* That is to be given its bases when they come. */
+static bool is_about_existing_array(const struct weft_config_call *call)
+{
+	return call->method == &weft_method_bdev_raid_create &&
+	       weft_array_find(weft_member_text(call->params, "name") ?: "");
+}
+
 void weft_config_spare_claimed_bdevs(const struct weft_config *config)
 {
 	weft_list_for_each(each, &config->calls, struct weft_config_call, link) {
 		struct weft_rpc_call call = { .method = each->method, .json_params = each->params };
 
 		if (each->method->effect->links && each->method != &weft_method_bdev_examine &&
-		    weft_rpc_call_decode(&call))
+		    !is_about_existing_array(each) && weft_rpc_call_decode(&call))
 			weft_visit_links(&call, false, spare, NULL);
 		if (each->method == &weft_method_construct_nvmf_subsystem)
 			spare_older_namespaces(cJSON_GetObjectItemCaseSensitive(each->params, "namespaces"));

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "bdev/null/null.h"
+#include "bdev/raid/record.h"
 #include "mgmt/bdev/bdevs.h"
 #include "mgmt/bdev/nvme.h"
 #include "mgmt/config/calls.h"
@@ -21,6 +22,9 @@
 
 /* The keys of controllers and discoveries. */
 static struct weft_index attached;
+
+/* The names in the superblocks of files. */
+static struct weft_index arrays;
 
 /* A call has made a store, or a disk that may bear one. */
 static bool may_have_volumes;
@@ -103,6 +107,21 @@ static int stand_in_on(const struct weft_null_opts *opts, const char *path, cons
 	return weft_fail(error, -ENOMEM, "there is no memory for the check");
 }
 
+/* A file that SPDK has saved names an array with a superblock, but has no call that creates it. */
+static void note_array_on(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	void *head = calloc(1, WEFT_RAID_HEAD_BYTES);
+	struct weft_raid_record record;
+
+	if (fd >= 0 && head && pread(fd, head, WEFT_RAID_HEAD_BYTES, 0) > 0 &&
+	    weft_raid_record_parse(&record, head, true, &(struct weft_error){ 0 }) == 0)
+		weft_index_add_copy(&arrays, record.name);
+	free(head);
+	if (fd >= 0)
+		close(fd);
+}
+
 static int try_file(struct weft_null_opts opts, const char *path, bool read_only, struct weft_error *error)
 {
 	struct stat about;
@@ -121,6 +140,7 @@ static int try_file(struct weft_null_opts opts, const char *path, bool read_only
 				 "%.300s has %" PRIu64 " bytes, and must hold a whole number of %" PRIu32
 				 "-byte blocks",
 				 path, size, opts.block_size);
+	note_array_on(path);
 	return stand_in_on(&opts, path, &about, read_only, error);
 }
 
@@ -154,6 +174,8 @@ static void assume_disk(const struct weft_object_key *key, enum weft_relation re
 	if (relation == WEFT_JOINS)
 		weft_index_add_copy(&attached, key->text);
 	else if (weft_maker_is_among(&attached, key) ||
+		 (key->kind == &weft_kind_bdev &&
+		  weft_index_find(&arrays, weft_object_key_name(key->text))) ||
 		 (may_have_volumes && key->kind == &weft_kind_bdev &&
 		  weft_may_name_volume(weft_object_key_name(key->text))))
 		stand_in_for_unknown(weft_object_key_name(key->text));
@@ -251,4 +273,5 @@ void weft_config_end_dry_run(const struct weft_config *config)
 	weft_admin_unlock();
 	weft_index_free_copies(&remarked);
 	weft_index_free_copies(&attached);
+	weft_index_free_copies(&arrays);
 }

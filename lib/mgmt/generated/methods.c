@@ -6,10 +6,10 @@
 #include <signal.h>
 #include "bdev/file/file.h"
 #include "bdev/nvme/nvme.h"
+#include "bdev/raid/array.h"
 #include "bdev/stacked/crypto.h"
 #include "bdev/stacked/delay.h"
 #include "bdev/stacked/error.h"
-#include "bdev/stacked/raid.h"
 #include "bdev/stacked/split.h"
 #include "bdev/volume/store.h"
 #include "sock/impl.h"
@@ -22,38 +22,40 @@ const struct weft_kind weft_kind_sock_settings = { .name = "sock_settings", .lab
 const struct weft_kind weft_kind_key = { .name = "key", .label = "key {}", .section = "keyring", .save = weft_save_key, .rank = 1 };
 const struct weft_kind weft_kind_crypto_key = { .name = "crypto_key", .label = "crypto key {}", .section = "keyring", .save = weft_save_crypto_key, .rank = 2 };
 const struct weft_kind weft_kind_bdev_options = { .name = "bdev_options", .label = "the bdev options", .section = "bdev", .save = weft_save_bdev_options, .rank = 3 };
-const struct weft_kind weft_kind_cluster = { .name = "cluster", .label = "cluster {}", .section = "bdev", .save = weft_save_cluster, .rank = 4 };
-const struct weft_kind weft_kind_nvme_options = { .name = "nvme_options", .label = "the NVMe options", .section = "bdev", .save = weft_save_nvme_options, .rank = 5 };
-const struct weft_kind weft_kind_path = { .name = "path", .label = "controller {} path {} {} {} {} {}", .section = "bdev", .save = weft_save_path, .rank = 6 };
-const struct weft_kind weft_kind_nvme_discovery = { .name = "nvme_discovery", .label = "discovery {}", .section = "bdev", .save = weft_save_nvme_discovery, .rank = 7 };
-const struct weft_kind weft_kind_hotplug = { .name = "hotplug", .label = "hotplug", .section = "bdev", .save = weft_save_hotplug, .rank = 8 };
-const struct weft_kind weft_kind_bdev = { .name = "bdev", .label = "bdev {}", .section = "bdev", .save = weft_save_bdev, .rank = 9, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_split = { .name = "split", .label = "split {}", .section = "bdev", .save = weft_save_split, .rank = 9, .keyed_by_bdev = true, .bdev_letter = 'p', .bdev_count = "split_count" };
-const struct weft_kind weft_kind_examined = { .name = "examined", .label = "the store on bdev {}", .section = "bdev", .save = weft_save_examined, .rank = 9, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_bdev_limit = { .name = "bdev_limit", .label = "the limit on bdev {}", .section = "bdev", .save = weft_save_bdev_limit, .rank = 12, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_bdev_policy = { .name = "bdev_policy", .label = "the multipath policy of bdev {}", .section = "bdev", .save = weft_save_bdev_policy, .rank = 13, .keyed_by_bdev = true };
-const struct weft_kind weft_kind_nvmf_settings = { .name = "nvmf_settings", .label = "the target's settings", .section = "nvmf", .save = weft_save_nvmf_settings, .rank = 14 };
-const struct weft_kind weft_kind_transport = { .name = "transport", .label = "transport {}", .section = "nvmf", .save = weft_save_transport, .rank = 15 };
-const struct weft_kind weft_kind_subsystem = { .name = "subsystem", .label = "subsystem {}", .section = "nvmf", .save = weft_save_subsystem, .rank = 16 };
-const struct weft_kind weft_kind_host = { .name = "host", .label = "subsystem {} host {}", .section = "nvmf", .save = weft_save_host, .rank = 17 };
-const struct weft_kind weft_kind_host_limit = { .name = "host_limit", .label = "subsystem {} limit on host {}", .section = "nvmf", .save = weft_save_host_limit, .rank = 18 };
-const struct weft_kind weft_kind_namespace = { .name = "namespace", .label = "subsystem {} namespace {}", .section = "nvmf", .save = weft_save_namespace, .rank = 19 };
-const struct weft_kind weft_kind_namespace_host = { .name = "namespace_host", .label = "subsystem {} namespace {} host {}", .section = "nvmf", .save = weft_save_namespace_host, .rank = 20 };
-const struct weft_kind weft_kind_referral = { .name = "referral", .label = "referral to {} at {} {} {} {}", .section = "nvmf", .save = weft_save_referral, .rank = 21 };
-const struct weft_kind weft_kind_listener = { .name = "listener", .label = "subsystem {} listener {} {} {}", .section = "nvmf", .save = weft_save_listener, .rank = 22 };
-const struct weft_kind weft_kind_discovery = { .name = "discovery", .label = "the switch of discovery", .section = "nvmf", .save = weft_save_discovery, .rank = 23 };
-const struct weft_kind weft_kind_controller = { .name = "controller", .label = "controller {}", .rank = 24, .bdev_letter = 'n' };
-const struct weft_kind weft_kind_drive = { .name = "drive", .label = "drive {}", .rank = 25 };
-const struct weft_kind weft_kind_bdev_uuid = { .name = "bdev_uuid", .label = "UUID {}", .rank = 26 };
-const struct weft_kind weft_kind_namespace_uuid = { .name = "namespace_uuid", .label = "subsystem {} UUID {}", .rank = 27 };
-const struct weft_kind weft_kind_namespace_nguid = { .name = "namespace_nguid", .label = "subsystem {} NGUID {}", .rank = 28 };
-const struct weft_kind weft_kind_namespace_eui64 = { .name = "namespace_eui64", .label = "subsystem {} EUI-64 {}", .rank = 29 };
-const struct weft_kind weft_kind_waiting = { .name = "waiting", .label = "{}", .rank = 30 };
-const struct weft_kind weft_kind_storage = { .name = "storage", .label = "the storage of bdev {}", .rank = 31 };
-const struct weft_kind weft_kind_volumes = { .name = "volumes", .label = "the volumes", .rank = 32 };
-const struct weft_kind weft_kind_applied_file = { .name = "applied_file", .label = "the applied file", .rank = 33 };
-const struct weft_kind weft_kind_call = { .name = "call", .label = "call {} {}", .rank = 34 };
-const struct weft_kind *const weft_kinds[] = { &weft_kind_sock_settings, &weft_kind_key, &weft_kind_crypto_key, &weft_kind_bdev_options, &weft_kind_cluster, &weft_kind_nvme_options, &weft_kind_path, &weft_kind_nvme_discovery, &weft_kind_hotplug, &weft_kind_bdev, &weft_kind_split, &weft_kind_examined, &weft_kind_bdev_limit, &weft_kind_bdev_policy, &weft_kind_nvmf_settings, &weft_kind_transport, &weft_kind_subsystem, &weft_kind_host, &weft_kind_host_limit, &weft_kind_namespace, &weft_kind_namespace_host, &weft_kind_referral, &weft_kind_listener, &weft_kind_discovery, &weft_kind_controller, &weft_kind_drive, &weft_kind_bdev_uuid, &weft_kind_namespace_uuid, &weft_kind_namespace_nguid, &weft_kind_namespace_eui64, &weft_kind_waiting, &weft_kind_storage, &weft_kind_volumes, &weft_kind_applied_file, &weft_kind_call, NULL };
+const struct weft_kind weft_kind_raid_options = { .name = "raid_options", .label = "the RAID options", .section = "bdev", .save = weft_save_raid_options, .rank = 4 };
+const struct weft_kind weft_kind_cluster = { .name = "cluster", .label = "cluster {}", .section = "bdev", .save = weft_save_cluster, .rank = 5 };
+const struct weft_kind weft_kind_nvme_options = { .name = "nvme_options", .label = "the NVMe options", .section = "bdev", .save = weft_save_nvme_options, .rank = 6 };
+const struct weft_kind weft_kind_path = { .name = "path", .label = "controller {} path {} {} {} {} {}", .section = "bdev", .save = weft_save_path, .rank = 7 };
+const struct weft_kind weft_kind_nvme_discovery = { .name = "nvme_discovery", .label = "discovery {}", .section = "bdev", .save = weft_save_nvme_discovery, .rank = 8 };
+const struct weft_kind weft_kind_hotplug = { .name = "hotplug", .label = "hotplug", .section = "bdev", .save = weft_save_hotplug, .rank = 9 };
+const struct weft_kind weft_kind_bdev = { .name = "bdev", .label = "bdev {}", .section = "bdev", .save = weft_save_bdev, .rank = 10, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_split = { .name = "split", .label = "split {}", .section = "bdev", .save = weft_save_split, .rank = 10, .keyed_by_bdev = true, .bdev_letter = 'p', .bdev_count = "split_count" };
+const struct weft_kind weft_kind_examined = { .name = "examined", .label = "the store on bdev {}", .section = "bdev", .save = weft_save_examined, .rank = 10, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_bdev_limit = { .name = "bdev_limit", .label = "the limit on bdev {}", .section = "bdev", .save = weft_save_bdev_limit, .rank = 13, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_bdev_policy = { .name = "bdev_policy", .label = "the multipath policy of bdev {}", .section = "bdev", .save = weft_save_bdev_policy, .rank = 14, .keyed_by_bdev = true };
+const struct weft_kind weft_kind_nvmf_settings = { .name = "nvmf_settings", .label = "the target's settings", .section = "nvmf", .save = weft_save_nvmf_settings, .rank = 15 };
+const struct weft_kind weft_kind_transport = { .name = "transport", .label = "transport {}", .section = "nvmf", .save = weft_save_transport, .rank = 16 };
+const struct weft_kind weft_kind_subsystem = { .name = "subsystem", .label = "subsystem {}", .section = "nvmf", .save = weft_save_subsystem, .rank = 17 };
+const struct weft_kind weft_kind_host = { .name = "host", .label = "subsystem {} host {}", .section = "nvmf", .save = weft_save_host, .rank = 18 };
+const struct weft_kind weft_kind_host_limit = { .name = "host_limit", .label = "subsystem {} limit on host {}", .section = "nvmf", .save = weft_save_host_limit, .rank = 19 };
+const struct weft_kind weft_kind_namespace = { .name = "namespace", .label = "subsystem {} namespace {}", .section = "nvmf", .save = weft_save_namespace, .rank = 20 };
+const struct weft_kind weft_kind_namespace_host = { .name = "namespace_host", .label = "subsystem {} namespace {} host {}", .section = "nvmf", .save = weft_save_namespace_host, .rank = 21 };
+const struct weft_kind weft_kind_referral = { .name = "referral", .label = "referral to {} at {} {} {} {}", .section = "nvmf", .save = weft_save_referral, .rank = 22 };
+const struct weft_kind weft_kind_listener = { .name = "listener", .label = "subsystem {} listener {} {} {}", .section = "nvmf", .save = weft_save_listener, .rank = 23 };
+const struct weft_kind weft_kind_discovery = { .name = "discovery", .label = "the switch of discovery", .section = "nvmf", .save = weft_save_discovery, .rank = 24 };
+const struct weft_kind weft_kind_controller = { .name = "controller", .label = "controller {}", .rank = 25, .bdev_letter = 'n' };
+const struct weft_kind weft_kind_drive = { .name = "drive", .label = "drive {}", .rank = 26 };
+const struct weft_kind weft_kind_bdev_uuid = { .name = "bdev_uuid", .label = "UUID {}", .rank = 27 };
+const struct weft_kind weft_kind_namespace_uuid = { .name = "namespace_uuid", .label = "subsystem {} UUID {}", .rank = 28 };
+const struct weft_kind weft_kind_namespace_nguid = { .name = "namespace_nguid", .label = "subsystem {} NGUID {}", .rank = 29 };
+const struct weft_kind weft_kind_namespace_eui64 = { .name = "namespace_eui64", .label = "subsystem {} EUI-64 {}", .rank = 30 };
+const struct weft_kind weft_kind_waiting = { .name = "waiting", .label = "{}", .rank = 31 };
+const struct weft_kind weft_kind_storage = { .name = "storage", .label = "the storage of bdev {}", .rank = 32 };
+const struct weft_kind weft_kind_volumes = { .name = "volumes", .label = "the volumes", .rank = 33 };
+const struct weft_kind weft_kind_arrays = { .name = "arrays", .label = "the arrays", .rank = 34 };
+const struct weft_kind weft_kind_applied_file = { .name = "applied_file", .label = "the applied file", .rank = 35 };
+const struct weft_kind weft_kind_call = { .name = "call", .label = "call {} {}", .rank = 36 };
+const struct weft_kind *const weft_kinds[] = { &weft_kind_sock_settings, &weft_kind_key, &weft_kind_crypto_key, &weft_kind_bdev_options, &weft_kind_raid_options, &weft_kind_cluster, &weft_kind_nvme_options, &weft_kind_path, &weft_kind_nvme_discovery, &weft_kind_hotplug, &weft_kind_bdev, &weft_kind_split, &weft_kind_examined, &weft_kind_bdev_limit, &weft_kind_bdev_policy, &weft_kind_nvmf_settings, &weft_kind_transport, &weft_kind_subsystem, &weft_kind_host, &weft_kind_host_limit, &weft_kind_namespace, &weft_kind_namespace_host, &weft_kind_referral, &weft_kind_listener, &weft_kind_discovery, &weft_kind_controller, &weft_kind_drive, &weft_kind_bdev_uuid, &weft_kind_namespace_uuid, &weft_kind_namespace_nguid, &weft_kind_namespace_eui64, &weft_kind_waiting, &weft_kind_storage, &weft_kind_volumes, &weft_kind_arrays, &weft_kind_applied_file, &weft_kind_call, NULL };
 const char *const weft_sections[] = { "sock", "keyring", "bdev", "nvmf", NULL };
 
 static const struct weft_rpc_field address_fields[] = {
@@ -987,7 +989,9 @@ static const struct weft_rpc_field bdev_raid_create_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, strip_size_kb, WEFT_RPC_UINT), .max = UINT32_MAX, .aliases = (const char *const[]){ "strip_size", NULL } },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, uuid, WEFT_RPC_UUID) },
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, data_sizes, WEFT_RPC_ANY) },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, superblock, WEFT_RPC_BOOL), .unsupported = "RAID superblocks" },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, superblock, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, assemble, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_create, configuring, WEFT_RPC_BOOL) },
 };
 static const struct weft_rpc_shape bdev_raid_create_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_create, bdev_raid_create_fields) };
 
@@ -1002,14 +1006,14 @@ const struct weft_rpc_method weft_method_bdev_raid_create = {
 	.params = &bdev_raid_create_shape,
 	.handle = handle_bdev_raid_create,
 	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
-	.refusals = (const struct weft_rpc_refusal[]){ { -EEXIST, -17, "Failed to create RAID bdev {name}: File exists" }, { -EINVAL, -22, "Failed to create RAID bdev {name}: Invalid argument" }, { -ENODEV, -19, "Failed to create RAID bdev {name}: No such device" }, { -EBUSY, -16, "Failed to create RAID bdev {name}: Device or resource busy" }, { -ENOTSUP, -95, "Failed to create RAID bdev {name}: Operation not supported" }, { 0, 0, NULL } },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EEXIST, -17, "Failed to create RAID bdev {name}: File exists" }, { -EINVAL, -22, "Failed to create RAID bdev {name}: Invalid argument" }, { -ENODEV, -19, "Failed to create RAID bdev {name}: No such device" }, { -EBUSY, -16, "Failed to create RAID bdev {name}: Device or resource busy" }, { -ENOTSUP, -95, "Failed to create RAID bdev {name}: Operation not supported" }, { -EIO, -5, "Failed to create RAID bdev {name}: Input/output error" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
 	.effect = &(const struct weft_effect){ .action = WEFT_CREATES, .object = { &weft_kind_bdev, "{name}", WEFT_NEEDS }, .links = (const struct weft_reference[]){ { &weft_kind_bdev, "{base_bdevs}", WEFT_CLAIMS }, { &weft_kind_bdev_uuid, "{uuid}", WEFT_CLAIMS }, { 0 } }, .deleted_by = &weft_method_bdev_raid_delete, .runs_dry = true },
 };
 
 static const struct weft_rpc_field bdev_raid_delete_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_delete, name, WEFT_RPC_STRING), .max = 4095, .required = true },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_delete, clear_sb, WEFT_RPC_BOOL), .ignored = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_delete, clear_sb, WEFT_RPC_BOOL) },
 };
 static const struct weft_rpc_shape bdev_raid_delete_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_delete, bdev_raid_delete_fields) };
 
@@ -1031,7 +1035,7 @@ const struct weft_rpc_method weft_method_bdev_raid_delete = {
 };
 
 static const struct weft_rpc_field bdev_raid_get_bdevs_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_get_bdevs, category, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "all", true }, { "online", true }, { "configuring", false }, { "offline", false }, { NULL, 0 } } },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_get_bdevs, category, WEFT_RPC_ENUM), .required = true, .choices = (const struct weft_rpc_choice[]){ { "all", 7 }, { "online", 1 << WEFT_ARRAY_ONLINE }, { "configuring", 1 << WEFT_ARRAY_CONFIGURING }, { "offline", 1 << WEFT_ARRAY_OFFLINE }, { NULL, 0 } } },
 };
 static const struct weft_rpc_shape bdev_raid_get_bdevs_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_get_bdevs, bdev_raid_get_bdevs_fields) };
 
@@ -1049,6 +1053,155 @@ const struct weft_rpc_method weft_method_bdev_raid_get_bdevs = {
 	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
 	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field bdev_raid_add_base_bdev_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_add_base_bdev, raid_bdev, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_add_base_bdev, base_bdev, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_raid_add_base_bdev_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_add_base_bdev, bdev_raid_add_base_bdev_fields) };
+
+static int handle_bdev_raid_add_base_bdev(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_add_base_bdev(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_add_base_bdev = {
+	.name = "bdev_raid_add_base_bdev",
+	.params = &bdev_raid_add_base_bdev_shape,
+	.handle = handle_bdev_raid_add_base_bdev,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENXIO, -19, "raid bdev {raid_bdev} is not found in config" }, { -EEXIST, -17, "Failed to add base bdev to RAID bdev: File exists" }, { -EINVAL, -22, "Failed to add base bdev {base_bdev} to RAID bdev {raid_bdev}: Invalid argument" }, { -EPERM, -1, "Failed to add base bdev {base_bdev} to RAID bdev {raid_bdev}: Operation not permitted" }, { -ENODEV, -19, "Failed to add base bdev {base_bdev} to RAID bdev {raid_bdev}: No such device" }, { -EBUSY, -16, "Failed to add base bdev {base_bdev} to RAID bdev {raid_bdev}: Device or resource busy" }, { -EIO, -5, "Failed to add base bdev {base_bdev} to RAID bdev {raid_bdev}: Input/output error" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_arrays, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_raid_remove_base_bdev_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_remove_base_bdev, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_raid_remove_base_bdev_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_remove_base_bdev, bdev_raid_remove_base_bdev_fields) };
+
+static int handle_bdev_raid_remove_base_bdev(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_remove_base_bdev(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_remove_base_bdev = {
+	.name = "bdev_raid_remove_base_bdev",
+	.params = &bdev_raid_remove_base_bdev_shape,
+	.handle = handle_bdev_raid_remove_base_bdev,
+	.bad_params = { 0, -32603, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENODEV, -19, "Failed to remove base bdev from raid bdev" }, { -EBUSY, -16, "Failed to remove base bdev from raid bdev" }, { -EIO, -5, "Failed to remove base bdev from raid bdev" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_arrays, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_raid_start_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_start, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_start, base_bdev, WEFT_RPC_STRING), .max = 4095 },
+};
+static const struct weft_rpc_shape bdev_raid_start_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_start, bdev_raid_start_fields) };
+
+static int handle_bdev_raid_start(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_start(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_start = {
+	.name = "bdev_raid_start",
+	.params = &bdev_raid_start_shape,
+	.handle = handle_bdev_raid_start,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_arrays, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_raid_start_scrub_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_start_scrub, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_start_scrub, repair, WEFT_RPC_BOOL) },
+};
+static const struct weft_rpc_shape bdev_raid_start_scrub_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_start_scrub, bdev_raid_start_scrub_fields) };
+
+static int handle_bdev_raid_start_scrub(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_start_scrub(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_start_scrub = {
+	.name = "bdev_raid_start_scrub",
+	.params = &bdev_raid_start_scrub_shape,
+	.handle = handle_bdev_raid_start_scrub,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
+static const struct weft_rpc_field bdev_raid_stop_scrub_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_stop_scrub, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_raid_stop_scrub_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_stop_scrub, bdev_raid_stop_scrub_fields) };
+
+static int handle_bdev_raid_stop_scrub(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_stop_scrub(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_stop_scrub = {
+	.name = "bdev_raid_stop_scrub",
+	.params = &bdev_raid_stop_scrub_shape,
+	.handle = handle_bdev_raid_stop_scrub,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
+static const struct weft_rpc_field bdev_raid_wipe_superblock_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_wipe_superblock, name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape bdev_raid_wipe_superblock_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_wipe_superblock, bdev_raid_wipe_superblock_fields) };
+
+static int handle_bdev_raid_wipe_superblock(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_wipe_superblock(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_wipe_superblock = {
+	.name = "bdev_raid_wipe_superblock",
+	.params = &bdev_raid_wipe_superblock_shape,
+	.handle = handle_bdev_raid_wipe_superblock,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_arrays, "", WEFT_NEEDS } },
+};
+
+static const struct weft_rpc_field bdev_raid_set_options_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_set_options, process_window_size_kb, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_set_options, process_max_bandwidth_mb_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_set_options, base_timeout_ms, WEFT_RPC_UINT), .max = UINT32_MAX },
+};
+static const struct weft_rpc_shape bdev_raid_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_set_options, bdev_raid_set_options_fields) };
+
+static int handle_bdev_raid_set_options(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_bdev_raid_set_options(call, params);
+}
+
+const struct weft_rpc_method weft_method_bdev_raid_set_options = {
+	.name = "bdev_raid_set_options",
+	.params = &bdev_raid_set_options_shape,
+	.handle = handle_bdev_raid_set_options,
+	.bad_params = { 0, -32700, "spdk_json_decode_object failed" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_raid_options, "", WEFT_NEEDS }, .runs_dry = true },
 };
 
 static const struct weft_rpc_field accel_crypto_key_create_fields[] = {
@@ -3766,21 +3919,6 @@ const struct weft_rpc_method weft_method_framework_set_scheduler = {
 	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
 };
 
-static const struct weft_rpc_field bdev_raid_set_options_fields[] = {
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_set_options, process_window_size_kb, WEFT_RPC_UINT), .max = UINT32_MAX },
-	{ WEFT_RPC_FIELD(struct weft_params_bdev_raid_set_options, process_max_bandwidth_mb_sec, WEFT_RPC_UINT), .max = UINT32_MAX },
-};
-static const struct weft_rpc_shape bdev_raid_set_options_shape = { WEFT_RPC_SHAPE(struct weft_params_bdev_raid_set_options, bdev_raid_set_options_fields) };
-
-const struct weft_rpc_method weft_method_bdev_raid_set_options = {
-	.name = "bdev_raid_set_options",
-	.params = &bdev_raid_set_options_shape,
-	.bad_params = { 0, -32602, "Invalid parameters" },
-	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
-	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
-	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
-};
-
 static const struct weft_rpc_field keyring_linux_set_options_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_keyring_linux_set_options, enable, WEFT_RPC_BOOL), .unsupported = "the kernel's keyring" },
 };
@@ -3849,6 +3987,13 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_bdev_raid_create,
 	&weft_method_bdev_raid_delete,
 	&weft_method_bdev_raid_get_bdevs,
+	&weft_method_bdev_raid_add_base_bdev,
+	&weft_method_bdev_raid_remove_base_bdev,
+	&weft_method_bdev_raid_start,
+	&weft_method_bdev_raid_start_scrub,
+	&weft_method_bdev_raid_stop_scrub,
+	&weft_method_bdev_raid_wipe_superblock,
+	&weft_method_bdev_raid_set_options,
 	&weft_method_accel_crypto_key_create,
 	&weft_method_accel_crypto_key_destroy,
 	&weft_method_accel_crypto_keys_get,
@@ -3972,7 +4117,6 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_iobuf_set_options,
 	&weft_method_accel_set_options,
 	&weft_method_framework_set_scheduler,
-	&weft_method_bdev_raid_set_options,
 	&weft_method_keyring_linux_set_options,
 	&weft_method_bdev_iscsi_set_options,
 	NULL,

@@ -5,12 +5,13 @@
 #include "mgmt/schema/effect.h"
 #include "weft/uuid.h"
 
-enum { WEFT_KIND_COUNT = 35 };
+enum { WEFT_KIND_COUNT = 37 };
 
 extern const struct weft_kind weft_kind_sock_settings;
 extern const struct weft_kind weft_kind_key;
 extern const struct weft_kind weft_kind_crypto_key;
 extern const struct weft_kind weft_kind_bdev_options;
+extern const struct weft_kind weft_kind_raid_options;
 extern const struct weft_kind weft_kind_cluster;
 extern const struct weft_kind weft_kind_nvme_options;
 extern const struct weft_kind weft_kind_path;
@@ -40,6 +41,7 @@ extern const struct weft_kind weft_kind_namespace_eui64;
 extern const struct weft_kind weft_kind_waiting;
 extern const struct weft_kind weft_kind_storage;
 extern const struct weft_kind weft_kind_volumes;
+extern const struct weft_kind weft_kind_arrays;
 extern const struct weft_kind weft_kind_applied_file;
 extern const struct weft_kind weft_kind_call;
 
@@ -47,6 +49,7 @@ void weft_save_sock_settings(struct weft_buffer *out, const char *const *key);
 void weft_save_key(struct weft_buffer *out, const char *const *key);
 void weft_save_crypto_key(struct weft_buffer *out, const char *const *key);
 void weft_save_bdev_options(struct weft_buffer *out, const char *const *key);
+void weft_save_raid_options(struct weft_buffer *out, const char *const *key);
 void weft_save_cluster(struct weft_buffer *out, const char *const *key);
 void weft_save_nvme_options(struct weft_buffer *out, const char *const *key);
 void weft_save_path(struct weft_buffer *out, const char *const *key);
@@ -393,6 +396,8 @@ struct weft_params_bdev_raid_create {
 	struct weft_uuid uuid;
 	const struct cJSON *data_sizes;
 	bool superblock;
+	bool assemble;
+	bool configuring;
 };
 
 struct weft_params_bdev_raid_delete {
@@ -402,6 +407,39 @@ struct weft_params_bdev_raid_delete {
 
 struct weft_params_bdev_raid_get_bdevs {
 	uint32_t category;
+};
+
+struct weft_params_bdev_raid_add_base_bdev {
+	const char *raid_bdev;
+	const char *base_bdev;
+};
+
+struct weft_params_bdev_raid_remove_base_bdev {
+	const char *name;
+};
+
+struct weft_params_bdev_raid_start {
+	const char *name;
+	const char *base_bdev;
+};
+
+struct weft_params_bdev_raid_start_scrub {
+	const char *name;
+	bool repair;
+};
+
+struct weft_params_bdev_raid_stop_scrub {
+	const char *name;
+};
+
+struct weft_params_bdev_raid_wipe_superblock {
+	const char *name;
+};
+
+struct weft_params_bdev_raid_set_options {
+	uint32_t process_window_size_kb;
+	uint32_t process_max_bandwidth_mb_sec;
+	uint32_t base_timeout_ms;
 };
 
 struct weft_params_accel_crypto_key_create {
@@ -1116,11 +1154,6 @@ struct weft_params_framework_set_scheduler {
 	const char *mappings;
 };
 
-struct weft_params_bdev_raid_set_options {
-	uint32_t process_window_size_kb;
-	uint32_t process_max_bandwidth_mb_sec;
-};
-
 struct weft_params_keyring_linux_set_options {
 	bool enable;
 };
@@ -1168,6 +1201,13 @@ int weft_handle_bdev_passthru_delete(struct weft_rpc_call *call, const struct we
 int weft_handle_bdev_raid_create(struct weft_rpc_call *call, const struct weft_params_bdev_raid_create *params);
 int weft_handle_bdev_raid_delete(struct weft_rpc_call *call, const struct weft_params_bdev_raid_delete *params);
 int weft_handle_bdev_raid_get_bdevs(struct weft_rpc_call *call, const struct weft_params_bdev_raid_get_bdevs *params);
+int weft_handle_bdev_raid_add_base_bdev(struct weft_rpc_call *call, const struct weft_params_bdev_raid_add_base_bdev *params);
+int weft_handle_bdev_raid_remove_base_bdev(struct weft_rpc_call *call, const struct weft_params_bdev_raid_remove_base_bdev *params);
+int weft_handle_bdev_raid_start(struct weft_rpc_call *call, const struct weft_params_bdev_raid_start *params);
+int weft_handle_bdev_raid_start_scrub(struct weft_rpc_call *call, const struct weft_params_bdev_raid_start_scrub *params);
+int weft_handle_bdev_raid_stop_scrub(struct weft_rpc_call *call, const struct weft_params_bdev_raid_stop_scrub *params);
+int weft_handle_bdev_raid_wipe_superblock(struct weft_rpc_call *call, const struct weft_params_bdev_raid_wipe_superblock *params);
+int weft_handle_bdev_raid_set_options(struct weft_rpc_call *call, const struct weft_params_bdev_raid_set_options *params);
 int weft_handle_accel_crypto_key_create(struct weft_rpc_call *call, const struct weft_params_accel_crypto_key_create *params);
 int weft_handle_accel_crypto_key_destroy(struct weft_rpc_call *call, const struct weft_params_accel_crypto_key_destroy *params);
 int weft_handle_accel_crypto_keys_get(struct weft_rpc_call *call, const struct weft_params_accel_crypto_keys_get *params);
@@ -1328,6 +1368,13 @@ extern const struct weft_rpc_method weft_method_bdev_passthru_delete;
 extern const struct weft_rpc_method weft_method_bdev_raid_create;
 extern const struct weft_rpc_method weft_method_bdev_raid_delete;
 extern const struct weft_rpc_method weft_method_bdev_raid_get_bdevs;
+extern const struct weft_rpc_method weft_method_bdev_raid_add_base_bdev;
+extern const struct weft_rpc_method weft_method_bdev_raid_remove_base_bdev;
+extern const struct weft_rpc_method weft_method_bdev_raid_start;
+extern const struct weft_rpc_method weft_method_bdev_raid_start_scrub;
+extern const struct weft_rpc_method weft_method_bdev_raid_stop_scrub;
+extern const struct weft_rpc_method weft_method_bdev_raid_wipe_superblock;
+extern const struct weft_rpc_method weft_method_bdev_raid_set_options;
 extern const struct weft_rpc_method weft_method_accel_crypto_key_create;
 extern const struct weft_rpc_method weft_method_accel_crypto_key_destroy;
 extern const struct weft_rpc_method weft_method_accel_crypto_keys_get;
@@ -1451,7 +1498,6 @@ extern const struct weft_rpc_method weft_method_construct_nvmf_subsystem;
 extern const struct weft_rpc_method weft_method_iobuf_set_options;
 extern const struct weft_rpc_method weft_method_accel_set_options;
 extern const struct weft_rpc_method weft_method_framework_set_scheduler;
-extern const struct weft_rpc_method weft_method_bdev_raid_set_options;
 extern const struct weft_rpc_method weft_method_keyring_linux_set_options;
 extern const struct weft_rpc_method weft_method_bdev_iscsi_set_options;
 

@@ -5,18 +5,23 @@
 
 #include "bdev/backend.h"
 #include "bdev/volume/volume.h"
+#include "mgmt/model/arrays.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/record.h"
 #include "mgmt/model/storage.h"
 #include "util/common.h"
 
-#define OTHER_CURES "; bdev_skip_examine frees the bdev as it is, and bdev_lvol_wipe_lvstore erases the store"
+#define OTHER_CURES "; bdev_skip_examine frees the bdev as it is, and "
+
+static const char store_cures[] = OTHER_CURES "bdev_lvol_wipe_lvstore erases the store";
+static const char array_cures[] = OTHER_CURES "bdev_raid_wipe_superblock erases the superblock";
 
 struct guard {
 	struct weft_bdev_user user;
 	struct weft_bdev *bdev;
 	struct weft_list link;
 	uint64_t number;
+	const char *cures;
 	char description[560];
 };
 
@@ -65,13 +70,14 @@ static void ignore(struct weft_bdev_user *user)
 {
 }
 
-int weft_base_guard(struct weft_bdev *bdev, const char *trouble, struct weft_error *error)
+static int add_guard(struct weft_bdev *bdev, const char *trouble, const char *cures, struct weft_error *error)
 {
 	struct guard *guard = weft_bdev_allocate(sizeof(*guard), error);
 
 	if (!guard)
 		return error->code;
-	snprintf(guard->description, sizeof(guard->description), "%.400s" OTHER_CURES, trouble);
+	snprintf(guard->description, sizeof(guard->description), "%.400s%s", trouble, cures);
+	guard->cures = cures;
 	guard->user = (struct weft_bdev_user){ guard->description, ignore, on_removal, ignore };
 	guard->bdev = bdev;
 	guard->number = ++last_number;
@@ -83,13 +89,28 @@ int weft_base_guard(struct weft_bdev *bdev, const char *trouble, struct weft_err
 	return 0;
 }
 
+int weft_base_guard(struct weft_bdev *bdev, const char *trouble, struct weft_error *error)
+{
+	return add_guard(bdev, trouble, store_cures, error);
+}
+
+int weft_base_guard_array(struct weft_bdev *bdev, const char *trouble, struct weft_error *error)
+{
+	return add_guard(bdev, trouble, array_cures, error);
+}
+
+bool weft_base_bears_array(const struct weft_bdev *bdev)
+{
+	return guard_of(bdev) && guard_of(bdev)->cures == array_cures;
+}
+
 struct weft_label weft_base_unguard(const struct weft_bdev *bdev)
 {
 	struct guard *guard = guard_of(bdev);
 	struct weft_label trouble = { "" };
 
 	if (guard) {
-		memcpy(trouble.text, guard->description, strlen(guard->description) - strlen(OTHER_CURES));
+		memcpy(trouble.text, guard->description, strlen(guard->description) - strlen(guard->cures));
 		drop(guard);
 	}
 	return trouble;
@@ -133,7 +154,7 @@ struct weft_label weft_missing_volume_hint(const char *name)
 
 	snprintf(store.text, sizeof(store.text), "%.*s", (int)strcspn(name, "/"), name);
 	if (!weft_may_name_volume(name))
-		return (struct weft_label){ "" };
+		return weft_missing_array_hint(name);
 	if (!weft_list_empty(&guards) || weft_store_find(store.text))
 		return weft_bases_hint();
 	return (struct weft_label){ "; bdev_examine opens a store that was not found by itself" };

@@ -14,6 +14,10 @@ void weft_base_refresh(const char *name);
 /* `trouble` completes "it bears ...". */
 int weft_base_guard(struct weft_bdev *bdev, const char *trouble, struct weft_error *error);
 
+/* The same for a RAID superblock from which no array can be made, and whether that is why it has a guard. */
+int weft_base_guard_array(struct weft_bdev *bdev, const char *trouble, struct weft_error *error);
+bool weft_base_bears_array(const struct weft_bdev *bdev);
+
 /* Returns the `trouble`, which is empty if it had no guard. */
 struct weft_label weft_base_unguard(const struct weft_bdev *bdev);
 
@@ -29,7 +33,7 @@ bool weft_may_name_volume(const char *bdev_name);
 /* For the end of a message about a store or a volume that is missing: begins with "; ", or is empty. */
 struct weft_label weft_bases_hint(void);
 
-/* Likewise, for a bdev that is missing and may be a volume of a store that is not open. */
+/* Likewise, for a bdev that is missing and may be an array, or a volume of a store that is not open. */
 struct weft_label weft_missing_volume_hint(const char *name);
 
 /* -ENODEV, and why the volume whose name this object is has no bdev. 0 if the name is no volume's. */

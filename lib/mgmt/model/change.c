@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "crypto/keyring.h"
+#include "mgmt/model/arrays.h"
 #include "mgmt/model/claims.h"
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/examine.h"
@@ -117,12 +118,14 @@ void weft_model_start(void)
 {
 	weft_admin_before_unlock(refresh_current);
 	weft_claims_observe(true);
+	weft_model_follow_arrays(true);
 	weft_examine_start();
 }
 
 void weft_model_stop(void)
 {
 	weft_examine_stop();
+	weft_model_follow_arrays(false);
 	weft_claims_observe(false);
 	weft_objects_clear();
 }
@@ -132,6 +135,8 @@ static void check_link(const struct weft_object_key *key, enum weft_relation rel
 	struct weft_rpc_call *call = arg;
 	const struct weft_object *object = weft_object_find(key);
 
+	if (call->restores && key->kind == &weft_kind_bdev && weft_call_is_redundant(call))
+		return;
 	if (!object || call->error.code || relation == WEFT_USES ||
 	    weft_check_same_disk(object, &call->error))
 		return;

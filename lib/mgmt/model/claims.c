@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "bdev/observer.h"
+#include "bdev/raid/array.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/examine.h"
 #include "mgmt/model/storage.h"
@@ -79,10 +80,20 @@ static bool is_about_volumes(const struct weft_rpc_call *call)
 	return kind == &weft_kind_volumes || kind == &weft_kind_examined;
 }
 
+static bool is_configuring(const char *name)
+{
+	return weft_array_find(name) && weft_array_find(name)->state == WEFT_ARRAY_CONFIGURING;
+}
+
 static int may_register(const char *name, const struct weft_uuid *uuid, struct weft_error *error)
 {
 	if (weft_model_check_wanted(error))
 		return error->code;
+	if (weft_array_reserves(name))
+		return weft_fail(
+			error, -EEXIST,
+			"array %s, which waits for its bases, has that name: choose another, or delete it",
+			name);
 	if (!weft_objects_waiting())
 		return 0;
 
@@ -91,7 +102,8 @@ static int may_register(const char *name, const struct weft_uuid *uuid, struct w
 	struct weft_object_key key = weft_object_key(&weft_kind_bdev_uuid, NULL);
 
 	/* What storage makes by itself is let in, since its dependants go by its UUID. */
-	if (!holder && weft_model_is_handling() && !is_about_volumes(weft_model_current_call()))
+	if (!holder && weft_model_is_handling() && !is_about_volumes(weft_model_current_call()) &&
+	    !is_configuring(name))
 		holder = restored ? weft_split_with_part(name) : find_rightful_user(name);
 	if (holder && holder != restored)
 		return weft_object_refuse_for(holder, -EEXIST, error);
@@ -135,12 +147,22 @@ static void removed(struct weft_bdev *bdev, enum weft_removal reason)
 	const struct weft_object *named = find_bdev(name);
 
 	weft_examine_note_removed(bdev);
+	/* It has failed to start, and goes on waiting. */
+	if (is_configuring(name))
+		return;
 	if (reason == WEFT_REMOVAL_LOST)
 		weft_storage_lost(bdev);
 	/* The parts of a split only ever go together. */
 	if (!named || !named->record)
 		weft_model_remove(weft_split_with_part(name), reason);
 	weft_model_remove(find_bdev(name), reason);
+	weft_arrays_note_removed(bdev, reason);
+}
+
+static void storage_changed(struct weft_bdev *bdev)
+{
+	weft_storage_changed(bdev);
+	weft_arrays_note_resized(bdev);
 }
 
 void weft_claims_observe(bool on)
@@ -151,7 +173,7 @@ void weft_claims_observe(bool on)
 		.admit = weft_storage_admit,
 		.saved_storage = weft_storage_saved,
 		.registered = registered,
-		.storage_changed = weft_storage_changed,
+		.storage_changed = storage_changed,
 		.removed = removed,
 	};
 

@@ -4,7 +4,9 @@
 #include <errno.h>
 
 #include "bdev/backend.h"
+#include "bdev/raid/array.h"
 #include "bdev/volume/store.h"
+#include "mgmt/model/arrays.h"
 #include "mgmt/model/bases.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
@@ -90,7 +92,16 @@ static void examine_unasked(struct weft_bdev *bdev)
 	enum weft_store_signature signature = WEFT_SIGNATURE_NONE;
 	struct weft_error error;
 
-	if (is_fit(bdev) && weft_store_probe_own(bdev, &signature, &error) && is_fit(bdev))
+	if (examiner.is_on && weft_bdev_find(name_of(bdev)) == bdev && weft_arrays_want(bdev)) {
+		weft_arrays_offer(bdev);
+		return;
+	}
+
+	int rc = is_fit(bdev) ? weft_examine_for_array(bdev, is_fit, &error) : 0;
+
+	if ((rc == -ENOENT || rc == -EIO) && is_fit(bdev))
+		rc = weft_store_probe_own(bdev, &signature, &error) ?: rc;
+	if (rc && rc != -ENOENT && signature == WEFT_SIGNATURE_NONE && is_fit(bdev))
 		weft_log_limited(WEFT_LOG_WARNING,
 				 "bdev %s could not be searched for a store: %s; bdev_examine tries again",
 				 name_of(bdev), error.text);
@@ -113,11 +124,14 @@ static void judge_arrivals(void)
 {
 	weft_list_for_each_safe(newcomer, &examiner.arrived, struct newcomer, link) {
 		bool is_passed_over = weft_trust_take_passing_over(newcomer->bdev);
+		bool is_wanted = weft_arrays_want(newcomer->bdev);
 
 		weft_list_remove(&newcomer->link);
-		if (!is_passed_over && !weft_bdev_is_awaited_or_open(newcomer->bdev))
+		if (is_passed_over && is_wanted)
+			weft_arrays_note_other_use(newcomer->bdev);
+		if (!is_passed_over && !is_wanted && !weft_bdev_is_awaited_or_open(newcomer->bdev))
 			weft_trust_explain(newcomer->bdev);
-		if (is_passed_over || !is_fit(newcomer->bdev)) {
+		if (is_passed_over || !(is_wanted || is_fit(newcomer->bdev))) {
 			free(newcomer);
 			continue;
 		}
@@ -293,10 +307,22 @@ static int miss_saved_store(struct weft_bdev *bdev, struct weft_error *error)
 	return 0;
 }
 
+static bool unguard_if_wanted(struct weft_bdev *bdev)
+{
+	if (weft_model_check_wanted(&(struct weft_error){ 0 }))
+		return false;
+	weft_base_unguard(bdev);
+	return !weft_bdev_is_awaited_or_open(bdev);
+}
+
 static int examine_on_request(struct weft_rpc_call *call, struct weft_bdev *bdev)
 {
 	enum weft_store_signature signature;
+	int rc = weft_examine_for_array(bdev, unguard_if_wanted, &call->error);
 
+	/* A store may well open although a block near it cannot be read. */
+	if (rc != -ENOENT && rc != -EIO)
+		return rc;
 	if (weft_store_probe(bdev, &signature, &call->error) || weft_model_check_wanted(&call->error))
 		return call->error.code;
 	if (weft_store_on(bdev))
@@ -304,6 +330,10 @@ static int examine_on_request(struct weft_rpc_call *call, struct weft_bdev *bdev
 	weft_base_unguard(bdev);
 	if (weft_bdev_is_awaited_or_open(bdev))
 		return weft_fail(&call->error, -EBUSY, "bdev %s has been put to use meanwhile",
+				 name_of(bdev));
+	if (signature == WEFT_SIGNATURE_NONE && rc == -EIO)
+		return weft_fail(&call->error, -EIO,
+				 "cannot look for a RAID superblock on bdev %s: check its device",
 				 name_of(bdev));
 	if (signature == WEFT_SIGNATURE_NONE)
 		return call->restores ? miss_saved_store(bdev, &call->error) : 0;
@@ -344,7 +374,7 @@ int weft_handle_bdev_examine(struct weft_rpc_call *call, const struct weft_param
 
 	if (!bdev)
 		return call->error.code;
-	if (weft_store_on(bdev))
+	if (weft_store_on(bdev) || (weft_array_on(bdev) && weft_array_on(bdev)->has_superblock))
 		return 0;
 	if (!weft_base_trouble(bdev) && weft_bdev_is_awaited_or_open(bdev))
 		return weft_fail(&call->error, -EBUSY, "bdev %s is in use, so no store on it can be opened",
@@ -375,6 +405,9 @@ int weft_handle_bdev_skip_examine(struct weft_rpc_call *call,
 			"the store on bdev %s is open: delete the bdev, and call this before creating it "
 			"again",
 			params->name);
+	if (!weft_arrays_give_up(bdev) && weft_array_on(bdev))
+		return weft_fail(&call->error, -EBUSY, "bdev %s is a base of array %s: delete that first",
+				 params->name, weft_array_on(bdev)->name);
 	weft_base_unguard(bdev);
 	weft_base_refresh(name_of(bdev));
 	return weft_trust_withdraw(params->name, &call->error);

@@ -1,4 +1,4 @@
-/* Searches new bdevs for stores, as far as mgmt/model/trust.h allows. Admin context. */
+/* Searches new bdevs for stores and arrays, as far as mgmt/model/trust.h allows. Admin context. */
 #pragma once
 
 #include "bdev/bdev.h"

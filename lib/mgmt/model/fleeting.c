@@ -5,17 +5,30 @@
 #include "mgmt/model/record.h"
 #include "util/common.h"
 
+/* A mirror keeps its data for as long as any base does. */
 static bool stands_on_fleeting(const struct weft_object *object)
 {
+	bool has_fleeting = false, has_lasting = false;
+
 	weft_list_for_each(link, &object->links, struct weft_link, in_from) {
 		const struct weft_object *base = link->to;
+		bool is_bdev = base->kind == &weft_kind_bdev;
 
-		if (base->kind == &weft_kind_bdev && !base->record)
+		if (is_bdev && !base->record)
 			base = weft_split_with_part(weft_object_key_name(base->key));
 		if (link->relation == WEFT_CLAIMS && base && base->fleeting.is_fleeting)
-			return true;
+			has_fleeting = true;
+		else
+			has_lasting |= is_bdev;
 	}
-	return false;
+	return has_fleeting && !(has_lasting && object->is_redundant);
+}
+
+struct weft_fleeting weft_fleeting_of_bases(const struct weft_object *object)
+{
+	bool is_fleeting = stands_on_fleeting(object);
+
+	return (struct weft_fleeting){ is_fleeting, is_fleeting };
 }
 
 static bool gives_uuid(const struct weft_rpc_call *call)

@@ -17,6 +17,9 @@ struct weft_fleeting {
 /* For an object that `call` has just made, and that has its links. */
 struct weft_fleeting weft_fleeting_judge(const struct weft_object *object, const struct weft_rpc_call *call);
 
+/* For one whose UUID nobody has chosen. */
+struct weft_fleeting weft_fleeting_of_bases(const struct weft_object *object);
+
 /* The record without those identifiers, to be freed. NULL if memory ran out. */
 char *weft_fleeting_strip(const char *record, struct weft_fleeting fleeting);
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "bdev/bdev.h"
+#include "bdev/raid/array.h"
 #include "util/common.h"
 #include "weft/address.h"
 
@@ -292,6 +292,12 @@ struct weft_object_key weft_key_of_call(const struct weft_rpc_call *call, bool b
 			    : (struct weft_object_key){ .lacks_part = true };
 }
 
+static bool is_empty_slot(const struct weft_rpc_call *call, const struct weft_object_key *key)
+{
+	return call->method == &weft_method_bdev_raid_create && key->kind == &weft_kind_bdev &&
+	       weft_array_is_empty_slot(weft_object_key_name(key->text));
+}
+
 void weft_visit_links(const struct weft_rpc_call *call, bool by_name, weft_link_visitor *visit, void *arg)
 {
 	for (const struct weft_reference *link = call->method->effect->links; link && link->kind; link++) {
@@ -300,7 +306,7 @@ void weft_visit_links(const struct weft_rpc_call *call, bool by_name, weft_link_
 		for (; spelling.has_more; spelling.element++) {
 			const struct weft_object_key key = spell(link, &spelling);
 
-			if (!key.lacks_part)
+			if (!key.lacks_part && !is_empty_slot(call, &key))
 				visit(&key, link->relation, arg);
 		}
 	}

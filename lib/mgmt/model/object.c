@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "mgmt/model/arrays.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/late.h"
 #include "mgmt/model/record.h"
@@ -177,6 +178,7 @@ static void relink(struct weft_object *object)
 			weft_rpc_find_field(first.rpc.method->params, object->kind->bdev_count ?: "");
 
 		object->method = first.rpc.method;
+		object->is_redundant = weft_call_is_redundant(&first.rpc);
 		if (count)
 			object->bdev_count =
 				weft_rpc_load_number(count, (char *)first.rpc.params + count->offset);
@@ -186,6 +188,68 @@ static void relink(struct weft_object *object)
 	}
 	weft_record_release(&first);
 	cut_links(&old);
+}
+
+/* Itself, unless it is the name of something that another object makes, such as a part or a volume. */
+static const struct weft_object *maker_of(const struct weft_object *base)
+{
+	return base->record || weft_list_empty(&base->links)
+		       ? base
+		       : weft_list_first(&base->links, struct weft_link, in_from)->to;
+}
+
+static bool stands_on_moving(const struct weft_object *object)
+{
+	weft_list_for_each(link, &object->links, struct weft_link, in_from) {
+		if (maker_of(link->to)->is_moving)
+			return true;
+	}
+	return false;
+}
+
+/* With what stands on it, so that a client which makes the saved calls in order finds its new bases there. */
+static void move_to_end(struct weft_object *object)
+{
+	struct weft_list *rank = rank_at(object->kind->rank), moved = WEFT_LIST_INIT(moved);
+
+	weft_list_for_each_safe(each, rank, struct weft_object, in_rank) {
+		each->is_moving = each == object || stands_on_moving(each);
+		if (each->is_moving) {
+			weft_list_remove(&each->in_rank);
+			weft_list_append(&moved, &each->in_rank);
+		}
+	}
+	weft_list_for_each(each, &moved, struct weft_object, in_rank)
+		each->is_moving = false;
+	weft_list_splice(rank, &moved);
+	/* A change in the log leaves an object in its place. */
+	if (weft_keeper)
+		weft_keeper->rewrite();
+}
+
+static bool has_newer_base(const struct weft_object *object)
+{
+	weft_list_for_each(link, &object->links, struct weft_link, in_from) {
+		if (maker_of(link->to)->serial > object->serial)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * An array in effect gets its UUID only when it starts. After that, a mirror may trade its RAM disks for
+ * others, or the others for RAM disks.
+ */
+static void relink_array(struct weft_object *object, const char *old_record)
+{
+	bool had_uuid = strstr(old_record, "\"uuid\":"),
+	     was_on_ram = weft_fleeting_of_bases(object).is_fleeting;
+
+	relink(object);
+	if (has_newer_base(object))
+		move_to_end(object);
+	if (!had_uuid || was_on_ram != weft_fleeting_of_bases(object).is_fleeting)
+		object->fleeting = weft_fleeting_of_bases(object);
 }
 
 /* By the call that made it: the current one, or else that of `request`, the record that it waited with. */
@@ -200,6 +264,8 @@ static void judge(struct weft_object *object, const char *request)
 	}
 	if (call && call->method == object->method)
 		object->fleeting = weft_fleeting_judge(object, call);
+	else if (object->method == &weft_method_bdev_raid_create)
+		object->fleeting = weft_fleeting_of_bases(object);
 	weft_record_release(&first);
 }
 
@@ -249,7 +315,10 @@ struct weft_object *weft_object_put(const struct weft_object_key *key, struct we
 	object->record = text;
 	object->is_new = false;
 	set_waiting(object, is_waiting);
-	if (!old || strcmp(old, text) != 0)
+	if (old && strcmp(old, text) != 0 && object->method == &weft_method_bdev_raid_create && !is_waiting &&
+	    !comes_into_effect)
+		relink_array(object, old);
+	else if (!old || strcmp(old, text) != 0)
 		relink(object);
 	if (weft_keeper && comes_into_effect && !object->fleeting.is_fleeting)
 		judge(object, old);
@@ -276,6 +345,7 @@ static void strip(struct weft_object *object)
 	object->record = object->stripped_record = NULL;
 	object->fleeting = (struct weft_fleeting){ 0 };
 	object->accepts_storage = 0;
+	object->is_redundant = false;
 	weft_storage_set(object, NULL);
 	object->attempt.is_void = true;
 	set_waiting(object, false);
@@ -297,7 +367,8 @@ static bool follows(const struct weft_link *link)
 	const struct weft_object *from = link->from;
 	bool makes_bdevs = from->kind == &weft_kind_bdev || from->kind->bdev_letter;
 
-	return link->relation != WEFT_USES && !(makes_bdevs && from->record && !from->is_waiting);
+	return link->relation != WEFT_USES && !from->is_redundant &&
+	       !(makes_bdevs && from->record && !from->is_waiting);
 }
 
 /* A discovery's controllers go with it, and what waits for their disks, unless another has them too. */

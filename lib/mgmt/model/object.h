@@ -24,6 +24,8 @@ struct weft_object {
 	struct weft_list links, dependants;   /* by in_from, and by in_to */
 	struct weft_list in_rank, in_cascade;
 	bool is_waiting;
+	bool is_moving;         /* to the end of its rank, for a moment */
+	bool is_redundant;      /* it can do without any one of the bdevs that it claims */
 	bool is_new;            /* its record is that of the file of this start, and was never in effect */
 	uint64_t late_until_ns; /* 0 unless it is late: see mgmt/model/late.h */
 

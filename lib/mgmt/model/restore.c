@@ -93,6 +93,22 @@ static bool is_maker_undecided(const struct weft_object *name)
 	return false;
 }
 
+static bool is_untried(const struct weft_object *object)
+{
+	return object && object->is_waiting && (object->attempt.is_put_off || !object->attempt.reason);
+}
+
+/* A mirror may be older than a base that it was given later, and so have its turn first. */
+static bool may_come_yet(const struct weft_object *base)
+{
+	weft_list_for_each(link, &base->links, struct weft_link, in_from) {
+		if (!base->record &&
+		    is_untried(weft_object_waiting_dependant(link->to, WEFT_JOINS) ?: link->to))
+			return true;
+	}
+	return is_untried(base);
+}
+
 /* -EINPROGRESS, with no text, if it is too early to say. */
 static int check_needs(const struct weft_object *object, struct weft_error *error)
 {
@@ -102,6 +118,11 @@ static int check_needs(const struct weft_object *object, struct weft_error *erro
 		/* A host is listed even without its key, so that it is refused. */
 		if (link->relation == WEFT_USES && !object->method->effect->is_remote)
 			continue;
+		if (object->is_redundant && needed->kind == &weft_kind_bdev) {
+			if (may_come_yet(needed))
+				return -EINPROGRESS;
+			continue;
+		}
 		if (is_undecided(needed))
 			return -EINPROGRESS;
 		if (needed->is_waiting)

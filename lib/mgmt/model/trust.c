@@ -2,7 +2,8 @@
  * Doubt attaches to the disks at the bottom of a stack, and so holds for whatever is built on them later. A
  * volume counts as such a disk, and its store remembers the answer. The others are remembered until the
  * process ends. After that, a saved configuration has a bdev_examine for each store, so the disks that it
- * brings back are all in doubt.
+ * brings back are all in doubt. Hosts cannot reach an array's superblock, so such an array takes the doubt
+ * in place of its bases.
  */
 #include "mgmt/model/trust.h"
 
@@ -11,6 +12,7 @@
 #include "bdev/malloc/malloc.h"
 #include "bdev/null/null.h"
 #include "bdev/nvme/nvme.h"
+#include "bdev/raid/array.h"
 #include "bdev/volume/volume.h"
 #include "mgmt/model/bases.h"
 #include "mgmt/model/change.h"
@@ -94,14 +96,21 @@ void weft_trust_clear(void)
 
 struct survey {
 	bool (*test)(struct weft_bdev *disk);
+	bool stops_at_superblocks;
 	struct weft_bdev *found;
 };
+
+static bool has_superblock(const struct weft_bdev *bdev)
+{
+	return weft_array_of(bdev) && weft_array_of(bdev)->has_superblock;
+}
 
 static void look_under(struct weft_bdev *bdev, void *arg)
 {
 	struct survey *survey = arg;
+	bool is_disk = weft_volume_of(bdev) || (survey->stops_at_superblocks && has_superblock(bdev));
 
-	if (survey->found || (!weft_volume_of(bdev) && weft_bdev_visit_bases(bdev, look_under, survey)))
+	if (survey->found || (!is_disk && weft_bdev_visit_bases(bdev, look_under, survey)))
 		return;
 	if (survey->test(bdev))
 		survey->found = bdev;
@@ -111,6 +120,15 @@ static void look_under(struct weft_bdev *bdev, void *arg)
 static struct weft_bdev *find_disk(struct weft_bdev *bdev, bool (*test)(struct weft_bdev *disk))
 {
 	struct survey survey = { test };
+
+	look_under(bdev, &survey);
+	return survey.found;
+}
+
+/* Likewise, among those that a host of the bdev could write all over. */
+static struct weft_bdev *find_exposed(struct weft_bdev *bdev, bool (*test)(struct weft_bdev *disk))
+{
+	struct survey survey = { test, true };
 
 	look_under(bdev, &survey);
 	return survey.found;
@@ -159,10 +177,14 @@ bool weft_bdev_is_in_memory(struct weft_bdev *bdev)
 	return !find_disk(bdev, outlasts_process);
 }
 
+static bool is_doubted(struct weft_bdev *bdev)
+{
+	return find_disk(bdev, is_in_doubt) || find_exposed(bdev, is_in_doubt);
+}
+
 bool weft_trust_allows(struct weft_bdev *bdev)
 {
-	return !trust.is_manual && !trust.doubts_all && !find_disk(bdev, is_in_doubt) &&
-	       find_disk(bdev, may_hold_data);
+	return !trust.is_manual && !trust.doubts_all && !is_doubted(bdev) && find_disk(bdev, may_hold_data);
 }
 
 static bool is_marked_disk(struct weft_bdev *disk)
@@ -184,11 +206,15 @@ void weft_trust_explain(struct weft_bdev *bdev)
 
 int weft_trust_withdraw(const char *name, struct weft_error *error)
 {
+	struct weft_bdev *exported = weft_bdev_find(name);
+
+	if (exported && !weft_bdev_is_open(exported))
+		weft_arrays_note_other_use(exported);
 	for (struct weft_bdev *bdev;
 	     (bdev = weft_bdev_find(name)) && !weft_store_on(bdev) && !weft_base_trouble(bdev);) {
-		struct weft_bdev *base = find_disk(bdev, is_marked_base);
+		struct weft_bdev *base = find_exposed(bdev, is_marked_base);
 
-		find_disk(bdev, doubt);
+		find_exposed(bdev, doubt);
 		if (!base)
 			break;
 		if (weft_volume_mark_base(weft_volume_of(base), false, error))
@@ -208,6 +234,17 @@ int weft_trust_grant(const char *name, struct weft_error *error)
 	if (bdev)
 		take(storage_mark(bdev));
 	return 0;
+}
+
+int weft_trust_note_joined(struct weft_bdev *array, struct weft_bdev *base, struct weft_error *error)
+{
+	const char *name = weft_bdev_get_info(base)->name;
+
+	if (!has_superblock(array))
+		return is_doubted(array) && !weft_store_on(array) ? weft_trust_withdraw(name, error) : 0;
+	if (find_disk(base, is_in_doubt))
+		add(storage_mark(array));
+	return weft_trust_grant(name, error);
 }
 
 /* ---- Disks that a saved configuration brings back ---- */

@@ -1,6 +1,7 @@
 /*
- * Which bdevs weft may search for a store without being asked. A host can forge a store on any disk that it
- * can write, so the answer is no for all that a host may have had, or is about to get. Admin context.
+ * Which bdevs weft may search for a store or an array without being asked. A host can forge a store on any
+ * disk that it can write, so the answer is no for all that a host may have had, or is about to get. Admin
+ * context.
  */
 #pragma once
 
@@ -29,6 +30,9 @@ int weft_trust_withdraw(const char *name, struct weft_error *error);
 
 /* A call has put a store on the bdev, or vouched for the one that it bears. Likewise. */
 int weft_trust_grant(const char *name, struct weft_error *error);
+
+/* An array has put its data, or its superblock, on this base. Likewise. */
+int weft_trust_note_joined(struct weft_bdev *array, struct weft_bdev *base, struct weft_error *error);
 
 /* Whether all of its data is in RAM disks, and so goes with the process. */
 bool weft_bdev_is_in_memory(struct weft_bdev *bdev);
