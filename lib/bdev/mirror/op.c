@@ -125,10 +125,39 @@ void weft_transfer_abandon(struct weft_transfer *transfer)
 	end_wait(transfer, WEFT_MIRROR_GONE);
 }
 
+/* The last base in sync stays, and its word is taken as it would be without a mirror. */
+static WEFT_COLD uint16_t distrust_lost_cache(const struct weft_transfer *transfer, uint64_t loss)
+{
+	struct weft_mirror_op *op = transfer->op;
+	unsigned slot = (unsigned)(transfer - op->transfers);
+
+	if (weft_term_phase(transfer->term) < WEFT_PHASE_REBUILDING)
+		return WEFT_NVME_SUCCESS;
+	if (weft_member_put_out(op->mirror, slot, transfer->term,
+				"it was out of reach, and may have lost its cache"))
+		return WEFT_MIRROR_GONE;
+	weft_op_doubt(op, (struct weft_range){ 0, op->mirror->num_blocks });
+	op->mirror->members[slot].last_cache_loss = loss;
+	return WEFT_NVME_SUCCESS;
+}
+
+/* Neither a read nor a flush proves anything once the base may have lost earlier writes. */
+static inline uint16_t check_answer(const struct weft_transfer *transfer, uint16_t status)
+{
+	const struct weft_mirror_op *op = transfer->op;
+	uint64_t loss = weft_bdev_last_cache_loss(transfer->base->channel->bdev);
+
+	if (weft_likely(loss == op->mirror->members[transfer - op->transfers].last_cache_loss) || status)
+		return status;
+	return distrust_lost_cache(transfer, loss);
+}
+
 static void transfer_returned(struct weft_transfer *transfer, uint16_t status)
 {
 	struct weft_mirror_op *op = transfer->op;
 
+	if (weft_likely(!transfer->is_stray))
+		status = check_answer(transfer, status);
 	weft_base_channel_end_io(transfer->base);
 	if (weft_likely(!transfer->is_stray)) {
 		end_wait(transfer, status);
@@ -269,31 +298,9 @@ void weft_op_doubt(struct weft_mirror_op *op, struct weft_range range)
 	weft_mirror_unlock(mirror);
 }
 
-/* The last base in sync stays, and its word is taken as it would be without a mirror. */
-static void distrust_lost_caches(struct weft_mirror_op *op)
-{
-	for (unsigned slot = 0; slot < op->mirror->slot_count; slot++) {
-		const struct weft_transfer *transfer = &op->transfers[slot];
-		struct weft_member *member = &op->mirror->members[slot];
-
-		if (!transfer->is_sent || transfer->status || !weft_member_holds(member, transfer->term))
-			continue;
-
-		uint64_t loss = weft_bdev_last_cache_loss(op->channel->stacked.bases[slot]->channel->bdev);
-
-		if (weft_likely(loss == member->last_cache_loss) ||
-		    weft_member_put_out(op->mirror, slot, transfer->term,
-					"it was out of reach, and may have lost its cache"))
-			continue;
-		weft_op_doubt(op, (struct weft_range){ 0, op->mirror->num_blocks });
-		member->last_cache_loss = loss;
-	}
-}
-
 static void flushed(struct weft_mirror_op *op)
 {
 	op->status = weft_op_settle(op, "a flush failed");
-	distrust_lost_caches(op);
 	weft_trail_note_flush(op);
 	/* Each base may have lost other writes. */
 	if (weft_unlikely(op->status))
