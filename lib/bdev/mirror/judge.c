@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "util/common.h"
+
 /* Attempts that failed may have used up numbers which this base never saw, and it must end up above them. */
 #define FORCED_LEAP (UINT64_C(1) << 32)
 
@@ -43,6 +45,15 @@ static bool has_diverged(const struct weft_raid_record *array, const struct weft
 	       does_without_any(own, array);
 }
 
+/* Whether bases that a forced start did without may have been rebuilding it. The bitmap cannot know where. */
+static bool was_written_by_others(const struct weft_raid_record *array, const struct weft_raid_member *member,
+				  const struct weft_raid_record *own)
+{
+	return !is_in_sync(own, &member->uuid) &&
+	       own->sequence > WEFT_MAX(member->known_sequence, member->left_at) &&
+	       (does_without_any(own, array) || array->sequence - own->sequence > FORCED_LEAP / 2);
+}
+
 enum weft_standing weft_mirror_standing(const struct weft_raid_record *array,
 					const struct weft_mirror_candidate *candidate)
 {
@@ -54,7 +65,8 @@ enum weft_standing weft_mirror_standing(const struct weft_raid_record *array,
 
 	const struct weft_raid_member *member = &array->members[slot];
 
-	if (!own || !weft_uuid_equal(&own->uuid, &array->uuid) || own->sequence < member->known_sequence)
+	if (!own || !weft_uuid_equal(&own->uuid, &array->uuid) || own->sequence < member->known_sequence ||
+	    was_written_by_others(array, member, own))
 		return WEFT_STANDING_OUTDATED;
 	/* A ledger's record is the array's own, whatever it says of the base. */
 	return own != array && has_diverged(array, member, own) ? WEFT_STANDING_DIVERGED
