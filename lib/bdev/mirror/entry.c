@@ -35,7 +35,10 @@ static bool is_dirty(const struct weft_mirror *mirror, uint32_t index)
 	return mirror->regions.states[index] & WEFT_REGION_DIRTY;
 }
 
-/* In the regions that are clean now, each write that it misses will be noted. */
+/*
+ * In the regions that are clean now, each write that it misses will be noted. If it leaves a rebuild, the
+ * notes are still whole for the regions that it had yet to get.
+ */
 static void follow(struct weft_mirror *mirror, struct weft_member *member, bool left_in_sync)
 {
 	member->is_followed = member->missed && allocate_needs(member);
@@ -44,7 +47,8 @@ static void follow(struct weft_mirror *mirror, struct weft_member *member, bool 
 
 		if (!(state & WEFT_REGION_DIRTY))
 			member->needs[index] = WEFT_NEED_NOTHING;
-		else if (left_in_sync && !(state & WEFT_REGION_DOUBT))
+		else if ((left_in_sync || member->needs[index] == WEFT_NEED_MISSED) &&
+			 !(state & WEFT_REGION_DOUBT))
 			member->needs[index] = WEFT_NEED_UNFLUSHED;
 		else
 			member->needs[index] = WEFT_NEED_ALL;
@@ -209,7 +213,11 @@ static const char *check_head(const struct weft_mirror_op *op)
 
 	weft_mirror_lock(mirror);
 	if (standing != WEFT_STANDING_INTACT && weft_member_holds(member, mirror->entry.term)) {
-		if (standing == WEFT_STANDING_DIVERGED && !member->is_expected)
+		/* A base that is still dead gives the same status as a bad block, and is not blank for that.
+		 */
+		if (op->transfers[mirror->entry.slot].status && !member->is_expected)
+			fault = "a read failed";
+		else if (standing == WEFT_STANDING_DIVERGED && !member->is_expected)
 			fault = member->fault =
 				"it has served without the others since it failed: add it again "
 				"to have it overwritten";
