@@ -158,7 +158,9 @@ static void compared(struct weft_mirror_op *op)
 	if (transfer->status) {
 		note_unreadable(op, work->slot);
 	} else if (memcmp(data_of_part(op), op->spare->data, bytes_of_part(op)) != 0) {
-		count_differences(op);
+		/* Where they are in doubt, that is no finding. */
+		if (!weft_regions_in_doubt(&op->mirror->regions, work->part))
+			count_differences(op);
 		transfer->needs_rewrite = !work->keeps_differences;
 	}
 	work->slot++;
