@@ -20,6 +20,8 @@
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/examine.h"
 #include "mgmt/model/late.h"
+#include "mgmt/nvmf/move_records.h"
+#include "mgmt/nvmf/moves.h"
 #include "mgmt/nvmf/nvmf.h"
 #include "mgmt/state/retry.h"
 #include "mgmt/state/state.h"
@@ -156,6 +158,8 @@ int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 				.is_saved = opts->state_directory,
 				.late_timeout_ns = opts->late_timeout_ns };
 	weft_record_directory_choose(opts->record_directory);
+	if (weft_move_records_load(error))
+		return error->code;
 	begin(opts->allowed_methods);
 	weft_apply_init(opts->config, opts->check_command);
 	weft_nvmf_settings()->keep_reservations = state.is_saved;
@@ -242,6 +246,7 @@ int weft_mgmt_stop(struct weft_error *error)
 		weft_examine_await_end(STOP_TIMEOUT_MS);
 		weft_arrays_await_end(STOP_TIMEOUT_MS);
 		weft_shallow_copies_stop(STOP_TIMEOUT_MS);
+		weft_moves_stop(STOP_TIMEOUT_MS);
 	}
 	if (weft_nvme_stop(STOP_TIMEOUT_MS, &failure) < 0)
 		keep_worst(error, &failure);

@@ -206,8 +206,16 @@ struct weft_reservations *weft_reservations_open(const char *path, enum weft_res
 						 struct weft_error *error);
 void weft_reservations_close(struct weft_reservations *reservations); /* or NULL */
 
+/* What Identify says of a namespace's storage. The members are as in struct weft_bdev_info. */
+struct weft_ns_appearance {
+	uint32_t physical_block_size, optimal_io_boundary;
+	bool unmap_reads_zeroes; /* the target keeps this promise if the bdev does not */
+};
+
 struct weft_ns_opts {
 	struct weft_bdev *bdev;
+	uint64_t num_blocks; /* 0: all of the bdev's; it becomes 0 when the bdev is resized */
+	struct weft_ns_appearance appearance; /* zero: the bdev's */
 	uint32_t nsid;         /* 0: the lowest that is free, and that no host may know as another disk */
 	struct weft_uuid uuid; /* zero: the bdev's */
 	uint8_t nguid[16];     /* zero: the bdev's UUID */
@@ -219,6 +227,7 @@ struct weft_ns_opts {
 	bool no_reservations; /* only without `persistent`, and on a bdev that is not shared */
 	struct weft_reservations *persistent; /* NULL: they do not; the namespace's, once it is added */
 	bool (*is_reserved)(const char *nqn, uint32_t nsid); /* optional: such an NSID is never the default */
+	void (*grown)(const char *nqn, uint32_t nsid);       /* optional: `num_blocks` has become 0 */
 };
 
 const char *weft_reservations_path(const struct weft_reservations *reservations); /* NULL for none */

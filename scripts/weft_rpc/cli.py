@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from . import about, apply, backup, commands, completion, config, export, modules, status_tree, top
+from . import about, apply, backup, commands, completion, config, export, modules, moves, status_tree, top
 from .client import Client, CommandError, DryRunClient, SocketClient
 from .display import printable
 from .schema import Schema
@@ -118,6 +118,8 @@ def build_parser() -> Parser:
     _add_self_test(subparsers)
     for method in Schema().methods:
         commands.add_command(subparsers, method)
+        if method.name == moves.METHOD:
+            moves.add_wait_option(subparsers.choices[method.name], method)
     return parser
 
 

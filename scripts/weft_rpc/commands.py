@@ -122,12 +122,12 @@ def _arguments(fields: list[Field]) -> Iterator[Field]:
         yield from field.members if _is_flattened(field) else [field]
 
 
-def _gather(fields: list[Field], args: argparse.Namespace) -> dict[str, Any]:
+def gather(fields: list[Field], args: argparse.Namespace) -> dict[str, Any]:
     params = {}
     for field in _offered(fields):
         value = getattr(args, _destination(field), None)
         if _is_flattened(field):
-            value = _gather(field.members, args) or None
+            value = gather(field.members, args) or None
         elif field.type == "map":
             value = value and dict(value)
         elif field.cli == "mebibytes":
@@ -143,8 +143,8 @@ def _blocks(mebibytes: Decimal, block_size: int) -> int:
     return int(mebibytes * MEBIBYTE) // block_size
 
 
-def _run(method: Method, client: Client, args: argparse.Namespace) -> None:
-    result = client.call(method.name, _gather(method.params, args))
+def run(method: Method, client: Client, args: argparse.Namespace) -> None:
+    result = client.call(method.name, gather(method.params, args))
     if method.prints == "lines" and isinstance(result, list):
         print(*result, sep="\n")
     elif method.prints and result is not None:
@@ -157,7 +157,7 @@ def add_command(commands: "argparse._SubParsersAction[Any]", method: Method) -> 
     parser = commands.add_parser(
         method.name, aliases=method.aliases, help=summary.replace("%", "%%"), description=summary
     )
-    parser.set_defaults(run=partial(_run, method))
+    parser.set_defaults(run=partial(run, method))
     for field in _arguments(method.params):
         add = _add_switch if field.type == "bool" else _add_argument
         add(parser, field, _help(field, method).replace("%", "%%"))

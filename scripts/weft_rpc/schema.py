@@ -29,6 +29,7 @@ AREAS = (
     "nvmf_hosts",
     "nvmf_sharing",
     "nvmf_reservations",
+    "nvmf_moves",
     "keyring",
     "sock",
     "framework",

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 import pytest
 
 pytest.register_assert_rewrite("connection", "daemon", "host", "jsonrpc", "pdu", "queue_pair", "structures")
-pytest.register_assert_rewrite("ana", "chap", "churn", "declared", "reservations", "scenario", "volumes")
+pytest.register_assert_rewrite(
+    "ana", "chap", "churn", "declared", "moves", "reservations", "scenario", "volumes"
+)
 
 from chain import Chain  # noqa: E402
 from daemon import Daemon  # noqa: E402

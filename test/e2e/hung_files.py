@@ -64,6 +64,14 @@ class HungFiles(Supervisor):
         super().__init__(OPENAT)
         self._hung: dict[bytes, list[int]] = {bytes(path): [] for path in paths}
 
+    def hang(self, path: Path) -> None:
+        with self._lock:
+            self._hung[bytes(path)] = []
+
+    def is_hanging(self, path: Path) -> bool:
+        with self._lock:
+            return bool(self._hung[bytes(path)])
+
     def release(self, path: Path) -> None:
         with self._lock:
             for call in self._hung.pop(bytes(path)):

@@ -16,7 +16,7 @@ enum weft_move_stage {
 	WEFT_MOVE_COPYING,
 	WEFT_MOVE_READY,   /* for weft_move_bind(), however long that takes to come */
 	WEFT_MOVE_BOUND,   /* both sides get every change, and there is no way back */
-	WEFT_MOVE_LEAVING, /* I/O that was sent to the mirror has yet to end */
+	WEFT_MOVE_LEAVING, /* I/O that was sent to the mirror, or by it, has yet to end */
 };
 
 struct weft_move_owner {

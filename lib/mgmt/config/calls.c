@@ -239,6 +239,12 @@ bool weft_config_check_call(struct weft_config *config, const struct weft_config
 		weft_fail(&trial.error, -EINVAL,
 			  "a file cannot call this, as loading it is part of starting up");
 		good = false;
+	} else if (!config->client && (call->method == &weft_method_nvmf_subsystem_move_ns ||
+				       call->method == &weft_method_nvmf_forget_move)) {
+		weft_fail(&trial.error, -EINVAL,
+			  "a file cannot call this, as it would do so at each start: make the call once with "
+			  "weft-rpc");
+		good = false;
 	} else if (would_repeat_volume_call(config, call->method)) {
 		weft_fail(&trial.error, -EINVAL,
 			  "a file cannot call this, as stores and volumes are kept on their disks: make the "

@@ -78,6 +78,10 @@ static const struct weft_rpc_field namespace_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, no_auto_visible, WEFT_RPC_BOOL) },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, read_only, WEFT_RPC_BOOL) },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, no_reservations, WEFT_RPC_BOOL) },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, num_blocks, WEFT_RPC_UINT), .max = UINT64_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, physical_block_size, WEFT_RPC_UINT), .max = 65536 },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, optimal_io_boundary, WEFT_RPC_UINT), .max = UINT32_MAX },
+	{ WEFT_RPC_FIELD(struct weft_params_namespace, unmap_reads_zeroes, WEFT_RPC_BOOL) },
 	{ WEFT_RPC_FIELD(struct weft_params_namespace, hide_metadata, WEFT_RPC_BOOL), .ignored = true },
 };
 static const struct weft_rpc_shape namespace_shape = { WEFT_RPC_SHAPE(struct weft_params_namespace, namespace_fields) };
@@ -3164,6 +3168,116 @@ const struct weft_rpc_method weft_method_nvmf_ns_remove_registrant = {
 	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
 };
 
+static const struct weft_rpc_field nvmf_subsystem_move_ns_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_move_ns, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_move_ns, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_move_ns, bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_move_ns, overwrite, WEFT_RPC_BOOL) },
+};
+static const struct weft_rpc_shape nvmf_subsystem_move_ns_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_move_ns, nvmf_subsystem_move_ns_fields) };
+
+static int handle_nvmf_subsystem_move_ns(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_move_ns(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_move_ns = {
+	.name = "nvmf_subsystem_move_ns",
+	.params = &nvmf_subsystem_move_ns_shape,
+	.handle = handle_nvmf_subsystem_move_ns,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
+static const struct weft_rpc_field nvmf_subsystem_cancel_move_ns_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_cancel_move_ns, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_cancel_move_ns, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_cancel_move_ns, timeout_ms, WEFT_RPC_UINT), .min = 1, .max = UINT32_MAX, .default_number = 30000, .has_default = true },
+};
+static const struct weft_rpc_shape nvmf_subsystem_cancel_move_ns_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_cancel_move_ns, nvmf_subsystem_cancel_move_ns_fields) };
+
+static int handle_nvmf_subsystem_cancel_move_ns(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_cancel_move_ns(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_cancel_move_ns = {
+	.name = "nvmf_subsystem_cancel_move_ns",
+	.params = &nvmf_subsystem_cancel_move_ns_shape,
+	.handle = handle_nvmf_subsystem_cancel_move_ns,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
+static const struct weft_rpc_field nvmf_subsystem_get_moves_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_get_moves, nqn, WEFT_RPC_STRING), .max = 4095 },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_get_moves, nsid, WEFT_RPC_UINT), .max = UINT32_MAX },
+};
+static const struct weft_rpc_shape nvmf_subsystem_get_moves_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_get_moves, nvmf_subsystem_get_moves_fields) };
+
+static int handle_nvmf_subsystem_get_moves(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_get_moves(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_get_moves = {
+	.name = "nvmf_subsystem_get_moves",
+	.params = &nvmf_subsystem_get_moves_shape,
+	.handle = handle_nvmf_subsystem_get_moves,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
+static const struct weft_rpc_field nvmf_subsystem_grow_ns_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_grow_ns, nqn, WEFT_RPC_STRING), .max = 4095, .required = true },
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_subsystem_grow_ns, nsid, WEFT_RPC_UINT), .max = UINT32_MAX, .required = true },
+};
+static const struct weft_rpc_shape nvmf_subsystem_grow_ns_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_subsystem_grow_ns, nvmf_subsystem_grow_ns_fields) };
+
+static int handle_nvmf_subsystem_grow_ns(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_subsystem_grow_ns(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_subsystem_grow_ns = {
+	.name = "nvmf_subsystem_grow_ns",
+	.params = &nvmf_subsystem_grow_ns_shape,
+	.handle = handle_nvmf_subsystem_grow_ns,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.effect = &(const struct weft_effect){ .action = WEFT_CHANGES, .object = { &weft_kind_namespace, "{nqn} {nsid}", WEFT_NEEDS }, .runs_dry = true },
+};
+
+static const struct weft_rpc_field nvmf_forget_move_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_nvmf_forget_move, bdev_name, WEFT_RPC_STRING), .max = 4095, .required = true },
+};
+static const struct weft_rpc_shape nvmf_forget_move_shape = { WEFT_RPC_SHAPE(struct weft_params_nvmf_forget_move, nvmf_forget_move_fields) };
+
+static int handle_nvmf_forget_move(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_nvmf_forget_move(call, params);
+}
+
+const struct weft_rpc_method weft_method_nvmf_forget_move = {
+	.name = "nvmf_forget_move",
+	.params = &nvmf_forget_move_shape,
+	.handle = handle_nvmf_forget_move,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { 0, 0, NULL } },
+	.phases = WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_TRANSIENT },
+};
+
 static const struct weft_rpc_field keyring_file_add_key_fields[] = {
 	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, name, WEFT_RPC_STRING), .max = 4095, .required = true },
 	{ WEFT_RPC_FIELD(struct weft_params_keyring_file_add_key, path, WEFT_RPC_STRING), .max = 4095, .required = true },
@@ -4077,6 +4191,11 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_nvmf_get_reservations,
 	&weft_method_nvmf_ns_clear_reservations,
 	&weft_method_nvmf_ns_remove_registrant,
+	&weft_method_nvmf_subsystem_move_ns,
+	&weft_method_nvmf_subsystem_cancel_move_ns,
+	&weft_method_nvmf_subsystem_get_moves,
+	&weft_method_nvmf_subsystem_grow_ns,
+	&weft_method_nvmf_forget_move,
 	&weft_method_keyring_file_add_key,
 	&weft_method_keyring_file_remove_key,
 	&weft_method_keyring_get_keys,

@@ -94,6 +94,10 @@ struct weft_params_namespace {
 	bool no_auto_visible;
 	bool read_only;
 	bool no_reservations;
+	uint64_t num_blocks;
+	uint32_t physical_block_size;
+	uint32_t optimal_io_boundary;
+	bool unmap_reads_zeroes;
 	bool hide_metadata;
 };
 
@@ -1019,6 +1023,33 @@ struct weft_params_nvmf_ns_remove_registrant {
 	uint32_t timeout_ms;
 };
 
+struct weft_params_nvmf_subsystem_move_ns {
+	const char *nqn;
+	uint32_t nsid;
+	const char *bdev_name;
+	bool overwrite;
+};
+
+struct weft_params_nvmf_subsystem_cancel_move_ns {
+	const char *nqn;
+	uint32_t nsid;
+	uint32_t timeout_ms;
+};
+
+struct weft_params_nvmf_subsystem_get_moves {
+	const char *nqn;
+	uint32_t nsid;
+};
+
+struct weft_params_nvmf_subsystem_grow_ns {
+	const char *nqn;
+	uint32_t nsid;
+};
+
+struct weft_params_nvmf_forget_move {
+	const char *bdev_name;
+};
+
 struct weft_params_keyring_file_add_key {
 	const char *name;
 	const char *path;
@@ -1291,6 +1322,11 @@ int weft_handle_nvmf_subsystem_set_host_qos_limit(struct weft_rpc_call *call, co
 int weft_handle_nvmf_get_reservations(struct weft_rpc_call *call, const struct weft_params_nvmf_get_reservations *params);
 int weft_handle_nvmf_ns_clear_reservations(struct weft_rpc_call *call, const struct weft_params_nvmf_ns_clear_reservations *params);
 int weft_handle_nvmf_ns_remove_registrant(struct weft_rpc_call *call, const struct weft_params_nvmf_ns_remove_registrant *params);
+int weft_handle_nvmf_subsystem_move_ns(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_move_ns *params);
+int weft_handle_nvmf_subsystem_cancel_move_ns(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_cancel_move_ns *params);
+int weft_handle_nvmf_subsystem_get_moves(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_get_moves *params);
+int weft_handle_nvmf_subsystem_grow_ns(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_grow_ns *params);
+int weft_handle_nvmf_forget_move(struct weft_rpc_call *call, const struct weft_params_nvmf_forget_move *params);
 int weft_handle_keyring_file_add_key(struct weft_rpc_call *call, const struct weft_params_keyring_file_add_key *params);
 int weft_handle_keyring_file_remove_key(struct weft_rpc_call *call, const struct weft_params_keyring_file_remove_key *params);
 int weft_handle_keyring_get_keys(struct weft_rpc_call *call);
@@ -1458,6 +1494,11 @@ extern const struct weft_rpc_method weft_method_nvmf_subsystem_set_host_qos_limi
 extern const struct weft_rpc_method weft_method_nvmf_get_reservations;
 extern const struct weft_rpc_method weft_method_nvmf_ns_clear_reservations;
 extern const struct weft_rpc_method weft_method_nvmf_ns_remove_registrant;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_move_ns;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_cancel_move_ns;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_get_moves;
+extern const struct weft_rpc_method weft_method_nvmf_subsystem_grow_ns;
+extern const struct weft_rpc_method weft_method_nvmf_forget_move;
 extern const struct weft_rpc_method weft_method_keyring_file_add_key;
 extern const struct weft_rpc_method weft_method_keyring_file_remove_key;
 extern const struct weft_rpc_method weft_method_keyring_get_keys;

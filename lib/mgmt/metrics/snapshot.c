@@ -47,7 +47,8 @@ static void add_namespace(struct weft_snapshot *snapshot, const struct weft_subs
 	const struct weft_bdev_info *bdev = weft_bdev_get_info(ns->bdev);
 	struct weft_ns_figures figures = { .nsid = ns->nsid,
 					   .uuid = ns->uuid,
-					   .size_bytes = weft_bdev_size_bytes(ns->bdev),
+					   .size_bytes = (ns->num_blocks ?: weft_bdev_num_blocks(ns->bdev)) *
+							 bdev->block_size,
 					   .io = weft_io_stats_read_ns(subsystem, ns->nsid) };
 
 	memcpy(figures.subnqn, subsystem->nqn, sizeof(figures.subnqn));

@@ -52,6 +52,17 @@ struct weft_fleeting weft_fleeting_judge(const struct weft_object *object, const
 				       weft_is_zero(ns->nguid, sizeof(ns->nguid)) };
 }
 
+/* Hosts knew its identifiers as those of a disk that lasts, so none may come back on an empty one. */
+bool weft_fleeting_follow_move(struct weft_object *namespace)
+{
+	bool is_fleeting = stands_on_fleeting(namespace);
+
+	if (is_fleeting == namespace->fleeting.is_fleeting)
+		return false;
+	namespace->fleeting = (struct weft_fleeting){ is_fleeting, is_fleeting, is_fleeting };
+	return true;
+}
+
 char *weft_fleeting_strip(const char *record, struct weft_fleeting fleeting)
 {
 	struct weft_buffer out = { 0 };

@@ -20,6 +20,9 @@ struct weft_fleeting weft_fleeting_judge(const struct weft_object *object, const
 /* For one whose UUID nobody has chosen. */
 struct weft_fleeting weft_fleeting_of_bases(const struct weft_object *object);
 
+/* For a namespace that has moved, and has its new links. If true, take its record again. */
+bool weft_fleeting_follow_move(struct weft_object *namespace);
+
 /* The record without those identifiers, to be freed. NULL if memory ran out. */
 char *weft_fleeting_strip(const char *record, struct weft_fleeting fleeting);
 

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "mgmt/bdev/bdevs.h"
+#include "mgmt/model/change.h"
 #include "mgmt/model/claims.h"
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/trust.h"
+#include "mgmt/nvmf/moves.h"
 #include "mgmt/nvmf/nvmf.h"
 #include "mgmt/nvmf/reservation_files.h"
 #include "rpc/write.h"
@@ -20,6 +22,13 @@ static bool is_reserved(const char *nqn, uint32_t nsid)
 	const struct weft_object_key key = weft_namespace_key(nqn, nsid);
 
 	return weft_object_has_record(&key);
+}
+
+static void note_growth(const char *nqn, uint32_t nsid)
+{
+	const struct weft_object_key key = weft_namespace_key(nqn, nsid);
+
+	weft_model_refresh(&key);
 }
 
 static int check_identifier(const struct weft_kind *kind, const char *nqn, const void *bytes, size_t size,
@@ -57,6 +66,8 @@ static int add_namespace(const struct weft_params_nvmf_subsystem_add_ns *params,
 	struct weft_subsystem *subsystem = weft_subsystem_lookup(params->nqn, error);
 	struct weft_ns_opts opts = {
 		.bdev = subsystem ? weft_bdev_lookup(ns->bdev_name, error) : NULL,
+		.num_blocks = ns->num_blocks,
+		.appearance = { ns->physical_block_size, ns->optimal_io_boundary, ns->unmap_reads_zeroes },
 		.nsid = ns->nsid,
 		.uuid = ns->uuid,
 		.ana_group = ns->anagrpid,
@@ -66,12 +77,16 @@ static int add_namespace(const struct weft_params_nvmf_subsystem_add_ns *params,
 		.no_reservations = ns->no_reservations,
 		.persistent = persistent,
 		.is_reserved = is_reserved,
+		.grown = note_growth,
 	};
 
 	if (!opts.bdev || check_unclaimed(params, error))
 		return error->code;
 	if (ns->no_nguid && !weft_is_zero(ns->nguid, sizeof(ns->nguid)))
 		return weft_fail(error, -EINVAL, "give nguid or no_nguid, not both");
+	if (!ns->physical_block_size && (ns->optimal_io_boundary || ns->unmap_reads_zeroes))
+		return weft_fail(error, -EINVAL,
+				 "optimal_io_boundary and unmap_reads_zeroes need physical_block_size");
 	if (ns->no_reservations && (persistent || weft_bdev_get_info(opts.bdev)->shared))
 		return weft_fail(
 			error, -EINVAL,
@@ -101,7 +116,8 @@ static const struct weft_uuid *uuid_of(const struct weft_params_namespace *ns)
 int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call,
 				      const struct weft_params_nvmf_subsystem_add_ns *params)
 {
-	if (weft_trust_withdraw(params->namespace.bdev_name, &call->error))
+	if (weft_moves_admit(call, params->nqn, params->namespace.bdev_name) ||
+	    weft_trust_withdraw(params->namespace.bdev_name, &call->error))
 		return call->error.code;
 
 	const struct weft_uuid *uuid = uuid_of(&params->namespace);

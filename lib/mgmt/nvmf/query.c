@@ -51,6 +51,8 @@ static void write_namespace(struct weft_buffer *out, const struct weft_subsystem
 	weft_json_put_uuid(out, "uuid", &ns->uuid);
 	if (ns->ana_group)
 		weft_json_put_uint(out, "anagrpid", ns->ana_group);
+	if (ns->num_blocks)
+		weft_json_put_uint(out, "num_blocks", ns->num_blocks);
 	if (ns->read_only)
 		weft_json_put_bool(out, "read_only", true);
 	if (ns->no_reservations)

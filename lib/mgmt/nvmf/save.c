@@ -95,6 +95,10 @@ void weft_save_namespace(struct weft_buffer *out, const char *const *key)
 	saved->no_reservations = ns->no_reservations;
 	saved->no_auto_visible = ns->masked;
 	saved->read_only = ns->read_only;
+	saved->num_blocks = ns->num_blocks;
+	saved->physical_block_size = ns->appearance.physical_block_size;
+	saved->optimal_io_boundary = ns->appearance.optimal_io_boundary;
+	saved->unmap_reads_zeroes = ns->appearance.unmap_reads_zeroes;
 	memcpy(saved->nguid, ns->nguid, sizeof(ns->nguid));
 	memcpy(saved->eui64, ns->eui64, sizeof(ns->eui64));
 	weft_save_call(out, &weft_method_nvmf_subsystem_add_ns, &params, NULL);

@@ -11,6 +11,7 @@
 #include "target/subsystem/reservation/reservation.h"
 
 enum {
+	ADVISED_ZEROING_BYTES = 256 << 20, /* in one deallocation that has to write zeroes */
 	CAPSULE_UNIT_BYTES = 16,
 	ABORTS_MAX = 4,
 };
@@ -105,13 +106,22 @@ static uint8_t advised_zeroes(const struct weft_subsystem *subsystem)
 	return subsystem->opts.wzsl ? WEFT_MAX(subsystem->opts.wzsl, least) : 0;
 }
 
+static uint32_t advised_unmap_blocks_of(const struct weft_ns *ns)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(ns->opts.bdev);
+	bool writes_zeroes = ns->unmap_reads_zeroes && !info->unmap_reads_zeroes;
+
+	return weft_tighter_limit(info->advised_unmap_blocks,
+				  writes_zeroes ? ADVISED_ZEROING_BYTES >> ns->block_shift : 0);
+}
+
 /* There is one figure for all namespaces, or 0 for none. Linux reads it again at each scan. */
 static uint32_t advised_unmap_blocks(const struct weft_ctrlr *ctrlr)
 {
 	uint32_t least = 0;
 
 	for (const struct weft_ns *ns = NULL; (ns = weft_ctrlr_ns_after(ctrlr, ns ? ns->opts.nsid : 0));)
-		least = weft_tighter_limit(least, weft_bdev_get_info(ns->opts.bdev)->advised_unmap_blocks);
+		least = weft_tighter_limit(least, advised_unmap_blocks_of(ns));
 	return least;
 }
 
@@ -133,18 +143,19 @@ static void describe_sharing(const struct weft_ctrlr *ctrlr, const struct weft_n
 static void describe_ns(const struct weft_ctrlr *ctrlr, const struct weft_ns *ns, struct weft_nvme_id_ns *id)
 {
 	const struct weft_bdev_info *info = weft_bdev_get_info(ns->opts.bdev);
+	const struct weft_ns_appearance appearance = weft_ns_appearance_of(&ns->opts);
 
 	id->nsze = id->ncap = id->nuse = atomic_load(&ns->blocks);
 	describe_sharing(ctrlr, ns, id);
 	id->lbaf[0].block_shift = ns->block_shift;
-	if (info->unmap_reads_zeroes)
+	if (appearance.unmap_reads_zeroes)
 		id->dlfeat = WEFT_NVME_DLFEAT_READS_ZEROES | WEFT_NVME_DLFEAT_WRITE_ZEROES_DEALLOCATES;
-	if (info->optimal_io_boundary <= UINT16_MAX)
-		id->noiob = (uint16_t)info->optimal_io_boundary;
-	if (info->physical_block_size > info->block_size) {
+	if (appearance.optimal_io_boundary <= UINT16_MAX)
+		id->noiob = (uint16_t)appearance.optimal_io_boundary;
+	if (appearance.physical_block_size > info->block_size) {
 		id->nsfeat = WEFT_NVME_NSFEAT_PREFERRED_SIZES;
 		id->npwg = id->npwa = id->npdg = id->npda = id->nows =
-			(uint16_t)(info->physical_block_size / info->block_size - 1);
+			(uint16_t)(appearance.physical_block_size / info->block_size - 1);
 	}
 	if (info->read_only || ns->opts.read_only)
 		id->nsattr = WEFT_NVME_NSATTR_WRITE_PROTECTED;

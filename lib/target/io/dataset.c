@@ -16,6 +16,20 @@ static struct weft_nvme_dsm_range range_at(const struct weft_request *request, u
 	return range;
 }
 
+/* False if there is no way, which is allowed, as the command is advice. */
+static bool choose_op(struct weft_request *request)
+{
+	const struct weft_ns_channel *channel = request->io.channel;
+	const struct weft_bdev_info *info = weft_bdev_channel_info(channel->bdev);
+	struct weft_bdev_io *io = &request->io.bdev;
+
+	if (!channel->ns->unmap_reads_zeroes || info->unmap_reads_zeroes)
+		return info->read_only || info->ops & 1U << WEFT_BDEV_UNMAP;
+	io->op = WEFT_BDEV_WRITE_ZEROES;
+	io->flags |= WEFT_BDEV_MAY_UNMAP;
+	return true;
+}
+
 static void deallocate_next(struct weft_bdev_io *io)
 {
 	struct weft_request *request = weft_io_request_of(io);
@@ -24,7 +38,7 @@ static void deallocate_next(struct weft_bdev_io *io)
 		struct weft_nvme_dsm_range range = range_at(request, request->io.next_range++);
 
 		io->status = weft_io_refusal(request);
-		if (io->status == WEFT_NVME_SUCCESS && range.blocks) {
+		if (io->status == WEFT_NVME_SUCCESS && range.blocks && choose_op(request)) {
 			io->lba = range.lba;
 			io->blocks = range.blocks;
 			weft_ordering_submit_write(request);
@@ -43,7 +57,6 @@ static void deallocated(struct weft_bdev_io *io)
 void weft_dataset_execute(struct weft_request *request, struct weft_ns *ns)
 {
 	struct weft_bdev_io *io = &request->io.bdev;
-	const struct weft_bdev_info *info = weft_bdev_get_info(ns->opts.bdev);
 
 	weft_io_begin(request, ns);
 	io->iov_count = 0;
@@ -55,9 +68,7 @@ void weft_dataset_execute(struct weft_request *request, struct weft_ns *ns)
 		if (!weft_ns_contains(ns, range.lba, range.blocks))
 			io->status = WEFT_REFUSE(WEFT_NVME_LBA_OUT_OF_RANGE);
 	}
-	/* The command is advice, which a bdev may have no way to follow. */
-	if (!(request->cmd.cdw11 & WEFT_NVME_DSM_DEALLOCATE) ||
-	    !(info->read_only || info->ops & 1U << WEFT_BDEV_UNMAP))
+	if (!(request->cmd.cdw11 & WEFT_NVME_DSM_DEALLOCATE))
 		request->io.next_range = range_count(request);
 	deallocate_next(io);
 }

@@ -14,7 +14,7 @@ static void execute_reservation(struct weft_request *request, struct weft_ns *ns
 static void (*const first_steps[])(struct weft_request *request, struct weft_ns *ns) = {
 	[WEFT_STEPS_DATASET] = weft_dataset_execute,    [WEFT_STEPS_COPY_RANGE] = weft_copy_take_range,
 	[WEFT_STEPS_PIECES] = weft_copy_read_pieces,    [WEFT_STEPS_FUSED] = weft_fused_execute,
-	[WEFT_STEPS_RESERVATION] = execute_reservation,
+	[WEFT_STEPS_RESERVATION] = execute_reservation, [WEFT_STEPS_COMPARE] = weft_compare_execute,
 };
 
 static void bdev_done(struct weft_bdev_io *io)

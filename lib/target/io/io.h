@@ -73,7 +73,9 @@ uint16_t weft_io_parse_again(struct weft_request *request, struct weft_ns **ns);
 void weft_io_list_effects(const struct weft_transport *transport, uint32_t effects[256]);
 uint16_t weft_io_optional_commands(const struct weft_transport *transport);
 
-/* ---- The commands with several steps (dataset.c, copy.c) ---- */
+/* ---- The commands with several steps (compare.c, dataset.c, copy.c) ---- */
+
+void weft_compare_execute(struct weft_request *request, struct weft_ns *ns);
 
 uint16_t weft_dataset_parse(struct weft_request *request, const struct weft_ns *ns);
 void weft_dataset_execute(struct weft_request *request, struct weft_ns *ns);

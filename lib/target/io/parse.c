@@ -53,6 +53,12 @@ static uint16_t parse_write_zeroes(struct weft_request *request, const struct we
 	return parse_blocks(request, ns);
 }
 
+static uint16_t parse_compare(struct weft_request *request, const struct weft_ns *ns)
+{
+	request->steps = WEFT_STEPS_COMPARE;
+	return parse_blocks(request, ns);
+}
+
 static uint16_t parse_verify(struct weft_request *request, const struct weft_ns *ns)
 {
 	uint16_t status = parse_blocks(request, ns);
@@ -85,7 +91,7 @@ static const struct io_command io_commands[] = {
 	[WEFT_NVME_FLUSH] = { parse_flush, WEFT_BDEV_FLUSH, FLUSHING, 0 },
 	[WEFT_NVME_WRITE] = { parse_blocks, WEFT_BDEV_WRITE, CHANGING, 0 },
 	[WEFT_NVME_READ] = { parse_blocks, WEFT_BDEV_READ, READING, 0 },
-	[WEFT_NVME_COMPARE] = { parse_blocks, WEFT_BDEV_COMPARE, READING, WEFT_ONCS_COMPARE },
+	[WEFT_NVME_COMPARE] = { parse_compare, WEFT_BDEV_COMPARE, READING, WEFT_ONCS_COMPARE },
 	[WEFT_NVME_WRITE_ZEROES] = { parse_write_zeroes, WEFT_BDEV_WRITE_ZEROES, CHANGING,
 				     WEFT_ONCS_WRITE_ZEROES },
 	[WEFT_NVME_DATASET_MANAGEMENT] = { weft_dataset_parse, WEFT_BDEV_UNMAP, CHANGING,

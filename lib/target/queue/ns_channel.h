@@ -11,6 +11,7 @@ struct weft_ns_channel {
 	struct weft_counter in_bdev; /* of those; the others have direct access, or wait at a rate limit */
 	struct weft_account account;
 	struct weft_ns *ns;
+	unsigned shutdown_flushes; /* of the pins, those that no request has */
 };
 
 static inline void weft_request_pin(struct weft_request *request, struct weft_ns_channel *channel)

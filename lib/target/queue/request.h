@@ -55,6 +55,7 @@ enum {
 /* What an I/O command does when it executes. */
 enum weft_io_steps {
 	WEFT_STEPS_ONE, /* submits `io.bdev` */
+	WEFT_STEPS_COMPARE,
 	WEFT_STEPS_DATASET,
 	WEFT_STEPS_COPY_RANGE,
 	WEFT_STEPS_PIECES,
@@ -199,6 +200,9 @@ void weft_request_end_cancelled(struct weft_request *request, uint16_t status);
 /* Ends a read's direct access, and keeps a copy of `data` to send instead. Without memory, breaks its queue.
  */
 void weft_request_go_on_from_copy(struct weft_request *request, const void *data);
+
+/* Whether it is such a read, whose address no device or kernel has been given. */
+bool weft_request_can_go_on_from_copy(const struct weft_request *request);
 
 /* Cancels WEFT_WAIT_SEND. */
 void weft_request_recall_direct(struct weft_request *request, uint16_t status);

@@ -55,8 +55,7 @@ static const char *judge(const struct weft_queue *queue, enum weft_flow flow, un
 static void return_loans(struct weft_queue *queue)
 {
 	weft_queue_for_each_request(request, queue) {
-		if (request->memory == WEFT_MEMORY_DIRECT && request->waiting_for == WEFT_WAIT_SEND &&
-		    !request->exposed && request->io.bdev.op == WEFT_BDEV_READ &&
+		if (weft_request_can_go_on_from_copy(request) &&
 		    weft_bdev_direct_is_awaited(&request->io.bdev))
 			weft_request_go_on_from_copy(request, request->one_piece.iov_base);
 	}

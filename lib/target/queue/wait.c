@@ -24,6 +24,12 @@ void weft_request_end_cancelled(struct weft_request *request, uint16_t status)
 		weft_request_complete(request, status);
 }
 
+bool weft_request_can_go_on_from_copy(const struct weft_request *request)
+{
+	return request->memory == WEFT_MEMORY_DIRECT && request->waiting_for == WEFT_WAIT_SEND &&
+	       !request->exposed && !request->queue->dma && request->io.bdev.op == WEFT_BDEV_READ;
+}
+
 WEFT_COLD void weft_request_go_on_from_copy(struct weft_request *request, const void *data)
 {
 	if (!weft_request_use_heap(request, data)) {

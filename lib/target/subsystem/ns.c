@@ -10,6 +10,7 @@
 #include "target/subsystem/io_stats.h"
 #include "target/subsystem/late.h"
 #include "target/subsystem/ns_identity.h"
+#include "target/subsystem/ns_move.h"
 #include "target/subsystem/recognition.h"
 #include "target/subsystem/reservation/reservation.h"
 #include "target/subsystem/transfer_limit.h"
@@ -41,7 +42,7 @@ const struct weft_ns_opts *weft_subsystem_get_ns(const struct weft_subsystem *su
 
 void weft_ns_add_usage(const struct weft_ns *ns, struct weft_usage *sum)
 {
-	const struct weft_bdev_stats now = weft_bdev_get_totals(ns->opts.bdev);
+	const struct weft_bdev_stats now = weft_bdev_get_totals(ns->counted);
 	const struct weft_usage *before = &ns->usage_before;
 
 	sum->reads += now.op[WEFT_BDEV_READ].ops + now.op[WEFT_BDEV_COMPARE].ops - before->reads;
@@ -50,6 +51,28 @@ void weft_ns_add_usage(const struct weft_ns *ns, struct weft_usage *sum)
 	sum->writes += now.op[WEFT_BDEV_WRITE].ops - before->writes;
 	sum->bytes_written += now.op[WEFT_BDEV_WRITE].bytes - before->bytes_written;
 	sum->media_errors += now.media_errors - before->media_errors;
+}
+
+void weft_ns_count_usage_in(struct weft_ns *ns, const struct weft_bdev *bdev)
+{
+	struct weft_usage so_far = { 0 }, before = { 0 };
+
+	if (ns->counted)
+		weft_ns_add_usage(ns, &so_far);
+	ns->counted = bdev;
+	ns->usage_before = so_far;
+	weft_ns_add_usage(ns, &before);
+	ns->usage_before = before;
+}
+
+struct weft_ns_appearance weft_ns_appearance_of(const struct weft_ns_opts *opts)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(opts->bdev);
+
+	if (opts->appearance.physical_block_size)
+		return opts->appearance;
+	return (struct weft_ns_appearance){ info->physical_block_size, info->optimal_io_boundary,
+					    info->unmap_reads_zeroes };
 }
 
 struct weft_ns *weft_ns_lookup(const struct weft_subsystem *subsystem, uint32_t nsid,
@@ -123,6 +146,8 @@ void weft_ns_retire(struct weft_ns *ns)
 	weft_events_ns_changed(subsystem, ns->opts.nsid);
 	ns->may_return = weft_late_begin(subsystem, ns->opts.nsid);
 	weft_barrier_start(&ns->removal);
+	if (ns->move)
+		weft_ns_abandon_move(ns);
 }
 
 static void bdev_removed(struct weft_bdev_user *user, enum weft_removal reason)
@@ -130,13 +155,23 @@ static void bdev_removed(struct weft_bdev_user *user, enum weft_removal reason)
 	weft_ns_retire(weft_container_of(user, struct weft_ns, user));
 }
 
+void weft_ns_grow(struct weft_ns *ns)
+{
+	bool was_smaller = ns->opts.num_blocks;
+
+	ns->has_put_off_growth = ns->move;
+	if (ns->move || weft_ns_is_retiring(ns))
+		return;
+	ns->opts.num_blocks = 0;
+	atomic_store(&ns->blocks, weft_bdev_num_blocks(ns->opts.bdev));
+	weft_events_ns_changed(ns->subsystem, ns->opts.nsid);
+	if (was_smaller && ns->opts.grown)
+		ns->opts.grown(ns->subsystem->nqn, ns->opts.nsid);
+}
+
 static void bdev_resized(struct weft_bdev_user *user)
 {
-	struct weft_ns *ns = weft_container_of(user, struct weft_ns, user);
-
-	atomic_store(&ns->blocks, weft_bdev_num_blocks(ns->opts.bdev));
-	if (!weft_ns_is_retiring(ns))
-		weft_events_ns_changed(ns->subsystem, ns->opts.nsid);
+	weft_ns_grow(weft_container_of(user, struct weft_ns, user));
 }
 
 static void bdev_limited(struct weft_bdev_user *user)
@@ -196,10 +231,11 @@ static void describe(struct weft_ns *ns, struct weft_subsystem *subsystem, const
 		     int nsid)
 {
 	const struct weft_bdev_info *info = weft_bdev_get_info(opts->bdev);
-	struct weft_usage usage = { 0 };
 
 	ns->serial = ++last_serial;
-	ns->blocks = weft_bdev_num_blocks(opts->bdev);
+	ns->blocks = opts->num_blocks ?: weft_bdev_num_blocks(opts->bdev);
+	ns->is_shared = info->shared;
+	ns->unmap_reads_zeroes = weft_ns_appearance_of(opts).unmap_reads_zeroes;
 	ns->block_shift = (uint8_t)__builtin_ctz(info->block_size);
 	ns->opts = *opts;
 	ns->opts.nsid = (uint32_t)nsid;
@@ -214,8 +250,7 @@ static void describe(struct weft_ns *ns, struct weft_subsystem *subsystem, const
 					    .resized = bdev_resized,
 					    .removed = bdev_removed,
 					    .limited = bdev_limited };
-	weft_ns_add_usage(ns, &usage);
-	ns->usage_before = usage;
+	weft_ns_count_usage_in(ns, opts->bdev);
 	weft_list_init(&ns->retiring_link);
 }
 
@@ -330,11 +365,30 @@ static int add_shared(struct weft_subsystem *subsystem, const struct weft_ns_opt
 	return nsid;
 }
 
+static int check_fit(const struct weft_ns_opts *opts, struct weft_error *error)
+{
+	const struct weft_bdev_info *info = weft_bdev_get_info(opts->bdev);
+	uint32_t physical = opts->appearance.physical_block_size;
+
+	if (physical && (physical < info->block_size || !weft_is_power_of_two(physical)))
+		return weft_fail(error, -EINVAL,
+				 "physical_block_size is %" PRIu32
+				 ", but must be a power of two, and no less than the block size of bdev %s",
+				 physical, info->name);
+	if (opts->num_blocks > weft_bdev_num_blocks(opts->bdev))
+		return weft_fail(error, -EINVAL, "num_blocks is %" PRIu64 ", but bdev %s has only %" PRIu64,
+				 opts->num_blocks, info->name, weft_bdev_num_blocks(opts->bdev));
+	return 0;
+}
+
 int weft_subsystem_add_ns(struct weft_subsystem *subsystem, const struct weft_ns_opts *opts,
 			  struct weft_error *error)
 {
 	const struct weft_ns_opts whole = with_identifiers(opts);
 
+	/* A dry run has only stand-ins for the bdevs. */
+	if (!weft_context.opts.dry_run && check_fit(opts, error))
+		return error->code;
 	if (weft_bdev_get_info(opts->bdev)->shared)
 		return add_shared(subsystem, &whole, error);
 

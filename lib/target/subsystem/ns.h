@@ -20,7 +20,8 @@ struct weft_ns {
 	uint32_t serial; /* tells it from the last billions that have had its NSID */
 	_Atomic uint64_t blocks;
 	uint8_t block_shift;
-	struct weft_ns_counters *counters; /* by reactor, once statistics are on */
+	bool is_shared, unmap_reads_zeroes; /* as `opts.bdev` is not for them, and changes in a move */
+	struct weft_ns_counters *counters;  /* by reactor, once statistics are on */
 	struct weft_ns_opts opts;
 
 	/* The admin reactor's. */
@@ -30,12 +31,15 @@ struct weft_ns {
 	char identifiers[WEFT_NS_IDENTIFIERS][48];
 	struct weft_disk_id disk;
 	struct weft_nsid_history *history; /* until it retires */
-	struct weft_usage usage_before;    /* the bdev's, when it was added */
+	const struct weft_bdev *counted;   /* whose totals have the hosts' I/O, and no other */
+	struct weft_usage usage_before;    /* those totals less the namespace's usage, which may wrap round */
+	struct weft_ns_move *move;
+	bool has_put_off_growth; /* until that has ended */
 	struct weft_range_lock *range_lock;
 	struct weft_barrier removal;
 	bool may_return; /* set before that starts */
 	struct weft_list retiring_link;
-	unsigned holds; /* its place in the table or its removal, and reservation commands */
+	unsigned holds; /* its place in the table or its removal, reservation commands and its move */
 	struct weft_masking masking;
 	struct weft_reservations *reservations;
 	struct weft_exports *exports; /* if it is shared: see target/subsystem/gateways.h */
@@ -56,7 +60,7 @@ static inline struct weft_ns *weft_ns_find(const struct weft_subsystem *subsyste
 /* Other daemons may serve its blocks too. */
 static inline bool weft_ns_is_shared(const struct weft_ns *ns)
 {
-	return weft_bdev_get_info(ns->opts.bdev)->shared;
+	return ns->is_shared;
 }
 
 /* Any reactor. A shared one has them only if the other daemons would see them, and then from its birth. */
@@ -81,3 +85,8 @@ void weft_ns_retire(struct weft_ns *ns);
 bool weft_ns_is_retiring(const struct weft_ns *ns);
 void weft_ns_unhold(struct weft_ns *ns);
 void weft_ns_add_usage(const struct weft_ns *ns, struct weft_usage *sum);
+void weft_ns_count_usage_in(struct weft_ns *ns, const struct weft_bdev *bdev);
+struct weft_ns_appearance weft_ns_appearance_of(const struct weft_ns_opts *opts);
+
+/* Gives it all of its bdev, and tells the hosts. */
+void weft_ns_grow(struct weft_ns *ns);

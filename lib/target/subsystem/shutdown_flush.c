@@ -34,6 +34,7 @@ static void flush_next(struct flush *flush)
 	flush->nsid = ns->opts.nsid;
 	flush->channel = weft_ns_channel(ns, queue->reactor);
 	weft_counter_add(&flush->channel->pins, 1);
+	flush->channel->shutdown_flushes++;
 	weft_bdev_submit(flush->channel->bdev, &flush->io);
 }
 
@@ -43,6 +44,7 @@ static void flushed_one(struct weft_bdev_io *io)
 
 	flush->failed |= io->status != WEFT_NVME_SUCCESS;
 	weft_counter_sub(&flush->channel->pins, 1);
+	flush->channel->shutdown_flushes--;
 	weft_barriers_recheck(flush->queue->group);
 	flush_next(flush);
 }

@@ -1,0 +1,35 @@
+/* The file of a move record. doc/moving.md has the format. Any thread; reading and writing may block. */
+#pragma once
+
+#include "bdev/bdev.h"
+#include "weft/spec/fabrics.h"
+
+enum {
+	WEFT_MOVE_FORMER_MAX = 16
+};
+
+struct weft_move_side {
+	char bdev[WEFT_BDEV_NAME_MAX + 1]; /* for people; empty if there is no such side */
+	char storage[WEFT_BDEV_NAME_MAX + sizeof(" on ") + WEFT_BDEV_STORAGE_MAX];
+	struct weft_uuid uuid; /* of a stacked bdev, which either this or `storage` identifies; else zero */
+};
+
+struct weft_move_file {
+	struct weft_uuid name;
+	char nqn[WEFT_NQN_MAX + 1];
+	uint32_t nsid, block_size;
+	uint64_t num_blocks;
+	struct weft_uuid uuid, nguid;
+	struct weft_move_side disk, destination;
+	bool is_left_to_state;
+	unsigned former_count;
+	struct weft_move_side former[WEFT_MOVE_FORMER_MAX];
+};
+
+/* Gives each to `take`, which fails as this does. A directory that this user cannot reach has none. */
+int weft_move_files_read(int (*take)(const struct weft_move_file *file, struct weft_error *error),
+			 struct weft_error *error);
+
+/* Both are durable. */
+int weft_move_file_write(const struct weft_move_file *file, struct weft_error *error);
+int weft_move_file_delete(const struct weft_move_file *file, struct weft_error *error);
