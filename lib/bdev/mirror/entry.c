@@ -92,7 +92,8 @@ static uint64_t work_out_needs(struct weft_mirror *mirror, struct weft_member *m
 		member->needs[index] = (uint8_t)need;
 		blocks += need ? range.blocks : 0;
 	}
-	member->is_followed = member->has_lost_track = false;
+	member->is_followed = false;
+	member->has_lost_track = false;
 	return blocks;
 }
 
