@@ -156,7 +156,7 @@ def test_a_base_that_returns_is_taken_back_and_copies_what_it_missed(target, sup
 
 @both
 @pytest.mark.parametrize("change", ["made again", "erased", "exported"])
-def test_a_base_that_is_no_longer_what_it_was_is_overwritten_only_on_request(target, superblock, change):
+def test_a_base_that_is_no_longer_what_it_was_is_rebuilt_whole(target, superblock, change):
     leave_a_stale(target, superblock)
     if change == "made again":
         target.file_of("a").rename(target.file_of("old"))
@@ -167,9 +167,11 @@ def test_a_base_that_is_no_longer_what_it_was_is_overwritten_only_on_request(tar
         put(target, open_file(target, "a"), 4 * MIB, data("other"))
         target.rpc("bdev_aio_delete", name="a")
     open_file(target, "a")
-    slot = array(target)["base_bdevs_list"][0]
-    assert not slot["is_configured"] and "bdev_raid_add_base_bdev" in slot["refusal"]
-    add(target, "a")
+    # To a ledger it is the same storage, which may always have been blank there.
+    if superblock or change != "erased":
+        slot = array(target)["base_bdevs_list"][0]
+        assert not slot["is_configured"] and "bdev_raid_add_base_bdev" in slot["refusal"]
+        add(target, "a")
     settle(target)
     assert stored(target, "a", MIB * superblock, 6 * MIB) == data("new") + bytes(6 * MIB - 64 * KIB)
 
@@ -203,6 +205,16 @@ def test_deleting_a_mirror_forgets_what_is_stale_only_with_clear_sb(target, leav
     wait_until(lambda: states(target, "renamed") == ["in_sync"] * 2, "the rebuild")
     assert stored(target, "a", 4 * MIB) == data("meanwhile")
     target.rpc("bdev_raid_delete", name="renamed", clear_sb=True)
+    assert ledgers(target.daemon.records) == []
+
+
+def test_a_mirror_that_is_offline_can_be_deleted_with_its_ledger(target):
+    disk = attach(target, create(target, on_error_bdevs(target, "a", "b")))
+    inject(target, "EE_a", "write")
+    disk.write(0, data(1))
+    target.rpc("bdev_error_delete", name="EE_b")
+    assert array(target)["state"] == "offline" and len(ledgers(target.daemon.records)) == 1
+    target.rpc("bdev_raid_delete", name="R", clear_sb=True)
     assert ledgers(target.daemon.records) == []
 
 

@@ -1,5 +1,6 @@
 """Arrays of every level: their states, their superblocks, and what they refuse."""
 
+import json
 import lzma
 import os
 import struct
@@ -276,6 +277,25 @@ def test_an_array_that_was_only_found_gives_a_base_up(target):
     assert "missing" in array(target)["reason"]
     target.rpc("bdev_examine", name="a")
     settle(target)
+
+
+@pytest.mark.once
+def test_a_file_may_name_an_array_that_only_its_superblocks_describe(target, make_daemon, tmp_path):
+    """SPDK saves such files."""
+    create(target, open_files(target, "a", "b"), "concat", superblock=True)
+    target.rpc("bdev_passthru_create", name="P", base_bdev_name="R")
+    calls = [
+        {"method": call["method"], "params": {k: v for k, v in call["params"].items() if k != "space"}}
+        for call in target.rpc("framework_get_config", name="bdev")
+        if call["method"] in ("bdev_aio_create", "bdev_passthru_create")
+    ]
+    path = tmp_path / "spdk.json"
+    path.write_text(json.dumps({"subsystems": [{"subsystem": "bdev", "config": calls}]}))
+    checker = make_daemon("--check-config", path, start=False)
+    checker.spawn()
+    assert checker.wait() == 0
+    target.restart("-c", path)
+    assert target.rpc("bdev_get_bdevs", name="P")[0]["num_blocks"] == 14 * MIB // 512
 
 
 @pytest.mark.once

@@ -217,7 +217,7 @@ struct weft_bdev *weft_slot_find_bdev(const struct weft_assembly_slot *slot)
 static void describe_online(struct weft_array_slot *about, const struct weft_assembly *assembly,
 			    unsigned index)
 {
-	struct weft_mirror *mirror = weft_assembly_mirror(assembly);
+	struct weft_mirror *mirror = weft_mirror_of(assembly->array.bdev);
 	uint64_t blocks = weft_bdev_num_blocks(assembly->array.bdev);
 
 	if (mirror) {
@@ -246,7 +246,7 @@ struct weft_array_slot weft_array_get_slot(const struct weft_array *array, unsig
 					 .data_size = slot->data_size,
 					 .refusal = slot->refusal[0] ? slot->refusal : NULL };
 
-	if (array->state == WEFT_ARRAY_ONLINE) {
+	if (array->bdev) {
 		describe_online(&about, assembly, index);
 		return about;
 	}

@@ -5,6 +5,7 @@
 #include "bdev/raid/assembly.h"
 #include "util/common.h"
 #include "util/log.h"
+#include "util/unicode.h"
 
 static struct weft_assembly *next(const struct weft_assembly *previous)
 {
@@ -78,7 +79,8 @@ void weft_arrays_offer(struct weft_bdev *bdev)
 	weft_log_limited(WEFT_LOG_WARNING, "array %s cannot take bdev %s: %s", assembly->array.name,
 			 weft_name_of(bdev), error.text);
 	weft_assembly_retry_later(assembly);
-	weft_arrays_note_other_use(bdev);
+	if (weft_bdev_is_open(bdev))
+		weft_arrays_note_other_use(bdev);
 }
 
 static struct weft_assembly *find_by_uuid(const struct weft_uuid *uuid)
@@ -120,6 +122,15 @@ static int found(struct weft_bdev *bdev, const struct weft_raid_record *record, 
 	return rc;
 }
 
+static bool is_text(const char *name)
+{
+	size_t length = 1;
+
+	for (uint32_t code_point; *name && length; name += length)
+		length = weft_utf8_decode(name, &code_point);
+	return length;
+}
+
 int weft_arrays_offer_member(struct weft_bdev *bdev, const struct weft_raid_record *record,
 			     struct weft_error *error)
 {
@@ -129,6 +140,8 @@ int weft_arrays_offer_member(struct weft_bdev *bdev, const struct weft_raid_reco
 
 	if (record->level == WEFT_RAID_5F)
 		rc = weft_fail(&cause, -ENOTSUP, "weft has no raid5f");
+	else if (!is_text(record->name))
+		rc = weft_fail(&cause, -EINVAL, "its name is not UTF-8");
 	else if (!assembly)
 		rc = found(bdev, record, &cause);
 	else if (!assembly->array.has_superblock || (assembly->array.bdev && !weft_assembly_mirror(assembly)))

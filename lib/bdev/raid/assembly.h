@@ -5,6 +5,10 @@
 #include "bdev/raid/ledger.h"
 #include "bdev/volume/store.h"
 
+enum {
+	WEFT_FREEING_TIMEOUT_MS = 5000, /* for a base of an array that has been deleted */
+};
+
 /* How far the user has asked for a bdev to be a base, and so to be overwritten. */
 enum weft_intent {
 	WEFT_INTENT_NONE,  /* it came by itself */
@@ -119,15 +123,22 @@ struct weft_assembly_slot *weft_assembly_slot_naming(const struct weft_assembly 
 /* The bdev with the slot's UUID, or NULL. */
 struct weft_bdev *weft_slot_find_bdev(const struct weft_assembly_slot *slot);
 
+/* ---- create.c ---- */
+
+int weft_assembly_check_base_name(const char *name, const char *array_name, struct weft_error *error);
+
 /* ---- tending.c ---- */
 
 /* Has a thread bring it into step: now, or when it is time to try again. */
 void weft_assembly_wake(struct weft_assembly *assembly);
 void weft_assembly_retry_later(struct weft_assembly *assembly);
 
-/* For a control thread that holds it. */
-int weft_assembly_take_turn(struct weft_assembly *assembly, struct weft_error *error);
-void weft_assembly_end_turn(struct weft_assembly *assembly);
+/* For a control thread: runs a step that has the array's turn. */
+int weft_assembly_work(struct weft_assembly *assembly,
+		       int (*step)(struct weft_assembly *assembly, const void *arg, struct weft_error *error),
+		       const void *arg, struct weft_error *error);
+
+/* For a control thread that holds it. Both give up when a base would be put out for its slowness. */
 void weft_assembly_await_surveys(struct weft_assembly *assembly);
 void weft_assembly_await_rest(struct weft_assembly *assembly);
 
@@ -172,7 +183,7 @@ const struct weft_raid_record *weft_candidate_record(const struct weft_candidate
 /* Fails unless it has kept something, or may be overwritten. */
 int weft_candidate_weigh(const struct weft_candidate *candidate, struct weft_error *error);
 
-/* ---- assemble.c, start.c and members.c, for a control thread that has the turn ---- */
+/* ---- The rest are for a control thread that has the turn ---- */
 
 struct weft_demand {
 	bool is_strict; /* it fails for a candidate that it would refuse */
@@ -182,6 +193,10 @@ struct weft_demand {
 
 /* Starts the array if it can. -EAGAIN if it waits, and the text is then its reason. */
 int weft_assemble(struct weft_assembly *assembly, const struct weft_demand *demand, struct weft_error *error);
+
+/* The same for a call, which first waits for the surveys. */
+int weft_assemble_at_once(struct weft_assembly *assembly, const struct weft_demand *demand,
+			  struct weft_error *error);
 
 /* Enlists the bdevs that its slots name, as far as they can be claimed. */
 void weft_assembly_gather(struct weft_assembly *assembly);

@@ -61,7 +61,7 @@ int weft_assembly_empty_slot(struct weft_assembly *assembly, unsigned index, str
 
 /* ---- Taking a candidate ---- */
 
-/* The start of a base that was erased in place is blank, whatever the ledger says. */
+/* It may as well have been blank when it left, so this only decides how much is copied. */
 static bool seems_erased(struct weft_assembly *assembly, const struct weft_candidate *candidate)
 {
 	struct weft_bdev *bdev = assembly->array.bdev;
@@ -85,11 +85,10 @@ static int judge(struct weft_assembly *assembly, const struct weft_candidate *ca
 	const struct weft_assembly_slot *slot = weft_assembly_slot_of(assembly, candidate->bdev);
 	const struct weft_mirror_candidate judged = { candidate->bdev, weft_candidate_record(candidate) };
 	enum weft_standing standing = weft_mirror_standing(&assembly->record, &judged);
-	bool has_changed = standing == WEFT_STANDING_INTACT &&
-			   ((slot && slot->is_spoilt) || seems_erased(assembly, candidate));
+	bool is_spoilt = slot && slot->is_spoilt;
 
-	*is_intact = standing == WEFT_STANDING_INTACT && !has_changed;
-	if (has_changed && !candidate->intent)
+	*is_intact = standing == WEFT_STANDING_INTACT && !is_spoilt && !seems_erased(assembly, candidate);
+	if (is_spoilt && !candidate->intent)
 		return weft_fail(error, -EEXIST,
 				 "bdev %.100s no longer holds what the mirror left on it; " CURE,
 				 weft_name_of(candidate->bdev));

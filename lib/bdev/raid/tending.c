@@ -155,7 +155,7 @@ static bool is_idle(void *assembly)
 	return !((struct weft_assembly *)assembly)->is_busy;
 }
 
-int weft_assembly_take_turn(struct weft_assembly *assembly, struct weft_error *error)
+static int take_turn(struct weft_assembly *assembly, struct weft_error *error)
 {
 	if (!is_idle(assembly) && !weft_admin_wait(is_idle, assembly, TURN_TIMEOUT_MS))
 		return weft_fail(error, -EBUSY, "array %s is still busy with a base: check its devices",
@@ -166,12 +166,28 @@ int weft_assembly_take_turn(struct weft_assembly *assembly, struct weft_error *e
 	return 0;
 }
 
-void weft_assembly_end_turn(struct weft_assembly *assembly)
+static void end_turn(struct weft_assembly *assembly)
 {
 	assembly->is_busy = false;
 	set_timer(assembly);
 	if (assembly->is_due)
 		weft_assembly_wake(assembly);
+}
+
+int weft_assembly_work(struct weft_assembly *assembly,
+		       int (*step)(struct weft_assembly *assembly, const void *arg, struct weft_error *error),
+		       const void *arg, struct weft_error *error)
+{
+	assembly->holds++;
+
+	int rc = take_turn(assembly, error);
+
+	if (rc == 0) {
+		rc = step(assembly, arg, error);
+		end_turn(assembly);
+	}
+	weft_assembly_release(assembly);
+	return rc;
 }
 
 static bool has_surveyed(void *arg)

@@ -155,7 +155,7 @@ int weft_candidate_weigh(const struct weft_candidate *candidate, struct weft_err
 	const struct weft_assembly *assembly = candidate->assembly;
 	const char *name = weft_name_of(candidate->bdev);
 
-	if (weft_candidate_record(candidate))
+	if (weft_candidate_record(candidate) || is_as_ledger_left_it(candidate))
 		return 0;
 	/* What a host wrote to the mirror may look like anything. */
 	if (!(is_member(candidate) && has_known_storage(candidate)) && check_signatures(candidate, error))

@@ -70,7 +70,16 @@ int weft_handle_bdev_raid_create(struct weft_rpc_call *call,
 		if (check_unguarded(opts.bases[i], &call->error))
 			return call->error.code;
 	}
-	return weft_array_create(&opts, &call->error);
+	if (weft_array_create(&opts, &call->error))
+		return call->error.code;
+
+	struct weft_array *array = weft_array_find(opts.name);
+
+	/* The saved object may have been deleted while the bases were read. */
+	if (!array || array->bdev || weft_model_check_wanted(&call->error) == 0)
+		return 0;
+	weft_array_delete(array, false, WEFT_REMOVAL_TIMEOUT_MS, &(struct weft_error){ 0 });
+	return call->error.code;
 }
 
 /* By its name, or by the UUID of its bdev. */

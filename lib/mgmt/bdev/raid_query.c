@@ -1,23 +1,9 @@
 /* Describing and saving arrays. */
 #include <stdio.h>
 
-#include "bdev/raid/array.h"
 #include "mgmt/bdev/bdevs.h"
+#include "mgmt/bdev/raid_names.h"
 #include "rpc/write.h"
-
-static const char *const level_names[] = {
-	[WEFT_RAID_0] = "raid0", [WEFT_RAID_CONCAT] = "concat", [WEFT_RAID_1] = "raid1"
-};
-
-static const char *const state_names[] = { [WEFT_ARRAY_CONFIGURING] = "configuring",
-					   [WEFT_ARRAY_ONLINE] = "online",
-					   [WEFT_ARRAY_OFFLINE] = "offline" };
-
-static const char *const role_names[] = { [WEFT_MIRROR_EMPTY] = "empty",
-					  [WEFT_MIRROR_ABSENT] = "absent",
-					  [WEFT_MIRROR_FAILED] = "failed",
-					  [WEFT_MIRROR_REBUILDING] = "rebuilding",
-					  [WEFT_MIRROR_IN_SYNC] = "in_sync" };
 
 static struct weft_mirror *mirror_of(const struct weft_array *array)
 {
@@ -47,7 +33,7 @@ static void put_health(struct weft_buffer *out, const struct weft_array *array, 
 
 	const struct weft_mirror_slot slot = weft_mirror_get_slot(mirror_of(array), index);
 
-	weft_json_put_string(out, "state", role_names[slot.role]);
+	weft_json_put_string(out, "state", weft_mirror_role_name(slot.role));
 	if (!about->is_present && !weft_uuid_is_zero(&about->uuid))
 		weft_json_put_uuid(out, "last_uuid", &about->uuid);
 	if (slot.fault && slot.role != WEFT_MIRROR_EMPTY)
@@ -101,10 +87,7 @@ static void put_job(struct weft_buffer *out, const struct weft_array *array,
 	bool is_rebuild = report->job == WEFT_MIRROR_REBUILD;
 
 	weft_json_begin_object(out, is_rebuild ? "process" : "check");
-	weft_json_put_string(out, "type",
-			     is_rebuild                         ? "rebuild"
-			     : report->job == WEFT_MIRROR_SCRUB ? "scrub"
-								: "resync");
+	weft_json_put_string(out, "type", weft_mirror_job_name(report->job));
 	if (is_rebuild)
 		put_name(out, "target", weft_array_get_slot(array, report->job_slot).name);
 	put_progress(out, report);
@@ -145,8 +128,8 @@ static void put_state(struct weft_buffer *out, const struct weft_array *array)
 		present += weft_array_get_slot(array, i).is_present;
 	weft_json_put_uuid(out, "uuid", &array->uuid);
 	weft_json_put_uint(out, "strip_size_kb", array->strip_size_kb);
-	weft_json_put_string(out, "raid_level", level_names[array->level]);
-	weft_json_put_string(out, "state", state_names[array->state]);
+	weft_json_put_string(out, "raid_level", weft_raid_level_name(array->level));
+	weft_json_put_string(out, "state", weft_array_state_name(array->state));
 	if (array->state != WEFT_ARRAY_ONLINE)
 		weft_json_put_string(out, "reason", array->reason.text);
 	weft_json_put_bool(out, "superblock", array->has_superblock);
@@ -213,7 +196,7 @@ bool weft_raid_save(struct weft_buffer *out, const char *name)
 		weft_json_put_uuid(out, "uuid", &array->uuid);
 	if (array->strip_size_kb)
 		weft_json_put_uint(out, "strip_size_kb", array->strip_size_kb);
-	weft_json_put_string(out, "raid_level", level_names[array->level]);
+	weft_json_put_string(out, "raid_level", weft_raid_level_name(array->level));
 	save_bases(out, array);
 	if (array->has_superblock)
 		weft_json_put_bool(out, "superblock", true);

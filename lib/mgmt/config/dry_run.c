@@ -23,7 +23,9 @@
 /* The keys of controllers and discoveries. */
 static struct weft_index attached;
 
-/* The names in the superblocks of files. */
+/* The paths of the files that have yet to be searched for superblocks, each with its NUL; and the names in
+ * those. */
+static struct weft_buffer unread_files;
 static struct weft_index arrays;
 
 /* A call has made a store, or a disk that may bear one. */
@@ -107,21 +109,6 @@ static int stand_in_on(const struct weft_null_opts *opts, const char *path, cons
 	return weft_fail(error, -ENOMEM, "there is no memory for the check");
 }
 
-/* A file that SPDK has saved names an array with a superblock, but has no call that creates it. */
-static void note_array_on(const char *path)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	void *head = calloc(1, WEFT_RAID_HEAD_BYTES);
-	struct weft_raid_record record;
-
-	if (fd >= 0 && head && pread(fd, head, WEFT_RAID_HEAD_BYTES, 0) > 0 &&
-	    weft_raid_record_parse(&record, head, true, &(struct weft_error){ 0 }) == 0)
-		weft_index_add_copy(&arrays, record.name);
-	free(head);
-	if (fd >= 0)
-		close(fd);
-}
-
 static int try_file(struct weft_null_opts opts, const char *path, bool read_only, struct weft_error *error)
 {
 	struct stat about;
@@ -140,7 +127,7 @@ static int try_file(struct weft_null_opts opts, const char *path, bool read_only
 				 "%.300s has %" PRIu64 " bytes, and must hold a whole number of %" PRIu32
 				 "-byte blocks",
 				 path, size, opts.block_size);
-	note_array_on(path);
+	weft_buffer_append(&unread_files, path, strlen(path) + 1);
 	return stand_in_on(&opts, path, &about, read_only, error);
 }
 
@@ -167,6 +154,33 @@ static int try_deletion(const char *name, struct weft_error *error)
 	return bdev ? weft_bdev_delete(bdev, WEFT_REMOVAL_TIMEOUT_MS, error) : error->code;
 }
 
+static void note_array_on(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	void *head = calloc(1, WEFT_RAID_HEAD_BYTES);
+	struct weft_raid_record record;
+
+	if (fd >= 0 && head && pread(fd, head, WEFT_RAID_HEAD_BYTES, 0) > 0 &&
+	    weft_raid_record_parse(&record, head, true, &(struct weft_error){ 0 }) == 0)
+		weft_index_add_copy(&arrays, record.name);
+	free(head);
+	if (fd >= 0)
+		close(fd);
+}
+
+/* SPDK saves no call for an array with a superblock. Files are read only for a name that nothing else
+ * explains. */
+static bool is_stored_array(const char *name)
+{
+	if (weft_bdev_find(name))
+		return false;
+	for (size_t at = 0; !unread_files.failed && at < unread_files.size;
+	     at += strlen(unread_files.data + at) + 1)
+		note_array_on(unread_files.data + at);
+	weft_buffer_clear(&unread_files);
+	return weft_index_find(&arrays, name);
+}
+
 /* Only a controller knows its namespaces, and a store its volumes, so any that is asked for is taken to
  * exist. */
 static void assume_disk(const struct weft_object_key *key, enum weft_relation relation, void *arg)
@@ -174,10 +188,9 @@ static void assume_disk(const struct weft_object_key *key, enum weft_relation re
 	if (relation == WEFT_JOINS)
 		weft_index_add_copy(&attached, key->text);
 	else if (weft_maker_is_among(&attached, key) ||
-		 (key->kind == &weft_kind_bdev &&
-		  weft_index_find(&arrays, weft_object_key_name(key->text))) ||
 		 (may_have_volumes && key->kind == &weft_kind_bdev &&
-		  weft_may_name_volume(weft_object_key_name(key->text))))
+		  (weft_may_name_volume(weft_object_key_name(key->text)) ||
+		   is_stored_array(weft_object_key_name(key->text)))))
 		stand_in_for_unknown(weft_object_key_name(key->text));
 }
 
@@ -274,4 +287,5 @@ void weft_config_end_dry_run(const struct weft_config *config)
 	weft_index_free_copies(&remarked);
 	weft_index_free_copies(&attached);
 	weft_index_free_copies(&arrays);
+	weft_buffer_clear(&unread_files);
 }

@@ -78,6 +78,8 @@ int weft_examine_for_array(struct weft_bdev *bdev, bool (*is_free)(struct weft_b
 		return -ENOENT;
 	}
 	rc = weft_arrays_offer_member(bdev, &record, &trouble);
+	if (rc == -EBUSY)
+		weft_log_limited(WEFT_LOG_NOTICE, "bdev %s bears %s", info->name, trouble.text);
 	return rc && rc != -EBUSY ? guard(bdev, trouble.text, error) : 0;
 }
 
