@@ -32,7 +32,8 @@ void weft_member_begin_tenure(struct weft_member *member, enum weft_phase phase)
 
 weft_term weft_member_advance(struct weft_member *member, enum weft_phase phase)
 {
-	return member->term = member->term - weft_member_phase(member) + phase;
+	member->term = member->term - weft_member_phase(member) + phase;
+	return member->term;
 }
 
 uint64_t weft_mirror_want_record(struct weft_mirror *mirror, bool is_urgent)
