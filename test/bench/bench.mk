@@ -5,7 +5,7 @@ SCALING := $(BUILD)/test/scaling
 SOURCES += $(SCALING_SOURCES)
 TESTS += test-bench
 
-.PHONY: bench bench-volumes bench-scaling test-bench
+.PHONY: bench bench-volumes bench-mirrors bench-scaling test-bench
 objects: $(call objects,$(SCALING_SOURCES))
 
 $(SCALING): $(call objects,$(SCALING_SOURCES) $(FLAG_SOURCES)) $(LIBRARY)
@@ -17,6 +17,9 @@ bench: all
 
 bench-volumes: all
 	@python3 test/bench/volumes_bench.py --build $(BUILD) $(BENCH_ARGS)
+
+bench-mirrors: all
+	@python3 test/bench/mirrors_bench.py --build $(BUILD) $(BENCH_ARGS)
 
 bench-scaling: $(SCALING)
 	@$< $(BENCH_ARGS)

@@ -87,6 +87,10 @@ STACKS = {
         t, array_of(t, "0", [t.add_bdev("malloc"), t.add_bdev("malloc")], strip_size_kb=16)
     ),
     "on a volume": lambda t: add_crypto(t, volume_on(t, t.add_bdev("malloc", 32 * MIB))),
+    "on a mirror": lambda t: add_crypto(t, array_of(t, "1", [t.add_bdev("malloc"), t.add_bdev("aio")])),
+    "under a mirror": lambda t: array_of(
+        t, "1", [add_crypto(t, t.add_bdev(kind), kind) for kind in ("malloc", "aio")], superblock=True
+    ),
     "under a store": lambda t: volume_on(t, add_crypto(t, t.add_bdev("aio", 32 * MIB))),
 }
 

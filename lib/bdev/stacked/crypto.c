@@ -78,6 +78,7 @@ static void init_channel(struct weft_stacked_channel *state)
 	crypto->holds_ciphers = true;
 	channel->xts = crypto->ciphers->by_reactor[weft_reactor_index(state->reactor)];
 	channel->layout = crypto->layout;
+	weft_crypto_init_io(channel);
 }
 
 static void close_disk(struct weft_stacked *stacked)

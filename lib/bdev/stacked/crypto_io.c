@@ -12,7 +12,8 @@
 #include "weft/spec/nvme.h"
 
 enum {
-	STEP_BYTES_MAX = 1 << 20
+	STEP_BYTES_MAX = 1 << 20,
+	PREFETCHED_BYTES = 4096,
 };
 
 /* In the scratch of an I/O that uses a buffer. */
@@ -246,7 +247,7 @@ static void begin_steps(struct weft_crypto_channel *channel, struct weft_bdev_io
 		weft_bounce_wait(channel->stacked.reactor, bytes, &steps->wait, take_first_step);
 }
 
-/* ---- The way in ---- */
+/* ---- A base that is memory ---- */
 
 /* NULL unless the base has memory for all of a read or write. */
 static char *borrow(const struct weft_crypto_channel *channel, const struct weft_bdev_io *io)
@@ -259,13 +260,62 @@ static char *borrow(const struct weft_crypto_channel *channel, const struct weft
 	return weft_bdev_borrow(base_of(channel), io->op, io->lba, io->blocks, &region);
 }
 
+static const char **source_of(struct weft_bdev_io *read)
+{
+	return (const char **)read->scratch;
+}
+
+/* Inlined, as gcc drops a call that only prefetches. */
+static inline __attribute__((always_inline)) void prefetch(const struct weft_crypto_channel *channel, struct weft_bdev_io *read)
+{
+	const char *source = *source_of(read);
+	size_t bytes = WEFT_MIN(read->blocks * channel->stacked.block_size, PREFETCHED_BYTES);
+
+	for (size_t at = 0; at < bytes; at += WEFT_CACHE_LINE)
+		__builtin_prefetch(source + at);
+}
+
+/* The cipher stalls on blocks that are not in the cache, so each read's are fetched during the one before. */
+static void decrypt_reads(struct weft_task *task)
+{
+	struct weft_crypto_channel *channel = weft_container_of(task, struct weft_crypto_channel, read_task);
+	struct weft_list batch = WEFT_LIST_INIT(batch);
+
+	weft_list_splice(&batch, &channel->reads);
+	while (!weft_list_empty(&batch)) {
+		struct weft_bdev_io *read = weft_list_first(&batch, struct weft_bdev_io, link);
+
+		weft_list_remove(&read->link);
+		if (!weft_list_empty(&batch))
+			prefetch(channel, weft_list_first(&batch, struct weft_bdev_io, link));
+		weft_bdev_complete_now(read, outcome(decrypt_data(channel, read, *source_of(read))));
+	}
+}
+
+static void queue_read(struct weft_crypto_channel *channel, struct weft_bdev_io *read, const char *source)
+{
+	*source_of(read) = source;
+	if (weft_list_empty(&channel->reads))
+		prefetch(channel, read);
+	weft_list_append(&channel->reads, &read->link);
+	weft_reactor_defer(channel->stacked.reactor, &channel->read_task);
+}
+
+/* ---- The way in ---- */
+
+void weft_crypto_init_io(struct weft_crypto_channel *channel)
+{
+	weft_list_init(&channel->reads);
+	weft_task_init(&channel->read_task, decrypt_reads);
+}
+
 void weft_crypto_submit(struct weft_stacked_channel *state, struct weft_bdev_io *io)
 {
 	struct weft_crypto_channel *channel = (struct weft_crypto_channel *)state;
 	char *memory = borrow(channel, io);
 
 	if (memory && io->op == WEFT_BDEV_READ)
-		weft_bdev_complete(io, outcome(decrypt_data(channel, io, memory)));
+		queue_read(channel, io, memory);
 	else if (memory)
 		weft_bdev_complete(io, outcome(encrypt_data(channel, io, 0, io->blocks, memory)));
 	else if (io->op == WEFT_BDEV_READ || io->op == WEFT_BDEV_FLUSH || io->op == WEFT_BDEV_UNMAP)

@@ -1298,7 +1298,7 @@ const struct weft_rpc_method weft_method_bdev_crypto_create = {
 	.params = &bdev_crypto_create_shape,
 	.handle = handle_bdev_crypto_create,
 	.bad_params = { 0, -32700, "Failed to decode crypto disk create parameters." },
-	.refusals = (const struct weft_rpc_refusal[]){ { -ENOKEY, -32602, "Key was not found" }, { -EPROTO, -32603, "No key was found" }, { 0, 0, NULL } },
+	.refusals = (const struct weft_rpc_refusal[]){ { -ENOKEY, -32602, "Key was not found" }, { -EBUSY, -1, "Operation not permitted" }, { -EPROTO, -32603, "No key was found" }, { 0, 0, NULL } },
 	.phases = WEFT_PHASE_RUNTIME,
 	.effect = &(const struct weft_effect){ .action = WEFT_CREATES, .object = { &weft_kind_bdev, "{name}", WEFT_NEEDS }, .links = (const struct weft_reference[]){ { &weft_kind_crypto_key, "{key_name}", WEFT_NEEDS }, { &weft_kind_bdev, "{base_bdev_name}", WEFT_CLAIMS }, { 0 } }, .deleted_by = &weft_method_bdev_crypto_delete, .runs_dry = true },
 };

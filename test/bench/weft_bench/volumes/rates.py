@@ -7,9 +7,7 @@ from ..results import Sample
 from .cells import ratios, spread, thousands
 from .rig import CHUNK_BYTES, CLUSTER_BYTES, KIB, MIB, Rig, Settings, rigs_of, take_turns
 
-DEPTH = 127
 CLONES = 16  # and each is written in this fraction of its places, so that few writes are not the first
-ENOUGH_S = 5
 
 
 def _stack_snapshots(settings: Settings, rig: Rig, volume: str, nqn: str) -> None:
@@ -43,13 +41,8 @@ def _rate(
     pattern: str,
     key: tuple[str, str],
 ) -> Sample:
-    """On a busy machine a very short run may see nothing happen. It is then repeated for longer."""
     with rigs[key[0]].target.running():
-        for seconds in settings.seconds, ENOUGH_S:
-            flags = f"-w rand{pattern} -o 4K -q {DEPTH} -t {seconds} -a {seconds / 5}"
-            if (sample := settings.run_load(trids[key], flags))["iops"]:
-                break
-    return sample
+        return settings.rate(trids[key], f"rand{pattern}")
 
 
 def steady(settings: Settings) -> Iterator[list[str]]:

@@ -18,6 +18,8 @@ from ..target import BLOCK_BYTES, Portal, Target
 KIB, MIB, GIB, TIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
 CHUNK_BYTES = 64 * KIB  # what a first write takes in weft
 CLUSTER_BYTES = 4 * MIB
+DEPTH = 127
+ENOUGH_S = 5
 CONCAT = {"raid_level": "concat", "strip_size_kb": 4096}
 LOOPBACK = Portal("TCP", "127.0.0.1", 0)
 
@@ -35,10 +37,12 @@ class Settings:
     bases: list[str]
     file_dir: Path
     disk_mib: int
-    snapshots: int
-    mapped_gib: int
-    volumes: int
-    written_gib: int
+    # Each of these is for one benchmark only.
+    snapshots: int = 0
+    mapped_gib: int = 0
+    volumes: int = 0
+    written_gib: int = 0
+    missed_mib: int = 0
 
     def start_load(self, trid: str, flags: str) -> Process:
         command = [str(self.perf), "--json", "-c", mask([self.initiator_cpu]), "-r", trid, *flags.split()]
@@ -47,6 +51,14 @@ class Settings:
     def run_load(self, trid: str, flags: str) -> Sample:
         with closing(self.start_load(trid, flags)) as load:
             return figures_of(load)
+
+    def rate(self, trid: str, pattern: str) -> Sample:
+        """On a busy machine a very short run may see nothing happen. It is then repeated for longer."""
+        for seconds in self.seconds, ENOUGH_S:
+            flags = f"-w {pattern} -o 4K -q {DEPTH} -t {seconds} -a {seconds / 5}"
+            if (sample := self.run_load(trid, flags))["iops"]:
+                break
+        return sample
 
     def fill(self, trid: str) -> None:
         self.run_load(trid, "-w write -o 128K -q 8 -d 100%")
