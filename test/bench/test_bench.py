@@ -219,6 +219,16 @@ def test_volumes() -> None:
     assert all(row[0] > 0 for row in figures)
 
 
+def test_mirrors() -> None:
+    sizes = ["--disk-mib=16", "--missed-mib=4"]
+    command = [sys.executable, str(HERE / "mirrors_bench.py"), "--build", str(BUILD), "-n1", "-t0.02", *sizes]
+    lines = subprocess.check_output(command, text=True, timeout=DEADLINE_S).splitlines()
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if "| weft |" in line]
+    assert [len(row) for row in rows] == [6] * (4 + 4 + 4) + [5] * (4 + 4 + 2)
+    assert all(float(row[2].replace(",", "")) > 0 for row in rows)
+    assert all(3 < float(row[3]) < 16 for row in rows[-2:])
+
+
 @needs_two_cpus
 def test_scaling() -> None:
     command = [str(BUILD / "test/scaling"), "-n1", "-t0.01", "-s1"]

@@ -282,6 +282,9 @@ static void decrypt_reads(struct weft_task *task)
 	struct weft_list batch = WEFT_LIST_INIT(batch);
 
 	weft_list_splice(&batch, &channel->reads);
+	/* In a loop of their own, the misses in the TLB overlap. */
+	weft_list_for_each(read, &batch, struct weft_bdev_io, link)
+		__builtin_prefetch(*source_of(read));
 	while (!weft_list_empty(&batch)) {
 		struct weft_bdev_io *read = weft_list_first(&batch, struct weft_bdev_io, link);
 
