@@ -199,5 +199,6 @@ void weft_bdev_complete_lost(struct weft_bdev_io *io, uint16_t status);
 /* For the statistics, on the I/O's reactor. */
 void weft_bdev_count_worker_retry(const struct weft_bdev_io *io);
 
-/* Only from a task, or the `done` of a base's I/O: runs that of `io` at once, so that a layer costs no turn. */
+/* Only from a task, or the `done` of a base's I/O: runs that of `io` at once, so that a layer costs no turn.
+ */
 void weft_bdev_complete_now(struct weft_bdev_io *io, uint16_t status);

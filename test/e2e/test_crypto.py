@@ -12,8 +12,9 @@ from encryption import add_crypto, disk_key, encrypted, give_key
 from faults import add_delay
 from nvme import DEALLOCATE, DNR, Status
 from saved_state import crash
-from target import KIB, MIB
+from target import KIB, MIB, NQN
 from volumes import Disk
+from waiting import wait_for_value
 from workload import Workload
 
 KEY = disk_key(1)
@@ -138,6 +139,23 @@ def test_a_read_only_base_is_not_written(target):
     disk = open_disk(target, add_crypto(target, base))
     for command in disk.namespace.write(0, DATA[:512]), disk.namespace.write_zeroes(0, 1):
         assert disk.queue.status(command) == Status.WRITE_PROTECTED | DNR
+
+
+@pytest.mark.parametrize("kind", ["malloc", "aio"])
+def test_moving_a_namespace_onto_it_encrypts_a_disk_in_use(target, kind):
+    disk = open_disk(target, target.add_bdev(kind, MIB))
+    disk.write(0, DATA)
+    give_key(target, KEY)
+    base = target.add_bdev("aio", MIB)
+    target.fill(base, b"\xee" * MIB)
+    target.rpc(
+        "nvmf_subsystem_move_ns", nqn=NQN, nsid=disk.namespace.nsid, bdev_name=add_crypto(target, base)
+    )
+    disk.write(512 * KIB, DATA)
+    wait_for_value(lambda: target.rpc("nvmf_subsystem_get_moves")[0]["state"], "completed")
+    assert target.file_of(base).read_bytes() == encrypted(KEY, DATA.ljust(512 * KIB, b"\0") * 2)
+    disk.deallocate(0, 64 * KIB)
+    assert disk.read(0, len(DATA)) == bytes(64 * KIB) + DATA[64 * KIB :]
 
 
 def test_a_store_on_it_comes_back_with_its_key(kept_target):

@@ -266,7 +266,8 @@ static const char **source_of(struct weft_bdev_io *read)
 }
 
 /* Inlined, as gcc drops a call that only prefetches. */
-static inline __attribute__((always_inline)) void prefetch(const struct weft_crypto_channel *channel, struct weft_bdev_io *read)
+static inline __attribute__((always_inline)) void prefetch(const struct weft_crypto_channel *channel,
+							   struct weft_bdev_io *read)
 {
 	const char *source = *source_of(read);
 	size_t bytes = WEFT_MIN(read->blocks * channel->stacked.block_size, PREFETCHED_BYTES);

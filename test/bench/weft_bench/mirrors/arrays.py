@@ -25,14 +25,14 @@ def array(rig: Rig, name: str) -> dict[str, Any]:
     return dict(found)
 
 
+def is_healthy(rig: Rig, name: str) -> bool:
+    """It has all of its bases, and copies nothing."""
+    now = array(rig, name)
+    return "process" not in now and all(base["is_configured"] for base in now["base_bdevs_list"])
+
+
 def settle(rig: Rig, name: str) -> None:
-    """Until it has all of its bases, and copies nothing."""
-
-    def is_healthy() -> bool:
-        now = array(rig, name)
-        return "process" not in now and all(base["is_configured"] for base in now["base_bdevs_list"])
-
-    wait_until(is_healthy, f"the copying in {name}")
+    wait_until(lambda: is_healthy(rig, name), f"the copying in {name}")
 
 
 def join(rig: Rig, name: str, bases: list[str], has_superblock: bool = True) -> str:

@@ -12,72 +12,64 @@ from ..results import Outcome, Sample
 from ..target import BLOCK_BYTES
 from ..volumes.cells import spread, thousands
 from ..volumes.rig import DEPTH, KIB, MIB, Rig, Settings, rigs_of, take_turns
-from .arrays import LOOK_PERIOD_S, add_mirror, array, export_filled, join, settle, wait_until, wefts_of
+from .arrays import add_mirror, array, export_filled, is_healthy, join, settle, wait_until, wefts_of
 
-COPY_PERIODS = 3  # a copy is watched for at most so many times as long as the load before it
 RETURN_FACTOR = 4  # the disk is so many times as large as what its base misses
 
-# The share of a running copy that is done, or None once it has ended.
-Progress = Callable[[], float | None]
+# Whether the copy has ended.
+HasEnded = Callable[[], bool]
 
 
 def _completed(rig: Rig) -> int:
     return sum(group["completed_nvme_io"] for group in rig.call("nvmf_get_stats")["poll_groups"])
 
 
-def _watch(settings: Settings, rig: Rig, seconds: float, progress: Progress) -> tuple[float, float]:
-    """The hosts' IOPS and the copy's MiB/s, until the last look at which the copy was running."""
-    looks: list[tuple[float, int, float]] = []
-    while len(looks) < 2 or looks[-1][0] < looks[0][0] + seconds or looks[-1][1] == looks[0][1]:
-        now, completed, done = time.monotonic(), _completed(rig), progress()
-        if done is None and len(looks) >= 2:
-            break
-        looks.append((now, completed, 1 if done is None else done))
-        time.sleep(LOOK_PERIOD_S)
-    elapsed, ios, share = (last - first for first, last in zip(looks[0], looks[-1], strict=True))
-    return ios / elapsed, share * settings.disk_mib / elapsed
+def _watch(rig: Rig, has_ended: HasEnded) -> tuple[float, float]:
+    """The hosts' IOPS until then, and the seconds."""
+    began, before = time.monotonic(), _completed(rig)
+    wait_until(has_ended, "a copy")
+    ios, seconds = _completed(rig) - before, time.monotonic() - began
+    return ios / seconds, seconds
 
 
-def _copy_under_load(settings: Settings, rig: Rig, trid: str, pattern: str, begin: Callable[[], Progress]) -> Sample:
-    """The copy then ends without the load, which is quicker."""
+def _copy_under_load(
+    settings: Settings, rig: Rig, trid: str, pattern: str, begin: Callable[[], HasEnded]
+) -> Sample:
     with rig.target.running():
         idle = _completed(rig)
-        flags = f"-w rand{pattern} -o 4K -q {DEPTH} -t {FILL_PATIENCE_S}"
+        flags = f"-w rand{pattern} -o 4K -q {DEPTH} -t {2 * FILL_PATIENCE_S}"
         with closing(settings.start_load(trid, flags)):
             wait_until(lambda: _completed(rig) > idle + 10 * DEPTH, "the start of the load")
-            before, _ = _watch(settings, rig, settings.seconds, lambda: 0)
-            progress = begin()
-            during, speed = _watch(settings, rig, COPY_PERIODS * settings.seconds, progress)
-        wait_until(lambda: progress() is None, "a copy")
-    return {"iops": before, "during": during, "kept": during / before, "speed": speed}
+            warm, until = _completed(rig) + DEPTH, time.monotonic() + settings.seconds
+            before, _ = _watch(rig, lambda: _completed(rig) > warm and time.monotonic() > until)
+            during, seconds = _watch(rig, begin())
+    return {"iops": before, "kept": during / before, "speed": settings.disk_mib / seconds}
 
 
 def _rows(case: str, found: dict[str, Outcome]) -> Iterator[list[str]]:
     for name, outcome in found.items():
-        yield [case, name, thousands(outcome), spread(outcome.values("kept")), spread(outcome.values("speed"))]
+        yield [
+            case,
+            name,
+            thousands(outcome),
+            spread(outcome.values("kept")),
+            spread(outcome.values("speed")),
+        ]
 
 
 def _header() -> list[str]:
     return ["Case", "Contender", "Thousand IOPS before", "During ÷ before", "MiB/s copied"]
 
 
-def _replace_base(rig: Rig) -> Progress:
-    def progress() -> float | None:
-        now = array(rig, "disk")
-        blocks = now["base_bdevs_list"][0]["data_size"]
-        return now["process"]["progress"]["blocks"] / blocks if "process" in now else None
-
+def _replace_base(rig: Rig) -> HasEnded:
     rig.call("bdev_raid_remove_base_bdev", name="disk1")
     rig.call("bdev_raid_add_base_bdev", raid_bdev="disk", base_bdev="disk1")
-    return progress
+    return partial(is_healthy, rig, "disk")
 
 
 def _rebuild_once(settings: Settings, disks: dict[str, tuple[Rig, str]], pattern: str, name: str) -> Sample:
     rig, trid = disks[name]
-    sample = _copy_under_load(settings, rig, trid, pattern, partial(_replace_base, rig))
-    with rig.target.running():
-        settle(rig, "disk")
-    return sample
+    return _copy_under_load(settings, rig, trid, pattern, partial(_replace_base, rig))
 
 
 def rebuild(settings: Settings) -> Iterator[list[str]]:
@@ -95,16 +87,16 @@ def rebuild(settings: Settings) -> Iterator[list[str]]:
                 yield from _rows(f"{base}, {pattern}", take_turns(settings.rounds, list(rigs), measure))
 
 
-def _move_on(rig: Rig, destinations: Iterator[str]) -> Progress:
-    def progress() -> float | None:
+def _move_on(rig: Rig, destinations: Iterator[str]) -> HasEnded:
+    def has_ended() -> bool:
         last = rig.call("nvmf_subsystem_get_moves")[-1]
         if last["state"] in ("cancelled", "failed", "interrupted"):
             raise BenchError(f"a move has ended early: {last.get('reason')}")
-        return None if last["state"] == "completed" else last["done_bytes"] / last["total_bytes"]
+        return bool(last["state"] == "completed")
 
     [nqn] = (each["nqn"] for each in rig.call("nvmf_get_subsystems") if each.get("namespaces"))
     rig.call("nvmf_subsystem_move_ns", nqn=nqn, nsid=1, bdev_name=next(destinations))
-    return progress
+    return has_ended
 
 
 def _move_once(

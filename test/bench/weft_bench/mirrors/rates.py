@@ -21,7 +21,14 @@ def _rate(
 
 
 def _header(settings: Settings, disk: str) -> list[str]:
-    return ["Case", "Contender", "Bare base", disk, f"{disk} ÷ base", f"{next(iter(settings.contenders))} ÷ this"]
+    return [
+        "Case",
+        "Contender",
+        "Bare base",
+        disk,
+        f"{disk} ÷ base",
+        f"{next(iter(settings.contenders))} ÷ this",
+    ]
 
 
 def _compare(settings: Settings, case: str, add_disks: Callable[[Rig], None]) -> Iterator[list[str]]:
@@ -31,7 +38,9 @@ def _compare(settings: Settings, case: str, add_disks: Callable[[Rig], None]) ->
         for name, rig in rigs.items():
             with rig.target.running():
                 add_disks(rig)
-                disks |= {(name, bdev): (rig, export_filled(settings, rig, bdev)) for bdev in ("bare", "disk")}
+                disks |= {
+                    (name, bdev): (rig, export_filled(settings, rig, bdev)) for bdev in ("bare", "disk")
+                }
         for pattern in "read", "write":
             found = take_turns(settings.rounds, list(disks), partial(_rate, settings, disks, pattern))
             for name in rigs:
@@ -84,7 +93,7 @@ def _write(settings: Settings, rig: Rig, trids: dict[str, str], pattern: str, na
 
 
 def bitmap(settings: Settings) -> Iterator[list[str]]:
-    """4 KiB writes to a mirror whose bitmap is on its bases, in thousands of IOPS, and to one that stores none"""
+    """4 KiB writes to a mirror with a stored bitmap and without one, in thousands of IOPS"""
     yield ["Case", "Contender", "With", "Without", "With ÷ without", "Bitmap writes in a million"]
     for base in settings.bases:
         with wefts_of(settings) as rigs:
@@ -103,4 +112,9 @@ def _bitmap_rows(settings: Settings, rig: Rig, base: str) -> Iterator[list[str]]
         found = take_turns(settings.rounds, mirrors, partial(_write, settings, rig, trids, pattern))
         stored, other = found["with"], found.get("without")
         cells = [thousands(other), ratios(stored, other)] if other else [NONE, NONE]
-        yield [f"{base}, {order}", thousands(stored), *cells, f"{median(stored.values('own_per_million')):.0f}"]
+        yield [
+            f"{base}, {order}",
+            thousands(stored),
+            *cells,
+            f"{median(stored.values('own_per_million')):.0f}",
+        ]
