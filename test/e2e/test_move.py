@@ -84,6 +84,7 @@ def test_a_write_on_one_queue_is_read_on_another_all_through_many_moves(target, 
             move(target, bdevs[number % 2])
 
 
+@pytest.mark.once
 def test_reservations_masks_limits_and_counters_stay(target):
     source, destination = target.add_bdev("aio", SIZE), target.add_bdev("aio", SIZE)
     namespace = target.export(source, no_auto_visible=True, eui64="0102030405060708")
@@ -118,6 +119,7 @@ def test_reservations_masks_limits_and_counters_stay(target):
     assert limits(destination) == {"rw_ios_per_sec": 50000, "r_mbytes_per_sec": 100, "w_mbytes_per_sec": 200}
 
 
+@pytest.mark.once
 def test_deallocated_blocks_still_read_as_zeroes_on_a_bdev_that_does_not_promise_it(target):
     disk = attach(target, target.add_bdev("aio", SIZE))
     disk.write(0, noise(1, MIB))
@@ -146,6 +148,7 @@ def test_compare_still_works_on_a_drive_that_lacks_it(make_target):
     target.rpc("bdev_nvme_detach_controller", name="Nvme0")
 
 
+@pytest.mark.once
 def test_a_namespace_on_a_snapshot_stays_read_only(target):
     store = Store(target)
     store.create("origin")
@@ -158,6 +161,7 @@ def test_a_namespace_on_a_snapshot_stays_read_only(target):
 
 
 @pytest.mark.parametrize("how", ["call", "resize"])
+@pytest.mark.once
 def test_a_namespace_keeps_its_size_on_a_larger_bdev_until_it_is_grown(kept_target, how):
     target = kept_target
     small, large = target.add_bdev("aio", SIZE), target.add_bdev("aio", 2 * SIZE)
@@ -240,6 +244,7 @@ def test_a_destination_with_a_signature_is_taken_only_on_request(target, bears):
     move(target, copy, overwrite=True)
 
 
+@pytest.mark.once
 def test_a_store_that_a_host_forged_is_not_opened_on_the_destination(target):
     store = Store(target)
     forged = target.file_of(store.base).read_bytes()

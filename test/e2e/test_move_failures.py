@@ -73,6 +73,7 @@ def test_a_destination_that_is_deleted_ends_only_the_move(loaded):
     assert wait_for_state(loaded, "failed")["reason"].startswith(f"bdev {destination} was ")
 
 
+@pytest.mark.once
 def test_a_destination_that_runs_out_of_space_ends_only_the_move(target):
     source = target.add_bdev("aio", 32 * MIB)
     target.fill(source, noise(1, 32 * MIB))

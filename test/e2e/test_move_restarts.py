@@ -77,6 +77,7 @@ def test_a_script_cannot_export_a_source_that_the_namespace_has_left(target):
         target.export(bdev)
 
 
+@pytest.mark.once
 def test_a_stacked_source_is_known_again_under_another_uuid(target):
     def stack():
         target.rpc("bdev_raid_create", name="joined", raid_level="concat", strip_size_kb=64, base_bdevs=bases)
@@ -115,6 +116,7 @@ def test_an_interrupted_move_is_reported_and_its_part_of_a_copy_is_not_served(ta
     assert target.file_of(new).read_bytes() == noise(1)
 
 
+@pytest.mark.once
 def test_a_move_needs_its_record_to_be_stored(target):
     old, new = target.add_bdev("aio", SIZE), target.add_bdev("aio", SIZE)
     disk = attach(target, old)
@@ -130,6 +132,7 @@ def test_a_move_needs_its_record_to_be_stored(target):
     assert disk.read(0, MIB) == noise(1, MIB)
 
 
+@pytest.mark.once
 def test_the_state_keeps_a_moved_namespace_as_hosts_knew_it(kept_target):
     target = kept_target
     source = target.add_bdev("malloc", SIZE, physical_block_size=8192, optimal_io_boundary=64)
@@ -149,6 +152,7 @@ def test_the_state_keeps_a_moved_namespace_as_hosts_knew_it(kept_target):
     assert limits == [0, 50000]
 
 
+@pytest.mark.once
 def test_hosts_do_not_take_an_emptied_ram_disk_for_the_namespace_that_moved_to_it(kept_target):
     target = kept_target
     target.add_namespace("aio", SIZE)
@@ -161,6 +165,7 @@ def test_hosts_do_not_take_an_emptied_ram_disk_for_the_namespace_that_moved_to_i
 
 
 @pytest.mark.parametrize("is_state_written", [False, True])
+@pytest.mark.once
 def test_a_kill_in_the_switch_leaves_the_side_that_the_state_names(
     make_daemon, make_target, state, is_state_written
 ):
@@ -248,21 +253,24 @@ def export_unless_stale(target, bdev):
     return None
 
 
+@pytest.mark.once
 def test_a_file_that_still_names_the_source(make_site, state):
     site = make_site("--state-dir", state)
-    disks = [declared.file_disk(name, site.image(name)) for name in ("old", "new")]
+    disks = [declared.file_disk(name, site.image(name, size)) for name, size in (("old", MIB), ("new", SIZE))]
     calls = [declared.TCP, *disks, declared.subsystem()]
-
-    def exported():
-        return [each["bdev_name"] for each in site.rpc("nvmf_get_subsystems", nqn=NQN)[0]["namespaces"]]
 
     site.start([*calls, declared.namespace("old", nsid=1)])
     move(site, "new")
+    [moved] = site.described()["namespaces"]
+    assert (moved["bdev_name"], moved["num_blocks"]) == ("new", MIB // 512)
     site.start()
-    assert exported() == ["new"]
+    assert site.described()["namespaces"] == [moved]
     assert site.reload([*calls, declared.namespace("new", nsid=1)]) == {}
-    site.reload([declared.TCP, disks[1], declared.subsystem(), declared.namespace("new", nsid=1)])
-    assert exported() == ["new"]
+    without_old = [declared.TCP, disks[1], declared.subsystem()]
+    site.reload([*without_old, declared.namespace("new", nsid=1)])
+    assert site.described()["namespaces"] == [moved]
+    site.reload([*without_old, declared.namespace("new", nsid=1, num_blocks=4096)])
+    assert site.described()["namespaces"] == [moved | {"num_blocks": 4096}]
 
     site.daemon.stop()
     site.write([*calls, declared.namespace("old", nsid=1)])

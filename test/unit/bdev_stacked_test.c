@@ -3,6 +3,7 @@
  */
 
 #include "bdev/malloc/malloc.h"
+#include "bdev/move/move.h"
 #include "bdev/stacked/children.h"
 #include "bdev/stacked/delay.h"
 #include "bdev/stacked/error.h"
@@ -269,6 +270,17 @@ static void shared_bases_keep_their_conditional_writes_and_mix_with_no_others(vo
 	free(data);
 }
 
+static void a_shared_bdev_is_neither_side_of_a_move(void)
+{
+	struct weft_bdev *shared = spy_on(&left, (struct weft_bdev_info){ .shared = true }), *own = ram(1);
+
+	CU_ASSERT(weft_move_check(own, shared, 1, &error) &&
+		  strstr(error.text, "shared with other gateways"));
+	CU_ASSERT(weft_move_check(shared, own, 1, &error) &&
+		  strstr(error.text, "shared with other gateways"));
+	CU_ASSERT_EQUAL(weft_move_check(own, ram(1), 1, &error), 0);
+}
+
 static void the_deepest_stack_works_and_falls_with_its_base(void)
 {
 	struct weft_bdev *base = ram(128), *top = base;
@@ -448,5 +460,6 @@ UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(a_write_is_cut_without_copying_an
 	       UNIT_TEST(direct_access_passes_through_the_layers_and_is_counted_in_each),
 	       UNIT_TEST(a_raid_promises_only_what_every_base_does),
 	       UNIT_TEST(shared_bases_keep_their_conditional_writes_and_mix_with_no_others),
+	       UNIT_TEST(a_shared_bdev_is_neither_side_of_a_move),
 	       UNIT_TEST(the_deepest_stack_works_and_falls_with_its_base),
 	       UNIT_TEST(random_stacks_agree_with_a_flat_model))

@@ -28,6 +28,10 @@ static const char *const superficial[] = { "readonly",
 					   "key_name", /* so that another secret is refused */
 					   NULL };
 
+/* And these a namespace, whose data they do not touch. */
+static const char *const presentation[] = { "num_blocks", "physical_block_size", "optimal_io_boundary",
+					    "unmap_reads_zeroes", NULL };
+
 bool weft_recipes_agree(const struct weft_recipe *a, const struct weft_recipe *b)
 {
 	struct weft_fields differing;
@@ -198,6 +202,8 @@ static enum weft_fate fate_for(const struct weft_step *step, const char *field)
 
 	if (weft_step_needs_start(step) || weft_can_change_in_place(&step->wanted, field))
 		return WEFT_FATE_CHANGED;
+	if (kind == &weft_kind_namespace && weft_rpc_is_named(field, "", presentation))
+		return WEFT_FATE_RENEWED;
 	if (weft_step_attaches_controllers(step) || kind == &weft_kind_split || kind == &weft_kind_cluster ||
 	    (is_disk(kind) && !weft_rpc_is_named(field, "", superficial)))
 		return WEFT_FATE_REPLACED;
