@@ -72,6 +72,12 @@ class HungFiles(Supervisor):
         with self._lock:
             return bool(self._hung[bytes(path)])
 
+    def let_through(self, path: Path) -> None:
+        """Only the attempts so far."""
+        with self._lock:
+            while self._hung[bytes(path)]:
+                self._carry_on(self._hung[bytes(path)].pop())
+
     def release(self, path: Path) -> None:
         with self._lock:
             for call in self._hung.pop(bytes(path)):

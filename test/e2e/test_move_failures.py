@@ -5,6 +5,7 @@ import os
 import pytest
 
 from faults import EVERY_ONE, FaultyDisk, SlowCall, add_error, submit_to_bdev
+from hung_files import HungFiles
 from jsonrpc import RpcError
 from moves import (
     SIZE,
@@ -17,10 +18,12 @@ from moves import (
     noise,
     resume,
     start,
+    start_held,
     wait_for_state,
     workload_on,
 )
 from nvme import Status
+from saved_state import refused
 from target import KIB, MIB, NQN
 from volumes import Disk, Store, attach, exports
 from waiting import wait_until
@@ -172,3 +175,37 @@ def test_a_move_ends_with_what_it_moves(target, event):
         disk.write(SIZE, noise(1, MIB))
     elif event == "namespace":
         target.export(source)
+
+
+@pytest.mark.parametrize("gone", ["source", "namespace", "destination"])
+def test_a_switch_that_has_begun_is_stored_whatever_goes_meanwhile(make_daemon, make_target, gone):
+    daemon, hung = make_daemon(start=False), HungFiles()
+    hung.run(daemon.start)
+    target = make_target(daemon)
+    source, base = target.add_bdev("aio", SIZE), target.add_bdev("aio", SIZE)
+    disk = attach(target, source)
+    destination = start_held(target, base)
+    [record] = (path.with_suffix(".new") for path in (daemon.records / "moves").iterdir())
+    hung.hang(record)
+    resume(target, destination)
+    wait_until(lambda: hung.is_hanging(record), "the record to be tried")
+    hung.let_through(record)
+    wait_for_state(target, "switching")
+    disk.write(0, noise(1, MIB))
+    assert target.file_of(source).read_bytes() == target.file_of(base).read_bytes()
+
+    if gone == "source":
+        deletion = SlowCall(daemon, "bdev_aio_delete", name=source)
+        wait_until(lambda: len(target.rpc("bdev_get_bdevs")) == 2, "the source to be unlisted")
+    elif gone == "namespace":
+        target.remove_namespace(disk.namespace)
+    else:
+        target.rpc("bdev_error_delete", name=destination)
+    assert latest(target)["state"] == "switching"
+    hung.release(record)
+    wait_for_state(target, "completed")
+    if gone == "source":
+        deletion.result()
+        assert disk.read(0, MIB) == noise(1, MIB)
+    else:
+        refused(target, "is stale", "nvmf_subsystem_add_ns", nqn=NQN, namespace={"bdev_name": source})

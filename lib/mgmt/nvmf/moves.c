@@ -62,6 +62,9 @@ static void note_end(struct weft_move_job *job)
 		weft_log(job->outcome == WEFT_MOVE_CANCELLED ? WEFT_LOG_NOTICE : WEFT_LOG_WARNING,
 			 "namespace %" PRIu32 " of %s has not moved from bdev %s to bdev %s: %s", job->nsid,
 			 job->nqn, job->source, job->destination, job->reason.text);
+	job->holds++;
+	forget_old_jobs(ENDED_MAX);
+	job->holds--;
 }
 
 static struct weft_move_job *find_running(const char *nqn, uint32_t nsid)
@@ -84,7 +87,6 @@ static unsigned count_threads(void)
 
 void weft_moves_visit(void (*visit)(const struct weft_move_status *status, void *arg), void *arg)
 {
-	forget_old_jobs(ENDED_MAX);
 	weft_list_for_each(job, &moves.jobs, struct weft_move_job, link) {
 		const struct weft_move_status status = weft_move_job_status(job);
 
@@ -191,7 +193,6 @@ int weft_handle_nvmf_subsystem_move_ns(struct weft_rpc_call *call,
 
 	if (!destination)
 		return call->error.code;
-	forget_old_jobs(ENDED_MAX);
 	if (count_threads() == RUNNING_MAX)
 		return weft_fail(&call->error, -EBUSY,
 				 "%d moves are running, which is the limit: wait for one to end",
@@ -208,7 +209,11 @@ int weft_handle_nvmf_subsystem_move_ns(struct weft_rpc_call *call,
 		return call->error.code;
 	}
 	weft_list_append(&moves.jobs, &job->link);
-	return answer_when_checked(call, job);
+
+	int rc = answer_when_checked(call, job);
+
+	forget_old_jobs(ENDED_MAX);
+	return rc;
 }
 
 int weft_handle_nvmf_subsystem_cancel_move_ns(struct weft_rpc_call *call,
