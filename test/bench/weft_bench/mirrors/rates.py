@@ -34,7 +34,7 @@ def _header(settings: Settings, disk: str) -> list[str]:
 def _compare(settings: Settings, case: str, add_disks: Callable[[Rig], None]) -> Iterator[list[str]]:
     """Of the bdevs "bare" and "disk"."""
     with rigs_of(settings) as rigs:
-        disks = {}
+        disks: dict[tuple[str, str], tuple[Rig, str]] = {}
         for name, rig in rigs.items():
             with rig.target.running():
                 add_disks(rig)
