@@ -88,6 +88,46 @@ groups:
         annotations:
           summary: "Volumes in store {{ $labels.store }} on {{ $labels.instance }} have no bdev; rpc.py status says which"
 
+      - alert: WeftMirrorDegraded
+        expr: weft_mirror_bases_in_sync < weft_mirror_bases_wanted
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Mirror {{ $labels.array }} on {{ $labels.instance }} has only {{ $value }} of its bases in sync; rpc.py status says why"
+
+      - alert: WeftArrayNotOnline
+        expr: weft_array_state{state="online"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Array {{ $labels.array }} on {{ $labels.instance }} serves nothing; rpc.py status says what it waits for"
+
+      - alert: WeftRebuildStuck
+        expr: weft_mirror_rebuild_stuck > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Mirror {{ $labels.array }} on {{ $labels.instance }} has a block that no base can read; rpc.py status says which"
+
+      # The mirror hides these faults from hosts, and may heal too soon to count as degraded.
+      - alert: WeftMirrorBaseFailing
+        expr: increase(weft_mirror_put_outs_total[1h]) > 0 or increase(weft_mirror_read_errors_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The base in slot {{ $labels.slot }} of mirror {{ $labels.array }} on {{ $labels.instance }} was put out or failed a read"
+
+      - alert: WeftScrubFoundDamage
+        expr: weft_mirror_scrub_blocks > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The latest scrub of mirror {{ $labels.array }} on {{ $labels.instance }} found {{ $value }} {{ $labels.finding }} blocks"
+
+      - alert: WeftMoveFailed
+        expr: increase(weft_moves_ended_total{outcome="failed"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A move of a namespace on {{ $labels.instance }} has failed; nvmf_subsystem_get_moves says why"
+
       - alert: WeftStateIncomplete
         expr: weft_state_calls_waiting > 0
         for: 5m

@@ -7,10 +7,10 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from . import status_gateways, status_reservations, status_stores
+from . import status_arrays, status_gateways, status_reservations, status_stores
 from .client import Client, CommandError, DryRunClient, RefusedError
 from .display import bdev_label, duration, plural, printable, size
 
@@ -75,6 +75,8 @@ def _transport(transport: Entry) -> Node:
 def _backing(details: Entry, labels: dict[str, str]) -> Iterator[str]:
     """Each kind of bdev names what it stands on in its own way, but always as text."""
     for key, value in details.items():
+        if key in ("process", "check"):  # a mirror's, which the arrays' section shows
+            continue
         if isinstance(value, dict):
             yield from _backing(value, labels)
         elif isinstance(value, str) and key not in ("name", "uuid", "trouble"):
@@ -180,6 +182,7 @@ def _namespace(namespace: Entry, labels: dict[str, str]) -> Node:
         _describe(
             f"namespace {namespace['nsid']}",
             labels.get(namespace["bdev_name"], namespace["bdev_name"]),
+            "num_blocks" in namespace and f"only its first {namespace['num_blocks']} blocks",
             f"UUID {namespace['uuid']}",
             "anagrpid" in namespace and f"ANA group {namespace['anagrpid']}",
             namespace.get("read_only") and "read-only",
@@ -234,6 +237,15 @@ def _refusal(refusal: Entry) -> Node:
     names = ", ".join(f"{role} {refusal[key]}" for key, role in roles.items() if key in refusal)
     details = [Node(text) for text in (names, refusal["reason"]) if text]
     return Node(f"{when} {origin}to {_address(refusal['listen_address'])}{repeats}", details)
+
+
+def _move(move: Entry, labels: dict[str, str]) -> Node:
+    source, destination = (labels.get(move[side], move[side]) for side in ("source", "destination"))
+    name = f"namespace {move['nsid']} of {move['nqn']}"
+    return Node(
+        _describe(name, f"from {source} to {destination}", *status_arrays.move_facts(move)),
+        [Node(f"WARNING: {move['reason']}")] if "reason" in move else [],
+    )
 
 
 def _reservations(entry: Entry) -> Node:
@@ -298,7 +310,20 @@ class TreeBuilder:
             [*map(self._volume, volumes), *map(Node, status_stores.store_alarms(store, volumes))],
         )
 
+    def _array(self, array: Entry) -> Node:
+        slots = [
+            Node(_describe(f"slot {number}", *status_arrays.slot_facts(slot, self._labels)))
+            for number, slot in enumerate(array["base_bdevs_list"])
+        ]
+        alarms = map(Node, status_arrays.alarms(array))
+        return Node(_describe(array["name"], *status_arrays.facts(array)), [*slots, *alarms])
+
     def _entries(self, method: str) -> Any:
+        if method == "bdev_raid_get_bdevs":  # The others have no more to say than their bdevs do.
+            arrays = self._client.call(method, {"category": "all"})
+            return [array for array in arrays if "mirror" in array or array["state"] != "online"]
+        if method == "nvmf_subsystem_get_moves":
+            return status_arrays.notable_moves(self._client.call(method))
         if method == "bdev_get_file_space":
             return self._space["file_systems"]
         if method == "bdev_get_bdevs":  # Volumes are shown in their stores.
@@ -362,9 +387,11 @@ class TreeBuilder:
             ("keys", "keyring_get_keys", _key, False),
             ("NVMe controllers", "bdev_nvme_get_controllers", _drive, False),
             ("bdevs", "bdev_get_bdevs", self._bdev, True),
+            ("arrays", "bdev_raid_get_bdevs", self._array, False),
             ("stores", "bdev_lvol_get_lvstores", self._store, False),
             ("file systems", "bdev_get_file_space", _file_system, False),
             ("subsystems", "nvmf_get_subsystems", self._subsystem, True),
+            ("moves", "nvmf_subsystem_get_moves", partial(_move, labels=self._labels), False),
             ("referrals", "nvmf_discovery_get_referrals", _referral, False),
             ("reservations", "nvmf_get_reservations", _reservations, False),
             ("saved, but not brought back yet", "framework_get_waiting", _waiting, False),

@@ -18,6 +18,7 @@ from nvme import Status
 from prometheus import Exporter, promtool, scraping
 from small_file_system import SmallFileSystem
 from target import KIB, MIB, NQN
+from test_array_monitoring import slow
 from volumes import Store
 from waiting import wait_for_value, wait_until
 
@@ -39,6 +40,14 @@ def target(make_target, exporter):
     return make_target(exporter.daemon)
 
 
+def copy_without_end(target):
+    """A resync and a move."""
+    target.rpc("bdev_raid_create", name="m", raid_level="raid1", base_bdevs=[slow(target), slow(target)])
+    target.rpc(
+        "nvmf_subsystem_move_ns", nqn=NQN, nsid=target.export(slow(target)).nsid, bdev_name=slow(target)
+    )
+
+
 @pytest.fixture
 def work(target):
     """Each call does some of everything that the dashboard shows."""
@@ -46,6 +55,7 @@ def work(target):
     target.rpc("bdev_set_qos_limit", name=bdev, rw_ios_per_sec=1000, rw_mbytes_per_sec=1)
     target.rpc("nvmf_subsystem_set_host_qos_limit", nqn=NQN, host=target.host.nqn, rw_ios_per_sec=1000)
     Store(target, "malloc").create("disk")
+    copy_without_end(target)
     queue = target.attach().io_queue()
 
     def once():
@@ -112,6 +122,8 @@ def test_each_alert_fires_for_its_trouble_alone():
 def test_the_examples_and_the_manual_name_what_exists(target, exporter, work):
     target.rpc("nvmf_subsystem_set_host_qos_limit", nqn=NQN, host=target.host.nqn, rw_mbytes_per_sec=9)
     work()
+    for estimate in "weft_mirror_remaining_seconds", "weft_move_remaining_seconds":
+        wait_until(lambda name=estimate: exporter.scrape().select(name), estimate)
     scrape = exporter.scrape()
     _, down, *alerts = ALERTS.split("- alert:")
     assert QUERIES and VARIABLES and alerts and "weft_" not in down

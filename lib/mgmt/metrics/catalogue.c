@@ -1,6 +1,7 @@
 #include "mgmt/metrics/catalogue.h"
 
 #include "mgmt/bdev/ceph.h"
+#include "mgmt/bdev/raid_names.h"
 #include "weft/version.h"
 
 static void put(struct weft_samples *out, uint64_t value)
@@ -355,6 +356,121 @@ static void volume_damaged(struct weft_samples *out, const void *item)
 	put(out, ((const struct weft_volume_figures *)item)->is_damaged);
 }
 
+/* ---- Arrays and mirrors ---- */
+
+static void array_state(struct weft_samples *out, const void *item)
+{
+	const struct weft_array_figures *array = item;
+
+	weft_samples_push(out, "level", weft_raid_level_name(array->level));
+	for (enum weft_array_state state = 0; state <= WEFT_ARRAY_OFFLINE; state++)
+		put_by(out, "state", weft_array_state_name(state), array->state == state);
+}
+
+static const struct weft_mirror_report *report_of(const void *item)
+{
+	return &((const struct weft_mirror_figures *)item)->report;
+}
+
+static void mirror_wanted(struct weft_samples *out, const void *item)
+{
+	put(out, report_of(item)->slot_count);
+}
+
+static void mirror_in_sync(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_mirror_figures *)item)->bases_in_sync);
+}
+
+static void mirror_dirty(struct weft_samples *out, const void *item)
+{
+	put(out, report_of(item)->dirty_bytes);
+}
+
+static void mirror_copied(struct weft_samples *out, const void *item)
+{
+	put(out, report_of(item)->copied_bytes);
+}
+
+static void mirror_repaired(struct weft_samples *out, const void *item)
+{
+	put(out, report_of(item)->repaired_blocks);
+}
+
+static void mirror_progress(struct weft_samples *out, const void *item)
+{
+	const struct weft_mirror_report *report = report_of(item);
+
+	if (report->job != WEFT_MIRROR_IDLE)
+		weft_samples_put_with(out, "", "kind", weft_mirror_job_name(report->job),
+				      weft_decimal_ratio(report->job_blocks_done, report->job_blocks));
+}
+
+static void mirror_time_left(struct weft_samples *out, const void *item)
+{
+	const struct weft_mirror_report *report = report_of(item);
+
+	if (report->job != WEFT_MIRROR_IDLE && report->seconds_left >= 0)
+		put_by(out, "kind", weft_mirror_job_name(report->job), (uint64_t)report->seconds_left);
+}
+
+static void mirror_stuck(struct weft_samples *out, const void *item)
+{
+	put(out, report_of(item)->is_stuck);
+}
+
+static void mirror_findings(struct weft_samples *out, const void *item)
+{
+	put_by(out, "finding", "differing", report_of(item)->differing_blocks);
+	put_by(out, "finding", "unreadable", report_of(item)->unreadable_blocks);
+}
+
+static void slot_info(struct weft_samples *out, const void *item)
+{
+	const struct weft_slot_figures *slot = item;
+
+	if (slot->bdev[0])
+		weft_samples_push(out, "bdev", slot->bdev);
+	put_by(out, "state", weft_mirror_role_name(slot->role), 1);
+}
+
+static void slot_put_outs(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_slot_figures *)item)->times_put_out);
+}
+
+static void slot_read_errors(struct weft_samples *out, const void *item)
+{
+	put(out, ((const struct weft_slot_figures *)item)->read_errors);
+}
+
+/* ---- Moves ---- */
+
+static void moves_ended(struct weft_samples *out, const void *item)
+{
+	const uint64_t *ended = ((const struct weft_process_figures *)item)->moves_ended;
+
+	put_by(out, "outcome", "completed", ended[WEFT_MOVE_COMPLETED]);
+	put_by(out, "outcome", "cancelled", ended[WEFT_MOVE_CANCELLED]);
+	put_by(out, "outcome", "failed", ended[WEFT_MOVE_FAILED]);
+	put_by(out, "outcome", "interrupted", ended[WEFT_MOVE_INTERRUPTED]);
+}
+
+static void move_progress(struct weft_samples *out, const void *item)
+{
+	const struct weft_move_figures *move = item;
+
+	weft_samples_put(out, "", weft_decimal_ratio(move->done_bytes, move->total_bytes));
+}
+
+static void move_time_left(struct weft_samples *out, const void *item)
+{
+	const struct weft_move_figures *move = item;
+
+	if (move->seconds_left >= 0)
+		put(out, (uint64_t)move->seconds_left);
+}
+
 /* ---- Rate limits ---- */
 
 static void limit_commands(struct weft_samples *out, const void *item)
@@ -531,6 +647,40 @@ const struct weft_metric weft_metrics[] = {
 	{ "weft_volume_damaged", "gauge", WEFT_SNAPSHOT_VOLUMES, volume_damaged,
 	  "1 if it has lost part of its map." },
 
+	{ "weft_array_state", "gauge", WEFT_SNAPSHOT_ARRAYS, array_state,
+	  "1 for the state that the RAID is in." },
+	{ "weft_mirror_bases_wanted", "gauge", WEFT_SNAPSHOT_MIRRORS, mirror_wanted,
+	  "Slots, whether or not they have a base." },
+	{ "weft_mirror_bases_in_sync", "gauge", WEFT_SNAPSHOT_MIRRORS, mirror_in_sync,
+	  "Bases that have all of the data." },
+	{ "weft_mirror_dirty_bytes", "gauge", WEFT_SNAPSHOT_MIRRORS, mirror_dirty,
+	  "The size of the regions that the bitmap marks." },
+	{ "weft_mirror_copied_bytes_total", "counter", WEFT_SNAPSHOT_MIRRORS, mirror_copied,
+	  "Data that rebuilds have copied." },
+	{ "weft_mirror_repaired_blocks_total", "counter", WEFT_SNAPSHOT_MIRRORS, mirror_repaired,
+	  "Blocks that were rewritten because a base could not read them." },
+	{ "weft_mirror_progress_ratio", "gauge", WEFT_SNAPSHOT_MIRRORS, mirror_progress,
+	  "How far the rebuild, resync or scrub has come." },
+	{ "weft_mirror_remaining_seconds", "gauge", WEFT_SNAPSHOT_MIRRORS, mirror_time_left,
+	  "The time that the rebuild, resync or scrub is expected to go on for." },
+	{ "weft_mirror_rebuild_stuck", "gauge", WEFT_SNAPSHOT_MIRRORS, mirror_stuck,
+	  "1 while a rebuild needs a block that no base can read." },
+	{ "weft_mirror_scrub_blocks", "gauge", WEFT_SNAPSHOT_MIRRORS, mirror_findings,
+	  "Blocks that the latest scrub found to differ or to be unreadable." },
+	{ "weft_mirror_slot_info", "gauge", WEFT_SNAPSHOT_SLOTS, slot_info,
+	  "The base and its state, as labels." },
+	{ "weft_mirror_put_outs_total", "counter", WEFT_SNAPSHOT_SLOTS, slot_put_outs,
+	  "Times that the slot's base was put out." },
+	{ "weft_mirror_read_errors_total", "counter", WEFT_SNAPSHOT_SLOTS, slot_read_errors,
+	  "Reads that the slot's base failed." },
+
+	{ "weft_moves_ended_total", "counter", WEFT_SNAPSHOT_PROCESS, moves_ended,
+	  "Moves of namespaces that have ended." },
+	{ "weft_move_progress_ratio", "gauge", WEFT_SNAPSHOT_MOVES, move_progress,
+	  "How far the move has come." },
+	{ "weft_move_remaining_seconds", "gauge", WEFT_SNAPSHOT_MOVES, move_time_left,
+	  "The time that the move is expected to go on for." },
+
 	{ "weft_limit_commands_per_second", "gauge", WEFT_SNAPSHOT_LIMITS, limit_commands,
 	  "The configured limit on commands." },
 	{ "weft_limit_bytes_per_second", "gauge", WEFT_SNAPSHOT_LIMITS, limit_bytes,
@@ -567,6 +717,14 @@ static void push_limit_owner(struct weft_samples *out, const struct weft_limit_f
 	}
 }
 
+static void push_move(struct weft_samples *out, const struct weft_move_figures *move)
+{
+	weft_samples_push(out, "subnqn", move->subnqn);
+	weft_samples_push_uint(out, "nsid", move->nsid);
+	weft_samples_push(out, "source", move->source);
+	weft_samples_push(out, "destination", move->destination);
+}
+
 static void push_identity(struct weft_samples *out, enum weft_snapshot_part part, const void *item)
 {
 	if (part == WEFT_SNAPSHOT_REACTORS) {
@@ -590,6 +748,15 @@ static void push_identity(struct weft_samples *out, enum weft_snapshot_part part
 	} else if (part == WEFT_SNAPSHOT_VOLUMES) {
 		weft_samples_push(out, "store", ((const struct weft_volume_figures *)item)->store);
 		weft_samples_push(out, "volume", ((const struct weft_volume_figures *)item)->name);
+	} else if (part == WEFT_SNAPSHOT_ARRAYS) {
+		weft_samples_push(out, "array", ((const struct weft_array_figures *)item)->name);
+	} else if (part == WEFT_SNAPSHOT_MIRRORS) {
+		weft_samples_push(out, "array", ((const struct weft_mirror_figures *)item)->name);
+	} else if (part == WEFT_SNAPSHOT_SLOTS) {
+		weft_samples_push(out, "array", ((const struct weft_slot_figures *)item)->array);
+		weft_samples_push_uint(out, "slot", ((const struct weft_slot_figures *)item)->index);
+	} else if (part == WEFT_SNAPSHOT_MOVES) {
+		push_move(out, item);
 	} else if (part == WEFT_SNAPSHOT_LIMITS) {
 		push_limit_owner(out, item);
 	} else if (part == WEFT_SNAPSHOT_IMAGES) {

@@ -90,6 +90,14 @@ struct weft_decimal weft_decimal_seconds(uint64_t ns)
 	return decimal;
 }
 
+struct weft_decimal weft_decimal_ratio(uint64_t part, uint64_t whole)
+{
+	struct weft_decimal decimal;
+
+	snprintf(decimal.text, sizeof(decimal.text), "%.6g", whole ? (double)part / (double)whole : 0);
+	return decimal;
+}
+
 void weft_samples_put(struct weft_samples *samples, const char *suffix, struct weft_decimal value)
 {
 	struct weft_buffer *out = &samples->text;

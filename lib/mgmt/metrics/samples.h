@@ -34,6 +34,7 @@ struct weft_decimal {
 
 struct weft_decimal weft_decimal(uint64_t value);
 struct weft_decimal weft_decimal_seconds(uint64_t ns);
+struct weft_decimal weft_decimal_ratio(uint64_t part, uint64_t whole); /* 0 if `whole` is */
 
 /* `suffix` follows the metric's name. */
 void weft_samples_put(struct weft_samples *samples, const char *suffix, struct weft_decimal value);

@@ -18,6 +18,10 @@ static const size_t item_sizes[WEFT_SNAPSHOT_PARTS] = {
 	[WEFT_SNAPSHOT_FILE_SYSTEMS] = sizeof(struct weft_file_system_usage),
 	[WEFT_SNAPSHOT_STORES] = sizeof(struct weft_store_figures),
 	[WEFT_SNAPSHOT_VOLUMES] = sizeof(struct weft_volume_figures),
+	[WEFT_SNAPSHOT_ARRAYS] = sizeof(struct weft_array_figures),
+	[WEFT_SNAPSHOT_MIRRORS] = sizeof(struct weft_mirror_figures),
+	[WEFT_SNAPSHOT_SLOTS] = sizeof(struct weft_slot_figures),
+	[WEFT_SNAPSHOT_MOVES] = sizeof(struct weft_move_figures),
 	[WEFT_SNAPSHOT_LIMITS] = sizeof(struct weft_limit_figures),
 	[WEFT_SNAPSHOT_IMAGES] = sizeof(struct weft_image_figures),
 	[WEFT_SNAPSHOT_GATEWAYS] = sizeof(struct weft_gateway_figures),
@@ -125,6 +129,53 @@ static void add_store(struct weft_snapshot *snapshot, const struct weft_store *s
 	add(snapshot, WEFT_SNAPSHOT_STORES, &figures);
 }
 
+static void add_mirror(struct weft_snapshot *snapshot, const char *name, struct weft_mirror *mirror)
+{
+	struct weft_mirror_figures whole = { .report = weft_mirror_get_report(mirror) };
+
+	snprintf(whole.name, sizeof(whole.name), "%s", name);
+	for (unsigned i = 0; i < whole.report.slot_count; i++) {
+		struct weft_mirror_slot slot = weft_mirror_get_slot(mirror, i);
+		struct weft_slot_figures figures = { .index = i,
+						     .role = slot.role,
+						     .times_put_out = slot.times_put_out,
+						     .read_errors = slot.read_errors };
+
+		memcpy(figures.array, whole.name, sizeof(figures.array));
+		if (slot.base)
+			memcpy(figures.bdev, weft_bdev_get_info(slot.base)->name, sizeof(figures.bdev));
+		add(snapshot, WEFT_SNAPSHOT_SLOTS, &figures);
+		whole.bases_in_sync += slot.role == WEFT_MIRROR_IN_SYNC;
+	}
+	add(snapshot, WEFT_SNAPSHOT_MIRRORS, &whole);
+}
+
+static void add_array(struct weft_snapshot *snapshot, const struct weft_array *array)
+{
+	struct weft_array_figures figures = { .level = array->level, .state = array->state };
+	struct weft_mirror *mirror = array->bdev ? weft_mirror_of(array->bdev) : NULL;
+
+	snprintf(figures.name, sizeof(figures.name), "%s", array->name);
+	add(snapshot, WEFT_SNAPSHOT_ARRAYS, &figures);
+	if (mirror)
+		add_mirror(snapshot, array->name, mirror);
+}
+
+static void add_move(const struct weft_move_status *move, void *snapshot)
+{
+	struct weft_move_figures figures = { .nsid = move->nsid,
+					     .total_bytes = move->total_bytes,
+					     .done_bytes = move->done_bytes,
+					     .seconds_left = move->seconds_left };
+
+	if (!move->is_running)
+		return;
+	snprintf(figures.subnqn, sizeof(figures.subnqn), "%s", move->nqn);
+	snprintf(figures.source, sizeof(figures.source), "%s", move->source);
+	snprintf(figures.destination, sizeof(figures.destination), "%s", move->destination);
+	add(snapshot, WEFT_SNAPSHOT_MOVES, &figures);
+}
+
 static void add_host_limits(struct weft_snapshot *snapshot, const struct weft_subsystem *subsystem)
 {
 	weft_list_for_each(tenant, &subsystem->limited_tenants, struct weft_tenant, link) {
@@ -211,10 +262,15 @@ int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error)
 	}
 	process.saved_calls_waiting = weft_objects_waiting();
 	process.cannot_save = weft_keeper && weft_keeper->check(&(struct weft_error){ 0 });
+	for (enum weft_move_outcome outcome = 0; outcome < WEFT_MOVE_OUTCOMES; outcome++)
+		process.moves_ended[outcome] = weft_moves_ended(outcome);
 	add(snapshot, WEFT_SNAPSHOT_PROCESS, &process);
 	add_space(snapshot);
 	for (const struct weft_store *store = NULL; (store = weft_store_next(store));)
 		add_store(snapshot, store);
+	for (const struct weft_array *array = NULL; (array = weft_array_next(array));)
+		add_array(snapshot, array);
+	weft_moves_visit(add_move, snapshot);
 	add_limits(snapshot);
 	add_images(snapshot);
 	return check_memory(snapshot, error);

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "bdev/file/usage.h"
+#include "bdev/mirror/mirror.h"
+#include "bdev/raid/array.h"
 #include "bdev/rate_limiter.h"
 #include "bdev/volume/volume.h"
 #include "mgmt/metrics/gateway_tally.h"
+#include "mgmt/nvmf/moves.h"
 #include "reactor/bufpool.h"
 #include "rpc/buffer.h"
 #include "target/stats/host_stats.h"
@@ -21,6 +24,10 @@ enum weft_snapshot_part {
 	WEFT_SNAPSHOT_FILE_SYSTEMS, /* of struct weft_file_system_usage */
 	WEFT_SNAPSHOT_STORES,
 	WEFT_SNAPSHOT_VOLUMES,
+	WEFT_SNAPSHOT_ARRAYS,
+	WEFT_SNAPSHOT_MIRRORS,
+	WEFT_SNAPSHOT_SLOTS,
+	WEFT_SNAPSHOT_MOVES,
 	WEFT_SNAPSHOT_LIMITS,
 	WEFT_SNAPSHOT_IMAGES,
 	WEFT_SNAPSHOT_GATEWAYS,
@@ -31,6 +38,7 @@ struct weft_process_figures {
 	uint64_t admin_connects, io_connects;
 	uint64_t saved_calls_waiting;
 	bool cannot_save;
+	uint64_t moves_ended[WEFT_MOVE_OUTCOMES];
 	uint64_t refusals[WEFT_TRTYPE_COUNT][WEFT_REFUSAL_CAUSES];
 };
 
@@ -71,6 +79,35 @@ struct weft_volume_figures {
 	struct weft_uuid uuid;
 	uint64_t size_bytes, written_bytes;
 	bool is_damaged;
+};
+
+struct weft_array_figures {
+	char name[WEFT_BDEV_NAME_MAX + 1];
+	enum weft_raid_level level;
+	enum weft_array_state state;
+};
+
+/* Of one that is online. */
+struct weft_mirror_figures {
+	char name[WEFT_BDEV_NAME_MAX + 1];
+	struct weft_mirror_report report;
+	unsigned bases_in_sync;
+};
+
+struct weft_slot_figures {
+	char array[WEFT_BDEV_NAME_MAX + 1], bdev[WEFT_BDEV_NAME_MAX + 1];
+	unsigned index;
+	enum weft_mirror_role role;
+	uint64_t times_put_out, read_errors;
+};
+
+/* Of one that is running. */
+struct weft_move_figures {
+	char subnqn[WEFT_NQN_MAX + 1];
+	uint32_t nsid;
+	char source[WEFT_BDEV_NAME_MAX + 1], destination[WEFT_BDEV_NAME_MAX + 1];
+	uint64_t total_bytes, done_bytes;
+	int64_t seconds_left;
 };
 
 /* Of a bdev, or of a host on a subsystem. The other names are empty. */
