@@ -92,13 +92,16 @@ class Drive:
             return image.read(length)
 
     @contextmanager
-    def unplugged(self) -> Iterator[None]:
-        """Presses the slot's button, at which the kernel asks for the drive and waits. Then plugs one in."""
+    def unplugged(self, spare: str | None = None) -> Iterator[None]:
+        """Presses the slot's button, at which the kernel asks for the drive and waits.
+
+        Then plugs in the slot's own drive, or else one from make_spare().
+        """
         name, number = f"nvme{self.number}", self.number
         assert converse(monitor(), "device_del", id=name)
         yield
         wait_until(lambda: not self.sysfs.exists(), "the kernel to remove the drive")
-        device = {"driver": "nvme", "id": name, "serial": name, "drive": f"disk{number}"}
+        device = {"driver": "nvme", "id": name, "serial": spare or name, "drive": spare or f"disk{number}"}
         wait_until(lambda: converse(monitor(), "device_add", bus=f"port{number}", **device), "a free slot")
         wait_until((self.sysfs / "iommu_group").exists, "the kernel to find the drive")
 
@@ -128,6 +131,15 @@ class Drive:
 
 FIRST, SECOND = DRIVES = [Drive(0), Drive(1)]
 TWINS = [Drive(2, 0), Drive(2, 1)]
+
+
+def make_spare(name: str, size: int) -> Path:
+    """A blank drive that is in no slot yet. Returns its image."""
+    image = Path(os.environ["VM_OUT"], f"{name}.img")
+    with image.open("wb") as file:
+        file.truncate(size)
+    assert converse(monitor(), "blockdev-add", driver="file", filename=str(image), **{"node-name": name})
+    return image
 
 
 def set_slot_power(port: Path, on: bool) -> None:
@@ -171,11 +183,14 @@ def perf_verify(drives: list[Drive], *flags: object) -> None:
     run(PERF, *trids, *shape, "-c", "0x3", "--verify", "--timeout", int(DEADLINE), *flags)
 
 
-def export(target: Target, drive: Drive, nsid: int) -> None:
-    name = f"Nvme{drive.number}"
+def attach(target: Target, drive: Drive, name: str) -> str:
     bdevs = target.daemon.rpc("bdev_nvme_attach_controller", name=name, trtype="PCIe", traddr=drive.address)
     assert bdevs == [f"{name}n1"]
-    target.add_namespace(nsid, bdevs[0])
+    return bdevs[0]
+
+
+def export(target: Target, drive: Drive, nsid: int) -> None:
+    target.add_namespace(nsid, attach(target, drive, f"Nvme{drive.number}"))
 
 
 def check_whole_chain(device: Path, drive: Drive) -> None:

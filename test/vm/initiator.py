@@ -61,6 +61,10 @@ def size_of(device: Path) -> int:
     return int(block_attribute(device, "size")) * 512
 
 
+def sectors_written(device: Path) -> int:
+    return int(block_attribute(device, "stat").split()[6])
+
+
 def wait_for_partition_scan(device: Path) -> None:
     """The kernel reads a new disk by itself, and keeps it from being opened until it has finished."""
     wait_until((Path("/sys/block") / device.name).exists, f"{device} in sysfs, which follows its node")

@@ -1,15 +1,21 @@
 """Checked I/O from several threads. fio does the same, but takes seconds to start under emulation."""
 
+import json
 import mmap
 import os
 import random
+import signal
+import subprocess
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from guest import KIB, MIB, open_direct
-from waiting import wait_until
+from initiator import sectors_written
+from waiting import DEADLINE, wait_until
 
 REGIONS = 8
 REGION_SIZE = 256 * KIB
@@ -105,6 +111,37 @@ class DoomedLoad(Load):
     def _finish(self) -> None:
         self._wait_for_threads()
         assert [failure for failure in self._failures if not isinstance(failure, OSError)] == []
+
+
+@contextmanager
+def endless_fio(file: Path, device: Path, size: int) -> Iterator[Callable[[], None]]:
+    """fio writes and verifies `file`, which is or lies on `device`, from before the block until after it.
+
+    Gives a function that waits until it has verified writes that began after that call.
+    """
+    backlog, block = 16, 16 * KIB
+    options = {"filename": file, "size": size, "rw": "randwrite", "bs": block, "ioengine": "libaio"}
+    options |= {"iodepth": 8, "direct": 1, "rate_iops": 100, "time_based": 1, "runtime": "1h"}
+    options |= {"verify": "crc32c", "verify_backlog": backlog, "verify_fatal": 1, "verify_state_save": 0}
+    options |= {"randrepeat": 0, "output-format": "json"}
+    command = ["fio", "--thread", "--name=endless", *(f"--{key}={value}" for key, value in options.items())]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as fio:
+
+        def wait_for_progress() -> None:
+            goal = sectors_written(device) + 4 * backlog * block // 512
+            wait_until(lambda: fio.poll() is not None or sectors_written(device) >= goal, "fio to write")
+            assert fio.returncode is None, fio.communicate()[0]
+
+        try:
+            wait_for_progress()
+            yield wait_for_progress
+            wait_for_progress()
+            fio.send_signal(signal.SIGINT)
+            output = fio.communicate(timeout=DEADLINE)[0]
+        finally:
+            fio.kill()
+    [job] = json.loads(output[output.index("{") :])["jobs"]
+    assert job["error"] == 0 and job["read"]["io_bytes"] > 0, output
 
 
 def check_data(device: Path) -> None:

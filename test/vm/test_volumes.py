@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from guest import MIB, fio_verify, make_ext4, mounted, run
-from initiator import block_attribute, size_of
+from initiator import sectors_written, size_of
 from waiting import wait_for_value, wait_until
 
 VOLUME = "pool/disk"
@@ -27,10 +27,6 @@ def write_durably(path, data):
         file.write(data)
         file.flush()
         os.fsync(file)
-
-
-def sectors_written(device):
-    return int(block_attribute(device, "stat").split()[6])
 
 
 def snapshot_under_fio(rpc, device, file):
