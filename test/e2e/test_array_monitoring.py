@@ -48,8 +48,9 @@ def test_a_mirror_shows_what_its_scrub_found_and_which_base_failed(target, expor
     queue.run(disk.write(0, b"x" * MIB))
     wait_until_idle()
     assert section(target, "arrays").startswith(
-        f"{ODD}: raid1, 2 of 2 bases in sync\nslot 0: EE_aio0, in sync\nslot 1: EE_aio1, in sync\nfile systems"
+        f"{ODD}: raid1, 2 of 2 bases in sync\nslot 0: EE_aio0, in sync\nslot 1: EE_aio1, in sync\n"
     )
+    assert "degraded" not in section(target, "arrays")
 
     target.fill("aio1", bytes(1024))
     target.rpc("bdev_raid_start_scrub", name=ODD)
