@@ -212,12 +212,14 @@ void crash_content_saw(struct crash_content *content, const struct crash_window 
 	struct crash_cell *cell = &content->cells[sector];
 	struct crash_instant seen = { SIM_NEVER, 0 };
 	enum crash_outcome weakest = CRASH_DURABLE;
-	bool was_written_meanwhile = false;
+	bool is_unsettled = false;
 
 	if (!cell->newest && cell->version == version)
 		return;
 	for (const struct candidate *each = cell->newest; each; each = each->older) {
-		was_written_meanwhile |= each->ended_at > window->began_at;
+		is_unsettled |= each->ended_at > window->began_at ||
+				(content->failures_linger && each->outcome == CRASH_FAILED &&
+				 is_visible(each, window));
 		if (each->version == version && is_visible(each, window)) {
 			weakest = WEFT_MIN(weakest, each->outcome);
 			seen.earliest = WEFT_MIN(seen.earliest, each->began_at);
@@ -228,7 +230,7 @@ void crash_content_saw(struct crash_content *content, const struct crash_window 
 		reject(content, window, sector, version);
 	if (content->instant)
 		narrow(content, sector, seen);
-	for (struct candidate *each = cell->newest; each && !was_written_meanwhile; each = each->older) {
+	for (struct candidate *each = cell->newest; each && !is_unsettled; each = each->older) {
 		if (each->version != version)
 			replace(each, is_durable ? CRASH_DURABLE : weakest, crash_now());
 	}
@@ -262,13 +264,18 @@ uint32_t crash_content_get(const struct crash_content *content, uint64_t sector)
 
 void crash_content_set(struct crash_content *content, uint64_t sector, uint32_t one, uint32_t other)
 {
+	settle(&content->cells[sector], one);
+	crash_content_allow(content, sector, other);
+}
+
+void crash_content_allow(struct crash_content *content, uint64_t sector, uint32_t version)
+{
 	struct crash_cell *cell = &content->cells[sector];
 
-	settle(cell, one);
-	if (one != other) {
-		add(cell, one, CRASH_DURABLE);
-		add(cell, other, CRASH_DURABLE);
-	}
+	if (!cell->newest && cell->version != version)
+		add(cell, cell->version, CRASH_DURABLE);
+	if (cell->newest)
+		add(cell, version, CRASH_DURABLE);
 }
 
 void crash_content_fix(struct crash_content *content)

@@ -13,6 +13,7 @@ struct crash_content {
 	uint64_t flushed_at; /* when the latest flush that has succeeded began */
 	struct weft_list windows;
 	struct crash_instant *instant;
+	bool failures_linger; /* until it is written again, no read settles a sector whose write has failed */
 };
 
 /* The time over which a read or a snapshot may take its data. */
@@ -64,6 +65,9 @@ uint32_t crash_content_get(const struct crash_content *content, uint64_t sector)
 
 /* The sector durably holds one of the two, which may be the same. */
 void crash_content_set(struct crash_content *content, uint64_t sector, uint32_t one, uint32_t other);
+
+/* After that: or this one. */
+void crash_content_allow(struct crash_content *content, uint64_t sector, uint32_t version);
 
 /* For one that has been read since its last write, and is durable: nothing else can come back. */
 void crash_content_fix(struct crash_content *content);

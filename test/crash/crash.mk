@@ -1,10 +1,12 @@
-# The power-cut simulation of volume stores: see doc/contributing.md. Part of the Makefile.
+# The power-cut simulations: see doc/contributing.md. Part of the Makefile. Each directory here makes one.
 
+CRASH_KINDS ?= store mirror
 CRASH := $(BUILD)/test/crash
-CRASH_OWN_SOURCES := $(wildcard test/crash/*.c)
-CRASH_SOURCES := $(CRASH_OWN_SOURCES) $(patsubst %,test/sim/%.c,descriptors engine fiber heap log main threads)
-CRASH_WRAPPED = $(shell sed -n 's/^SIM_WRAP.[^,]*, \([a-z_]*\),.*/\1/p' $(CRASH_SOURCES))
-SOURCES += $(CRASH_OWN_SOURCES)
+CRASH_PROGRAMS := $(CRASH)-store $(CRASH)-mirror
+crash_sources = $(wildcard test/crash/*.c test/crash/$(1)/*.c) \
+	$(patsubst %,test/sim/%.c,descriptors engine fiber heap log main threads)
+crash_wrapped = $(shell sed -n 's/^SIM_WRAP.[^,]*, \([a-z_]*\),.*/\1/p' $(call crash_sources,$(1)))
+SOURCES += $(wildcard test/crash/*.c test/crash/*/*.c)
 TESTS += test-crash
 ASAN_TESTS += test-crash
 COVERAGE_TESTS += test-crash
@@ -18,29 +20,38 @@ ifneq ($(if $(TEST_LDFLAGS),,$(filter -flto%,$(MODE_FLAGS))),)
 test-crash soak-crash crash-bugs:
 	+@$(call in_variant,sim,$@)
 else
-build-tests: $(CRASH)
+build-tests: $(CRASH_PROGRAMS)
 
-$(CRASH)-planted.o: $(CRASH)-planted.c FORCE
+crash_link = $(call say,LINK) $(CC) $(LINK_FLAGS) $(TEST_LDFLAGS) \
+	$(patsubst %,-Wl$(comma)--wrap=%,$(call crash_wrapped,$*)) $(filter %.o,$^) $(LIBRARY) $(LIBS) -o $@
+
+$(CRASH_PROGRAMS): $(CRASH)-%: $$(call objects,$$(call crash_sources,$$*)) $(LIBRARY)
+	$(crash_link)
+
+$(CRASH_PROGRAMS:=-planted.o): %.o: %.c FORCE
 	$(call say,CC) $(CC) $(call compile_flags,lib/$<) -w -c $< -o $@
 
-$(CRASH)-planted: $(CRASH)-planted.o
-$(CRASH) $(CRASH)-planted: $(call objects,$(CRASH_SOURCES)) $(LIBRARY)
-	$(call say,LINK) $(CC) $(LINK_FLAGS) $(TEST_LDFLAGS) $(CRASH_WRAPPED:%=-Wl$(comma)--wrap=%) \
-		$(filter %.o,$^) $(LIBRARY) $(LIBS) -o $@
+$(CRASH_PROGRAMS:=-planted): $(CRASH)-%-planted: $(CRASH)-%-planted.o $$(call objects,$$(call crash_sources,$$*)) $(LIBRARY)
+	$(crash_link)
 
-CRASH_SEEDS_none := 1-500
-CRASH_SEEDS_asan := 501-590
+CRASH_SEEDS_store_none := 1-500
+CRASH_SEEDS_store_asan := 501-590
+CRASH_SEEDS_mirror_none := 1-1000
+CRASH_SEEDS_mirror_asan := 1001-1120
+
+test-crash: $(CRASH_KINDS:%=test-crash-%)
+soak-crash: $(CRASH_KINDS:%=soak-crash-%)
+crash-bugs: $(CRASH_KINDS:%=crash-bugs-%)
 
 # A story must depend neither on the process nor on the stories before it.
-test-crash: $(CRASH)
-	$< $(or $(SEEDS),$(CRASH_SEEDS_$(SANITIZER)),1-50)
+test-crash-%: $(CRASH)-% FORCE
+	$< $(or $(SEEDS),$(CRASH_SEEDS_$*_$(SANITIZER)),1-50)
 	$< --hashes 1-10 >$<.hashes
 	$< --hashes --backwards 1-10 | tac | diff $<.hashes -
 
-# About five power cuts for each seed.
-soak-crash: $(CRASH)
+soak-crash-%: $(CRASH)-% FORCE
 	$< --events $(or $(SEEDS),1-5000)
 
-crash-bugs: $(CRASH)
-	+PYTHONPATH=test/sim test/crash/crash_bugs.py $(BUILD) $(or $(SEEDS),1-5000)
+crash-bugs-%: $(CRASH)-% FORCE
+	+PYTHONPATH=test/sim test/crash/$*_bugs.py $(BUILD) $(or $(SEEDS),1-5000)
 endif

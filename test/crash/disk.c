@@ -29,13 +29,21 @@ struct pending {
 	struct weft_list link;
 	struct channel channel;
 	struct weft_bdev_io *io;
+	struct weft_hole_query *query; /* `io` is then a read of nothing */
 	uint64_t began_at, blocks_done;
 	struct change *changes[PARTS_MAX];
 	unsigned parts;
 	uint16_t status;
+	bool has_failed, hangs;
 };
 
 static const char *const op_names[] = { "read", "write", "compare", "flush", "unmap", "write zeroes" };
+
+SIM_WRAP(void, weft_uuid_generate, struct weft_uuid *uuid)
+{
+	for (size_t i = 0; i < sizeof(uuid->bytes); i++)
+		uuid->bytes[i] = (uint8_t)sim_random();
+}
 
 static bool modifies(const struct weft_bdev_io *io)
 {
@@ -135,6 +143,21 @@ static void undo_the_rest(struct crash_disk *disk)
 
 /* ---- I/O ---- */
 
+static bool is_readable(const struct crash_disk *disk, uint64_t lba, uint64_t blocks)
+{
+	for (uint64_t i = lba; i < lba + blocks; i++) {
+		if (disk->unreadable_until_ns[i] == SIM_NEVER)
+			return false;
+	}
+	return true;
+}
+
+static void mend(struct crash_disk *disk, uint64_t lba, uint64_t blocks)
+{
+	for (uint64_t i = lba; i < lba + blocks; i++)
+		disk->unreadable_until_ns[i] = WEFT_MIN(disk->unreadable_until_ns[i], sim.now_ns);
+}
+
 /* Does the next so many blocks. */
 static void transfer(struct pending *pending, uint64_t blocks)
 {
@@ -152,6 +175,8 @@ static void transfer(struct pending *pending, uint64_t blocks)
 		pending->changes[pending->parts] = remember(disk, lba, blocks);
 	else if (io->flags & WEFT_BDEV_FUA)
 		keep(disk, lba, blocks, disk->clock);
+	if (modifies(io))
+		mend(disk, lba, blocks);
 	pending->parts++;
 	pending->blocks_done += blocks;
 	if (io->op == WEFT_BDEV_READ)
@@ -195,6 +220,19 @@ static void keep_promises(const struct pending *pending)
 	}
 }
 
+static void answer_query(const struct pending *pending)
+{
+	const struct crash_disk *disk = pending->channel.disk;
+	struct weft_hole_query *query = pending->query;
+	const uint8_t *bytes = disk->bytes + query->lba * disk->block_size;
+
+	SIM_REQUIRE(query->blocks && (query->lba + query->blocks) * disk->block_size <= disk->size_bytes,
+		    "%s was asked for a hole that is not inside it", disk->name);
+	query->is_hole = !pending->status && is_readable(disk, query->lba, query->blocks) && !*bytes &&
+			 memcmp(bytes, bytes + 1, query->blocks * disk->block_size - 1) == 0;
+	query->done(query);
+}
+
 static void complete(struct weft_msg *msg)
 {
 	struct pending *pending = weft_container_of(msg, struct pending, msg);
@@ -204,11 +242,13 @@ static void complete(struct weft_msg *msg)
 		pending->status = WEFT_NVME_INTERNAL_ERROR;
 	else
 		keep_promises(pending);
-	if (!disk->is_dead && pending->status &&
-	    pending->status != (WEFT_NVME_COMPARE_FAILURE | WEFT_NVME_DNR))
+	if (!disk->is_dead && pending->has_failed)
 		disk->failed_at_ns = sim.now_ns;
 	weft_list_remove(&pending->link);
-	weft_bdev_complete(pending->io, pending->status);
+	if (pending->query)
+		answer_query(pending);
+	else
+		weft_bdev_complete(pending->io, pending->status);
 	__real_free(pending);
 }
 
@@ -225,9 +265,31 @@ static void go_on_later(struct pending *pending, void (*run)(struct sim_actor *)
 	uint64_t stall_ns = sim_one_in(disk->stall_odds) ? sim_below(3000) * US : 0;
 
 	if (pending->io->op == WEFT_BDEV_FLUSH && run != answer)
-		stall_ns += sim_below(disk->flush_us) * US;
+		stall_ns += sim_below(disk->flush_us) * US + disk->flush_delay_ns;
+	pending->hangs = sim.now_ns < disk->hangs_until_ns && sim_one_in(disk->hang_odds);
 	pending->actor.run = run;
-	sim_wake_at(&pending->actor, sim.now_ns + stall_ns);
+	sim_wake_at(&pending->actor, (pending->hangs ? disk->hangs_until_ns : sim.now_ns) + stall_ns);
+}
+
+void crash_disk_end_hang(struct crash_disk *disk)
+{
+	disk->hangs_until_ns = WEFT_MIN(disk->hangs_until_ns, sim.now_ns);
+	weft_list_for_each(pending, &disk->ios, struct pending, link) {
+		if (pending->hangs && weft_list_linked(&pending->actor.link))
+			sim_wake(&pending->actor);
+	}
+}
+
+bool crash_disk_uses(const struct crash_disk *disk, const void *memory, size_t size)
+{
+	weft_list_for_each(pending, &disk->ios, struct pending, link) {
+		const struct weft_bdev_io *io = pending->io;
+
+		if (io->op <= WEFT_BDEV_COMPARE && io->iov_count &&
+		    (uintptr_t)io->iov->iov_base - (uintptr_t)memory < size)
+			return true;
+	}
+	return false;
 }
 
 static void take_effect(struct sim_actor *actor)
@@ -237,11 +299,18 @@ static void take_effect(struct sim_actor *actor)
 
 	if (disk->is_dead) {
 		answer(actor);
-	} else if (sim_one_in(disk->failure_odds)) {
+	} else if (!(disk->spared_ops & 1U << pending->io->op) && sim_one_in(disk->failure_odds)) {
 		SIM_EVENT("disk error", "%s %" PRIu64, op_names[pending->io->op], pending->io->lba);
 		transfer_none_some_or_all(pending);
 		pending->status = weft_bdev_io_reads(pending->io) ? WEFT_NVME_UNRECOVERED_READ_ERROR
 								  : disk->write_failure;
+		pending->has_failed = true;
+		go_on_later(pending, answer);
+	} else if (weft_bdev_io_reads(pending->io) &&
+		   !is_readable(disk, pending->io->lba, pending->io->blocks)) {
+		SIM_TRACE("%s: cannot read %" PRIu64 "+%" PRIu64, disk->name, pending->io->lba,
+			  pending->io->blocks);
+		pending->status = WEFT_NVME_UNRECOVERED_READ_ERROR | WEFT_NVME_DNR;
 		go_on_later(pending, answer);
 	} else if (!pending->parts && blocks_left(pending) > 1 && sim_one_in(6)) {
 		transfer(pending, sim_between(1, (uint32_t)blocks_left(pending) - 1));
@@ -266,22 +335,39 @@ static void check_vectors(const struct crash_disk *disk, const struct weft_bdev_
 	}
 }
 
-static void submit(void *state, struct weft_bdev_io *io)
+static void begin(const struct channel *channel, struct weft_bdev_io *io, struct weft_hole_query *query)
 {
-	const struct channel *channel = state;
 	struct crash_disk *disk = channel->disk;
 	struct pending *pending = crash_allocate(sizeof(*pending));
 
-	SIM_REQUIRE(!disk->must_not_change || !modifies(io), "%s was written, and must not be", disk->name);
-	if (weft_bdev_io_reads(io) || io->op == WEFT_BDEV_WRITE)
-		check_vectors(disk, io);
-	*pending = (struct pending){ .channel = *channel, .io = io, .began_at = disk->clock };
+	*pending = (struct pending){ .channel = *channel, .io = io, .query = query, .began_at = disk->clock };
 	weft_list_append(&disk->ios, &pending->link);
 	sim_actor_init(&pending->actor, "disk", NULL);
 	pending->actor.slowness = disk->slowness;
 	go_on_later(pending, take_effect);
+}
+
+static void submit(void *state, struct weft_bdev_io *io)
+{
+	const struct channel *channel = state;
+	struct crash_disk *disk = channel->disk;
+
+	SIM_REQUIRE(!disk->must_not_change || !modifies(io), "%s was written, and must not be", disk->name);
+	if (weft_bdev_io_reads(io) || io->op == WEFT_BDEV_WRITE)
+		check_vectors(disk, io);
+	begin(channel, io, NULL);
 	if (disk->on_submit)
-		disk->on_submit(io);
+		disk->on_submit(disk, io);
+}
+
+static bool find_hole(void *state, struct weft_hole_query *query)
+{
+	static struct weft_bdev_io nothing = { .op = WEFT_BDEV_READ };
+	const struct channel *channel = state;
+
+	if (channel->disk->finds_holes)
+		begin(channel, &nothing, query);
+	return channel->disk->finds_holes;
 }
 
 void crash_disk_crash(struct crash_disk *disk, enum crash_kind kind)
@@ -290,7 +376,10 @@ void crash_disk_crash(struct crash_disk *disk, enum crash_kind kind)
 		if (modifies(pending->io) && !pending->status && !disk->is_dead)
 			transfer_none_some_or_all(pending);
 	}
+	if (disk->is_memory && disk->bdev && !disk->remains)
+		disk->remains = memcpy(crash_allocate(disk->most_bytes), disk->bytes, disk->most_bytes);
 	disk->is_dead = true;
+	crash_disk_end_hang(disk);
 	if (kind == CRASH_POWER_CUT) {
 		choose_survivors(disk);
 		undo_the_rest(disk);
@@ -299,6 +388,22 @@ void crash_disk_crash(struct crash_disk *disk, enum crash_kind kind)
 		change->completed_at = disk->clock;
 	if (!disk->has_cache)
 		crash_disk_write_back(disk);
+}
+
+bool crash_disk_drop_cache(struct crash_disk *disk)
+{
+	weft_list_for_each(pending, &disk->ios, struct pending, link) {
+		if (pending->changes[0])
+			return false;
+	}
+	choose_survivors(disk);
+	undo_the_rest(disk);
+	return true;
+}
+
+void crash_disk_revive(struct crash_disk *disk)
+{
+	disk->is_dead = false;
 }
 
 /* ---- The bdev ---- */
@@ -322,6 +427,12 @@ static int close_disk(void *owner, struct weft_error *error)
 	struct crash_disk *disk = owner;
 
 	SIM_REQUIRE(weft_list_empty(&disk->ios), "%s was closed with I/O under way", disk->name);
+	if (disk->on_close)
+		disk->on_close(disk);
+	if (disk->remains)
+		memcpy(disk->bytes, disk->remains, disk->most_bytes);
+	__real_free(disk->remains);
+	disk->remains = NULL;
 	disk->bdev = NULL;
 	return 0;
 }
@@ -330,6 +441,7 @@ static const struct weft_bdev_backend backend = {
 	.channel_size = sizeof(struct channel),
 	.init_channel = init_channel,
 	.submit = submit,
+	.find_hole = find_hole,
 	.close = close_disk,
 };
 
@@ -345,23 +457,27 @@ void crash_disk_plug(struct crash_disk *disk)
 				       .unmap_reads_zeroes = disk->has_unmap && disk->unmap_reads_zeroes };
 	struct weft_error error;
 
-	disk->is_dead = false;
+	crash_disk_revive(disk);
 	if (weft_bdev_set_name(&info, disk->name, &error) == 0)
 		disk->bdev = weft_bdev_register(&backend, disk, &info, disk->size_bytes / disk->block_size,
 						&error);
 	SIM_REQUIRE(disk->bdev, "%s", error.text);
 }
 
-static bool is_gone(void *owner)
+bool crash_disk_is_gone(const struct crash_disk *disk)
 {
-	const struct crash_disk *disk = owner;
-
 	return !disk->bdev && !weft_bdev_is_leaving(disk->name);
+}
+
+static bool is_gone(void *disk)
+{
+	return crash_disk_is_gone(disk);
 }
 
 void crash_disk_unplug(struct crash_disk *disk, enum weft_removal reason)
 {
-	weft_bdev_remove(disk->bdev, reason);
+	if (disk->bdev)
+		weft_bdev_remove(disk->bdev, reason);
 	SIM_REQUIRE(weft_admin_wait(is_gone, disk, UNPLUG_TIMEOUT_MS),
 		    "%s was removed, but is never let go of", disk->name);
 }
@@ -382,6 +498,7 @@ void crash_disk_init(struct crash_disk *disk)
 	SIM_REQUIRE(disk->bytes, "the simulation is out of memory");
 	crash_stamp(disk->bytes, 0, disk->most_bytes, CRASH_OLD_CONTENTS);
 	disk->kept = crash_allocate(disk->most_bytes / disk->block_size * sizeof(*disk->kept));
+	disk->unreadable_until_ns = crash_allocate(disk->most_bytes / disk->block_size * sizeof(uint64_t));
 	disk->region = (struct weft_region){ .base = disk->bytes, .size_bytes = disk->most_bytes };
 	weft_uuid_generate(&disk->uuid);
 	weft_list_init(&disk->ios);
@@ -392,5 +509,6 @@ void crash_disk_free(struct crash_disk *disk)
 {
 	crash_disk_write_back(disk);
 	__real_free(disk->kept);
+	__real_free(disk->unreadable_until_ns);
 	__real_free(disk->bytes);
 }

@@ -10,6 +10,7 @@ enum {
 	BUFFER_BYTES = CRASH_IO_BYTES_MAX + WEFT_BDEV_IOV_MAX * WEFT_BDEV_BUFFER_ALIGN,
 	SECTORS_MAX = CRASH_IO_BYTES_MAX / WEFT_BDEV_BLOCK_SIZE_MIN,
 	UNFILLED = 0xee,
+	SEAL = 0x5e,
 };
 
 struct request {
@@ -17,6 +18,7 @@ struct request {
 	struct sim_actor actor;
 	struct weft_msg msg;
 	struct weft_reactor *reactor;
+	struct weft_bdev *bdev; /* that has its I/O */
 	struct iovec iov[WEFT_BDEV_IOV_MAX];
 	struct crash_window window;
 	struct crash_write write;
@@ -24,6 +26,7 @@ struct request {
 	uint8_t *loan;                  /* with direct access */
 	struct sim_fiber *waiter;
 	bool is_unchecked;
+	unsigned sealed_vectors;
 };
 
 struct crash_hosts crash_hosts;
@@ -78,7 +81,7 @@ static void close_removed(struct weft_msg *msg)
 
 static void close_if_unused(struct crash_export *export)
 {
-	if (export->is_removed && !export->requests)
+	if (export->is_removed && !export->requests && !export->is_pinned)
 		weft_reactor_post(weft_admin_reactor(), &export->closing, close_removed);
 }
 
@@ -103,6 +106,17 @@ void crash_export_open(struct crash_export *export, struct weft_bdev *bdev)
 	export->bdev = bdev;
 	export->is_removed = false;
 	hosts.exports[hosts.export_count++] = export;
+}
+
+void crash_export_pin(struct crash_export *export)
+{
+	export->is_pinned = true;
+}
+
+void crash_export_unpin(struct crash_export *export)
+{
+	export->is_pinned = false;
+	close_if_unused(export);
 }
 
 void crash_export_drain(struct crash_export *export)
@@ -138,6 +152,50 @@ static void lay_out_vectors(struct request *request)
 	}
 	io->iov = request->iov;
 	io->region = &region;
+	request->io.buffer = request->iov[0].iov_base;
+	request->io.buffer_bytes = BUFFER_BYTES;
+}
+
+/* A late write then shows, and a late read takes garbage. */
+static void seal_vectors(struct request *request)
+{
+	request->sealed_vectors = request->io.bdev_io.iov_count;
+	for (unsigned i = 0; i < request->sealed_vectors; i++)
+		memset(request->iov[i].iov_base, SEAL, sizeof(uint64_t));
+}
+
+static void check_seals(const struct request *request)
+{
+	for (unsigned i = 0; i < request->sealed_vectors; i++) {
+		const uint8_t *bytes = request->iov[i].iov_base;
+
+		SIM_REQUIRE(*bytes == SEAL && memcmp(bytes, bytes + 1, sizeof(uint64_t) - 1) == 0,
+			    "a host's buffer was written after its I/O had been answered");
+	}
+}
+
+void crash_hosts_check_buffers(void)
+{
+	for (unsigned i = 0; i < REQUESTS; i++)
+		check_seals(&hosts.requests[i]);
+}
+
+bool crash_hosts_borrow(const void *memory, size_t size)
+{
+	for (unsigned i = 0; i < REQUESTS; i++) {
+		if ((uintptr_t)hosts.requests[i].loan - (uintptr_t)memory < size)
+			return true;
+	}
+	return false;
+}
+
+bool crash_hosts_use_only(const struct weft_bdev *bdev)
+{
+	for (unsigned i = 0; i < REQUESTS; i++) {
+		if (hosts.requests[i].bdev && hosts.requests[i].bdev != bdev)
+			return false;
+	}
+	return true;
 }
 
 /* Moves `versions` into the vectors, or out of them. */
@@ -185,7 +243,7 @@ static void hear(struct request *request)
 {
 	const struct weft_bdev_io *io = &request->io.bdev_io;
 	struct crash_export *export = request->io.export;
-	bool is_durable = io->flags & WEFT_BDEV_FUA || !weft_bdev_get_info(export->bdev)->volatile_cache;
+	bool is_durable = io->flags & WEFT_BDEV_FUA || !weft_bdev_get_info(request->bdev)->volatile_cache;
 	bool differs = io->op == WEFT_BDEV_COMPARE &&
 		       (io->status & WEFT_NVME_STATUS_MASK) == WEFT_NVME_COMPARE_FAILURE;
 
@@ -211,6 +269,7 @@ static void release(struct request *request)
 	struct crash_export *export = request->io.export;
 
 	request->io.export = NULL;
+	request->bdev = NULL;
 	crash_hosts.requests--;
 	export->requests--;
 	close_if_unused(export);
@@ -227,12 +286,15 @@ static void end(struct weft_bdev_io *io)
 		hear(request);
 	if (weft_bdev_io_reads(io))
 		crash_window_close(&request->window);
+	if (io->iov_count)
+		seal_vectors(request);
 	release(request);
 	if (request->waiter || !hosts.are_running)
 		return;
 	request->actor.run = think;
 	if (sim_one_in(crash_hosts.workload.pause_odds))
-		sim_wake_at(&request->actor, sim.now_ns + (US << sim_below(14)));
+		sim_wake_at(&request->actor,
+			    sim.now_ns + (US << crash_hosts.workload.pause_shift << sim_below(14)));
 	else if (sim_one_in(2) && choose(request))
 		begin(&request->msg);
 	else
@@ -259,6 +321,7 @@ static void return_loan(struct weft_msg *msg)
 	struct request *request = weft_container_of(msg, struct request, msg);
 
 	use_loan(request);
+	request->loan = NULL;
 	weft_bdev_direct_release(&request->io.bdev_io);
 	end(&request->io.bdev_io);
 }
@@ -293,6 +356,8 @@ static void prepare_data(struct request *request)
 	const struct weft_bdev_io *io = &request->io.bdev_io;
 	const struct crash_content *content = &request->io.export->content;
 
+	check_seals(request);
+	request->sealed_vectors = 0;
 	lay_out_vectors(request);
 	if (io->op == WEFT_BDEV_READ) {
 		for (unsigned i = 0; i < io->iov_count; i++)
@@ -315,12 +380,16 @@ static void begin(struct weft_msg *msg)
 	struct request *request = weft_container_of(msg, struct request, msg);
 	struct weft_bdev_io *io = &request->io.bdev_io;
 	struct crash_export *export = request->io.export;
-	struct weft_bdev_channel *channel = weft_bdev_channel(export->bdev, request->reactor);
+	struct weft_bdev *bdev = export->routes[weft_reactor_index(request->reactor)] ?: export->bdev;
+	struct weft_bdev_channel *channel = weft_bdev_channel(bdev, request->reactor);
 
 	if (crash_hosts.are_deaf) {
 		release(request);
 		return;
 	}
+	request->bdev = bdev;
+	if (io->op == WEFT_BDEV_UNMAP && !weft_bdev_get_info(bdev)->unmap_reads_zeroes)
+		io->op = WEFT_BDEV_WRITE_ZEROES;
 	request->io.began_at = crash_now();
 	request->io.began_ns = sim.now_ns;
 	request->write =
@@ -335,7 +404,8 @@ static void begin(struct weft_msg *msg)
 		crash_window_open(&export->content, &request->window);
 	if (weft_bdev_io_reads(io) || io->op == WEFT_BDEV_WRITE)
 		prepare_data(request);
-	crash_hosts.workload.began(&request->io);
+	if (crash_hosts.workload.began)
+		crash_hosts.workload.began(&request->io);
 	if (!borrow(request, channel))
 		weft_bdev_submit(channel, io);
 }
@@ -477,7 +547,7 @@ void crash_hosts_init(const struct crash_workload *workload)
 static bool run(struct request *request, struct crash_export *export, enum weft_bdev_op op, uint64_t first,
 		uint64_t count)
 {
-	uint64_t deadline_ns = sim.now_ns + CRASH_PATIENCE_NS;
+	uint64_t deadline_ns = sim.now_ns + (crash_hosts.workload.patience_ns ?: CRASH_PATIENCE_NS);
 
 	if (!export->bdev || export->is_removed)
 		return false;
@@ -493,19 +563,35 @@ static bool run(struct request *request, struct crash_export *export, enum weft_
 	return !crash_hosts.are_deaf && !request->io.bdev_io.status;
 }
 
-/* With `content`, it counts the sectors that differ from that. */
-static bool cover(struct crash_export *export, enum weft_bdev_op op, const struct crash_content *content,
-		  uint64_t *differences)
+static struct request *take_request(bool is_unchecked)
 {
 	struct request *request = &hosts.requests[DEPTH_MAX];
-	uint64_t sectors = export->content.sectors;
-	uint64_t step = op >= WEFT_BDEV_UNMAP ? sectors : CRASH_IO_BYTES_MAX / export->sector_bytes;
-	bool is_well = true;
 
 	while (request->waiter)
 		request++;
 	request->waiter = sim_self;
-	request->is_unchecked = content;
+	request->is_unchecked = is_unchecked;
+	return request;
+}
+
+bool crash_export_run(struct crash_export *export, enum weft_bdev_op op, uint64_t first, uint64_t count)
+{
+	struct request *request = take_request(false);
+	bool is_well = run(request, export, op, first, count);
+
+	request->waiter = NULL;
+	return is_well;
+}
+
+/* With `content`, it counts the sectors that differ from that. */
+static bool cover(struct crash_export *export, enum weft_bdev_op op, const struct crash_content *content,
+		  uint64_t *differences)
+{
+	struct request *request = take_request(content);
+	uint64_t sectors = export->content.sectors;
+	uint64_t step = op >= WEFT_BDEV_UNMAP ? sectors : CRASH_IO_BYTES_MAX / export->sector_bytes;
+	bool is_well = true;
+
 	if (op == WEFT_BDEV_FLUSH)
 		is_well = run(request, export, op, 0, 0);
 	for (uint64_t first = 0; first < sectors && is_well && op != WEFT_BDEV_FLUSH; first += step) {

@@ -19,6 +19,7 @@ FUZZ_WRAP_rpc := recvmsg send weft_rpc_pool_submit
 FUZZ_WRAP_methods := weft_job_submit weft_sock_listen weft_dispatch_wait weft_headroom weft_uuid_generate
 FUZZ_WRAP_store := weft_job_submit weft_uuid_generate
 FUZZ_WRAP_spdk_store := $(FUZZ_WRAP_store)
+FUZZ_WRAP_raid_record := weft_job_submit
 FUZZ_WRAP_command_line := weft_cpu_available weft_log_set_level weft_pcie_allow weft_pcie_block
 FUZZ_APP_controller := app/nvme_identify/print.c app/nvme_identify/sections.c
 FUZZ_APP_command_line := app/nvmf_tgt/cores.c app/nvmf_tgt/options.c $(FLAG_SOURCES)

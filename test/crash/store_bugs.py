@@ -140,4 +140,4 @@ BUGS = [
 ]
 
 if __name__ == "__main__":
-    plant(BUGS, "crash", __doc__)
+    plant(BUGS, "crash-store", __doc__)

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "../hosts.h"
 #include "bdev/volume/volume.h"
-#include "hosts.h"
 
 enum {
 	CRASH_VOLUMES_MAX = 96,

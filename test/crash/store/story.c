@@ -31,12 +31,6 @@ static struct {
 	uint32_t refusal_odds;
 } director;
 
-SIM_WRAP(void, weft_uuid_generate, struct weft_uuid *uuid)
-{
-	for (size_t i = 0; i < sizeof(uuid->bytes); i++)
-		uuid->bytes[i] = (uint8_t)sim_random();
-}
-
 /* ---- Trouble ---- */
 
 void crash_tempt_fate(uint32_t steps)

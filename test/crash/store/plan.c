@@ -61,7 +61,7 @@ static void choose_ways(struct crash_disk *disk)
 }
 
 /* Most that can go wrong does so just before a flush ends, or as a super block changes. */
-static void watch_base(const struct weft_bdev_io *io)
+static void watch_base(struct crash_disk *disk, const struct weft_bdev_io *io)
 {
 	if (io->op == WEFT_BDEV_WRITE && io->lba * story.sector_bytes < WEFT_SUPERS_BYTES)
 		crash_tempt_fate(40);
