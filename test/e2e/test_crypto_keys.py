@@ -268,6 +268,35 @@ def test_an_edit_cannot_give_a_bdev_another_key(make_site):
     assert (keys(site)["dek"]["keyring_key"], site.exports()) == ("right", {1: "safe"})
 
 
+@pytest.mark.parametrize("at_start", [False, True])
+@pytest.mark.parametrize("renamed", [["dek"], ["dek", "safe"], ["dek", "safe", "base"], []])
+def test_an_edit_that_makes_a_bdev_anew_keeps_its_check(make_site, state, renamed, at_start):
+    """With nothing renamed, the edit is to the old form."""
+    site = make_site("--state-dir", state)
+    site.image("base").write_bytes(encrypted(KEY, DATA))
+    site.start(spdk_calls(site, KEY))
+
+    def edited(key):
+        text = json.dumps(spdk_calls(site, key, is_old=not renamed))
+        for name in renamed:
+            text = text.replace(f'"{name}"', f'"new {name}"')
+        return json.loads(text)
+
+    bdev = "new safe" if "safe" in renamed else "safe"
+    if at_start:
+        site.start(edited(WRONG))
+        site.start()
+        wait_for_reason(site, f"bdev {bdev}", "its key")
+        assert site.exports() == {}
+    else:
+        assert "another key" in site.refusal(edited(WRONG))
+        assert "another key" in site.refusal(edited(WRONG))
+        assert site.exports() == {1: "safe"}
+    (site.start if at_start else site.reload)(edited(KEY))
+    wait_for_value(site.exports, {1: bdev})
+    assert Disk(site.new_host("host").attach(site.address, NQN), Namespace(1, 512)).read(0, len(DATA)) == DATA
+
+
 @pytest.mark.once
 def test_a_file_of_another_engine_must_name_the_layout_and_no_key_is_printed(tmp_path):
     def run(flag, **options):

@@ -5,6 +5,7 @@
 
 #include "mgmt/apply/applied.h"
 #include "mgmt/apply/carry_out.h"
+#include "mgmt/apply/key_checks.h"
 #include "mgmt/apply/naming.h"
 #include "mgmt/apply/narrow.h"
 #include "mgmt/apply/ports.h"
@@ -75,6 +76,7 @@ static void end(struct application *application)
 static bool make_plan(struct weft_plan *plan)
 {
 	return !plan->config->problem_count && weft_plan_make(plan) &&
+	       (weft_plan_pass_on_key_checks(plan) || weft_config_keep(plan->config, NULL)) &&
 	       (!own.check_command || weft_plan_try(plan, own.check_command)) && weft_plan_check_ports(plan);
 }
 

@@ -43,6 +43,13 @@ void weft_drop_waiting(struct weft_object *object)
 	(object->method->effect->action == WEFT_CREATES ? weft_object_delete : weft_object_forget)(object);
 }
 
+static void inherit(struct weft_object *object, const struct weft_step *step)
+{
+	weft_storage_set(object, step->inherited);
+	if (weft_keeper)
+		weft_keeper->changed(object, weft_object_kept_record(object));
+}
+
 void weft_plan_edit_table(const struct weft_plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++) {
@@ -58,6 +65,8 @@ void weft_plan_edit_table(const struct weft_plan *plan)
 
 		if (object)
 			object->is_new = step->fate == WEFT_FATE_CREATED || step->fate == WEFT_FATE_REPLACED;
+		if (object && step->inherited)
+			inherit(object, step);
 	}
 }
 
@@ -194,6 +203,12 @@ static int create(struct run *run, struct weft_step *step)
 {
 	struct weft_buffer calls = { 0 };
 
+	if (step->inherited) {
+		hold(step, &step->wanted);
+		if (step->held)
+			inherit(step->held, step);
+		return resume(run, step);
+	}
 	if (weft_keeper && must_wait(&step->wanted))
 		weft_put_waiting(step->kind, step->key, &step->wanted);
 	else

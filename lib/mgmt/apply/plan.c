@@ -99,6 +99,7 @@ static void free_step(struct weft_plan *plan, struct weft_step *step)
 	weft_recipe_clear(&step->had);
 	weft_recipe_clear(&step->wanted);
 	free(step->fields);
+	free(step->inherited);
 	free(step->storage);
 	free(step);
 }

@@ -27,6 +27,7 @@ struct weft_step {
 	char *fields;                  /* those that the file changes, for people; or NULL */
 	uint64_t order, serial;        /* within its rank: for coming up, and for going down */
 	struct weft_list in_work;
+	struct weft_storage *inherited; /* or NULL: see mgmt/apply/key_checks.h */
 
 	/* While the plan is carried out: */
 	struct weft_object *held; /* it waits, and nobody else tries it */

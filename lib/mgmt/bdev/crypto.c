@@ -3,7 +3,6 @@
 #include "bdev/backend.h"
 #include "mgmt/bdev/bdevs.h"
 #include "mgmt/bdev/crypto_keys.h"
-#include "mgmt/model/change.h"
 #include "mgmt/model/claims.h"
 #include "mgmt/model/deferred.h"
 #include "mgmt/model/record.h"
@@ -86,8 +85,7 @@ int weft_handle_bdev_crypto_delete(struct weft_rpc_call *call,
 
 	int rc = weft_bdev_answer_delete(call, params->name);
 
-	if (!weft_model_restoring())
-		weft_crypto_key_drop_implied(bdev ? info.name : params->name);
+	weft_crypto_key_drop_implied(bdev ? info.name : params->name);
 	return rc;
 }
 

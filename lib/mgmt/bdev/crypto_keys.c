@@ -361,8 +361,9 @@ void weft_crypto_key_drop_implied(const char *bdev_name)
 	const struct weft_implied_key implied = weft_implied_key_of(bdev_name);
 	struct key *key = find(implied.name);
 
-	if (key && key->is_implied && !user_of(implied.name)) {
-		retire(key);
+	/* A plan has a step of its own for that. */
+	if (key && key->is_implied && !user_of(implied.name) && !keys.is_in_plan) {
+		destroy(key);
 		refresh(&weft_kind_crypto_key, implied.name);
 	}
 }
