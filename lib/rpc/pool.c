@@ -49,6 +49,8 @@ static void run_jobs(void *arg)
 	for (struct weft_rpc_job *job; (job = await_job(pool));) {
 		pthread_mutex_unlock(&pool->lock);
 		job->run(job);
+		if (pool->after_job)
+			pool->after_job();
 		pthread_mutex_lock(&pool->lock);
 		pool->spare++;
 		weft_list_append(&pool->finished, &job->link);

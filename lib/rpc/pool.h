@@ -15,7 +15,8 @@ struct weft_rpc_job {
 };
 
 struct weft_rpc_pool {
-	int finished_fd; /* an eventfd that counts up when a job has finished */
+	int finished_fd;         /* an eventfd that counts up when a job has finished */
+	void (*after_job)(void); /* optional; on the job's thread */
 	pthread_mutex_t lock;
 	pthread_cond_t work_or_stop, thread_gone;
 	struct weft_list queued, finished;

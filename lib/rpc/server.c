@@ -127,6 +127,8 @@ static void await_events(struct weft_rpc_server *server, struct pollfd *watches)
 		if (patience_ms >= 0 && (timeout_ms < 0 || patience_ms < timeout_ms))
 			timeout_ms = patience_ms;
 	}
+	if (server->service->sweep)
+		server->service->sweep();
 	poll(watches, count, timeout_ms);
 }
 
@@ -161,6 +163,7 @@ static int open_server(struct weft_rpc_server *server, const char *path, struct 
 
 	if (rc < 0)
 		return weft_fail(error, rc, "cannot set up the RPC server: %s", strerror(-rc));
+	server->pool.after_job = server->service->sweep;
 	rc = weft_rpc_socket_claim(&server->listener, path, error);
 	if (rc < 0)
 		weft_rpc_pool_destroy(&server->pool);

@@ -23,6 +23,8 @@ struct weft_rpc_service {
 	const struct weft_rpc_method *(*find)(const char *name, struct weft_error *error);
 	/* On a control thread: decodes and handles the call, or refuses it. */
 	void (*execute)(struct weft_rpc_call *call);
+	/* Optional. On each thread before it sleeps: wipes what a key in a message has left behind. */
+	void (*sweep)(void);
 };
 
 struct weft_rpc_server;

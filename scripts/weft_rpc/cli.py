@@ -2,12 +2,13 @@
 
 import argparse
 import difflib
+import re
 import shlex
 import signal
 import sys
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, NoReturn
 
 from . import about, apply, backup, commands, completion, config, export, modules, moves, status_tree, top
 from .client import Client, CommandError, DryRunClient, SocketClient
@@ -29,6 +30,10 @@ class Parser(argparse.ArgumentParser):
         args = argparse.Namespace()
         self._target = target or args  # the global options are in it by the time the command is checked
         return self.parse_args(words, args)
+
+    def error(self, message: str) -> NoReturn:
+        """A word that is out of place may be a crypto key."""
+        super().error(re.sub(r"[0-9a-fA-F]{32,}", "(not shown)", message))
 
     def _add_module_commands(self, action: Any, command: str) -> str:
         """Returns why it could not, if so."""

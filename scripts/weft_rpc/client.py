@@ -1,6 +1,7 @@
 """JSON-RPC over the target's Unix socket."""
 
 import json
+import re
 import socket
 import sys
 import time
@@ -10,6 +11,9 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 RETRY_INTERVAL = 0.2
+
+# A crypto key, and a piece of a configuration file, which may hold one.
+SECRET = re.compile(r'("(?:key2?|data)": ?")[\w+/=]+(?=")')
 
 
 class CommandError(Exception):
@@ -87,7 +91,8 @@ class SocketClient(Client):
 
     def _trace(self, label: str, text: str) -> None:
         if self._verbose:
-            print(f"{label}: {text.rstrip()}", file=sys.stderr)
+            shown = SECRET.sub(r"\1(not shown)", text.rstrip())
+            print(f"{label}: {shown}", file=sys.stderr)
 
     @contextmanager
     def _in_time(self, method: str) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """The keys of crypto bdevs: giving them, waiting for them, and keeping them secret."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -308,7 +309,25 @@ def test_a_file_of_another_engine_must_name_the_layout_and_no_key_is_printed(tmp
         return result.returncode, result.stdout + result.stderr
 
     status, text = run("--check-config", name="dek")
-    assert status and "give each accel_crypto_key_create a tweak_layout" in text
+    assert status and "that has a tweak_layout" in text
     assert run("--check-config", name="dek", tweak_layout="dpdk")[0] == 0
     status, text = run("--print-config", name="dek", tweak_layout="dpdk")
     assert status and "holds a crypto key" in text
+
+
+@pytest.mark.once
+def test_the_client_refuses_an_old_drivers_file_and_shows_no_key(daemon):
+    old = {"base_bdev_name": "base", "name": "safe", "crypto_pmd": "crypto_qat", **halves(KEY)}
+    key, key2 = old["key"], old["key2"]
+    for words, stdin, expected in [
+        (["-v", "load_config"], text_of([("bdev_crypto_create", old)]), "that has a tweak_layout"),
+        (
+            ["-v", "accel_crypto_key_create", "-n", "k", "-c", "AES_XTS", "-k", key, "-e", key2],
+            "",
+            "(not shown)",
+        ),
+        (["bdev_crypto_create", "base", "safe", "crypto_qat", key], "", "unrecognized"),
+    ]:
+        shown = daemon.rpc_py(*words, stdin=stdin, check=False).stderr
+        assert expected in shown
+        assert not re.search(r"[\w+/]{60}", shown)  # neither in hexadecimal nor in base64

@@ -185,6 +185,10 @@ def test_no_key_of_a_crypto_bdev_is_in_a_dump(make_target, make_daemon, tmp_path
         assert disk.read(4096, 4096) == EMPTY  # so that no register has the text
     target.daemon.rpc("accel_crypto_key_create", name="3", **halves(keys["in a call"]))
 
+    keys["that was loaded"] = disk_key(0, 32)
+    loaded = "accel_crypto_key_create", {"name": "4", **halves(keys["that was loaded"])}
+    target.daemon.rpc_py("load_config", stdin=text_of([loaded]))
+
     texts = {"data": b"what a host wrote, in the clear."}
     for way, key in keys.items():
         for name, half in (f"key {way}", key[:16]), (f"key2 {way}", key[16:]):

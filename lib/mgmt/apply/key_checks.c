@@ -48,13 +48,15 @@ static bool is_renamed(const struct weft_recipe *had, const struct weft_recipe *
 	return is_same;
 }
 
-static bool has_same_base(const struct weft_plan *plan, const struct weft_step *old, const struct weft_step *new)
+static bool has_same_base(const struct weft_plan *plan, const struct weft_step *old,
+			  const struct weft_step *new)
 {
 	const char *had = weft_recipe_text(&old->had, "base_bdev_name") ?: "";
 	const char *wanted = weft_recipe_text(&new->wanted, "base_bdev_name") ?: "";
 	const struct weft_step *went = step_of_bdev(plan, had), *comes = step_of_bdev(plan, wanted);
 
-	return strcmp(had, wanted) == 0 || (weft_bdev_find(had) && weft_bdev_find(had) == weft_bdev_find(wanted)) ||
+	return strcmp(had, wanted) == 0 ||
+	       (weft_bdev_find(had) && weft_bdev_find(had) == weft_bdev_find(wanted)) ||
 	       (went && comes && went->had.method && comes->wanted.method &&
 		is_renamed(&went->had, &comes->wanted));
 }
@@ -76,7 +78,8 @@ bool weft_plan_pass_on_key_checks(const struct weft_plan *plan)
 	for (size_t i = 0; i < plan->count; i++) {
 		struct weft_step *step = plan->steps[i];
 		bool is_new = step->fate == WEFT_FATE_CREATED || step->fate == WEFT_FATE_REPLACED;
-		const struct weft_step *forebear = is_new && is_crypto(&step->wanted) ? forebear_of(plan, step) : NULL;
+		const struct weft_step *forebear =
+			is_new && is_crypto(&step->wanted) ? forebear_of(plan, step) : NULL;
 		const struct weft_object *object = forebear ? weft_step_object(forebear) : NULL;
 
 		if (!object || !object->storage)

@@ -126,13 +126,15 @@ static void meet_unknown_method(struct weft_config *config, const char *section,
 	weft_config_fail_call(config, place, NULL, cause->text);
 }
 
-/* SPDK's engines encrypt a disk differently, and only the calls that load one say which it used. */
+/* SPDK's engines encrypt a disk differently, and only a driver or a call that loads one says which it used.
+ */
 static bool leaves_layout_open(struct weft_config *config, const struct written_call *call)
 {
 	config->has_other_engine |= strcmp(call->method, "dpdk_cryptodev_scan_accel_module") == 0 ||
 				    strcmp(call->method, "mlx5_scan_accel_module") == 0;
 	if (strcmp(call->method, weft_method_bdev_crypto_create.name) == 0)
-		return config->has_other_engine && !weft_member_text(call->params, "key_name");
+		return (config->has_other_engine || weft_member_text(call->params, "crypto_pmd")) &&
+		       !weft_member_text(call->params, "key_name");
 	return config->has_other_engine &&
 	       strcmp(call->method, weft_method_accel_crypto_key_create.name) == 0 &&
 	       !weft_member_text(call->params, "tweak_layout");
@@ -157,9 +159,9 @@ static void add_call(struct weft_config *config, const char *section, struct wef
 	if (leaves_layout_open(config, &written))
 		weft_config_fail_call(
 			config, &place, method,
-			"this file has SPDK use another engine than its software, so its keys must say "
-			"how the disks were encrypted: give each accel_crypto_key_create a tweak_layout, "
-			"\"dpdk\" or \"software\"");
+			"this file has SPDK use another engine than its software, so it must say how the "
+			"disks were encrypted: make each key with an accel_crypto_key_create that has a "
+			"tweak_layout, \"dpdk\" or \"software\"");
 	else if (method)
 		weft_config_add(config, &place, method, written.params);
 	else if (cause.code == -ENOENT)

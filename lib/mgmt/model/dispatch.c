@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "crypto/vault.h"
 #include "mgmt/generated/methods.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/deferred.h"
@@ -215,7 +216,7 @@ static void serve(struct weft_rpc_call *call)
 	execute(call, true);
 }
 
-const struct weft_rpc_service weft_dispatch_service = { .find = find_allowed, .execute = serve };
+const struct weft_rpc_service weft_dispatch_service = { find_allowed, serve, weft_vault_sweep };
 
 bool weft_dispatch_wait(const struct weft_rpc_call *call, bool (*done)(void *arg), void *arg,
 			uint64_t timeout_ms)
