@@ -9,7 +9,7 @@ import pytest
 
 import moves
 from daemon import RPC_SCRIPT
-from faults import add_delay, add_error
+from faults import FaultyDisk, add_delay, add_error, submit_to_bdev
 from moves import SIZE, is_claimed, latest, move, noise, start, wait_for_state, workload_on
 from nvme import DNR, Log, Status
 from reservations import Node, Type
@@ -129,6 +129,21 @@ def test_deallocated_blocks_still_read_as_zeroes_on_a_bdev_that_does_not_promise
     disk.deallocate(64 * KIB, 64 * KIB)
     assert disk.controller.identify_namespace(1).dlfeat & 7 == 1
     assert disk.read(0, MIB) == bytes(128 * KIB) + noise(1, MIB)[128 * KIB :]
+
+
+def test_a_deallocation_that_was_waiting_when_the_move_began_suits_both_sides(target):
+    source = FaultyDisk(target, size=SIZE)
+    disk = Disk(target.attach(), source.namespace)
+    disk.write(0, noise(1, 8 * KIB))
+    source.inject("read", "pending")
+    requests = submit_to_bdev(disk.queue, disk.namespace.copy(8, 0, 8))
+    requests += submit_to_bdev(disk.queue, disk.namespace.deallocate((0, 8)))
+    start(target, add_crypto(target, target.add_bdev("aio", SIZE)))
+    disk.queue.run(disk.namespace.flush())
+    source.resume()
+    assert [request.wait().status for request in requests] == [Status.SUCCESS] * 2
+    wait_for_state(target, "completed")
+    assert disk.read(0, 8 * KIB) == bytes(4 * KIB) + noise(1, 8 * KIB)[4 * KIB :]
 
 
 def test_compare_still_works_on_a_drive_that_lacks_it(make_target):

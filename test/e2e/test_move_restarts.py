@@ -10,7 +10,7 @@ import pytest
 
 import declared
 from daemon import ROOT
-from faults import HOUR_US, add_delay
+from faults import HOUR_US, add_delay, add_error
 from hung_files import HungFiles
 from jsonrpc import RpcError
 from moves import (
@@ -34,6 +34,7 @@ from waiting import wait_until
 from workload import Background
 
 FIRST = Namespace(1, 512)
+IDENTIFIERS = {"uuid": "0b1f6c1e-52a7-4c58-8d0e-6a3f5e9d7b21", "nguid": "01" * 16}
 FIXTURE = ROOT / "test/e2e/fixtures/move-1.json"
 
 
@@ -59,16 +60,19 @@ def test_a_script_cannot_export_a_source_that_the_namespace_has_left(target):
     disk.write(0, noise(1, MIB))
     crash(target)
     run_script(target, old, middle, new)
-    advice = f"moved to bdev {new}: export that instead, with uuid {before['uuid']}, nguid {before['nguid']}"
+    advice = (
+        f"moved to bdev {new}: export that instead, with uuid {before['uuid']} and nguid {before['nguid']}"
+    )
     for bdev in (old, middle):
-        refuses_to_export(target, bdev, f"{advice} and num_blocks 8192")
+        refuses_to_export(target, bdev, advice)
+    refuses_to_export(target, new, f"has moved to bdev {new}: export it with uuid {before['uuid']}")
     namespace = target.export(new, uuid=before["uuid"], nguid=before["nguid"], num_blocks=8192)
     disk = Disk(target.attach(), namespace)
     assert (disk.controller.identify_namespace(1).raw, disk.controller.identifiers(1)) == seen
     assert disk.read(0, MIB) == noise(1, MIB)
 
     move(target, old)
-    for bdev in (middle, new):
+    for bdev in (old, middle, new):
         target.rpc("nvmf_forget_move", bdev_name=bdev)
     assert list((target.daemon.records / "moves").iterdir()) == []
     crash(target)
@@ -112,8 +116,25 @@ def test_an_interrupted_move_is_reported_and_its_part_of_a_copy_is_not_served(ta
         "source": old,
         "destination": slow,
     }
+    refuses_to_export(target, slow, "has only part")
     move(target, slow)
     assert target.file_of(new).read_bytes() == noise(1)
+
+
+@pytest.mark.once
+def test_neither_a_cancelled_copy_nor_a_rotated_disk_is_served_as_the_old_namespace(target):
+    first, second, spare, abandoned = (target.add_bdev("aio", SIZE) for _ in range(4))
+    target.export(first)
+    target.export(second)
+    partial = start_held(target, abandoned)
+    cancel(target)
+    resume(target, partial)
+    move(target, spare)
+    move(target, first, nsid=2)
+    crash(target)
+    run_script(target, first, abandoned)
+    refuses_to_export(target, first, f"namespace 2 of {NQN} has moved to bdev {first}")
+    refuses_to_export(target, add_error(target, abandoned), "has only part of namespace 1")
 
 
 @pytest.mark.once
@@ -223,7 +244,7 @@ def test_one_side_has_every_answered_write_wherever_the_kill_comes(
 ):
     target = make_target(make_daemon(*(["--state-dir", state] if has_state else [])))
     sides = [target.add_bdev("aio", 512 * KIB) for _ in range(2)]
-    target.export(sides[0])
+    target.export(sides[0], **IDENTIFIERS)
     move(target, sides[1])
     counter, chance, seconds = Counter(), random.Random(1), 0.0
     for round_number in range(12):
@@ -246,7 +267,7 @@ def test_one_side_has_every_answered_write_wherever_the_kill_comes(
 
 def export_unless_stale(target, bdev):
     try:
-        return target.export(bdev, nsid=1)
+        return target.export(bdev, nsid=1, **IDENTIFIERS)
     except RpcError as refusal:
         if "nvmf_forget_move" not in str(refusal):
             raise
@@ -260,7 +281,14 @@ def test_a_file_that_still_names_the_source(make_site, state):
     calls = [declared.TCP, *disks, declared.subsystem()]
 
     site.start([*calls, declared.namespace("old", nsid=1)])
+    held = start_held(site, "new")
+    assert f"is moving to bdev {held}" in site.refusal([*calls, declared.namespace("new", nsid=1)])
+    site.rpc("bdev_error_delete", name=held)
+    wait_for_state(site, "failed")
     move(site, "new")
+    edited = declared.namespace("old", nsid=1, read_only=True)
+    assert "has moved to bdev new: give that" in site.refusal([*calls, edited])
+    site.write([*calls, declared.namespace("old", nsid=1)])
     [moved] = site.described()["namespaces"]
     assert (moved["bdev_name"], moved["num_blocks"]) == ("new", MIB // 512)
     site.start()

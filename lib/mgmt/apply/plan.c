@@ -6,6 +6,8 @@
 #include "bdev/malloc/malloc.h"
 #include "bdev/volume/volume.h"
 #include "mgmt/apply/merge.h"
+#include "mgmt/nvmf/move_records.h"
+#include "mgmt/nvmf/moves.h"
 #include "mgmt/nvmf/reservation_files.h"
 #include "target/admin/reservation_operator.h"
 #include "util/common.h"
@@ -179,6 +181,15 @@ static void look_for_unknown_alias(const struct weft_object_key *key, enum weft_
 		*(struct weft_label *)alias = weft_key_label(key->kind, key->text);
 }
 
+static bool has_moved(const struct weft_step *step)
+{
+	struct weft_uuid uuid;
+
+	return step->kind == &weft_kind_namespace &&
+	       weft_uuid_parse(&uuid, weft_recipe_text(&step->had, "uuid") ?: "") &&
+	       weft_move_records_have(weft_recipe_text(&step->had, "nqn"), &uuid);
+}
+
 static void refuse_taking_over(const struct weft_plan *plan, const struct weft_step *step)
 {
 	struct weft_label alias = { "" };
@@ -189,6 +200,9 @@ static void refuse_taking_over(const struct weft_plan *plan, const struct weft_s
 				 "calls have made %s, and no open store has %s to compare it with: apply the "
 				 "file while that volume is there, or give its UUID",
 				 weft_step_label(step).text, alias.text);
+	else if (has_moved(step))
+		weft_plan_refuse(plan, step, "%s has moved to bdev %s: give that as its bdev_name",
+				 weft_step_label(step).text, weft_recipe_text(&step->had, "bdev_name"));
 	else
 		weft_plan_refuse(plan, step,
 				 "calls have made another %s: remove that first, or describe it as it is",
@@ -489,8 +503,24 @@ static bool would_lose_reservations(const struct weft_step *step)
 		       weft_recipe_text(&step->wanted, "ptpl_file") ?: "") != 0);
 }
 
+/* The file may be naming its destination too early. */
+static void check_not_moving(const struct weft_plan *plan, const struct weft_step *step)
+{
+	if (step->kind != &weft_kind_namespace || !weft_step_goes_down(step) || !step->wanted.method)
+		return;
+
+	const char *destination = weft_moves_destination(weft_recipe_text(&step->had, "nqn") ?: "",
+							 (uint32_t)weft_recipe_number(&step->had, "nsid"));
+
+	if (destination)
+		weft_plan_refuse(plan, step, "%s is moving to bdev %s: wait for that, or cancel the move",
+				 weft_step_label(step).text, destination);
+}
+
 static void check_step(const struct weft_plan *plan, struct weft_step *step)
 {
+	check_not_moving(plan, step);
+
 	const struct weft_step *removed =
 		step->wanted.method ? search_links(plan, &step->wanted).removed : NULL;
 

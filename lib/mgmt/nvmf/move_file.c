@@ -42,6 +42,8 @@ static void put_side(struct weft_buffer *out, const char *key, const struct weft
 	weft_json_put_string(out, "storage", side->storage);
 	if (!weft_uuid_is_zero(&side->uuid))
 		weft_json_put_uuid(out, "uuid", &side->uuid);
+	if (side->is_partial)
+		weft_json_put_bool(out, "partial", true);
 	weft_json_end_object(out);
 }
 
@@ -56,6 +58,7 @@ static void put_file(struct weft_buffer *out, const struct weft_move_file *file)
 	weft_json_put_uint(out, "num_blocks", file->num_blocks);
 	weft_json_put_uint(out, "block_size", file->block_size);
 	put_side(out, "disk", &file->disk);
+	weft_json_put_bool(out, "has_moved", file->has_moved);
 	if (file->destination.bdev[0])
 		put_side(out, "destination", &file->destination);
 	if (file->is_left_to_state)
@@ -140,6 +143,7 @@ static uint64_t get_number(const cJSON *value, uint64_t most)
 
 static bool get_side(struct weft_move_side *side, const cJSON *object)
 {
+	side->is_partial = cJSON_IsTrue(member(object, "partial"));
 	return get_text(side->bdev, sizeof(side->bdev), member(object, "bdev")) &&
 	       get_text(side->storage, sizeof(side->storage), member(object, "storage")) &&
 	       (!member(object, "uuid") || get_uuid(&side->uuid, member(object, "uuid")));
@@ -159,6 +163,7 @@ static bool get_file(struct weft_move_file *file, const cJSON *tree)
 	file->nsid = (uint32_t)get_number(member(tree, "nsid"), UINT32_MAX);
 	file->num_blocks = get_number(member(tree, "num_blocks"), UINT64_MAX);
 	file->block_size = (uint32_t)get_number(member(tree, "block_size"), WEFT_BDEV_BLOCK_SIZE_MAX);
+	file->has_moved = cJSON_IsTrue(member(tree, "has_moved"));
 	file->is_left_to_state = cJSON_IsTrue(member(tree, "left_to_state"));
 	return file->nsid && file->num_blocks && file->block_size &&
 	       get_text(file->nqn, sizeof(file->nqn), member(tree, "nqn")) &&

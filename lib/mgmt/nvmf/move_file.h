@@ -12,6 +12,7 @@ struct weft_move_side {
 	char bdev[WEFT_BDEV_NAME_MAX + 1]; /* for people; empty if there is no such side */
 	char storage[WEFT_BDEV_NAME_MAX + sizeof(" on ") + WEFT_BDEV_STORAGE_MAX];
 	struct weft_uuid uuid; /* of a stacked bdev, which either this or `storage` identifies; else zero */
+	bool is_partial;       /* a former destination, which never got all of the data */
 };
 
 struct weft_move_file {
@@ -21,6 +22,7 @@ struct weft_move_file {
 	uint64_t num_blocks;
 	struct weft_uuid uuid, nguid;
 	struct weft_move_side disk, destination;
+	bool has_moved; /* to `disk`, which is therefore not to be exported under other identifiers */
 	bool is_left_to_state;
 	unsigned former_count;
 	struct weft_move_side former[WEFT_MOVE_FORMER_MAX];

@@ -257,7 +257,7 @@ static enum weft_move_outcome complete(struct weft_move_job *job, struct weft_mo
 {
 	if (weft_keeper && !insist(job, record, commit_state))
 		return WEFT_MOVE_INTERRUPTED;
-	weft_move_record_end(record, true);
+	weft_move_record_end(record, WEFT_MOVED_ALL);
 	if (!insist(job, record, weft_move_record_save))
 		return WEFT_MOVE_INTERRUPTED;
 	job->reason = (struct weft_error){ 0 };
@@ -281,7 +281,7 @@ static enum weft_move_outcome give_up(struct weft_move_job *job, struct weft_mov
 	if (weft_dispatch_is_stopping())
 		return WEFT_MOVE_INTERRUPTED;
 	if (record) {
-		weft_move_record_end(record, false);
+		weft_move_record_end(record, job->has_begun ? WEFT_MOVED_PART : WEFT_MOVED_NOTHING);
 		if (weft_move_record_save(record, &error))
 			weft_log(WEFT_LOG_WARNING, "%s", error.text);
 	}

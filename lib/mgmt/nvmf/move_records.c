@@ -12,6 +12,7 @@
 #include "util/log.h"
 
 #define IN_MEMORY "memory "
+#define OR_FORGET "or use this one for other data after nvmf_forget_move"
 
 struct weft_move_record {
 	struct weft_list link;
@@ -156,28 +157,43 @@ void weft_move_record_leave_to_state(struct weft_move_record *record)
 	record->file.is_left_to_state = true;
 }
 
-void weft_move_record_end(struct weft_move_record *record, bool has_moved)
+/* The first that was a source is the one that a script is most likely to name, so it always stays. */
+static void add_former(struct weft_move_file *file, const struct weft_move_side *side)
+{
+	if (is_in_memory(side) || find_former(file, side))
+		return;
+	for (unsigned i = 0; i < file->former_count && file->former_count == WEFT_MOVE_FORMER_MAX; i++) {
+		if (file->former[i].is_partial)
+			drop_former(file, &file->former[i]);
+	}
+	if (file->former_count == WEFT_MOVE_FORMER_MAX)
+		drop_former(file, &file->former[1]);
+	file->former[file->former_count++] = *side;
+}
+
+void weft_move_record_end(struct weft_move_record *record, enum weft_move_extent extent)
 {
 	struct weft_move_file *file = &record->file;
 
-	if (has_moved) {
+	if (extent == WEFT_MOVED_ALL) {
 		drop_former(file, find_former(file, &file->destination));
-		/* The first is the one that a script is most likely to name. */
-		if (file->former_count == WEFT_MOVE_FORMER_MAX)
-			drop_former(file, &file->former[1]);
-		if (!is_in_memory(&file->disk))
-			file->former[file->former_count++] = file->disk;
+		add_former(file, &file->disk);
 		file->disk = file->destination;
+		file->has_moved = !is_in_memory(&file->disk);
+	} else if (extent == WEFT_MOVED_PART) {
+		file->destination.is_partial = true;
+		add_former(file, &file->destination);
 	}
 	file->destination = (struct weft_move_side){ 0 };
 	file->is_left_to_state = false;
 }
 
-/* Only a saved state brings back a namespace that was in memory. */
+/* Only a saved state brings back a namespace that is in memory. */
 static bool needs_file(const struct weft_move_file *file)
 {
-	return file->former_count ||
-	       (file->destination.bdev[0] && (weft_keeper || !is_in_memory(&file->disk)));
+	bool lasts = weft_keeper || !is_in_memory(&file->disk) || !is_in_memory(&file->destination);
+
+	return file->former_count || file->has_moved || (file->destination.bdev[0] && lasts);
 }
 
 static bool is_at_rest(void *record)
@@ -220,15 +236,36 @@ static bool has_part_of_copy(const struct weft_move_record *record, const struct
 	return is_same(&record->file.destination, side) && !is_in_memory(side);
 }
 
-static struct weft_move_record *find_barring(const struct weft_move_side *side,
-					     const struct weft_move_record *except)
+static bool has_moved_to(const struct weft_move_record *record, const struct weft_move_side *side)
+{
+	return record->file.has_moved && is_same(&record->file.disk, side);
+}
+
+static bool bars(const struct weft_move_record *record, const struct weft_move_side *side)
+{
+	return find_former(&record->file, side) || (has_part_of_copy(record, side) && !record->holds);
+}
+
+static struct weft_move_record *find_restricting(const struct weft_move_side *side,
+						 const struct weft_move_record *except)
 {
 	weft_list_for_each(record, &records, struct weft_move_record, link) {
-		if (record != except &&
-		    (find_former(&record->file, side) || (has_part_of_copy(record, side) && !record->holds)))
+		if (record != except && (bars(record, side) || has_moved_to(record, side)))
 			return record;
 	}
 	return NULL;
+}
+
+bool weft_move_records_have(const char *nqn, const struct weft_uuid *uuid)
+{
+	weft_list_for_each(record, &records, struct weft_move_record, link) {
+		const struct weft_move_file *file = &record->file;
+
+		if (strcmp(file->nqn, nqn) == 0 && weft_uuid_equal(&file->uuid, uuid) &&
+		    (file->has_moved || (file->former_count && is_in_memory(&file->disk))))
+			return true;
+	}
+	return false;
 }
 
 int weft_move_records_forget(struct weft_bdev *bdev, const struct weft_move_record *kept,
@@ -236,13 +273,14 @@ int weft_move_records_forget(struct weft_bdev *bdev, const struct weft_move_reco
 {
 	const struct weft_move_side side = side_of(bdev);
 
-	for (struct weft_move_record *record; (record = find_barring(&side, kept));) {
+	for (struct weft_move_record *record; (record = find_restricting(&side, kept));) {
 		const struct weft_move_file before = record->file;
 		bool is_moving = record->holds++;
 
 		drop_former(&record->file, find_former(&record->file, &side));
+		record->file.has_moved &= !has_moved_to(record, &side);
 		if (!is_moving && has_part_of_copy(record, &side))
-			weft_move_record_end(record, false);
+			weft_move_record_end(record, WEFT_MOVED_NOTHING);
 
 		int rc = weft_move_record_save(record, error);
 
@@ -256,27 +294,69 @@ int weft_move_records_forget(struct weft_bdev *bdev, const struct weft_move_reco
 	return 0;
 }
 
-static int refuse(const struct weft_move_file *file, const struct weft_move_side *side,
-		  struct weft_error *error)
+struct identifiers {
+	char text[sizeof("uuid  and nguid ") + 2 * (size_t)WEFT_UUID_TEXT_SIZE];
+};
+
+static struct identifiers identifiers_of(const struct weft_move_file *file)
 {
+	struct identifiers both;
 	char uuid[WEFT_UUID_TEXT_SIZE], nguid[2 * sizeof(file->nguid.bytes) + 1];
+	bool has_nguid = !weft_uuid_is_zero(&file->nguid);
 
 	weft_uuid_format(&file->uuid, uuid);
 	for (size_t i = 0; i < sizeof(file->nguid.bytes); i++)
 		snprintf(nguid + 2 * i, 3, "%02X", file->nguid.bytes[i]);
-	if (is_same(&file->destination, side))
-		return weft_fail(error, -ESTALE,
-				 "bdev %.80s has only part of namespace %" PRIu32
-				 " of %s, whose move to it was interrupted: export bdev %.80s instead, or "
-				 "use this one for other data after nvmf_forget_move",
-				 side->bdev, file->nsid, file->nqn, file->disk.bdev);
+	snprintf(both.text, sizeof(both.text), "uuid %s and %s%s", uuid, has_nguid ? "nguid " : "no_nguid",
+		 has_nguid ? nguid : "");
+	return both;
+}
+
+static int refuse(const struct weft_move_file *file, const struct weft_move_side *side,
+		  struct weft_error *error)
+{
+	const struct weft_move_side *former = find_former(file, side);
+
+	if (!former || former->is_partial)
+		return weft_fail(
+			error, -ESTALE,
+			"bdev %.80s has only part of namespace %" PRIu32
+			" of %s, whose move to it did not complete: export bdev %.80s instead, " OR_FORGET,
+			side->bdev, file->nsid, file->nqn, file->disk.bdev);
 	return weft_fail(error, -ESTALE,
 			 "bdev %.80s is stale, as namespace %" PRIu32
-			 " of %s has moved to bdev %.80s: export that instead, with uuid %s, %s%s and "
-			 "num_blocks %" PRIu64 ", or use this one for other data after nvmf_forget_move",
-			 side->bdev, file->nsid, file->nqn, file->disk.bdev, uuid,
-			 weft_uuid_is_zero(&file->nguid) ? "no_nguid" : "nguid ",
-			 weft_uuid_is_zero(&file->nguid) ? "" : nguid, file->num_blocks);
+			 " of %s has moved to bdev %.80s: export that instead, with %s, " OR_FORGET,
+			 side->bdev, file->nsid, file->nqn, file->disk.bdev, identifiers_of(file).text);
+}
+
+static bool gives_identifiers(const struct weft_params_namespace *ns, const struct weft_bdev *bdev,
+			      const struct weft_move_file *file)
+{
+	const struct weft_uuid *own = &weft_bdev_get_info(bdev)->uuid;
+	bool has_own_nguid = !ns->no_nguid && weft_is_zero(ns->nguid, sizeof(ns->nguid));
+
+	return weft_uuid_equal(weft_uuid_is_zero(&ns->uuid) ? own : &ns->uuid, &file->uuid) &&
+	       memcmp(has_own_nguid ? own->bytes : ns->nguid, file->nguid.bytes, sizeof(ns->nguid)) == 0;
+}
+
+/* Under other identifiers its hosts would lose it, and those of the disk that it was before would get it. */
+static int check_export(const struct weft_params_namespace *ns, const struct weft_bdev *bdev,
+			const struct weft_move_side *side, const struct weft_move_record *unfinished,
+			struct weft_error *error)
+{
+	weft_list_for_each(record, &records, struct weft_move_record, link) {
+		const struct weft_move_file *file = &record->file;
+
+		if (record != unfinished && bars(record, side))
+			return refuse(file, side, error);
+		if (has_moved_to(record, side) && !gives_identifiers(ns, bdev, file) &&
+		    !weft_fleeting_is_renewing())
+			return weft_fail(error, -ESTALE,
+					 "namespace %" PRIu32
+					 " of %s has moved to bdev %.80s: export it with %s, " OR_FORGET,
+					 file->nsid, file->nqn, side->bdev, identifiers_of(file).text);
+	}
+	return 0;
 }
 
 /* Until a move's end is stored, a crash could undo it. */
@@ -334,15 +414,18 @@ static void settle(struct weft_move_record *record, const struct weft_move_side 
 	memcpy(unfinished->source, file->disk.bdev, sizeof(unfinished->source));
 	memcpy(unfinished->destination, file->destination.bdev, sizeof(unfinished->destination));
 	record->holds++;
-	weft_move_record_end(record, unfinished->has_moved);
+	weft_move_record_end(record, unfinished->has_moved ? WEFT_MOVED_ALL : WEFT_MOVED_PART);
 	if (weft_move_record_save(record, &error))
 		weft_log(WEFT_LOG_WARNING, "%s", error.text);
 	weft_move_record_release(record);
 }
 
-int weft_move_records_admit(struct weft_rpc_call *call, const char *nqn, const char *bdev_name,
+int weft_move_records_admit(struct weft_rpc_call *call,
+			    const struct weft_params_nvmf_subsystem_add_ns *params,
 			    struct weft_unfinished_move *unfinished)
 {
+	const char *bdev_name = params->namespace.bdev_name;
+
 	unfinished->nqn[0] = '\0';
 	if (weft_list_empty(&records))
 		return 0;
@@ -358,11 +441,10 @@ int weft_move_records_admit(struct weft_rpc_call *call, const char *nqn, const c
 		return 0;
 
 	const struct weft_move_side side = side_of(bdev);
-	struct weft_move_record *record = find_unfinished(nqn, &side);
-	const struct weft_move_record *barring = find_barring(&side, record);
+	struct weft_move_record *record = find_unfinished(params->nqn, &side);
 
-	if (barring)
-		return refuse(&barring->file, &side, &call->error);
+	if (check_export(&params->namespace, bdev, &side, record, &call->error))
+		return call->error.code;
 	if (record)
 		settle(record, &side, unfinished);
 	return 0;

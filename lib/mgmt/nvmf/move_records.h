@@ -7,10 +7,16 @@
  */
 #pragma once
 
-#include "rpc/call.h"
+#include "mgmt/generated/methods.h"
 #include "target/subsystem/ns.h"
 
 struct weft_move_record;
+
+enum weft_move_extent {
+	WEFT_MOVED_NOTHING,
+	WEFT_MOVED_PART,
+	WEFT_MOVED_ALL,
+};
 
 /* At the start, before any other call. Needs no lock. */
 int weft_move_records_load(struct weft_error *error);
@@ -21,7 +27,7 @@ void weft_move_records_clear(void);
 /* These change only memory, until the record is saved. The first holds it, or gives NULL without memory. */
 struct weft_move_record *weft_move_record_begin(const struct weft_ns *ns, struct weft_bdev *destination);
 void weft_move_record_leave_to_state(struct weft_move_record *record); /* which may name either side */
-void weft_move_record_end(struct weft_move_record *record, bool has_moved);
+void weft_move_record_end(struct weft_move_record *record, enum weft_move_extent extent);
 
 int weft_move_record_save(struct weft_move_record *record, struct weft_error *error);
 void weft_move_record_release(struct weft_move_record *record);
@@ -29,6 +35,9 @@ void weft_move_record_release(struct weft_move_record *record);
 /* Durably lets the bdev be exported, as far as the records other than `kept` go. */
 int weft_move_records_forget(struct weft_bdev *bdev, const struct weft_move_record *kept,
 			     struct weft_error *error);
+
+/* Whether the namespace with this UUID is known to have left a disk, or come to one. */
+bool weft_move_records_have(const char *nqn, const struct weft_uuid *uuid);
 
 /* A move that an earlier process did not see to its end. */
 struct weft_unfinished_move {
@@ -40,8 +49,9 @@ struct weft_unfinished_move {
 };
 
 /*
- * For a call that is about to export the bdev, and fails through it if the bdev is stale. Otherwise that
- * settles any move which was left unfinished.
+ * For a call that is about to export the bdev, and fails through it if the bdev is stale, or has a moved
+ * namespace with other identifiers. Otherwise that settles any move which was left unfinished.
  */
-int weft_move_records_admit(struct weft_rpc_call *call, const char *nqn, const char *bdev_name,
+int weft_move_records_admit(struct weft_rpc_call *call,
+			    const struct weft_params_nvmf_subsystem_add_ns *params,
 			    struct weft_unfinished_move *unfinished);

@@ -76,6 +76,13 @@ static struct weft_move_job *find_running(const char *nqn, uint32_t nsid)
 	return NULL;
 }
 
+const char *weft_moves_destination(const char *nqn, uint32_t nsid)
+{
+	const struct weft_move_job *job = find_running(nqn, nsid);
+
+	return job ? job->destination : NULL;
+}
+
 static unsigned count_threads(void)
 {
 	unsigned count = 0;
@@ -100,11 +107,11 @@ uint64_t weft_moves_ended(enum weft_move_outcome outcome)
 	return moves.ended[outcome];
 }
 
-int weft_moves_admit(struct weft_rpc_call *call, const char *nqn, const char *bdev_name)
+int weft_moves_admit(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_add_ns *params)
 {
 	struct weft_unfinished_move found;
 
-	if (weft_move_records_admit(call, nqn, bdev_name, &found))
+	if (weft_move_records_admit(call, params, &found))
 		return call->error.code;
 
 	struct weft_move_job *job = found.nqn[0] ? calloc(1, sizeof(*job)) : NULL;

@@ -1,7 +1,7 @@
 /* The moves of namespaces that are running or have lately ended. Admin context. */
 #pragma once
 
-#include "rpc/call.h"
+#include "mgmt/generated/methods.h"
 
 enum weft_move_outcome {
 	WEFT_MOVE_COMPLETED,
@@ -26,11 +26,14 @@ struct weft_move_status {
 /* Oldest first. */
 void weft_moves_visit(void (*visit)(const struct weft_move_status *status, void *arg), void *arg);
 
+/* The destination of the namespace's move, or NULL if none is running. */
+const char *weft_moves_destination(const char *nqn, uint32_t nsid);
+
 /* How many have, since the start. */
 uint64_t weft_moves_ended(enum weft_move_outcome outcome);
 
 /* As weft_move_records_admit(), and lists the move that this settles. */
-int weft_moves_admit(struct weft_rpc_call *call, const char *nqn, const char *bdev_name);
+int weft_moves_admit(struct weft_rpc_call *call, const struct weft_params_nvmf_subsystem_add_ns *params);
 
 /* For a control thread, once the namespaces and bdevs have been removed. */
 void weft_moves_stop(uint64_t timeout_ms);

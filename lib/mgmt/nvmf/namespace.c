@@ -116,8 +116,7 @@ static const struct weft_uuid *uuid_of(const struct weft_params_namespace *ns)
 int weft_handle_nvmf_subsystem_add_ns(struct weft_rpc_call *call,
 				      const struct weft_params_nvmf_subsystem_add_ns *params)
 {
-	if (weft_moves_admit(call, params->nqn, params->namespace.bdev_name) ||
-	    weft_trust_withdraw(params->namespace.bdev_name, &call->error))
+	if (weft_moves_admit(call, params) || weft_trust_withdraw(params->namespace.bdev_name, &call->error))
 		return call->error.code;
 
 	const struct weft_uuid *uuid = uuid_of(&params->namespace);

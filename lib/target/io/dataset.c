@@ -16,8 +16,7 @@ static struct weft_nvme_dsm_range range_at(const struct weft_request *request, u
 	return range;
 }
 
-/* False if there is no way, which is allowed, as the command is advice. */
-static bool choose_op(struct weft_request *request)
+bool weft_dataset_choose_op(struct weft_request *request)
 {
 	const struct weft_ns_channel *channel = request->io.channel;
 	const struct weft_bdev_info *info = weft_bdev_channel_info(channel->bdev);
@@ -38,7 +37,7 @@ static void deallocate_next(struct weft_bdev_io *io)
 		struct weft_nvme_dsm_range range = range_at(request, request->io.next_range++);
 
 		io->status = weft_io_refusal(request);
-		if (io->status == WEFT_NVME_SUCCESS && range.blocks && choose_op(request)) {
+		if (io->status == WEFT_NVME_SUCCESS && range.blocks && weft_dataset_choose_op(request)) {
 			io->lba = range.lba;
 			io->blocks = range.blocks;
 			weft_ordering_submit_write(request);

@@ -80,6 +80,9 @@ void weft_compare_execute(struct weft_request *request, struct weft_ns *ns);
 uint16_t weft_dataset_parse(struct weft_request *request, const struct weft_ns *ns);
 void weft_dataset_execute(struct weft_request *request, struct weft_ns *ns);
 
+/* For the bdev that it has now. False if that has no way, which is allowed, as the command is advice. */
+bool weft_dataset_choose_op(struct weft_request *request);
+
 uint16_t weft_copy_parse(struct weft_request *request, const struct weft_ns *ns);
 void weft_copy_take_range(struct weft_request *request, struct weft_ns *ns);
 void weft_copy_read_pieces(struct weft_request *request, struct weft_ns *ns);

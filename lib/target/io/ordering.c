@@ -42,7 +42,8 @@ static void granted(void *owner)
 	struct weft_range_hold *hold = request->io.hold;
 	uint16_t refusal = weft_io_refusal(request);
 
-	if (refusal) {
+	/* Its namespace may have moved meanwhile. */
+	if (refusal || (request->steps == WEFT_STEPS_DATASET && !weft_dataset_choose_op(request))) {
 		weft_ordering_cancel(request, refusal);
 	} else if (locks_blocks(request)) {
 		report(request, WEFT_NVME_SUCCESS);
