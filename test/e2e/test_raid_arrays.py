@@ -86,6 +86,13 @@ def test_bases_come_and_go_while_it_is_configuring(target):
     assert (array(target)["state"], names(target)) == ("online", ["other", "b", "c"])
 
 
+def test_an_array_that_cannot_start_says_why_and_is_saved_so(target):
+    create(target, [ram(target, "a"), "wide"])
+    target.rpc("bdev_null_create", name="wide", num_blocks=1024, block_size=4096)
+    target.crash_and_reload()
+    assert "must have one block size" in array(target)["reason"]
+
+
 @pytest.mark.once
 def test_errors_are_spdks(target):
     create(target, [ram(target, "a"), ram(target, "b")])

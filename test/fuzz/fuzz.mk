@@ -16,7 +16,8 @@ FUZZ_WRAP_tcp_host := usleep weft_waitset_sleep weft_sock_connect
 FUZZ_WRAP_rdma_host := usleep
 FUZZ_WRAP_controller := usleep
 FUZZ_WRAP_rpc := recvmsg send weft_rpc_pool_submit
-FUZZ_WRAP_methods := weft_job_submit weft_sock_listen weft_dispatch_wait weft_headroom weft_uuid_generate
+FUZZ_WRAP_methods := weft_job_submit weft_sock_listen weft_dispatch_wait weft_headroom weft_uuid_generate \
+	weft_thread_start weft_admin_wait
 FUZZ_WRAP_store := weft_job_submit weft_uuid_generate
 FUZZ_WRAP_spdk_store := $(FUZZ_WRAP_store)
 FUZZ_WRAP_raid_record := weft_job_submit

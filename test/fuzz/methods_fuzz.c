@@ -8,12 +8,15 @@
 #include "env/headroom.h"
 #include "mgmt/mgmt.h"
 #include "mgmt/model/dispatch.h"
+#include "reactor/reactor.h"
 #include "reactor/runtime.h"
 #include "rpc/scan.h"
 #include "sock/sock.h"
 #include "support/fuzz.h"
 #include "support/uuids.h"
 #include "util/clock.h"
+#include "util/common.h"
+#include "util/thread.h"
 
 static const char *const harmless[] = {
 	"nvmf_",      "bdev_null_",         "bdev_delay_", "bdev_error_",    "bdev_passthru_",
@@ -32,11 +35,68 @@ int __wrap_weft_sock_listen(const struct weft_address *address, const struct wef
 	return fd;
 }
 
+/* Arrays start threads. The runtime is stepped, so each of those runs to its end when somebody waits. */
+static struct {
+	struct {
+		void (*run)(void *arg);
+		void *arg;
+	} items[1024];
+	size_t first, end;
+} threads;
+
+__typeof__(weft_thread_start) __wrap_weft_thread_start;
+int __wrap_weft_thread_start(pthread_t *joinable, const char *name, void (*run)(void *arg), void *arg)
+{
+	size_t place = threads.end % WEFT_COUNT_OF(threads.items);
+
+	if (joinable || threads.end - threads.first == WEFT_COUNT_OF(threads.items))
+		return -EAGAIN;
+	threads.items[place].run = run;
+	threads.items[place].arg = arg;
+	threads.end++;
+	return 0;
+}
+
+static void run_threads(void)
+{
+	while (threads.first != threads.end) {
+		size_t place = threads.first++ % WEFT_COUNT_OF(threads.items);
+
+		weft_admin_unlock();
+		threads.items[place].run(threads.items[place].arg);
+		weft_admin_lock();
+	}
+}
+
+struct condition {
+	bool (*done)(void *arg);
+	void *arg;
+};
+
+static bool is_met_or_has_threads(void *arg)
+{
+	const struct condition *condition = arg;
+
+	return condition->done(condition->arg) || threads.first != threads.end;
+}
+
+__typeof__(weft_admin_wait) __wrap_weft_admin_wait, __real_weft_admin_wait;
+bool __wrap_weft_admin_wait(bool (*done)(void *arg), void *arg, uint64_t timeout_ms)
+{
+	while (__real_weft_admin_wait(is_met_or_has_threads, &(struct condition){ done, arg }, timeout_ms)) {
+		if (done(arg))
+			return true;
+		run_threads();
+	}
+	return false;
+}
+
 /* No other call can bring about what this one waits for. */
 __typeof__(weft_dispatch_wait) __wrap_weft_dispatch_wait;
 bool __wrap_weft_dispatch_wait(const struct weft_rpc_call *call, bool (*done)(void *arg), void *arg,
 			       uint64_t timeout_ms)
 {
+	run_threads();
 	return done(arg);
 }
 
@@ -67,6 +127,9 @@ static const struct weft_rpc_method *find_harmless(const char *name)
 	struct weft_error error;
 	const struct weft_rpc_method *method = weft_dispatch_find(name, &error);
 
+	/* That a mirror may do without a base is in its record, which null disks do not keep. */
+	if (method && strcmp(method->name, "bdev_raid_start") == 0)
+		return NULL;
 	for (size_t i = 0; method && i < WEFT_COUNT_OF(harmless); i++) {
 		if (strncmp(method->name, harmless[i], strlen(harmless[i])) == 0)
 			return method;
@@ -81,6 +144,9 @@ static cJSON *call_method(const struct weft_rpc_method *method, const cJSON *par
 	cJSON *result = NULL;
 
 	weft_dispatch_execute(&call);
+	weft_admin_lock();
+	run_threads();
+	weft_admin_unlock();
 	*error = call.error;
 	if (call.code) {
 		require_cause(error);
@@ -130,7 +196,7 @@ static void load_section(const cJSON *calls)
 		const struct weft_rpc_method *method =
 			find_harmless(cJSON_GetObjectItem(call, "method")->valuestring);
 
-		if (!method || method->phases & WEFT_PHASE_STARTUP)
+		if (!method || !(method->phases & WEFT_PHASE_RUNTIME))
 			continue;
 
 		cJSON *result = call_method(method, cJSON_GetObjectItem(call, "params"), &error);

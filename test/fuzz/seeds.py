@@ -91,6 +91,13 @@ nvmf_subsystem_add_ns {{"nqn":"{NQN}","namespace":{{"bdev_name":"EE_b","nsid":2,
 nvmf_subsystem_add_host {{"nqn":"{NQN}","host":"{NQN}"}}
 nvmf_subsystem_add_listener {{"nqn":"{NQN}","listen_address":{json.dumps(ADDRESS)}}}
 """
+ARRAY_CALLS = """bdev_null_create {"name":"c","num_blocks":4096,"block_size":512}
+bdev_raid_create {"name":"r","raid_level":%s,"base_bdevs":["c","d"]}
+bdev_null_create {"name":"d","num_blocks":4096,"block_size":512}
+bdev_raid_remove_base_bdev {"name":"c"}
+bdev_raid_add_base_bdev {"raid_bdev":"r","base_bdev":"c"}
+"""
+ARRAY_LEVELS = ['"1"', '"1","superblock":true', '"0","strip_size_kb":4']
 DISCOVERY = {"nqn": "nqn.2014-08.org.nvmexpress.discovery"}
 SCOPE = {"discovery_scope": "a", "port_id": 1, "treq": ["not_required"]}
 DISCOVERY_CALLS = [
@@ -144,7 +151,7 @@ def inputs(fuzzer: str) -> list[str]:
     if fuzzer == "methods":
         lines = [f"{call['method']} {json.dumps(call['params'])}\n" for call in _calls()]
         steps = accumulate(f"{method} {json.dumps(params)}\n" for method, params in DISCOVERY_CALLS)
-        return [SESSION + rest for rest in [*lines, *steps]]
+        return [SESSION + rest for rest in [*lines, *steps, *(ARRAY_CALLS % level for level in ARRAY_LEVELS)]]
     if fuzzer == "command_line":
         return [line.replace(" ", "\0") for line in COMMAND_LINES]
     return TEXTS if fuzzer == "text" else []

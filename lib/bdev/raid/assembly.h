@@ -133,6 +133,9 @@ int weft_assembly_check_base_name(const char *name, const char *array_name, stru
 void weft_assembly_wake(struct weft_assembly *assembly);
 void weft_assembly_retry_later(struct weft_assembly *assembly);
 
+/* After a start has failed: makes that its reason, tries again if that may help, and returns -EAGAIN. */
+int weft_assembly_keep_waiting(struct weft_assembly *assembly, const struct weft_error *cause);
+
 /* For a control thread: runs a step that has the array's turn. */
 int weft_assembly_work(struct weft_assembly *assembly,
 		       int (*step)(struct weft_assembly *assembly, const void *arg, struct weft_error *error),

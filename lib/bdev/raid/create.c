@@ -116,8 +116,8 @@ static int fill(struct weft_assembly *assembly, const void *arg, struct weft_err
 {
 	const struct weft_array_opts *opts = arg;
 	bool is_saved = opts->is_restored || opts->is_established;
-	const struct weft_demand demand = { .is_strict = !is_saved || (opts->level != WEFT_RAID_1 &&
-								       !opts->was_configuring) };
+	const struct weft_demand demand = { .is_strict = !opts->was_configuring &&
+							 (!is_saved || opts->level != WEFT_RAID_1) };
 
 	/* Such an array writes nothing of its own, and a saved one has a host's data where a superblock would
 	 * be. */
@@ -128,6 +128,8 @@ static int fill(struct weft_assembly *assembly, const void *arg, struct weft_err
 	int rc = enlist_named(assembly, opts, demand.is_strict, error)
 			 ?: weft_assemble_at_once(assembly, &demand, error);
 
+	if (rc && opts->was_configuring && weft_assembly_is(assembly, WEFT_ARRAY_CONFIGURING))
+		rc = weft_assembly_keep_waiting(assembly, error);
 	if (rc == 0 || rc == -EAGAIN)
 		return error->code = 0;
 	weft_assembly_discard(assembly);

@@ -77,6 +77,13 @@ static void close_ledger(struct weft_assembly *assembly)
 	assembly->ledger = NULL;
 }
 
+int weft_assembly_keep_waiting(struct weft_assembly *assembly, const struct weft_error *cause)
+{
+	if (cause->code != -EAGAIN)
+		weft_assembly_retry_later(assembly);
+	return weft_assembly_explain(assembly, -EAGAIN, "%s", cause->text);
+}
+
 static void settle(struct weft_assembly *assembly)
 {
 	struct weft_error error;
@@ -84,12 +91,9 @@ static void settle(struct weft_assembly *assembly)
 	if (assembly->retry_ns && weft_clock_ns() >= assembly->retry_ns)
 		retry(assembly);
 	if (weft_assembly_is(assembly, WEFT_ARRAY_CONFIGURING)) {
-		int rc = weft_assemble(assembly, &(struct weft_demand){ 0 }, &error);
-
-		if (rc && rc != -EAGAIN && weft_assembly_is(assembly, WEFT_ARRAY_CONFIGURING)) {
-			weft_assembly_explain(assembly, rc, "%s", error.text);
-			weft_assembly_retry_later(assembly);
-		}
+		if (weft_assemble(assembly, &(struct weft_demand){ 0 }, &error) &&
+		    weft_assembly_is(assembly, WEFT_ARRAY_CONFIGURING))
+			weft_assembly_keep_waiting(assembly, &error);
 	} else if (weft_assembly_mirror(assembly)) {
 		weft_assembly_tend_mirror(assembly);
 	} else if (assembly->array.bdev) {

@@ -202,7 +202,7 @@ bool weft_raid_save(struct weft_buffer *out, const char *name)
 		weft_json_put_bool(out, "superblock", true);
 	if (array->is_established)
 		weft_json_put_bool(out, "assemble", true);
-	if (array->level != WEFT_RAID_1 && !array->bdev)
+	if (!array->bdev)
 		weft_json_put_bool(out, "configuring", true);
 	weft_json_end_object(out);
 	weft_json_end_object(out);
