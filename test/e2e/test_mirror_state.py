@@ -233,7 +233,7 @@ def test_a_file_creates_its_mirror_at_each_start_and_calls_may_change_it(make_da
         (tmp_path / name).write_bytes(bytes(4 * MIB))
     write("a", "typo")
     status, log = check()
-    assert status == 1 and "it lacks bdev typo" in log
+    assert status == 1 and "it lacks bdev typo" in log and "--json-ignore-init-errors" in log
     write("a", "b")
     assert check()[0] == 0
     assert (tmp_path / "a").read_bytes() == bytes(4 * MIB)

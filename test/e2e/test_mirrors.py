@@ -280,6 +280,132 @@ def test_bases_that_have_each_served_alone_wait_for_a_choice(target):
     assert stored(target, "a", MIB) == data("new")
 
 
+def assert_waits_for_choice(target, why, base, content):
+    assert why in array(target)["reason"] and "bdev_raid_start R -b BASE" in array(target)["reason"]
+    refused(target, "-b BASE", "bdev_raid_start", name="R")
+    target.rpc("bdev_raid_start", name="R", base_bdev=base)
+    assert content_of(target, "R", 64 * KIB) == content
+    settle(target)
+
+
+def replace_both(target):
+    put(target, create(target, open_files(target, "a", "b")), 0, data("old"))
+    for old, new in "ac", "bd":
+        target.rpc("bdev_raid_remove_base_bdev", name=old)
+        add(target, open_file(target, new))
+        settle(target)
+    put(target, "R", 0, data("new"))
+
+
+def test_a_saved_mirror_whose_ledger_is_elsewhere_waits(target, tmp_path):
+    disk = attach(target, create(target, on_error_bdevs(target, "a", "b")))
+    inject(target, "EE_a", "write")
+    disk.write(0, data("new"))
+    target.remove_namespace(disk.namespace)
+    (tmp_path / "saved.json").write_text(target.daemon.rpc_py("save_config").stdout)
+    target.daemon.kill()
+    target.restart("-c", tmp_path / "saved.json", "--record-dir", tmp_path / "other")
+    assert_waits_for_choice(target, str(tmp_path / "other"), "EE_b", data("new"))
+
+
+def test_files_that_come_back_under_other_uuids_wait_if_one_may_be_stale(target):
+    leave_a_stale(target, False)
+    start_afresh(target)
+    create(target, [open_file(target, name, uuid=NIL[:-1] + name) for name in "ab"])
+    assert_waits_for_choice(target, "other UUIDs", "b", data("new"))
+
+
+def test_bases_that_were_replaced_are_free_for_another_mirror(target):
+    replace_both(target)
+    create(target, ["a", "b"], name="S")
+    target.rpc("bdev_aio_delete", name="c")
+    put(target, "R", 0, data("newer"))
+    start_afresh(target)
+    create(target, open_files(target, "a", "b"), name="S")
+    create(target, [open_file(target, "d"), EMPTY])
+    assert [content_of(target, name, 64 * KIB) for name in "SR"] == [data("old"), data("newer")]
+    assert states(target) == ["absent", "in_sync"]
+
+
+def test_an_old_script_does_not_get_the_bases_that_were_replaced(target):
+    replace_both(target)
+    start_afresh(target)
+    create(target, open_files(target, "a", "b"))
+    assert_waits_for_choice(target, "newest data", "a", data("old"))
+    assert len(ledgers(target.daemon.records)) == 2
+
+
+def test_an_old_script_does_not_overwrite_a_base_that_was_taken_out(target):
+    put(target, create(target, open_files(target, "a", "b")), 0, data(1))
+    target.rpc("bdev_raid_remove_base_bdev", name="b")
+    put(target, "b", 0, data("other"))
+    start_afresh(target)
+    create(target, open_files(target, "a", "b"))
+    assert "was once a base" in array(target)["base_bdevs_list"][1]["refusal"]
+    assert (content_of(target, "R", 64 * KIB), stored(target, "b")) == (data(1), data("other"))
+
+
+def test_a_store_that_a_host_has_written_to_a_mirror_is_not_opened_on_its_base(target):
+    target.rpc("bdev_lvol_create_lvstore", bdev_name=open_file(target, "own"), lvs_name="s", cluster_sz=MIB)
+    target.rpc("bdev_aio_delete", name="own")
+    put(target, create(target, open_files(target, "a", "b")), 0, stored(target, "own", 0, MIB))
+    start_afresh(target)
+    open_files(target, "a", "b")
+    assert target.rpc("bdev_lvol_get_lvstores") == []
+    target.rpc("bdev_skip_examine", name="R")
+    assert content_of(target, create(target, ["a", "b"]), MIB) == stored(target, "own", 0, MIB)
+
+
+def test_clearing_a_superblock_says_which_base_keeps_it(target):
+    leave_a_stale(target, True)
+    target.rpc("bdev_raid_delete", name="R", clear_sb=True)
+    target.daemon.wait_for_log("base 0 of array R is missing, and keeps its superblock")
+
+
+def test_a_deleted_mirror_does_not_put_a_blank_base_over_data(target):
+    put(target, create(target, open_files(target, "a", "b")), 0, data(1))
+    target.rpc("bdev_raid_remove_base_bdev", name="a")
+    target.rpc("bdev_raid_delete", name="R")
+    patch(target, "b", 0, bytes(SIZE))
+    create(target, ["a", "b"])
+    assert_waits_for_choice(target, "is blank", "a", data(1))
+
+
+def test_a_base_that_was_written_by_itself_while_the_mirror_was_stopped_is_noticed(target):
+    put(target, create(target, open_files(target, "a", "b")), 0, data(1))
+    settle(target)
+    target.daemon.stop()
+    start_afresh(target)
+    patch(target, "b", 0, data(2))
+    create(target, open_files(target, "a", "b"))
+    assert_waits_for_choice(target, "now differ", "b", data(2))
+
+
+@pytest.mark.parametrize("sign", ["name", "content"])
+def test_a_file_that_has_been_put_to_another_use_is_left_alone(target, sign):
+    put(target, create(target, open_files(target, "a", "b")), 0, data(1))
+    settle(target)
+    target.daemon.stop()
+    start_afresh(target)
+    create(target, open_files(target, "a", "b"))
+    [uuid, _] = [slot["uuid"] for slot in array(target)["base_bdevs_list"]]
+    target.rpc("bdev_aio_delete", name="a")
+    name = "scratch" if sign == "name" else "a"
+    if sign == "name":
+        put(target, "R", 0, data(2))
+    patch(target, "a", 0, data("other"))
+    target.rpc("bdev_aio_create", name=name, filename=str(target.file_of("a")), block_size=512, uuid=uuid)
+    assert names(target) == [None, "b"] and stored(target, "a") == data("other")
+
+
+def test_an_empty_file_does_not_win_over_one_whose_data_begins_late(target):
+    open_files(target, "empty", "late")
+    patch(target, "late", 2 * MIB, data(1))
+    create(target, ["empty", "late"])
+    settle(target)
+    assert stored(target, "empty", 2 * MIB) == data(1)
+
+
 def test_a_damaged_ledger_makes_its_mirror_wait(target):
     leave_a_stale(target, False)
     start_afresh(target)

@@ -86,10 +86,11 @@ def test_bases_come_and_go_while_it_is_configuring(target):
     assert (array(target)["state"], names(target)) == ("online", ["other", "b", "c"])
 
 
-def test_an_array_that_cannot_start_says_why_and_is_saved_so(target):
+def test_an_array_that_cannot_start_says_why_and_is_saved_so(kept_target):
+    target = kept_target
     create(target, [ram(target, "a"), "wide"])
     target.rpc("bdev_null_create", name="wide", num_blocks=1024, block_size=4096)
-    target.crash_and_reload()
+    crash(target)
     assert "must have one block size" in array(target)["reason"]
 
 
@@ -108,7 +109,12 @@ def test_errors_are_spdks(target):
     assert creating(name="R") == (-17, "Failed to create RAID bdev R: File exists")
     assert creating(name="a")[0] == -17
     assert creating(base_bdevs=["a", "y"])[0] == -16
-    for bad in ({"strip_size_kb": 4}, {"name": "n" * 64}, {"raid_level": "0"}, {"assemble": True}):
+    for bad in (
+        {"strip_size_kb": 4},
+        {"name": "n" * 64},
+        {"raid_level": "0"},
+        {"raid_level": "0", "strip_size_kb": 4, "assemble": True},
+    ):
         assert creating(**bad)[0] == -22
     for bases in (["x"], ["x", "x"], ["x", ""], ["x", "S"], [spare, small, "n" * 256]):
         assert creating(base_bdevs=bases)[0] == -22
@@ -267,6 +273,9 @@ def test_a_bdev_that_the_superblock_does_not_name_is_no_member(target):
     start_afresh(target)
     open_files(target, "a", "b")
     assert array(target) is None
+    target.daemon.wait_for_log(
+        "bdev a bears the superblock of array R, whose bases have other UUIDs .[-0-9a-f]{36}"
+    )
     for name in "ab":
         target.rpc("bdev_passthru_create", name=f"on_{name}", base_bdev_name=name)
     assert content_of(target, "R", 64 * KIB) == data(1)

@@ -28,7 +28,7 @@ struct weft_array {
 	enum weft_raid_level level;
 	uint32_t strip_size_kb;
 	bool has_superblock;
-	bool is_established; /* its bases bear its superblock, so that blank ones must not pass for it */
+	bool is_established; /* it has stored its record, so that it must not start anew without that */
 	enum weft_array_state state;
 	struct weft_bdev *bdev; /* while it is online */
 	unsigned slot_count;
@@ -93,6 +93,10 @@ int weft_array_remove_base(const char *base_name, struct weft_error *error);
 
 /* Starts a mirror without the bases that it waits for. The data of `trusted`, if that is given, wins. */
 int weft_array_start(struct weft_array *array, struct weft_bdev *trusted, struct weft_error *error);
+
+/* Completes "it bears ...", and says how the bdev would be made a base. */
+struct weft_error weft_array_describe_superblock(const struct weft_raid_record *record,
+						 const struct weft_bdev *bdev);
 
 /* Erases any superblock from a bdev that has no user. -ENOENT if it bears none. */
 int weft_array_wipe(struct weft_bdev *base, struct weft_error *error);

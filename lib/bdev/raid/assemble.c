@@ -139,16 +139,19 @@ static int learn_from_ledger(struct weft_assembly *assembly, struct weft_error *
 	if (assembly->ledger || !bases.lasts)
 		return 0;
 
-	int rc = weft_ledger_find(&assembly->ledger, &assembly->record, assembly->array.name, &bases, error);
+	int rc = weft_ledger_find(&assembly->ledger, &assembly->record, assembly->array.name,
+				  &assembly->array.uuid, &bases, error);
 
+	if (rc == 0 && assembly->ledger && assembly->record.has_bitmap)
+		assembly->starts_clean = weft_ledger_find_clean(assembly->ledger, 0, 1) == 0;
 	if (!weft_assembly_is(assembly, WEFT_ARRAY_CONFIGURING)) {
 		weft_assembly_wake(assembly);
 		return weft_fail(error, -ENODEV, "array %s has been deleted", assembly->array.name);
 	}
-	if (rc == -EILSEQ)
-		assembly->ledger_damage = *error;
+	assembly->ledger_trouble = rc == -EILSEQ || rc == -ESTALE ? *error : (struct weft_error){ 0 };
+	assembly->was_deleted = assembly->ledger && weft_ledger_is_released(assembly->ledger);
 	if (rc || !assembly->ledger)
-		return rc == -EILSEQ ? 0 : rc;
+		return assembly->ledger_trouble.code ? 0 : rc;
 	return arrange(assembly, error);
 }
 
@@ -255,35 +258,32 @@ static int rank(const struct weft_candidate *candidate, const struct weft_bdev *
 		return 4;
 	if (!candidate->survey.is_blank)
 		return candidate->was_behind ? 2 : 3;
-	return weft_base_is_untouched(candidate->bdev) ? 0 : 1;
+	return candidate->survey.is_hole || weft_base_is_untouched(candidate->bdev) ? 0 : 1;
 }
 
-static int check_all_volatile(struct weft_assembly *assembly)
+static int await_choice(struct weft_assembly *assembly, const char *doubt)
 {
-	weft_list_for_each(candidate, &assembly->candidates, struct weft_candidate, link) {
-		if (!weft_base_is_volatile(candidate->bdev))
-			return weft_assembly_explain(
-				assembly, -EAGAIN,
-				"none of its bases bears its superblock any longer: bring back "
-				"their content, or delete the array and create it again");
-	}
-	return 0;
+	return weft_assembly_explain(
+		assembly, -EAGAIN,
+		"%.450s: choose the base whose data is kept with `weft-rpc bdev_raid_start %.63s -b BASE`",
+		doubt, assembly->array.name);
 }
 
 static int plan_new(struct weft_assembly *assembly, struct plan *plan, const struct weft_demand *demand)
 {
 	const struct weft_array *array = &assembly->array;
+	struct weft_error doubt;
 	int best = -1;
 
 	if (!demand->is_forced && await_bases(assembly, "it starts when it has them all"))
 		return -EAGAIN;
-	if (array->is_established && check_all_volatile(assembly))
-		return -EAGAIN;
-	if (assembly->ledger_damage.code && !demand->trusted)
-		return weft_assembly_explain(assembly, -EAGAIN,
-					     "%.450s, so which base is newest is not known: choose one with "
-					     "`weft-rpc bdev_raid_start %s -b BASE`",
-					     assembly->ledger_damage.text, array->name);
+	if (array->has_superblock && array->is_established && weft_assembly_has_lasting_base(assembly))
+		return weft_assembly_explain(
+			assembly, -EAGAIN,
+			"none of its bases bears its superblock any longer: bring back their "
+			"content, or delete the array and create it again");
+	if (!demand->trusted && weft_assembly_find_doubt(assembly, &doubt))
+		return await_choice(assembly, doubt.text);
 	disown_record(assembly);
 	plan->is_new = true;
 	plan->record = (struct weft_raid_record){ .level = array->level, .slot_count = array->slot_count };
@@ -431,12 +431,25 @@ static bool has_all_named(const struct weft_assembly *assembly)
 	return !weft_list_empty(&assembly->candidates);
 }
 
+/* Whether each base that had the mirror's data is there, and is now other storage. */
+static bool has_been_made_again(const struct weft_assembly *assembly)
+{
+	for (unsigned i = 0; i < assembly->record.slot_count; i++) {
+		const struct weft_raid_member *member = &assembly->record.members[i];
+
+		if (member->state == WEFT_MEMBER_IN_SYNC && !weft_candidate_find(assembly, &member->uuid))
+			return false;
+	}
+	return !has_any_record(assembly) && has_all_named(assembly);
+}
+
 /* A ledger has only the newest record, so going back to a base that was left behind makes a new mirror. */
 static bool goes_back(const struct weft_assembly *assembly, const struct weft_candidate *trusted)
 {
 	const struct weft_raid_record *record = &assembly->record;
 
-	if (!weft_candidate_record(trusted))
+	if (!weft_candidate_record(trusted) ||
+	    weft_assembly_find_doubt(assembly, &(struct weft_error){ 0 }) || assembly->was_deleted)
 		return true;
 
 	const struct weft_raid_member *member =
@@ -458,7 +471,7 @@ static int make_plan(struct weft_assembly *assembly, struct plan *plan, const st
 	if (array->has_superblock ? learn_from_superblocks(assembly, error)
 				  : array->level == WEFT_RAID_1 && learn_from_ledger(assembly, error))
 		return error->code;
-	if (assembly->ledger && !has_any_record(assembly) && has_all_named(assembly))
+	if (assembly->ledger && assembly->has_record && has_been_made_again(assembly))
 		disown_record(assembly);
 	/* What may be overwritten depends on what the others hold. */
 	if (assembly->surveys && !assembly->has_record && !demand->is_strict && !demand->is_forced)
@@ -469,18 +482,21 @@ static int make_plan(struct weft_assembly *assembly, struct plan *plan, const st
 	const struct weft_candidate *trusted =
 		demand->trusted ? weft_candidate_find(assembly, weft_uuid_of(demand->trusted)) : NULL;
 
-	if (demand->trusted && (!trusted || !weft_candidate_is_ready(trusted) ||
-				(array->is_established && !weft_candidate_record(trusted))))
+	if (demand->trusted &&
+	    (!trusted || !weft_candidate_is_ready(trusted) ||
+	     (array->has_superblock && array->is_established && !weft_candidate_record(trusted))))
 		return weft_fail(error, -EINVAL, "bdev %s is not among the bases of %s that hold its data",
 				 weft_name_of(demand->trusted), array->name);
 	if (!assembly->has_record || (trusted && goes_back(assembly, trusted)))
 		return plan_new(assembly, plan, demand);
 	if (array->level != WEFT_RAID_1)
 		return plan_raid(assembly, plan);
+	if (weft_assembly_find_doubt(assembly, error))
+		return await_choice(assembly, error->text);
 	if (has_any_record(assembly))
 		return plan_mirror(assembly, plan, demand, start_ns, error);
 	return await_bases(assembly, "it cannot start without a base that holds its data")
-		       ?: weft_assembly_explain(assembly, -EAGAIN, "it has no base that holds its data");
+		       ?: await_choice(assembly, "none of these bases is one that held its newest data");
 }
 
 int weft_assemble(struct weft_assembly *assembly, const struct weft_demand *demand, struct weft_error *error)

@@ -6,6 +6,7 @@
 #include "bdev/volume/store.h"
 
 enum {
+	WEFT_SAMPLE_BYTES = 1 << 20,    /* of a base's data, in a survey */
 	WEFT_FREEING_TIMEOUT_MS = 5000, /* for a base of an array that has been deleted */
 };
 
@@ -24,8 +25,9 @@ struct weft_survey {
 	struct weft_error bad_superblock; /* of any other */
 	enum weft_store_signature store;
 	bool store_belongs_above;
-	bool is_blank; /* in the first MiB of its data */
-	uint32_t first_block_crc;
+	bool is_blank;                        /* in the first MiB of its data */
+	bool is_hole;                         /* it certainly has no data at all */
+	uint32_t first_block_crc, sample_crc; /* the second is of that MiB */
 };
 
 /* A bdev that an array has claimed, and has yet to start from, to add or to refuse. */
@@ -67,7 +69,9 @@ struct weft_assembly {
 	bool has_record;
 	struct weft_raid_record record; /* the newest that is known */
 	struct weft_ledger *ledger;
-	struct weft_error ledger_damage;
+	struct weft_error ledger_trouble; /* of finding it */
+	bool was_deleted;                 /* by its ledger, before this start */
+	bool starts_clean;                /* the ledger has its bases alike in their first region */
 	enum weft_ledger_fate ledger_fate;
 	struct weft_mirror_owner owner;
 	bool has_mirror; /* until that has closed */
@@ -172,7 +176,7 @@ void weft_candidate_refuse(struct weft_candidate *candidate, const struct weft_e
 
 void weft_candidate_put(struct weft_ledger_bases *bases, const struct weft_candidate *candidate);
 
-/* For a control thread that holds the bdev: fills in `is_blank` and `first_block_crc`, or `failure`. */
+/* For a control thread that holds the bdev: fills in `is_blank` and the sums, or `failure`. */
 void weft_survey_data(struct weft_survey *survey, struct weft_bdev *bdev, uint64_t first_lba);
 
 /* ---- weigh.c ---- */
@@ -185,6 +189,13 @@ const struct weft_raid_record *weft_candidate_record(const struct weft_candidate
 
 /* Fails unless it has kept something, or may be overwritten. */
 int weft_candidate_weigh(const struct weft_candidate *candidate, struct weft_error *error);
+
+/* ---- doubts.c ---- */
+
+bool weft_assembly_has_lasting_base(const struct weft_assembly *assembly);
+
+/* Fails if the user has to choose a base. The text says why. */
+int weft_assembly_find_doubt(const struct weft_assembly *assembly, struct weft_error *doubt);
 
 /* ---- The rest are for a control thread that has the turn ---- */
 

@@ -9,18 +9,17 @@
 #include "util/log.h"
 
 enum {
-	SAMPLE_BYTES = 1 << 20,
 	PIECE_BYTES = WEFT_BDEV_BLOCK_SIZE_MAX,
 };
 
 void weft_survey_data(struct weft_survey *survey, struct weft_bdev *bdev, uint64_t first_lba)
 {
 	uint32_t block_size = weft_bdev_get_info(bdev)->block_size;
-	uint64_t end = WEFT_MIN(weft_bdev_num_blocks(bdev), first_lba + SAMPLE_BYTES / block_size);
-	struct weft_bdev_io ios[SAMPLE_BYTES / PIECE_BYTES];
+	uint64_t end = WEFT_MIN(weft_bdev_num_blocks(bdev), first_lba + WEFT_SAMPLE_BYTES / block_size);
+	struct weft_bdev_io ios[WEFT_SAMPLE_BYTES / PIECE_BYTES];
 	struct iovec pieces[WEFT_COUNT_OF(ios)];
 	size_t count = 0;
-	struct weft_region *region = weft_bdev_buffer_create(SAMPLE_BYTES, &survey->failure);
+	struct weft_region *region = weft_bdev_buffer_create(WEFT_SAMPLE_BYTES, &survey->failure);
 
 	if (!region)
 		return;
@@ -38,9 +37,52 @@ void weft_survey_data(struct weft_survey *survey, struct weft_bdev *bdev, uint64
 	if (count && weft_bdev_submit_and_wait(bdev, ios, count))
 		weft_fail(&survey->failure, -EIO, "cannot read bdev %s: check its device",
 			  weft_name_of(bdev));
-	survey->is_blank = weft_is_zero(region->base, SAMPLE_BYTES);
+	survey->is_blank = weft_is_zero(region->base, WEFT_SAMPLE_BYTES);
 	survey->first_block_crc = weft_crc32c(region->base, block_size);
+	survey->sample_crc = weft_crc32c(region->base, WEFT_SAMPLE_BYTES);
 	weft_bdev_buffer_destroy(region);
+}
+
+struct hole_wait {
+	struct weft_hole_query query;
+	struct weft_bdev *bdev;
+	struct weft_msg msg;
+	bool is_done;
+};
+
+static void end_wait(struct weft_msg *msg)
+{
+	weft_container_of(msg, struct hole_wait, msg)->is_done = true;
+}
+
+static void on_answer(struct weft_hole_query *query)
+{
+	weft_reactor_post(weft_admin_reactor(), &weft_container_of(query, struct hole_wait, query)->msg,
+			  end_wait);
+}
+
+static void ask(struct weft_msg *msg)
+{
+	struct hole_wait *wait = weft_container_of(msg, struct hole_wait, msg);
+
+	if (!weft_bdev_find_hole(weft_bdev_channel(wait->bdev, weft_reactor_at(0)), &wait->query))
+		on_answer(&wait->query);
+}
+
+static bool is_answered(void *wait)
+{
+	return ((struct hole_wait *)wait)->is_done;
+}
+
+static bool is_hole(struct weft_bdev *bdev)
+{
+	struct hole_wait wait = { { on_answer, 0, weft_bdev_num_blocks(bdev) }, bdev };
+
+	if (!wait.query.blocks)
+		return true;
+	weft_reactor_post(weft_reactor_at(0), &wait.msg, ask);
+	weft_admin_wait_until(is_answered, &wait);
+	return wait.query.is_hole;
 }
 
 static int survey_superblock(struct weft_survey *survey, struct weft_bdev *bdev)
@@ -77,6 +119,7 @@ static void run_survey(void *arg)
 	    array->level == WEFT_RAID_1)
 		weft_survey_data(&survey, bdev,
 				 array->has_superblock ? weft_raid_data_offset(weft_bdev_get_info(bdev)) : 0);
+	survey.is_hole = survey.is_blank && !survey.failure.code && is_hole(bdev);
 	free(candidate->survey.record);
 	candidate->survey = survey;
 	candidate->is_being_surveyed = false;

@@ -65,8 +65,9 @@ static int check_opts(const struct weft_array_opts *opts, struct weft_error *err
 		return weft_fail(error, -EINVAL,
 				 "raid1 needs at least two slots: give " WEFT_ARRAY_EMPTY_SLOT
 				 "1 for one that is empty");
-	if (opts->is_established && !opts->has_superblock)
-		return weft_fail(error, -EINVAL, "assemble is only for an array with a superblock");
+	if (opts->is_established && !opts->has_superblock && !is_mirror)
+		return weft_fail(error, -EINVAL,
+				 "assemble is only for a mirror, or an array with a superblock");
 	return check_base_names(opts, error);
 }
 

@@ -3,6 +3,7 @@
 
 #include "bdev/raid/assembly.h"
 #include "util/common.h"
+#include "util/log.h"
 
 static bool is_free(void *bdev)
 {
@@ -53,6 +54,12 @@ static unsigned hold_bases(const struct weft_assembly *assembly, struct weft_bde
 		struct weft_bdev *base = weft_slot_find_bdev(&assembly->slots[i]);
 		const struct weft_candidate *candidate = base ? weft_candidate_on(base) : NULL;
 
+		if (!base && !weft_uuid_is_zero(&assembly->slots[i].uuid) && assembly->array.is_established)
+			weft_log(WEFT_LOG_WARNING,
+				 "base %u of array %s is missing, and keeps its superblock: if it returns, "
+				 "erase that with "
+				 "bdev_raid_wipe_superblock",
+				 i, assembly->array.name);
 		if (!base || (candidate && !weft_candidate_bears_own(candidate)) ||
 		    (assembly->array.state == WEFT_ARRAY_OFFLINE ? !assembly->slots[i].intent
 								 : weft_array_on(base) != &assembly->array))
@@ -85,9 +92,10 @@ static int dispose_of_ledger(const struct weft_assembly *assembly, struct weft_e
 				(struct weft_ledger_entry){ slot->uuid, slot->imprint };
 	}
 
-	int rc = weft_ledger_find(&ledger, &record, assembly->array.name, &bases, error);
+	int rc = weft_ledger_find(&ledger, &record, assembly->array.name, &assembly->array.uuid, &bases,
+				  error);
 
-	return ledger ? weft_ledger_close(ledger, assembly->ledger_fate, error) : rc;
+	return ledger ? weft_ledger_close(ledger, assembly->ledger_fate, error) : rc == -ESTALE ? 0 : rc;
 }
 
 static int destroy(struct weft_assembly *assembly, bool erases, uint64_t timeout_ms, struct weft_error *error)

@@ -10,12 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bdev/raid/format.h"
 #include "util/common.h"
 #include "util/log.h"
 #include "util/record_directory.h"
 #include "util/replace.h"
 
-#define KIND "mirrors"
 #define SUFFIX ".ledger"
 #define SIGNATURE "WEFTROLL"
 
@@ -172,7 +172,7 @@ static int visit_all(visitor *visit, void *arg, struct weft_error *error)
 {
 	struct weft_record_directory directory;
 
-	if (weft_record_directory_find(&directory, KIND, error))
+	if (weft_record_directory_find(&directory, WEFT_LEDGER_DIRECTORY, error))
 		return error->code;
 
 	DIR *listing = opendir(directory.path);
@@ -247,40 +247,90 @@ static int read_record(struct weft_ledger *ledger, struct weft_raid_record *reco
 	return rc;
 }
 
+static unsigned count_members(const struct weft_raid_record *record, const struct weft_ledger_bases *bases)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < bases->count; i++)
+		count += weft_raid_record_find(record, &bases->entries[i].uuid) >= 0;
+	return count;
+}
+
+static bool is_degraded(const struct weft_raid_record *record)
+{
+	for (unsigned i = 0; i < record->slot_count; i++) {
+		if (record->members[i].state != WEFT_MEMBER_IN_SYNC)
+			return true;
+	}
+	return false;
+}
+
 struct search {
 	const char *name;
+	const struct weft_uuid *uuid;
 	const struct weft_ledger_bases *bases;
-	struct weft_raid_record *scratch;
+	struct weft_raid_record *record; /* of the one at hand */
 	struct weft_ledger *best;
+	int best_fit;
+	struct weft_error suspicion;
 };
+
+/* 0 if it does not apply. Another mirror's former bases are free for any use. */
+static int measure_fit(const struct search *search, const struct weft_ledger *ledger, bool is_damaged)
+{
+	unsigned known = count_known(ledger, search->bases, false);
+	bool is_live = !ledger->roll.is_released;
+	bool has_name = is_damaged || strcmp(search->record->name, search->name) == 0;
+	bool has_uuid = !is_damaged && weft_uuid_equal(&search->record->uuid, search->uuid);
+
+	if (!known)
+		return 0;
+	if (has_uuid || (has_name && is_live))
+		return 2 + 2 * is_live;
+	return known > 1 && (is_damaged || count_members(search->record, search->bases)) ? 1 + 2 * is_live
+											 : 0;
+}
 
 static int consider(struct weft_ledger **ledger, void *arg, struct weft_error *error)
 {
 	struct search *search = arg;
 	struct weft_ledger *each = *ledger;
-	unsigned known = count_known(each, search->bases, false);
 
-	if (!known || (search->best && search->best->changed_ns > each->changed_ns))
+	if (each->roll.is_released && !count_known(each, search->bases, false))
 		return 0;
 
-	int rc = read_record(each, search->scratch, error);
+	int rc = read_record(each, search->record, error);
 
 	/* Without a record, its mirror has never served. */
 	if (rc && rc != -EILSEQ)
 		return rc == -ENOENT ? 0 : rc;
-	if (known < 2 && (each->roll.is_released || (rc == 0 && strcmp(search->scratch->name, search->name))))
+
+	int fit = measure_fit(search, each, rc);
+
+	/* A file that has been moved has another UUID. */
+	if (!fit && !rc && !each->roll.is_released && strcmp(search->record->name, search->name) == 0 &&
+	    is_degraded(search->record) && lock(each))
+		weft_fail(&search->suspicion, -ESTALE,
+			  "the ledger %.250s has a degraded mirror of its name on bases with other UUIDs, "
+			  "which "
+			  "these may have had",
+			  each->path);
+	if (!fit || fit < search->best_fit ||
+	    (search->best && fit == search->best_fit && search->best->changed_ns > each->changed_ns))
 		return 0;
 	/* Another target may have given the same UUIDs to other disks. */
 	if (!lock(each))
 		return count_known(each, search->bases, true)
-			       ? weft_fail(error, -EBUSY,
-					   "another mirror of these bases is using the ledger %.400s: delete "
-					   "it, "
-					   "or stop its target",
-					   each->path)
+			       ? weft_fail(
+					 error, -EBUSY,
+					 "a mirror that is running, here or in another target, has one of "
+					 "these "
+					 "bases in its ledger %.400s: remove the base from that mirror first",
+					 each->path)
 			       : 0;
 	*ledger = search->best;
 	search->best = each;
+	search->best_fit = fit;
 	return 0;
 }
 
@@ -292,9 +342,10 @@ static void doubt_everything(struct weft_raid_record *record)
 }
 
 int weft_ledger_find(struct weft_ledger **found, struct weft_raid_record *record, const char *name,
-		     const struct weft_ledger_bases *bases, struct weft_error *error)
+		     const struct weft_uuid *uuid, const struct weft_ledger_bases *bases,
+		     struct weft_error *error)
 {
-	struct search search = { name, bases, record };
+	struct search search = { name, uuid, bases, record };
 
 	weft_admin_unlock();
 
@@ -310,17 +361,70 @@ int weft_ledger_find(struct weft_ledger **found, struct weft_raid_record *record
 	}
 	weft_admin_lock();
 	*found = search.best;
-	return rc;
+	return rc || search.best || !search.suspicion.code ? rc : (*error = search.suspicion).code;
+}
+
+static bool is_about(struct weft_ledger *ledger, const struct weft_ledger_bases *bases)
+{
+	struct weft_raid_record record;
+
+	return !ledger->roll.is_released && count_known(ledger, bases, true) &&
+	       read_record(ledger, &record, &(struct weft_error){ 0 }) == 0 && count_members(&record, bases);
+}
+
+static int stop_at_member(struct weft_ledger **ledger, void *bases, struct weft_error *error)
+{
+	return is_about(*ledger, bases) ? -EEXIST : 0;
+}
+
+bool weft_ledgers_have_member(struct weft_bdev *bdev)
+{
+	struct weft_ledger_bases bases = { 1,
+					   true,
+					   { { weft_bdev_get_info(bdev)->uuid, weft_imprint_of(bdev) } } };
+
+	weft_admin_unlock();
+
+	int rc = visit_all(stop_at_member, &bases, &(struct weft_error){ 0 });
+
+	weft_admin_lock();
+	return rc == -EEXIST;
+}
+
+bool weft_ledger_is_released(const struct weft_ledger *ledger)
+{
+	return ledger->roll.is_released;
+}
+
+bool weft_ledger_has_file(const struct weft_ledger *ledger)
+{
+	return ledger && ledger->fd >= 0;
+}
+
+uint32_t weft_ledger_find_clean(struct weft_ledger *ledger, uint32_t from, uint32_t end)
+{
+	uint8_t *bitmap = malloc(WEFT_RAID_BITMAP_BYTES_MAX);
+	uint32_t region = end;
+
+	weft_admin_unlock();
+	if (bitmap && end <= WEFT_RAID_REGIONS_MAX &&
+	    read_part(&ledger->for_mirror, WEFT_RAID_BITMAP_OFFSET_BYTES, bitmap, (end + 7) / 8) == 0) {
+		for (region = from; region < end && bitmap[region / 8] & 1U << region % 8;)
+			region++;
+	}
+	weft_admin_lock();
+	free(bitmap);
+	return region;
 }
 
 /* ---- Changing one ---- */
 
-/* An idle ledger that knows one of these bases can no longer vouch for it. */
+/* An idle ledger that has one of these bases as a member can no longer vouch for it. */
 static int supersede(struct weft_ledger **ledger, void *bases, struct weft_error *error)
 {
 	struct weft_ledger *each = *ledger;
 
-	if (each->roll.is_released || !count_known(each, bases, true) || !lock(each))
+	if (!is_about(each, bases) || !lock(each))
 		return 0;
 	each->roll.is_released = true;
 	return write_roll(each, error);
@@ -366,7 +470,7 @@ static int make_file(struct weft_ledger *ledger, struct weft_error *error)
 	char name[WEFT_UUID_TEXT_SIZE];
 	struct weft_uuid uuid;
 
-	if (weft_record_directory_make(&directory, KIND, error) || make_room(error))
+	if (weft_record_directory_make(&directory, WEFT_LEDGER_DIRECTORY, error) || make_room(error))
 		return error->code = -EIO;
 	weft_uuid_generate(&uuid);
 	weft_uuid_format(&uuid, name);

@@ -2,12 +2,14 @@
  * The file that holds the record and the bitmap of a mirror without a superblock. It also has a *roll* of the
  * bases that are or were members, by which it is found. doc/raid-format.md has the format.
  *
- * For one control thread at a time. All but the first two calls let go of the admin lock.
+ * For one control thread at a time. All but the first four calls let go of the admin lock.
  */
 #pragma once
 
 #include "bdev/mirror/mirror.h"
 #include "bdev/raid/imprint.h"
+
+#define WEFT_LEDGER_DIRECTORY "mirrors"
 
 enum {
 	WEFT_LEDGERS_MAX =
@@ -33,13 +35,26 @@ struct weft_mirror_ledger *weft_ledger_for_mirror(struct weft_ledger *ledger);
 const struct weft_ledger_entry *weft_ledger_entry_of(const struct weft_ledger *ledger,
 						     const struct weft_uuid *uuid);
 
+/* Whether its mirror was deleted, and has not started since; and whether it has a file. The second takes
+ * NULL. */
+bool weft_ledger_is_released(const struct weft_ledger *ledger);
+bool weft_ledger_has_file(const struct weft_ledger *ledger);
+
 /*
- * Locks the newest ledger that knows two of the bases, or else knows one and is of a mirror of this name that
- * was not deleted. `*found` is NULL if there is none. The record of a mirror that was deleted vouches for no
- * block, as its bases may have been written since. A ledger that is damaged is found too, with -EILSEQ.
+ * Locks the ledger that fits best. One applies if it knows a base and has the mirror's UUID, or its name and
+ * was not deleted; or else if it knows two bases, of which one is still a member. `*found` is NULL if there
+ * is none, with -ESTALE if one of this name may be about these disks all the same. One that is damaged is
+ * found too, with -EILSEQ. The record of a mirror that was deleted vouches for no block.
  */
 int weft_ledger_find(struct weft_ledger **found, struct weft_raid_record *record, const char *name,
-		     const struct weft_ledger_bases *bases, struct weft_error *error);
+		     const struct weft_uuid *uuid, const struct weft_ledger_bases *bases,
+		     struct weft_error *error);
+
+/* Whether a mirror that has not been deleted has this bdev as a base. False too if that cannot be read. */
+bool weft_ledgers_have_member(struct weft_bdev *bdev);
+
+/* The first region from `from` on that its bitmap does not mark, or else `end`. */
+uint32_t weft_ledger_find_clean(struct weft_ledger *ledger, uint32_t from, uint32_t end);
 
 /* It has no file until it admits a base that lasts. NULL if there is no memory. */
 struct weft_ledger *weft_ledger_create(struct weft_error *error);

@@ -67,12 +67,60 @@ static bool seems_erased(struct weft_assembly *assembly, const struct weft_candi
 	struct weft_bdev *bdev = assembly->array.bdev;
 	struct weft_survey survey = { 0 };
 
-	if (!assembly->ledger || !candidate->survey.is_blank)
+	if (!assembly->ledger || !bdev || !candidate->survey.is_blank)
 		return false;
 	weft_bdev_hold(bdev);
 	weft_survey_data(&survey, bdev, 0);
 	weft_bdev_release(bdev);
 	return !survey.is_blank;
+}
+
+/*
+ * Only a superblock shows that a base was written while it was away. Without one, a sample of a region that
+ * the mirror has not written since may show it. If there is no such region, a new name is the only sign.
+ */
+static bool seems_reused(struct weft_assembly *assembly, const struct weft_candidate *candidate)
+{
+	const struct weft_raid_record *record = &assembly->record;
+	const struct weft_assembly_slot *slot = weft_assembly_slot_of(assembly, candidate->bdev);
+	struct weft_bdev *bdev = assembly->array.bdev;
+	struct weft_survey theirs = { 0 }, ours = { 0 };
+
+	if (!assembly->ledger || !slot || !bdev)
+		return false;
+
+	bool is_renamed =
+		!slot->intent && slot->name[0] && strcmp(slot->name, weft_name_of(candidate->bdev)) != 0;
+	uint32_t whole =
+		(uint32_t)((record->num_blocks * record->block_size - 1) >> record->region_shift) + 1;
+	uint32_t end = WEFT_MIN(whole, record->members[slot - assembly->slots].copied_regions);
+
+	weft_bdev_hold(bdev);
+
+	uint32_t region = weft_ledger_find_clean(assembly->ledger, 0, end);
+	uint64_t lba = ((uint64_t)region << record->region_shift) / record->block_size;
+	bool has_sample =
+		region < end && (record->num_blocks - lba) * record->block_size >= WEFT_SAMPLE_BYTES;
+
+	if (has_sample) {
+		weft_survey_data(&theirs, candidate->bdev, lba);
+		weft_survey_data(&ours, bdev, lba);
+		has_sample = !theirs.failure.code && !ours.failure.code &&
+			     weft_ledger_find_clean(assembly->ledger, region, end) == region;
+	}
+	weft_bdev_release(bdev);
+	return has_sample ? theirs.sample_crc != ours.sample_crc : is_renamed;
+}
+
+/* A script may go on naming a base that calls have taken out, and that has other data by now. */
+static bool is_retired(const struct weft_assembly *assembly, const struct weft_candidate *stranger)
+{
+	bool was_member = assembly->ledger
+				  ? weft_ledger_entry_of(assembly->ledger, weft_uuid_of(stranger->bdev)) &&
+					    !stranger->survey.is_blank && !assembly->was_deleted
+				  : weft_candidate_record(stranger) != NULL;
+
+	return was_member && stranger->intent != WEFT_INTENT_ADDED;
 }
 
 static int judge(struct weft_assembly *assembly, const struct weft_candidate *candidate, bool *is_intact,
@@ -85,7 +133,8 @@ static int judge(struct weft_assembly *assembly, const struct weft_candidate *ca
 	const struct weft_assembly_slot *slot = weft_assembly_slot_of(assembly, candidate->bdev);
 	const struct weft_mirror_candidate judged = { candidate->bdev, weft_candidate_record(candidate) };
 	enum weft_standing standing = weft_mirror_standing(&assembly->record, &judged);
-	bool is_spoilt = slot && slot->is_spoilt;
+	bool is_spoilt = (slot && slot->is_spoilt) ||
+			 (standing == WEFT_STANDING_INTACT && seems_reused(assembly, candidate));
 
 	*is_intact = standing == WEFT_STANDING_INTACT && !is_spoilt && !seems_erased(assembly, candidate);
 	if (is_spoilt && !candidate->intent)
@@ -97,7 +146,7 @@ static int judge(struct weft_assembly *assembly, const struct weft_candidate *ca
 				 "bdev %.100s has served without the other bases, so it may hold writes that "
 				 "they lack; " CURE,
 				 weft_name_of(candidate->bdev));
-	if (standing == WEFT_STANDING_STRANGER && judged.record && candidate->intent < WEFT_INTENT_GIVEN)
+	if (standing == WEFT_STANDING_STRANGER && is_retired(assembly, candidate))
 		return weft_fail(error, -EEXIST,
 				 "bdev %.100s was once a base, and has been removed or replaced; " CURE,
 				 weft_name_of(candidate->bdev));
@@ -126,6 +175,7 @@ static int add(struct weft_assembly *assembly, struct weft_candidate *candidate,
 		return error->code;
 	if (!weft_assembly_mirror(assembly) || !candidate->is_claimed)
 		return fail_as_gone(assembly, error);
+	assembly->array.is_established |= weft_ledger_has_file(assembly->ledger);
 	weft_candidate_drop(candidate);
 
 	int rc = weft_mirror_add(weft_assembly_mirror(assembly), candidate->bdev, is_intact, error);

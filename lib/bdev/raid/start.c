@@ -154,6 +154,7 @@ struct launch {
 	struct weft_bdev *bases[WEFT_RAID_SLOTS_MAX];
 	struct weft_ledger_bases for_ledger;
 	struct weft_ledger *ledger;
+	bool supersedes; /* the one that the array has */
 };
 
 static void name_record(struct weft_raid_record *record, const struct weft_array *array)
@@ -170,12 +171,23 @@ static void name_record(struct weft_raid_record *record, const struct weft_array
 	snprintf(record->name, sizeof(record->name), "%.*s", WEFT_RAID_NAME_MAX, array->name);
 }
 
+static bool knows_any(const struct weft_raid_record *record, const struct weft_ledger_bases *bases)
+{
+	for (unsigned i = 0; i < bases->count; i++) {
+		if (weft_raid_record_find(record, &bases->entries[i].uuid) >= 0)
+			return true;
+	}
+	return false;
+}
+
 static int prepare_ledger(struct launch *launch, struct weft_error *error)
 {
 	const struct weft_assembly *assembly = launch->assembly;
 
 	if (assembly->array.level != WEFT_RAID_1 || assembly->array.has_superblock)
 		return 0;
+	launch->supersedes =
+		assembly->ledger_trouble.code == -EILSEQ || knows_any(&assembly->record, &launch->for_ledger);
 	launch->ledger = launch->is_new ? weft_ledger_create(error) : assembly->ledger;
 	if (!launch->ledger || weft_ledger_admit(launch->ledger, &launch->for_ledger, error))
 		return error->code;
@@ -212,13 +224,13 @@ static int create_bdev(struct launch *launch, struct weft_error *error)
 	array->bdev = bdev;
 	array->state = WEFT_ARRAY_ONLINE;
 	array->uuid = *weft_uuid_of(bdev);
-	array->is_established = array->has_superblock;
+	array->is_established = array->has_superblock || weft_ledger_has_file(launch->ledger);
 	assembly->record = *launch->record;
 	assembly->has_record = true;
 	return 0;
 }
 
-/* A ledger that was of no use goes only once another has taken its place. */
+/* A ledger that was of no use goes only once another has taken its place, and has taken a member of it. */
 static void settle_ledgers(struct launch *launch, bool has_started)
 {
 	struct weft_assembly *assembly = launch->assembly;
@@ -231,7 +243,9 @@ static void settle_ledgers(struct launch *launch, bool has_started)
 	}
 	if (has_started && assembly->ledger)
 		weft_ledger_confirm(assembly->ledger, &launch->for_ledger);
-	if (weft_ledger_close(spare, WEFT_LEDGER_ERASED, &error))
+	if (weft_ledger_close(spare,
+			      has_started && !launch->supersedes ? WEFT_LEDGER_KEPT : WEFT_LEDGER_ERASED,
+			      &error))
 		weft_log(WEFT_LOG_WARNING, "%s", error.text);
 }
 

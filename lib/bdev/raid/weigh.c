@@ -1,5 +1,6 @@
 /* Whether a candidate has kept the array's data, and if not, whether what it holds may be overwritten. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "bdev/raid/assembly.h"
 #include "util/common.h"
@@ -113,6 +114,30 @@ static bool may_bear_own_store(const struct weft_candidate *candidate)
 	       agrees_with_others(candidate);
 }
 
+struct weft_error weft_array_describe_superblock(const struct weft_raid_record *record,
+						 const struct weft_bdev *bdev)
+{
+	char members[4 * (WEFT_UUID_TEXT_SIZE + 2)] = "", uuid[WEFT_UUID_TEXT_SIZE];
+	struct weft_error description;
+
+	for (unsigned i = 0, shown = 0; i < record->slot_count && shown < 4; i++) {
+		weft_uuid_format(&record->members[i].uuid, uuid);
+		if (record->members[i].state != WEFT_MEMBER_NONE)
+			snprintf(strchr(members, '\0'), sizeof(members) - strlen(members), "%s%s",
+				 shown++ ? ", " : "", uuid);
+	}
+	if (weft_raid_record_find(record, weft_uuid_of(bdev)) >= 0)
+		weft_fail(&description, 0, "the superblock of array %s, which bdev_examine assembles",
+			  record->name);
+	else
+		weft_fail(&description, 0,
+			  "the superblock of array %s, whose bases have other UUIDs (%s%s): if it is one of "
+			  "them, create "
+			  "its bdev again with the uuid that it had",
+			  record->name, members, record->slot_count > 4 ? ", ..." : "");
+	return description;
+}
+
 static int check_signatures(const struct weft_candidate *candidate, struct weft_error *error)
 {
 	const struct weft_survey *survey = &candidate->survey;
@@ -123,20 +148,16 @@ static int check_signatures(const struct weft_candidate *candidate, struct weft_
 		return weft_fail(error, -EEXIST, "%.400s; bdev_raid_wipe_superblock erases that",
 				 survey->bad_superblock.text);
 	if (survey->record && !(is_added && weft_candidate_bears_own(candidate)))
-		return weft_fail(
-			error, -EEXIST,
-			"bdev %.100s bears the superblock of array %s, %s; bdev_raid_wipe_superblock "
-			"erases that",
-			name, survey->record->name,
-			weft_raid_record_find(survey->record, weft_uuid_of(candidate->bdev)) < 0
-				? "which does not name its UUID as a member's"
-				: "which bdev_examine assembles");
+		return weft_fail(error, -EEXIST,
+				 "bdev %.100s bears %.450s; or bdev_raid_wipe_superblock erases that", name,
+				 weft_array_describe_superblock(survey->record, candidate->bdev).text);
 	if (survey->store != WEFT_SIGNATURE_NONE && !may_bear_own_store(candidate))
-		return weft_fail(
-			error, -EEXIST,
-			"bdev %.100s holds a volume store that %s wrote; bdev_lvol_wipe_lvstore erases "
-			"that",
-			name, survey->store == WEFT_SIGNATURE_SPDK ? "SPDK" : "weft");
+		return weft_fail(error, -EEXIST,
+				 "bdev %.100s holds a volume store that %s wrote, which cannot be put on an "
+				 "array where "
+				 "it is: move or copy its volumes to a store on the array; or "
+				 "bdev_lvol_wipe_lvstore erases it",
+				 name, survey->store == WEFT_SIGNATURE_SPDK ? "SPDK" : "weft");
 	return 0;
 }
 

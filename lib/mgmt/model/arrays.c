@@ -6,6 +6,7 @@
 #include "bdev/raid/array.h"
 #include "mgmt/model/bases.h"
 #include "mgmt/model/change.h"
+#include "mgmt/model/dispatch.h"
 #include "mgmt/model/trust.h"
 #include "util/common.h"
 #include "util/log.h"
@@ -71,10 +72,8 @@ int weft_examine_for_array(struct weft_bdev *bdev, bool (*is_free)(struct weft_b
 	}
 	/* It shows through from a bdev on top of this one, or a host has written it. */
 	if (weft_raid_record_find(&record, &info->uuid) < 0) {
-		weft_log_limited(WEFT_LOG_NOTICE,
-				 "bdev %s bears the superblock of array %s, which does not name its UUID as "
-				 "a member's",
-				 info->name, record.name);
+		weft_log_limited(WEFT_LOG_NOTICE, "bdev %s bears %s", info->name,
+				 weft_array_describe_superblock(&record, bdev).text);
 		return -ENOENT;
 	}
 	rc = weft_arrays_offer_member(bdev, &record, &trouble);
@@ -86,10 +85,12 @@ int weft_examine_for_array(struct weft_bdev *bdev, bool (*is_free)(struct weft_b
 struct weft_label weft_missing_array_hint(const char *name)
 {
 	const struct weft_array *array = weft_array_find(name);
+	bool ends_start = !weft_keeper && !weft_dispatch_has_served();
 	struct weft_label hint = { "" };
 
 	if (array && !array->bdev)
-		snprintf(hint.text, sizeof(hint.text), "; its array is not online: %.600s",
+		snprintf(hint.text, sizeof(hint.text), "; its array is not online%s: %.520s",
+			 ends_start ? " (--json-ignore-init-errors lets the target run meanwhile)" : "",
 			 array->reason.text);
 	return hint;
 }

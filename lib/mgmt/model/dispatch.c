@@ -20,7 +20,7 @@ enum {
 
 static enum weft_phase phase;
 static const char *allow_list;
-static atomic_bool stopping;
+static atomic_bool stopping, has_served;
 static const struct weft_rpc_method **with_added; /* NULL until one has been added */
 
 static const struct weft_rpc_method *const *all_methods(void)
@@ -211,8 +211,14 @@ void weft_dispatch_execute(struct weft_rpc_call *call)
 	execute(call, false);
 }
 
+bool weft_dispatch_has_served(void)
+{
+	return has_served;
+}
+
 static void serve(struct weft_rpc_call *call)
 {
+	has_served = true;
 	execute(call, true);
 }
 

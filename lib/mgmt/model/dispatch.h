@@ -25,6 +25,9 @@ void weft_dispatch_end_startup(void);
 void weft_dispatch_set_stopping(bool value);
 bool weft_dispatch_is_stopping(void); /* any thread */
 
+/* Whether any call has come from the socket. Any thread. */
+bool weft_dispatch_has_served(void);
+
 /* Before any other thread exists. Keeps the pointer. */
 int weft_dispatch_add_method(const struct weft_rpc_method *method, struct weft_error *error);
 

@@ -5,6 +5,7 @@
 
 #include "bdev/backend.h"
 #include "bdev/raid/array.h"
+#include "bdev/raid/ledger.h"
 #include "bdev/volume/store.h"
 #include "mgmt/model/arrays.h"
 #include "mgmt/model/bases.h"
@@ -105,6 +106,12 @@ static void examine_unasked(struct weft_bdev *bdev)
 		weft_log_limited(WEFT_LOG_WARNING,
 				 "bdev %s could not be searched for a store: %s; bdev_examine tries again",
 				 name_of(bdev), error.text);
+	else if (signature != WEFT_SIGNATURE_NONE && weft_ledgers_have_member(bdev))
+		weft_log_limited(
+			WEFT_LOG_NOTICE,
+			"bdev %s is a base of a mirror, so the store on it is left alone: create the mirror "
+			"again, or open the store with bdev_examine",
+			name_of(bdev));
 	/* It may have been exported while it was read. */
 	else if (signature != WEFT_SIGNATURE_NONE && is_fit(bdev))
 		open_or_guard(bdev, signature, &error);
