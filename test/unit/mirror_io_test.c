@@ -4,6 +4,7 @@
 #include "bdev/null/null.h"
 #include "bdev/raid/format.h"
 #include "bdev/stacked/delay.h"
+#include "bdev/stacked/error.h"
 #include "support/mirror_rig.h"
 #include "support/storage.h"
 #include "unit.h"
@@ -210,7 +211,61 @@ static void each_region_of_a_large_mirror_has_its_own_bit_and_the_last_takes_the
 	free(data);
 }
 
-UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(reads_go_to_the_base_that_is_faster_at_the_time),
+static uint16_t run_filled(struct weft_bdev *bdev, enum weft_bdev_op op, uint64_t lba, int byte)
+{
+	void *data = storage_buffer(BLOCK, byte);
+	uint16_t status = storage_run(bdev, op, lba, 1, data);
+
+	free(data);
+	return status;
+}
+
+static void a_base_that_was_erased_while_it_was_out_is_rebuilt_in_full(void)
+{
+	const uint64_t blocks = 8192, kept = 5000 + REGION_BLOCKS; /* at none of the even steps */
+
+	for (unsigned erases = 0; erases < 2; erases++) {
+		struct weft_bdev *far = weft_error_disk_create(mirror_rig_ram(blocks, BLOCK),
+							       &(struct weft_uuid){ 0 }, &error);
+
+		UNIT_REQUIRE(far);
+		mirror_rig_create(far, mirror_rig_ram(blocks, BLOCK), REGION_SHIFT);
+		PASS_TIME_UNTIL(is_idle(), WEFT_NS_PER_MS);
+		CU_ASSERT_EQUAL(run_filled(rig.bdev, WEFT_BDEV_WRITE, kept, 1), 0);
+		UNIT_REQUIRE(weft_error_disk_inject(far, 1U << WEFT_BDEV_WRITE,
+						    &(struct weft_fault){ .count = 1 }, &error) == 0);
+		CU_ASSERT_EQUAL(run_filled(rig.bdev, WEFT_BDEV_WRITE, 3000, 2), 0);
+		if (erases)
+			CU_ASSERT_EQUAL(storage_run(far, WEFT_BDEV_WRITE_ZEROES, 0, blocks, NULL), 0);
+		PASS_TIME_UNTIL(weft_mirror_get_slot(rig.mirror, 0).role == WEFT_MIRROR_IN_SYNC,
+				WEFT_NS_PER_MS);
+		CU_ASSERT_EQUAL(run_filled(far, WEFT_BDEV_COMPARE, kept, 1), 0);
+		CU_ASSERT_EQUAL(weft_mirror_get_report(rig.mirror).copied_bytes > BLOCK, erases);
+		UNIT_REQUIRE(weft_bdev_delete(rig.bdev, STORAGE_PATIENCE_MS, &error) == 0);
+	}
+}
+
+static void writes_ahead_of_a_rebuild_are_left_to_it(void)
+{
+	struct weft_bdev *target = mirror_rig_ram(BLOCKS, BLOCK);
+
+	mirror_rig_create(mirror_rig_ram(BLOCKS, BLOCK), NULL, REGION_SHIFT);
+	/* The clock stands still, so the copier rests after its first window. */
+	weft_mirror_set_settings(&(struct weft_mirror_settings){ 4, 1, 10000 });
+	UNIT_REQUIRE(weft_mirror_add(rig.mirror, target, false, &error) == 0);
+	STORAGE_STEP_UNTIL(weft_mirror_get_report(rig.mirror).job_blocks_done);
+	CU_ASSERT_EQUAL(run_filled(rig.bdev, WEFT_BDEV_WRITE, 0, 1), 0);
+	CU_ASSERT_EQUAL(run_filled(rig.bdev, WEFT_BDEV_WRITE, BLOCKS - 1, 2), 0);
+	CU_ASSERT_EQUAL(run_filled(target, WEFT_BDEV_COMPARE, 0, 1), 0);
+	CU_ASSERT_EQUAL(run_filled(target, WEFT_BDEV_COMPARE, BLOCKS - 1, 0), 0);
+	weft_mirror_set_settings(&WEFT_MIRROR_DEFAULT_SETTINGS);
+	PASS_TIME_UNTIL(is_idle(), WEFT_NS_PER_MS);
+	CU_ASSERT_EQUAL(run_filled(target, WEFT_BDEV_COMPARE, BLOCKS - 1, 2), 0);
+}
+
+UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(a_base_that_was_erased_while_it_was_out_is_rebuilt_in_full),
+	       UNIT_TEST(writes_ahead_of_a_rebuild_are_left_to_it),
+	       UNIT_TEST(reads_go_to_the_base_that_is_faster_at_the_time),
 	       UNIT_TEST(bases_of_one_speed_share_the_reads),
 	       UNIT_TEST(io_that_is_larger_than_any_buffer_goes_in_pieces),
 	       UNIT_TEST(writes_go_on_when_the_buffers_cannot_grow),

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "bdev/mirror/round.h"
+#include "bdev/mirror/spot_check.h"
 #include "util/log.h"
 
 enum {
@@ -124,6 +125,7 @@ static void checkpoint_flushed(struct weft_mirror_op *op)
 		uint32_t before = member->copied_regions;
 
 		member->copied_regions = count_copied_regions(mirror, member, &member->is_promoting);
+		member->is_promoting &= !member->places_left;
 		member->is_stuck &= !member->is_promoting;
 		if (member->is_promoting || member->copied_regions != before)
 			weft_mirror_want_record(mirror, false);
@@ -163,13 +165,20 @@ static bool start_rebuilding(struct weft_mirror *mirror, unsigned slot)
 	copier->term = member->copies_in;
 	while (index < count && !member->needs[index])
 		index++;
+	if (index == count && member->places_left && !member->pass.has_left_some) {
+		member->pass.next_region = count;
+		weft_spot_check_next(mirror);
+		return true;
+	}
 	if (index == count)
 		plan_next_pass(mirror, &member->pass);
 	if (index == count ||
-	    (copier->checkpoint_at_ns && copier->checkpoint_at_ns <= weft_reactor_now_ns(mirror->home)))
+	    (copier->checkpoint_at_ns && copier->checkpoint_at_ns <= weft_reactor_now_ns(mirror->home))) {
 		checkpoint(mirror);
-	else
-		enter_region(mirror, WEFT_MIRROR_REBUILD, index, member->needs[index]);
+		return true;
+	}
+	enter_region(mirror, WEFT_MIRROR_REBUILD, index, member->needs[index]);
+	member->reach = WEFT_MAX(member->reach, copier->left.lba + copier->left.blocks);
 	return true;
 }
 

@@ -31,6 +31,7 @@ typedef uint32_t weft_term;
 
 enum {
 	WEFT_TERM_TENURE = 1 << 8,
+	WEFT_MIRROR_WITNESSES = 64, /* see bdev/mirror/spot_check.h */
 	WEFT_MIRROR_NO_SLOT = WEFT_RAID_SLOTS_MAX,
 };
 
@@ -69,6 +70,7 @@ struct weft_member {
 
 	/* Any thread's. For the last four, see bdev/mirror/trail.h. */
 	_Atomic uint64_t read_errors;
+	_Atomic uint64_t reach; /* in a rebuild: the copier has yet to come to all blocks from here on */
 	_Atomic uint64_t last_cache_loss; /* of its base, that has been dealt with */
 	atomic_bool has_cache, has_lost_track;
 	_Atomic uint64_t flushed_number; /* of the latest flush that it has done */
@@ -94,6 +96,7 @@ struct weft_member {
 	bool is_followed;    /* `missed` has every write to the regions that needed nothing when it left */
 	weft_term copies_in; /* the term in which the copier may work for it */
 	unsigned next_copy;
+	unsigned places_left; /* of its spot check */
 	struct weft_mirror_pass pass;
 };
 
@@ -209,6 +212,7 @@ struct weft_mirror {
 
 	_Alignas(WEFT_CACHE_LINE) _Atomic uint64_t flush_number;
 	atomic_bool wants_flush;
+	_Alignas(WEFT_CACHE_LINE) _Atomic uint64_t witnesses[WEFT_MIRROR_WITNESSES]; /* 0 for none */
 
 	_Alignas(WEFT_CACHE_LINE) pthread_mutex_t mutex;
 	uint64_t sequence;                        /* of the latest record that may have been written */
@@ -282,6 +286,14 @@ static inline uint64_t weft_mirror_lockable_blocks(const struct weft_mirror *mir
 	uint64_t most = (uint64_t)WEFT_BLOCK_HOLD_BYTES_MAX >> mirror->block_shift;
 
 	return WEFT_MIN(range.blocks, most - (range.lba & (most - 1)));
+}
+
+/* Under the block lock: whether a write goes to it. Otherwise it is out, or the copier will bring that. */
+static inline bool weft_member_takes(const struct weft_member *member, weft_term term,
+				     struct weft_range range)
+{
+	return weft_likely(weft_term_phase(term) == WEFT_PHASE_IN_SYNC) ||
+	       (weft_term_phase(term) == WEFT_PHASE_REBUILDING && range.lba < member->reach);
 }
 
 /* For a write that it may lack, and whose regions are marked. */

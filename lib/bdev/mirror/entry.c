@@ -119,6 +119,10 @@ static void send_writes(struct weft_mirror *mirror)
 
 		weft_pass_begin(&member->pass, work_out_needs(mirror, member, copied_regions),
 				weft_reactor_now_ns(mirror->home));
+		member->reach = copied_regions < WEFT_RAID_REGIONS_MAX
+					? (uint64_t)copied_regions << mirror->regions.shift
+					: UINT64_MAX;
+		member->places_left = mirror->ledger && copied_regions ? 2 * WEFT_MIRROR_WITNESSES : 0;
 		member->has_cache = base->info.volatile_cache;
 		member->last_cache_loss = weft_bdev_last_cache_loss(base);
 		mirror->entry.term = weft_member_advance(member, WEFT_PHASE_REBUILDING);

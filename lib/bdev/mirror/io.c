@@ -1,5 +1,5 @@
 /* A host's I/O. It goes to the bases a piece at a time, though nearly all are one piece. */
-#include "bdev/mirror/op.h"
+#include "bdev/mirror/spot_check.h"
 #include "util/iov.h"
 
 enum { /* an I/O's scratch */
@@ -205,11 +205,13 @@ static void send_change(struct weft_mirror_op *op)
 	struct weft_mirror *mirror = op->mirror;
 
 	weft_regions_note_change(&mirror->regions, op->range);
+	if (mirror->ledger && op->data)
+		weft_spot_check_note(op);
 	weft_op_begin_step(op);
 	for (unsigned slot = 0; slot < mirror->slot_count; slot++) {
 		weft_term term = mirror->members[slot].term;
 
-		if (weft_unlikely(weft_term_phase(term) < WEFT_PHASE_REBUILDING))
+		if (!weft_member_takes(&mirror->members[slot], term, op->range))
 			weft_member_miss(&mirror->members[slot], term, op->range);
 		else if (weft_unlikely(io->op == WEFT_BDEV_UNMAP))
 			weft_op_send_hole(op, slot, term, weft_op_in_base(op, slot, op->range));

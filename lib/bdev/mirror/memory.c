@@ -74,7 +74,7 @@ static unsigned find_places(struct weft_mirror_channel *channel, const struct we
 	for (unsigned slot = 0; slot < mirror->slot_count; slot++) {
 		weft_term term = mirror->members[slot].term;
 
-		if (weft_unlikely(weft_term_phase(term) < WEFT_PHASE_REBUILDING)) {
+		if (!weft_member_takes(&mirror->members[slot], term, range_of(io))) {
 			weft_member_miss(&mirror->members[slot], term, range_of(io));
 			continue;
 		}

@@ -47,6 +47,7 @@ struct weft_reconciliation {
 	weft_term target_term;
 	unsigned suspect;         /* has failed to read it; or WEFT_MIRROR_NO_SLOT */
 	enum weft_phase compared; /* the least whose bases are compared; WEFT_PHASE_EMPTY for none */
+	const struct weft_member *only_compared; /* optional */
 	bool keeps_differences, skips_unreadable;
 
 	uint64_t differing_blocks, unreadable_blocks, written_bytes;

@@ -175,7 +175,8 @@ static void compare_with_next(struct weft_mirror_op *op)
 		weft_term term = op->mirror->members[work->slot].term;
 
 		if (work->slot == work->source || op->transfers[work->slot].needs_rewrite ||
-		    weft_term_phase(term) < work->compared)
+		    weft_term_phase(term) < work->compared ||
+		    (work->only_compared && work->only_compared != &op->mirror->members[work->slot]))
 			continue;
 		weft_op_send(op, work->slot, term, WEFT_BDEV_READ, 0,
 			     weft_op_in_base(op, work->slot, work->part), op->spare->data);

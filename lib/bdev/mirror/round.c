@@ -1,5 +1,7 @@
 #include "bdev/mirror/round.h"
 
+#include "bdev/mirror/spot_check.h"
+
 enum {
 	SEGMENT_BYTES = 32 << 20, /* the longest stretch that is tried the short way */
 	IDLE_WINDOWS = 4,         /* in a round, while no host is busy */
@@ -172,6 +174,8 @@ static void try_segment(struct weft_mirror *mirror)
 
 static void reconciled(struct weft_mirror_op *op)
 {
+	if (!op->status && op->mirror->ledger)
+		weft_spot_check_note(op);
 	if (op->status != WEFT_MIRROR_AGAIN)
 		weft_copier_note_findings(op->mirror, &op->reconciliation);
 	end_op(op);
