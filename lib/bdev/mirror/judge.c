@@ -116,20 +116,51 @@ static int refuse_for_missing(const struct weft_raid_record *record, unsigned sl
 			 uuid);
 }
 
-/* `bases` and `standings` are by slot. */
-static int check_unaided(const struct weft_mirror_candidate *newest, struct weft_bdev *const *bases,
-			 const enum weft_standing *standings, struct weft_error *error)
+/*
+ * Whether bases that the array does not know could start by themselves from this record. One that was retired
+ * cannot, as its record has its successor in sync. So these were started on request.
+ */
+static bool is_rival(const struct weft_raid_record *own, const struct weft_raid_record *array,
+		     const struct weft_mirror_candidate *candidates, unsigned count)
 {
-	const struct weft_raid_record *record = newest->record;
+	unsigned lacking = 0;
 
-	for (unsigned slot = 0; slot < record->slot_count; slot++) {
-		if (standings[slot] == WEFT_STANDING_DIVERGED)
+	for (unsigned slot = 0; slot < own->slot_count; slot++)
+		lacking += own->members[slot].state == WEFT_MEMBER_IN_SYNC;
+	for (unsigned i = 0; i < count; i++) {
+		const struct weft_uuid *uuid = &info_of(&candidates[i])->uuid;
+
+		lacking -= is_in_sync(own, uuid) && weft_raid_record_find(array, uuid) < 0 &&
+			   candidates[i].record && candidates[i].record->sequence <= own->sequence;
+	}
+	return lacking == 0;
+}
+
+static int check_divergence(const struct weft_mirror_candidate *newest,
+			    const struct weft_mirror_candidate *candidates, unsigned count,
+			    struct weft_error *error)
+{
+	for (unsigned i = 0; i < count; i++) {
+		const struct weft_mirror_candidate *other = &candidates[i];
+		enum weft_standing standing = weft_mirror_standing(newest->record, other);
+
+		if (standing == WEFT_STANDING_DIVERGED ||
+		    (standing == WEFT_STANDING_STRANGER && other->record &&
+		     is_in_sync(other->record, &info_of(other)->uuid) &&
+		     is_rival(other->record, newest->record, candidates, count)))
 			return weft_fail(
 				error, -EEXIST,
 				"its bases %s and %s have each served without the other, so either may "
 				"hold the data that is wanted",
-				info_of(newest)->name, weft_bdev_get_info(bases[slot])->name);
+				info_of(newest)->name, info_of(other)->name);
 	}
+	return 0;
+}
+
+/* `bases` and `standings` are by slot. */
+static int check_presence(const struct weft_raid_record *record, struct weft_bdev *const *bases,
+			  const enum weft_standing *standings, struct weft_error *error)
+{
 	for (unsigned slot = 0; slot < record->slot_count; slot++) {
 		if (record->members[slot].state == WEFT_MEMBER_IN_SYNC &&
 		    standings[slot] != WEFT_STANDING_INTACT)
@@ -185,7 +216,8 @@ int weft_mirror_judge(struct weft_raid_record *record, struct weft_bdev *bases[W
 		    basis->members[slot].state == WEFT_MEMBER_IN_SYNC)
 			record->members[slot].known_sequence = candidates[i].record->sequence;
 	}
-	if (!trusted && check_unaided(newest, bases, standings, error))
+	if (!trusted && (check_divergence(newest, candidates, count, error) ||
+			 check_presence(basis, bases, standings, error)))
 		return error->code;
 	for (unsigned slot = 0; slot < basis->slot_count; slot++) {
 		if (goes_back ? bases[slot] != trusted : standings[slot] != WEFT_STANDING_INTACT)

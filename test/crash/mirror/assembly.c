@@ -300,7 +300,9 @@ static bool has_rival(void)
 {
 	crash_for_each_base(base)
 	{
-		if (base->is_rival && assembly.is_offered[base - story.bases])
+		/* A retired base that is a copy from a time when it was alone looks just the same. */
+		if ((base->is_rival || (base->is_impostor && !base->is_blank)) &&
+		    assembly.is_offered[base - story.bases])
 			return true;
 	}
 	return false;
