@@ -42,7 +42,8 @@ static uint64_t clock_ns(void)
 static void set_up(void)
 {
 	memset(waiters, 0, sizeof(waiters));
-	turns = requests = 0;
+	turns = 0;
+	requests = 0;
 	now_ns = WEFT_NS_PER_SEC;
 	storage_start(clock_ns);
 	weft_bounces_open();
@@ -120,7 +121,7 @@ static void without_memory_a_waiter_gets_what_is_given_back_or_tries_again(void)
 	STORAGE_STEP_UNTIL(waiters[1].bounce);
 	CU_ASSERT(waiters[1].bounce == only && !waiters[2].bounce);
 	memory_is_short = false;
-	STORAGE_STEP_UNTIL((now_ns += WEFT_NS_PER_MS) && waiters[0].bounce);
+	STORAGE_STEP_UNTIL(atomic_fetch_add(&now_ns, WEFT_NS_PER_MS) && waiters[0].bounce);
 	CU_ASSERT(waiters[2].bounce && waiters[2].turn < waiters[0].turn);
 }
 

@@ -172,6 +172,14 @@ static void write_sectors(const uint32_t *list, unsigned count)
 			    "a write has failed");
 }
 
+static void break_down(struct crash_base *base, unsigned spared_ops)
+{
+	base->troubled_until_ns = SIM_NEVER;
+	base->disk.failure_odds = 1;
+	base->disk.spared_ops = spared_ops;
+	base->disk.write_failure = WEFT_NVME_WRITE_FAULT;
+}
+
 /* The first writes are only in its cache as it goes. Returns how many bytes it is given afterwards. */
 static uint64_t stay_away(struct crash_base *base, const uint32_t list[ABSENCE_WRITES])
 {
@@ -182,11 +190,8 @@ static uint64_t stay_away(struct crash_base *base, const uint32_t list[ABSENCE_W
 	write_sectors(list, before);
 	if (is_pulled)
 		crash_pull(base, !base->disk.is_memory);
-	base->troubled_until_ns = SIM_NEVER;
-	base->disk.failure_odds = 1;
 	/* With a ledger, only the flush can show that it is still dead before a rebuild has begun. */
-	base->disk.spared_ops = !story.has_ledger && sim_one_in(2) ? 1U << WEFT_BDEV_FLUSH : 0;
-	base->disk.write_failure = WEFT_NVME_WRITE_FAULT;
+	break_down(base, !story.has_ledger && sim_one_in(2) ? 1U << WEFT_BDEV_FLUSH : 0);
 	write_sectors(list + before, ABSENCE_WRITES - before);
 	crash_nap(sim_below(30) * SECONDS);
 	base->changed_bytes = base->disk.failure_odds = 0;
@@ -257,6 +262,24 @@ static void check_absence_over_a_crash(void)
 	SIM_EVENT("absence over a crash measured", "%" PRIu64 " bytes", base->changed_bytes);
 }
 
+/* Its record cannot be read, so it will need everything, and the bitmap no longer says what it lacks. */
+static void check_failed_entry_before_a_crash(void)
+{
+	struct crash_base *base = base_in_sync(sim_below(story.slot_count));
+	uint32_t sector = sim_below(sectors());
+
+	if (base->disk.is_memory)
+		return;
+	SIM_EVENT("dead base added before a crash", "%s", base->name);
+	break_down(base, 0);
+	write_sectors(&sector, 1);
+	crash_add(base, WEFT_STANDING_INTACT);
+	crash_nap(20 * SECONDS);
+	crash_now_and_here();
+	base->troubled_until_ns = sim.now_ns;
+	restart();
+}
+
 /* Only the region that it was in is begun again. */
 static void check_rebuild_over_a_stop(void)
 {
@@ -290,8 +313,10 @@ static void check_restart(void)
 	/* Either would give the next start more to do. */
 	if (has_rival() || weft_bdev_size_bytes(story.bdev) < story.data_bytes)
 		return;
-	if (sim_one_in(2))
+	if (sim_one_in(3))
 		check_absence_over_a_crash();
+	else if (sim_one_in(2))
+		check_failed_entry_before_a_crash();
 	else
 		check_rebuild_over_a_stop();
 }

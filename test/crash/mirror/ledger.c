@@ -28,6 +28,24 @@ static int read_ledger(struct weft_mirror_ledger *ledger, uint64_t offset, void 
 	return 0;
 }
 
+/* The owner need no longer say that a base is blank once the record has it needing everything. */
+static void forget_known_blanks(void)
+{
+	struct weft_raid_record record;
+	struct weft_error error;
+
+	crash_for_each_base(base)
+	{
+		if (!base->is_blank || weft_raid_record_parse(&record, crash_ledger.bytes, false, &error))
+			continue;
+
+		int slot = weft_raid_record_find(&record, &base->disk.uuid);
+
+		base->is_blank = slot >= 0 && (record.members[slot].state == WEFT_MEMBER_IN_SYNC ||
+					       record.members[slot].copied_regions);
+	}
+}
+
 static int write_ledger(struct weft_mirror_ledger *ledger, uint64_t offset, const void *data, size_t length)
 {
 	bool is_torn = fails(offset, length);
@@ -45,6 +63,7 @@ static int write_ledger(struct weft_mirror_ledger *ledger, uint64_t offset, cons
 		if (!is_torn || sim_one_in(2))
 			memcpy(crash_ledger.bytes + offset + at, (const char *)data + at, size);
 	}
+	forget_known_blanks();
 	crash_tempt_fate(40);
 	return is_torn ? -EIO : 0;
 }

@@ -86,6 +86,15 @@ static void make_fail(struct crash_base *base)
 	recover_later(base);
 }
 
+static void make_all_fail(void)
+{
+	crash_for_each_base(base)
+	{
+		if (crash_is_plugged(base) && !base->disk.is_memory)
+			make_fail(base);
+	}
+}
+
 static void make_hang(struct crash_base *base)
 {
 	uint64_t until_ns = sim.now_ns + choose_duration_ns();
@@ -281,13 +290,15 @@ void crash_make_trouble(void)
 
 	if (percent < 8)
 		trouble_all();
+	else if (percent < 14)
+		make_all_fail();
 	else if (!crash_is_plugged(base))
 		return;
-	else if (percent < 28)
+	else if (percent < 32)
 		crash_pull(base, !base->disk.is_memory && !sim_one_in(3));
 	else if (base->role == WEFT_MIRROR_FAILED && !base->disk.is_memory && percent < 70)
 		reset(base);
-	else if (percent < 45 && !base->disk.is_memory)
+	else if (percent < 48 && !base->disk.is_memory)
 		rot_somewhere(base);
 	else
 		crash_trouble_base(base);
