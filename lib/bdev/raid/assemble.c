@@ -255,10 +255,10 @@ static void disown_record(struct weft_assembly *assembly)
 static int rank(const struct weft_candidate *candidate, const struct weft_bdev *trusted)
 {
 	if (candidate->bdev == trusted)
-		return 4;
+		return 5;
 	if (!candidate->survey.is_blank)
-		return candidate->was_behind ? 2 : 3;
-	return candidate->survey.is_hole || weft_base_is_untouched(candidate->bdev) ? 0 : 1;
+		return candidate->was_behind ? 3 : 4;
+	return weft_base_is_untouched(candidate->bdev) ? 0 : 1 + candidate->survey.has_later_data;
 }
 
 static int await_choice(struct weft_assembly *assembly, const char *doubt)

@@ -26,7 +26,7 @@ struct weft_survey {
 	enum weft_store_signature store;
 	bool store_belongs_above;
 	bool is_blank;                        /* in the first MiB of its data */
-	bool is_hole;                         /* it certainly has no data at all */
+	bool has_later_data;                  /* it is blank there, but can tell that it is not all a hole */
 	uint32_t first_block_crc, sample_crc; /* the second is of that MiB */
 };
 

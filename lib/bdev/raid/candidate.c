@@ -47,7 +47,7 @@ struct hole_wait {
 	struct weft_hole_query query;
 	struct weft_bdev *bdev;
 	struct weft_msg msg;
-	bool is_done;
+	bool cannot_tell, is_done;
 };
 
 static void end_wait(struct weft_msg *msg)
@@ -65,8 +65,10 @@ static void ask(struct weft_msg *msg)
 {
 	struct hole_wait *wait = weft_container_of(msg, struct hole_wait, msg);
 
-	if (!weft_bdev_find_hole(weft_bdev_channel(wait->bdev, weft_reactor_at(0)), &wait->query))
+	if (!weft_bdev_find_hole(weft_bdev_channel(wait->bdev, weft_reactor_at(0)), &wait->query)) {
+		wait->cannot_tell = true;
 		on_answer(&wait->query);
+	}
 }
 
 static bool is_answered(void *wait)
@@ -74,15 +76,15 @@ static bool is_answered(void *wait)
 	return ((struct hole_wait *)wait)->is_done;
 }
 
-static bool is_hole(struct weft_bdev *bdev)
+static bool shows_data(struct weft_bdev *bdev)
 {
 	struct hole_wait wait = { { on_answer, 0, weft_bdev_num_blocks(bdev) }, bdev };
 
 	if (!wait.query.blocks)
-		return true;
+		return false;
 	weft_reactor_post(weft_reactor_at(0), &wait.msg, ask);
 	weft_admin_wait_until(is_answered, &wait);
-	return wait.query.is_hole;
+	return !wait.cannot_tell && !wait.query.is_hole;
 }
 
 static int survey_superblock(struct weft_survey *survey, struct weft_bdev *bdev)
@@ -119,7 +121,7 @@ static void run_survey(void *arg)
 	    array->level == WEFT_RAID_1)
 		weft_survey_data(&survey, bdev,
 				 array->has_superblock ? weft_raid_data_offset(weft_bdev_get_info(bdev)) : 0);
-	survey.is_hole = survey.is_blank && !survey.failure.code && is_hole(bdev);
+	survey.has_later_data = survey.is_blank && !survey.failure.code && shows_data(bdev);
 	free(candidate->survey.record);
 	candidate->survey = survey;
 	candidate->is_being_surveyed = false;
