@@ -26,7 +26,7 @@ class Pair:
         self.disk = self.near.export("Mirror")
         self.content = bytearray(SIZE)
         self.queue = self.near.attach().io_queue()
-        wait_until(lambda: "check" not in self.array(), "the first resync")
+        wait_until(lambda: not self.array().keys() & {"process", "check"}, "the bases to agree")
 
     def array(self):
         return self.near.rpc("bdev_raid_get_bdevs", category="all")[0]

@@ -66,6 +66,7 @@ def test_an_encrypted_mirror_outlives_a_drive_that_stalls_falls_dead_and_is_repl
     rpc("accel_crypto_key_create", name="Key", cipher="AES_XTS", key="01" * 16, key2="02" * 16)
     target.add_namespace(1, rpc("bdev_crypto_create", name="Secret", base_bdev_name="Mirror", key_name="Key"))
     spare = make_spare("spare", DRIVE_SIZE)
+    wait_for_states("in_sync", "in_sync")
     with target.connect() as controller:
         write_direct(device := controller.namespace(1), offset, kept)
         with endless_fio(device, device, 2 * MIB) as wait_for_fio:
