@@ -204,7 +204,7 @@ static void note_stuck(struct weft_mirror *mirror, uint64_t lba)
 	if (!member->is_stuck && !mirror->is_move)
 		weft_log(WEFT_LOG_ERROR,
 			 "mirror %s: base %s cannot be rebuilt to the end, because no other can read block "
-			 "%" PRIu64 ": overwrite that block from a host",
+			 "%" PRIu64 ": check them, or overwrite it from a host",
 			 mirror->name, member->name, lba);
 	member->is_stuck = true;
 	member->stuck_lba = lba;
