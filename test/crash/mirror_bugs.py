@@ -155,6 +155,7 @@ BUGS = [
         "bdev/mirror/reconcile.c",
         "if (!weft_regions_in_doubt(&op->mirror->regions, work->part))",
         "if (true)",
+        why_missed="a scrub must begin while the resync rests after a failure, which is rare",
     ),
     Bug(
         "A ledger's new record goes over the newer copy",
@@ -179,12 +180,14 @@ BUGS = [
         "bdev/mirror/judge.c",
         "(trusted ? FORCED_LEAP : 0)",
         "0",
+        why_missed="few stories get that far; mirror_test.c has the case",
     ),
     Bug(
         "A base that others were rebuilding passes for intact",
         "bdev/mirror/judge.c",
         "    was_written_by_others(array, member, own))",
         "    false)",
+        why_missed="few stories get that far; mirror_test.c has the case",
     ),
     Bug(
         "A bound move does without its destination",

@@ -232,8 +232,44 @@ static void a_scrub_changes_what_differs_only_if_asked(void)
 	free(data);
 }
 
+/* Of the first three bases. Each is known to have had the record before this one. */
+static struct weft_raid_record record_of(uint64_t sequence, const enum weft_member_state states[3])
+{
+	struct weft_raid_record made = { .sequence = sequence, .has_bitmap = true, .slot_count = 3 };
+
+	for (unsigned slot = 0; slot < 3; slot++)
+		made.members[slot] =
+			(struct weft_raid_member){ states[slot], weft_bdev_get_info(bases[slot])->uuid,
+						   .known_sequence = sequence - 1 };
+	return made;
+}
+
+static void those_that_a_forced_start_did_without_cannot_undo_it(void)
+{
+	enum weft_member_state in = WEFT_MEMBER_IN_SYNC, behind = WEFT_MEMBER_BEHIND, none = WEFT_MEMBER_NONE;
+	struct weft_bdev *chosen[WEFT_RAID_SLOTS_MAX];
+
+	for (unsigned slot = 0; slot < 3; slot++)
+		bases[slot] = ram();
+
+	/* The second has gone on without the first, and has begun to rebuild the third. */
+	const struct weft_raid_record old = record_of(7, (enum weft_member_state[]){ in, in, behind });
+	const struct weft_raid_record later = record_of(24, (enum weft_member_state[]){ none, in, behind });
+	struct weft_raid_record forced;
+	const struct weft_mirror_candidate stale = { bases[0], &old };
+	const struct weft_mirror_candidate all[] = { { bases[0], &forced },
+						     { bases[1], &later },
+						     { bases[2], &later } };
+
+	UNIT_REQUIRE(weft_mirror_judge(&forced, chosen, &stale, 1, bases[0], &error) == 0);
+	CU_ASSERT_EQUAL(weft_mirror_judge(&record, chosen, all, 3, NULL, &error), -EEXIST);
+	CU_ASSERT_EQUAL(weft_mirror_standing(&forced, &all[2]), WEFT_STANDING_OUTDATED);
+	CU_ASSERT_EQUAL(weft_mirror_standing(&later, &all[2]), WEFT_STANDING_INTACT);
+}
+
 UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(it_is_a_disk_whose_bases_agree),
 	       UNIT_TEST(a_stale_base_cannot_start_alone_and_gets_only_what_it_missed),
 	       UNIT_TEST(a_base_that_hangs_is_left_behind), UNIT_TEST(a_failed_read_is_served_and_repaired),
 	       UNIT_TEST(a_replacement_gets_the_data_and_then_serves_alone),
+	       UNIT_TEST(those_that_a_forced_start_did_without_cannot_undo_it),
 	       UNIT_TEST(a_scrub_changes_what_differs_only_if_asked))
