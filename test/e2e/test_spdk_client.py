@@ -189,6 +189,17 @@ bdev_lvol_create -u {UUID} disk 4
 bdev_lvol_get_lvols -u {UUID}
 bdev_lvol_delete_lvstore -u {UUID}
 """
+MIRRORS_AND_CRYPTO = f"""
+bdev_raid_set_options -w 512 -b 100
+bdev_raid_add_base_bdev Safe Spare
+bdev_raid_remove_base_bdev Spare
+accel_crypto_key_create -n key1 -c AES_XTS -k {"01" * 16} -e {"02" * 16} -t SIMPLE_LBA
+accel_crypto_keys_get -k key1
+bdev_crypto_create Safe Secret -n key1
+bdev_crypto_create Safe Older -c AES_XTS -k {"01" * 16} -k2 {"02" * 16}
+bdev_crypto_delete Secret
+accel_crypto_key_destroy -n key1
+"""
 
 # Those that SPDK never had, or has no longer.
 OURS_ALONE = {
@@ -203,6 +214,14 @@ OURS_ALONE = {
     "framework_get_reload_failure",
     "nvmf_subsystem_set_host_qos_limit",
 }
+OURS_ALONE |= {
+    "bdev_raid_start",
+    "bdev_raid_start_scrub",
+    "bdev_raid_stop_scrub",
+    "bdev_raid_wipe_superblock",
+}
+OURS_ALONE |= {"nvmf_subsystem_move_ns", "nvmf_subsystem_cancel_move_ns", "nvmf_subsystem_get_moves"}
+OURS_ALONE |= {"nvmf_subsystem_grow_ns", "nvmf_forget_move"}
 OURS_ALONE |= {"construct_nvmf_subsystem", "set_nvmf_target_options", "nvmf_get_traffic", "nvmf_get_refusals"}
 OURS_ALONE |= {"bdev_get_file_space", "bdev_test_read", "nvmf_get_qos_stats", "bdev_rbd_get_gateways"}
 OURS_ALONE |= {"nvmf_get_reservations", "nvmf_ns_clear_reservations", "nvmf_ns_remove_registrant"}
@@ -335,7 +354,7 @@ def test_rpc_py_sends_the_same_for_the_same_command_lines(daemon, spdk_client):
 
     script = START_UP + BUILD + NVME + FAULTS + SHARING + UNSHARING + STEADY_QUERIES + TAKE_APART
     script = (STACKS + script).format(disk="disk", port=4420) + CEPH
-    script += VOLUMES + VOLUME_QUERIES + VOLUMES_BY_NUMBER
+    script += VOLUMES + VOLUME_QUERIES + VOLUMES_BY_NUMBER + MIRRORS_AND_CRYPTO
     policy = POLICY.split()[0]
     script += POLICY if policy in run(spdk_client, "--help") else ""
     ours = requests(sys.executable, RPC_SCRIPT)
