@@ -125,6 +125,8 @@ def test_a_mirror_whose_last_base_is_lost_comes_back_with_it(kept_target):
     patch(target, "b", 0, content)
     target.rpc("bdev_accept_storage", name="b")
     assert again(target, disk).read(0, 64 * KIB) == data(1)
+    target.daemon.wait_for_log("array R is online")
+    assert "bdev R is back" not in target.daemon.log.split("array R is online")[0]
 
 
 @both

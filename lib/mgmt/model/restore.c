@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "bdev/raid/array.h"
 #include "mgmt/model/bases.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/claims.h"
@@ -205,11 +206,16 @@ static bool try_object(struct weft_object *object)
 	}
 	if (object->attempt.is_void)
 		return false;
+
+	/* Such an array has said itself what it lacks, and will say when it starts. */
+	bool is_configuring =
+		kind == &weft_kind_bdev && weft_array_reserves(weft_object_key_name(object->key));
+
 	/* If nothing has its key, its calls were edited and have made their objects under other keys. */
 	if (object->is_waiting && !weft_model_adopt(object))
 		weft_object_forget(object);
 	count_restored(kind);
-	if (has_failed_before || tally.is_logged)
+	if ((has_failed_before || tally.is_logged) && !is_configuring)
 		weft_log_rationed(WEFT_LOG_CHANGES, WEFT_LOG_NOTICE, "%s is back", label.text);
 	return true;
 }
