@@ -91,6 +91,7 @@ static void a_command_with_no_answer_ends_after_a_minute_though_no_timeout_is_se
 
 	weft_admin_lock();
 	CU_ASSERT_EQUAL(weft_nvme_detach(weft_nvme_find("far"), ~0U, &error), 0);
+	CU_ASSERT_EQUAL(weft_bdevs_stop(UINT32_MAX, &error), 0);
 	weft_admin_unlock();
 	weft_runtime_stop();
 	close(queue.fd);

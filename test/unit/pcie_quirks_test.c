@@ -242,6 +242,7 @@ static void detach_all(void)
 static void stop_twins(void)
 {
 	detach_all();
+	UNIT_REQUIRE(weft_bdevs_stop(UINT32_MAX, &error) == 0);
 	weft_admin_unlock();
 	weft_runtime_stop();
 	for (int i = 0; i < TWINS; i++)
