@@ -323,10 +323,9 @@ def reason_of(name, daemon):
 
 def test_a_directory_of_version_2_loads_with_its_log(make_daemon, state):
     daemon = start_from("state-2", make_daemon, state).daemon
-    assert [(bdev["name"], bdev["num_blocks"]) for bdev in daemon.rpc("bdev_get_bdevs")] == [
-        ("Resized", 4096),
-        ("Added", 2048),
-    ]
+    # A slow attempt is overtaken by the next, so the order is not fixed.
+    sizes = {bdev["name"]: bdev["num_blocks"] for bdev in daemon.rpc("bdev_get_bdevs")}
+    assert sizes == {"Resized": 4096, "Added": 2048}
     [subsystem] = daemon.rpc("nvmf_get_subsystems", nqn=NQN)
     assert [(each["nsid"], each["bdev_name"]) for each in subsystem["namespaces"]] == [(2, "Added")]
 
