@@ -271,6 +271,7 @@ def test_the_policy_of_one_bdev_changes_while_it_is_used(chain):
     relays = two_paths(chain)
     chain.back.add_namespace()
     wait_until(lambda: "Nvme0n2" in chain.sizes(), "the second bdev")
+    chain.front.rpc("bdev_wait_for_examine")  # or its reads would be counted
     used = chain.export()
     assert (shares(relays, *used), io_paths(chain.front, "current")) == ([8, 0], [True, False])
     set_policy(chain.front, policy="active_active")
