@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "crypto/vault.h"
+#include "mgmt/handover/successor.h"
 #include "options.h"
 #include "reactor/runtime.h"
 #include "rpc/client.h"
@@ -70,8 +71,16 @@ static void set_up_signals(void)
 	pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 }
 
+/* A successor that has yet to take over must not stop anything, so it goes no further. */
+static void give_up_taking_over(const char *reason)
+{
+	if (given.take_over)
+		weft_take_over_give_up(reason);
+}
+
 static int report(const struct weft_error *error)
 {
+	give_up_taking_over(error->text);
 	weft_log(WEFT_LOG_ERROR, "%s", error->text);
 	return EXIT_FAILURE;
 }
@@ -88,6 +97,7 @@ static void *start_up(void *arg)
 
 	start->error.code = weft_mgmt_start(&start->options->mgmt, &start->error);
 	if (start->error.code) {
+		give_up_taking_over(start->error.text);
 		kill(getpid(), SIGTERM);
 		return NULL;
 	}
@@ -109,6 +119,7 @@ static int serve(const struct options *options)
 		return report(&start.error);
 	}
 	sigwait(&stop_signals, &number);
+	give_up_taking_over("this process was told to stop");
 	sd_notify(0, "STOPPING=1");
 	weft_mgmt_begin_stop();
 	pthread_join(thread, NULL);
@@ -143,6 +154,16 @@ static int reload(const char *socket_path)
 
 	pthread_sigmask(SIG_UNBLOCK, &stop_signals, NULL);
 	return weft_rpc_ask(socket_path, "framework_reload", &error) ? report(&error) : EXIT_SUCCESS;
+}
+
+static int take_over(const char *socket_path, struct weft_error *error)
+{
+	pthread_sigmask(SIG_UNBLOCK, &stop_signals, NULL);
+
+	int rc = weft_take_over_begin(socket_path, error);
+
+	pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+	return rc;
 }
 
 static int run_reactors(const struct options *options)
@@ -210,6 +231,8 @@ int main(int argc, char **argv)
 	if (given.print_config)
 		return print(options.mgmt.config);
 	raise_descriptor_limit();
+	if (given.take_over && take_over(options.mgmt.socket_path, &error))
+		return report(&error);
 
 	int status = weft_log_start();
 

@@ -70,6 +70,8 @@ static const struct flag flags[] = {
 	  .text = &given.print_config },
 	{ "reload", 0, NULL, "have the running target apply its --config again, and exit",
 	  .text = &given.reload },
+	{ "take-over", 0, NULL, "replace the running target, and keep its connections",
+	  .text = &given.take_over },
 	{ "state-dir", 0, "DIR", "save each change here, and start from what is saved",
 	  .text = &given.state_dir },
 	{ "record-dir", 0, "DIR", "note here which disks are stale (the state directory, if any)",
@@ -148,7 +150,9 @@ static int check_conflicts(struct weft_error *error)
 		{ &given.no_huge, &given.huge_dir },        { &given.check_config, &given.print_config },
 		{ &given.check_config, &given.config },     { &given.print_config, &given.config },
 		{ &given.reload, &given.no_rpc_server },    { &given.reload, &given.check_config },
-		{ &given.reload, &given.print_config },
+		{ &given.reload, &given.print_config },     { &given.take_over, &given.reload },
+		{ &given.take_over, &given.no_rpc_server }, { &given.take_over, &given.check_config },
+		{ &given.take_over, &given.print_config },
 	};
 
 	for (size_t i = 0; i < WEFT_COUNT_OF(conflicts); i++) {

@@ -11,7 +11,7 @@ extern struct given {
 	const char *cpumask, *lcores, *main_core, *no_sleep, *interrupt_mode;
 	const char *rpc_socket, *no_rpc_server, *rpcs_allowed, *wait_for_rpc, *metrics_listen;
 	const char *config, *json_ignore_init_errors, *check_config, *print_config, *reload, *state_dir;
-	const char *record_dir;
+	const char *record_dir, *take_over;
 	const char *mem_size, *no_huge, *huge_dir, *env_context;
 	const char *no_pci, *pci_allowed, *pci_blocked, *iova_mode;
 	const char *logflag, *silence_noticelog, *help, *version;

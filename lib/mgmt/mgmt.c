@@ -10,11 +10,13 @@
 #include "bdev/rbd/rbd.h"
 #include "bdev/volume/shallow_copy.h"
 #include "crypto/keyring.h"
+#include "handover/inheritance.h"
 #include "mgmt/apply/applied.h"
 #include "mgmt/apply/apply.h"
 #include "mgmt/bdev/crypto_keys.h"
 #include "mgmt/bdev/nvme.h"
 #include "mgmt/compat/older.h"
+#include "mgmt/handover/successor.h"
 #include "mgmt/metrics/server.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
@@ -152,6 +154,17 @@ static void begin(const char *allowed_methods)
 	weft_admin_unlock();
 }
 
+static int take_over(struct weft_error *error)
+{
+	weft_admin_lock();
+
+	int rc = weft_take_over_expect(error)
+			 ?: weft_fail(error, -ENOTSUP, "this build cannot inherit a configuration");
+
+	weft_admin_unlock();
+	return rc;
+}
+
 int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 {
 	state = (struct state){ .config = opts->config,
@@ -164,6 +177,8 @@ int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 	weft_apply_init(opts->config, opts->check_command);
 	weft_nvmf_settings()->keep_reservations = state.is_saved;
 	weft_nvmf_settings()->latecomers = state.is_saved ? &weft_latecomers : NULL;
+	if (weft_is_taking_over())
+		return take_over(error);
 	if (opts->socket_path) {
 		state.server = weft_rpc_server_create(opts->socket_path, &weft_dispatch_service, error);
 		if (!state.server)

@@ -72,8 +72,10 @@ static const struct {
 };
 
 static const char *const flag_names[WEFT_LOG_FLAG_COUNT] = {
-	[WEFT_LOG_FLAG_AIO] = "aio",           [WEFT_LOG_FLAG_BDEV] = "bdev", [WEFT_LOG_FLAG_NVMF] = "nvmf",
-	[WEFT_LOG_FLAG_NVMF_TCP] = "nvmf_tcp", [WEFT_LOG_FLAG_RDMA] = "rdma", [WEFT_LOG_FLAG_RPC] = "rpc",
+	[WEFT_LOG_FLAG_AIO] = "aio",           [WEFT_LOG_FLAG_BDEV] = "bdev",
+	[WEFT_LOG_FLAG_HANDOVER] = "handover", [WEFT_LOG_FLAG_NVMF] = "nvmf",
+	[WEFT_LOG_FLAG_NVMF_TCP] = "nvmf_tcp", [WEFT_LOG_FLAG_RDMA] = "rdma",
+	[WEFT_LOG_FLAG_RPC] = "rpc",
 };
 
 static atomic_int thresholds[] = { [WEFT_LOG_STDERR] = WEFT_LOG_NOTICE, [WEFT_LOG_SYSLOG] = WEFT_LOG_NOTICE };

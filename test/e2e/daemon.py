@@ -38,6 +38,7 @@ class Daemon:
         self._log_path = self.directory / "log"
         self._log_path.touch()
         self._process: subprocess.Popen[bytes] | None = None
+        self._successors: list[subprocess.Popen[bytes]] = []
         self._reserved_ports: list[socket.socket] = []
 
     @property
@@ -65,15 +66,52 @@ class Daemon:
     def spawn(self) -> None:
         """Starts the process without waiting for it, for runs that should fail or have no RPC socket."""
         assert not self._process, "the daemon is already running"
+        self._process = self._launch()
+
+    def _launch(self, *more: str | Path) -> subprocess.Popen[bytes]:
         mask = ["-m", self.cpu_mask] if self.cpu_mask else []
         with self._log_path.open("ab") as log:
-            self._process = subprocess.Popen(
-                [*self.launcher, BINARY, "-r", self.socket_path, *mask, *self.args],
+            return subprocess.Popen(
+                [*self.launcher, BINARY, "-r", self.socket_path, *mask, *self.args, *more],
                 env={**os.environ, "XDG_STATE_HOME": str(self.directory)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
             )
+
+    def spawn_successor(self, *more: str | Path) -> subprocess.Popen[bytes]:
+        """With the same arguments, and then `more`. It is killed at the end, unless it has taken over."""
+        self._successors.append(self._launch("--take-over", *more))
+        return self._successors[-1]
+
+    def has_taken_over(self, successor: subprocess.Popen[bytes]) -> bool:
+        """Waits until either process has exited."""
+        old = self._process
+        assert old, "the daemon is not running"
+        wait_until(lambda: old.poll() is not None or successor.poll() is not None, "the end of the upgrade")
+        if old.poll() is None:
+            return False
+        assert self.wait() == 0, f"the old process ended with status {old.returncode}"
+        self.adopt(successor)
+        return True
+
+    def adopt(self, successor: subprocess.Popen[bytes]) -> None:
+        assert not self._process, "the daemon is already running"
+        self._successors.remove(successor)
+        self._process = successor
+        wait_until(self._answers, "the RPC socket")
+
+    def upgrade(self, *more: str | Path) -> None:
+        """A live upgrade that must work."""
+        assert self.has_taken_over(self.spawn_successor(*more)), f"the upgrade failed:\n{self.log[-2000:]}"
+
+    def fail_to_upgrade(self, *more: str | Path) -> str:
+        """One that must not. Returns the reason that the new process gives."""
+        start, successor = len(self.log), self.spawn_successor(*more)
+        assert not self.has_taken_over(successor), "the upgrade worked"
+        assert successor.returncode == 1
+        (reason,) = re.findall("cannot take over: (.*)", self.log[start:])
+        return str(reason)
 
     def start(self) -> None:
         self.spawn()
@@ -124,6 +162,9 @@ class Daemon:
             assert not SANITIZER_REPORT.search(self.log), "a sanitizer reported an error"
         finally:
             self.kill()
+            for successor in self._successors:
+                successor.kill()
+                successor.wait()
             print(self.log, end="")  # pytest shows this only when the test has failed
             for holder in self._reserved_ports:
                 holder.close()

@@ -203,6 +203,7 @@ accel_crypto_key_destroy -n key1
 
 # Those that SPDK never had, or has no longer.
 OURS_ALONE = {
+    "framework_hand_over",
     "framework_delete_waiting",
     "bdev_accept_storage",
     "bdev_get_modules",

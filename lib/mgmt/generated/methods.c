@@ -3515,6 +3515,27 @@ const struct weft_rpc_method weft_method_framework_wait_init = {
 	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
 };
 
+static const struct weft_rpc_field framework_hand_over_fields[] = {
+	{ WEFT_RPC_FIELD(struct weft_params_framework_hand_over, timeout_ms, WEFT_RPC_UINT), .min = 1, .max = UINT32_MAX, .default_number = 120000, .has_default = true },
+};
+static const struct weft_rpc_shape framework_hand_over_shape = { WEFT_RPC_SHAPE(struct weft_params_framework_hand_over, framework_hand_over_fields) };
+
+static int handle_framework_hand_over(struct weft_rpc_call *call, const void *params)
+{
+	return weft_handle_framework_hand_over(call, params);
+}
+
+const struct weft_rpc_method weft_method_framework_hand_over = {
+	.name = "framework_hand_over",
+	.params = &framework_hand_over_shape,
+	.handle = handle_framework_hand_over,
+	.bad_params = { 0, -32602, "Invalid parameters" },
+	.refusals = (const struct weft_rpc_refusal[]){ { -EINVAL, -32602, "Invalid parameters" }, { 0, 0, NULL } },
+	.phases = WEFT_PHASE_STARTUP | WEFT_PHASE_RUNTIME,
+	.waits = true,
+	.effect = &(const struct weft_effect){ .action = WEFT_QUERIES },
+};
+
 static int handle_framework_get_subsystems(struct weft_rpc_call *call, const void *params)
 {
 	return weft_handle_framework_get_subsystems(call);
@@ -4208,6 +4229,7 @@ const struct weft_rpc_method *const weft_methods[] = {
 	&weft_method_spdk_kill_instance,
 	&weft_method_framework_start_init,
 	&weft_method_framework_wait_init,
+	&weft_method_framework_hand_over,
 	&weft_method_framework_get_subsystems,
 	&weft_method_framework_get_config,
 	&weft_method_framework_get_config_calls,

@@ -1094,6 +1094,10 @@ struct weft_params_spdk_kill_instance {
 	uint32_t sig_name;
 };
 
+struct weft_params_framework_hand_over {
+	uint32_t timeout_ms;
+};
+
 struct weft_params_framework_get_config {
 	const char *name;
 	bool with_batches;
@@ -1339,6 +1343,7 @@ int weft_handle_spdk_get_version(struct weft_rpc_call *call);
 int weft_handle_spdk_kill_instance(struct weft_rpc_call *call, const struct weft_params_spdk_kill_instance *params);
 int weft_handle_framework_start_init(struct weft_rpc_call *call);
 int weft_handle_framework_wait_init(struct weft_rpc_call *call);
+int weft_handle_framework_hand_over(struct weft_rpc_call *call, const struct weft_params_framework_hand_over *params);
 int weft_handle_framework_get_subsystems(struct weft_rpc_call *call);
 int weft_handle_framework_get_config(struct weft_rpc_call *call, const struct weft_params_framework_get_config *params);
 int weft_handle_framework_get_config_calls(struct weft_rpc_call *call, const struct weft_params_framework_get_config_calls *params);
@@ -1511,6 +1516,7 @@ extern const struct weft_rpc_method weft_method_spdk_get_version;
 extern const struct weft_rpc_method weft_method_spdk_kill_instance;
 extern const struct weft_rpc_method weft_method_framework_start_init;
 extern const struct weft_rpc_method weft_method_framework_wait_init;
+extern const struct weft_rpc_method weft_method_framework_hand_over;
 extern const struct weft_rpc_method weft_method_framework_get_subsystems;
 extern const struct weft_rpc_method weft_method_framework_get_config;
 extern const struct weft_rpc_method weft_method_framework_get_config_calls;

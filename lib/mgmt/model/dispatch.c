@@ -96,7 +96,7 @@ static bool is_listed(const struct weft_rpc_method *method)
 /* Every client's load_config asks for the sections, so a list that is meant to allow it names that query. */
 static bool is_allowed(const struct weft_rpc_method *method)
 {
-	return !allow_list || is_listed(method) ||
+	return !allow_list || is_listed(method) || method == &weft_method_framework_hand_over ||
 	       (method == &weft_method_framework_get_config_calls &&
 		(is_listed(&weft_method_framework_get_subsystems) ||
 		 is_listed(&weft_method_framework_apply)));
