@@ -1,6 +1,9 @@
 #include "bdev/blocking.h"
 
+#include <errno.h>
+
 #include "bdev/layer.h"
+#include "weft/spec/nvme.h"
 
 struct batch {
 	struct weft_msg msg;
@@ -89,6 +92,15 @@ uint16_t weft_bdev_write_and_wait(struct weft_bdev *bdev, struct weft_region *re
 				  size_t length_bytes)
 {
 	return transfer(bdev, WEFT_BDEV_WRITE, region, offset_bytes, length_bytes);
+}
+
+int weft_bdev_check_status(const struct weft_bdev *bdev, const char *step, uint16_t status,
+			   struct weft_error *error)
+{
+	if (status == WEFT_NVME_SUCCESS)
+		return 0;
+	return weft_fail(error, -EIO, "cannot %s bdev %s (status 0x%x): check its device", step,
+			 weft_bdev_get_info(bdev)->name, status & WEFT_NVME_STATUS_MASK);
 }
 
 struct weft_region *weft_bdev_buffer_create(size_t size_bytes, struct weft_error *error)

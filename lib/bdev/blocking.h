@@ -16,6 +16,10 @@ uint16_t weft_bdev_read_and_wait(struct weft_bdev *bdev, struct weft_region *reg
 uint16_t weft_bdev_write_and_wait(struct weft_bdev *bdev, struct weft_region *region, uint64_t offset_bytes,
 				  size_t length_bytes);
 
+/* -EIO unless the status is a success. `step` completes "cannot ... bdev NAME". */
+int weft_bdev_check_status(const struct weft_bdev *bdev, const char *step, uint16_t status,
+			   struct weft_error *error);
+
 /* Zeroed memory for such I/O. Both calls let go of the admin lock. */
 struct weft_region *weft_bdev_buffer_create(size_t size_bytes, struct weft_error *error);
 void weft_bdev_buffer_destroy(struct weft_region *region);

@@ -8,15 +8,6 @@
 #include "util/common.h"
 #include "weft/spec/nvme.h"
 
-static int check_status(const struct weft_bdev *base, const char *step, uint16_t status,
-			struct weft_error *error)
-{
-	if (status == WEFT_NVME_SUCCESS)
-		return 0;
-	return weft_fail(error, -EIO, "cannot %s bdev %s (status 0x%x): check its device", step,
-			 weft_bdev_get_info(base)->name, status & WEFT_NVME_STATUS_MASK);
-}
-
 static size_t head_bytes(const struct weft_bdev *base)
 {
 	return WEFT_MIN(weft_bdev_size_bytes(base), WEFT_RAID_HEAD_BYTES);
@@ -31,7 +22,7 @@ static int read_head(struct weft_raid_record *record, struct weft_bdev *base, st
 
 	if (!status && weft_raid_has_signature(head->base))
 		status = weft_bdev_read_and_wait(base, head, 0, head_bytes(base));
-	if (check_status(base, "read the start of", status, error))
+	if (weft_bdev_check_status(base, "read the start of", status, error))
 		return error->code;
 	if (weft_raid_record_parse(record, head->base, true, &finding))
 		return weft_fail(error, finding.code, "bdev %s bears %s", info->name, finding.text);
@@ -70,7 +61,7 @@ int weft_raid_superblock_write(const struct weft_raid_record *record, struct wef
 	uint16_t status = weft_bdev_write_and_wait(base, buffer, 0, length);
 
 	weft_bdev_buffer_destroy(buffer);
-	return check_status(base, "write a superblock to", status, error);
+	return weft_bdev_check_status(base, "write a superblock to", status, error);
 }
 
 int weft_raid_superblock_erase(struct weft_bdev *base, struct weft_error *error)
@@ -86,5 +77,5 @@ int weft_raid_superblock_erase(struct weft_bdev *base, struct weft_error *error)
 	if (!status)
 		status = weft_bdev_write_and_wait(base, zeroes, 0, head_bytes(base));
 	weft_bdev_buffer_destroy(zeroes);
-	return check_status(base, "erase the superblock of", status, error);
+	return weft_bdev_check_status(base, "erase the superblock of", status, error);
 }

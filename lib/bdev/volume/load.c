@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "bdev/blocking.h"
+
 static const char *const copy_names[WEFT_COPIES] = { "first", "second" };
 
 /* ---- The super block ---- */
@@ -295,10 +297,7 @@ static int flush_base(struct weft_loader *loader)
 				  ? weft_load_submit(loader, &(struct weft_bdev_io){ .op = WEFT_BDEV_FLUSH })
 				  : WEFT_NVME_SUCCESS;
 
-	if (status)
-		return weft_fail(loader->error, -EIO, "cannot flush bdev %s (status 0x%x): check its device",
-				 weft_bdev_get_info(store->base)->name, status & WEFT_NVME_STATUS_MASK);
-	return 0;
+	return weft_bdev_check_status(store->base, "flush", status, loader->error);
 }
 
 static int load(struct weft_loader *loader)

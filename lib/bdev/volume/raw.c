@@ -13,25 +13,14 @@ enum {
 static uint16_t transfer(struct weft_bdev *base, struct weft_region *region, unsigned copy,
 			 enum weft_bdev_op op)
 {
-	const struct weft_bdev_info *info = weft_bdev_get_info(base);
-	struct iovec sector = { region->base, info->block_size };
-	struct weft_bdev_io io = { .op = op,
-				   .flags = op == WEFT_BDEV_WRITE && info->volatile_cache ? WEFT_BDEV_FUA : 0,
-				   .iov = &sector,
-				   .iov_count = 1,
-				   .region = region,
-				   .lba = copy * WEFT_SUPER_STRIDE_BYTES / info->block_size,
-				   .blocks = 1 };
+	uint32_t block_size = weft_bdev_get_info(base)->block_size;
+	uint64_t offset = (uint64_t)copy * WEFT_SUPER_STRIDE_BYTES;
 
-	memset(region->base, 0, info->block_size);
-	return io.lba < weft_bdev_num_blocks(base) ? weft_bdev_submit_and_wait(base, &io, 1)
-						   : WEFT_NVME_SUCCESS;
-}
-
-static int fail(const struct weft_bdev *base, const char *step, uint16_t status, struct weft_error *error)
-{
-	return weft_fail(error, -EIO, "cannot %s bdev %s (status 0x%x): check its device", step,
-			 weft_bdev_get_info(base)->name, status & WEFT_NVME_STATUS_MASK);
+	memset(region->base, 0, block_size);
+	if (offset >= weft_bdev_size_bytes(base))
+		return WEFT_NVME_SUCCESS;
+	return op == WEFT_BDEV_READ ? weft_bdev_read_and_wait(base, region, offset, block_size)
+				    : weft_bdev_write_and_wait(base, region, offset, block_size);
 }
 
 static int probe(struct weft_bdev *base, struct weft_region *region, enum weft_store_signature *signature,
@@ -49,8 +38,8 @@ static int probe(struct weft_bdev *base, struct weft_region *region, enum weft_s
 		else if (copy == 0 && memcmp(region->base, WEFT_SPDK_SIGNATURE, WEFT_SIGNATURE_BYTES) == 0)
 			*signature = WEFT_SIGNATURE_SPDK;
 	}
-	return failure && *signature == WEFT_SIGNATURE_NONE
-		       ? fail(base, "look for a volume store on", failure, error)
+	return *signature == WEFT_SIGNATURE_NONE
+		       ? weft_bdev_check_status(base, "look for a volume store on", failure, error)
 		       : 0;
 }
 
@@ -122,7 +111,7 @@ int weft_erase_signatures(struct weft_bdev *base, struct weft_error *error)
 		transfer(base, region, 1, WEFT_BDEV_WRITE) ?: transfer(base, region, 0, WEFT_BDEV_WRITE);
 
 	weft_bdev_buffer_destroy(region);
-	return status ? fail(base, "erase the volume store on", status, error) : 0;
+	return weft_bdev_check_status(base, "erase the volume store on", status, error);
 }
 
 static void ignore_change(struct weft_bdev_user *user)
@@ -166,7 +155,7 @@ int weft_store_clear_base(struct weft_store *store, struct weft_error *error)
 		struct weft_bdev_io io = { .op = op, .lba = lba, .blocks = WEFT_MIN(end - lba, step) };
 
 		if (weft_bdev_submit_and_wait(store->base, &io, 1))
-			return fail(store->base, "clear", io.status, error);
+			return weft_bdev_check_status(store->base, "clear", io.status, error);
 	}
 	return 0;
 }
