@@ -16,12 +16,15 @@
 #include "mgmt/bdev/crypto_keys.h"
 #include "mgmt/bdev/nvme.h"
 #include "mgmt/compat/older.h"
+#include "mgmt/handover/objects.h"
+#include "mgmt/handover/rpc.h"
 #include "mgmt/handover/successor.h"
 #include "mgmt/metrics/server.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/examine.h"
 #include "mgmt/model/late.h"
+#include "mgmt/model/restore.h"
 #include "mgmt/nvmf/move_records.h"
 #include "mgmt/nvmf/moves.h"
 #include "mgmt/nvmf/nvmf.h"
@@ -78,8 +81,7 @@ static int load_the_rest(struct weft_error *error)
 	return 0;
 }
 
-/* Under the admin lock, which this lets go of while it loads the configuration. */
-static int end_startup(struct weft_error *error)
+static int start_target(struct weft_error *error)
 {
 	int rc = weft_target_start(weft_nvmf_settings(), error);
 
@@ -87,8 +89,17 @@ static int end_startup(struct weft_error *error)
 		return rc;
 	state.target_started = true;
 	weft_dispatch_end_startup();
-	rc = load_the_rest(error);
+	return 0;
+}
+
+/* Under the admin lock, which this lets go of while it loads the configuration. */
+static int end_startup(struct weft_error *error)
+{
+	int rc = start_target(error) ?: load_the_rest(error);
+
 	state.ready = rc == 0;
+	if (state.ready)
+		weft_rpc_handover_allow(state.server);
 	return rc;
 }
 
@@ -154,13 +165,35 @@ static void begin(const char *allowed_methods)
 	weft_admin_unlock();
 }
 
-static int take_over(struct weft_error *error)
+static int inherit(struct weft_error *error)
 {
+	if (weft_take_over_expect(error) || weft_make_inherited_settings(error) || start_target(error) ||
+	    weft_make_inherited_objects(error))
+		return error->code;
+	weft_late_inherit(state.late_timeout_ns);
+	return weft_take_over_finish(error);
+}
+
+/* Nothing can fail once the predecessor has gone. */
+static int take_over(const struct weft_mgmt_opts *opts, struct weft_error *error)
+{
+	weft_config_free(state.config);
+	state.config = NULL;
+	weft_state_inherit_in(opts->state_directory);
 	weft_admin_lock();
 
-	int rc = weft_take_over_expect(error)
-			 ?: weft_fail(error, -ENOTSUP, "this build cannot inherit a configuration");
+	int rc = inherit(error);
 
+	if (rc == 0) {
+		weft_restore_log_summary();
+		weft_objects_hold(false);
+		weft_state_follow();
+		weft_late_settle();
+		weft_apply_open();
+		state.ready = true;
+		state.server = weft_rpc_handover_server();
+		weft_rpc_server_set_flow(state.server, WEFT_RPC_FLOWING);
+	}
 	weft_admin_unlock();
 	return rc;
 }
@@ -178,7 +211,7 @@ int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 	weft_nvmf_settings()->keep_reservations = state.is_saved;
 	weft_nvmf_settings()->latecomers = state.is_saved ? &weft_latecomers : NULL;
 	if (weft_is_taking_over())
-		return take_over(error);
+		return take_over(opts, error);
 	if (opts->socket_path) {
 		state.server = weft_rpc_server_create(opts->socket_path, &weft_dispatch_service, error);
 		if (!state.server)

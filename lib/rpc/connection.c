@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/common.h"
 #include "util/log.h"
 
@@ -42,6 +43,7 @@ struct weft_rpc_connection *weft_rpc_connection_create(int fd, const struct weft
 	connection->scanner = fresh_scanner;
 	connection->needs_input = true;
 	connection->descriptor = -1;
+	weft_list_init(&connection->requests);
 	identify_client(connection);
 	return connection;
 }
@@ -177,6 +179,7 @@ static void frame_message(struct weft_rpc_connection *connection)
 
 	if (rc == -EAGAIN) {
 		connection->needs_input = true;
+		connection->input_ended = connection->has_all_input;
 		return;
 	}
 	if (rc < 0) {
@@ -184,6 +187,8 @@ static void frame_message(struct weft_rpc_connection *connection)
 		return;
 	}
 	connection->message = weft_rpc_message_create(text, connection->scanner.offset);
+	connection->message_size = connection->scanner.offset;
+	connection->framed_ns = weft_system_clock_ns();
 	connection->consumed += connection->scanner.offset;
 	connection->scanner = fresh_scanner;
 	if (!connection->message)
@@ -214,10 +219,21 @@ static void submit(struct weft_rpc_connection *connection, struct weft_rpc_reque
 	}
 	connection->leader = request;
 	connection->running++;
+	weft_list_append(&connection->requests, &request->in_connection);
+}
+
+/* One that has sent part of a file goes on, as that cannot cross. */
+static bool is_put_off(const struct weft_rpc_connection *connection)
+{
+	return connection->is_held && connection->message && !connection->message->has_begun &&
+	       (connection->running || !connection->session.data) &&
+	       weft_rpc_message_alters(connection->message, connection->service);
 }
 
 static void start_request(struct weft_rpc_connection *connection)
 {
+	connection->message->is_overdue |= is_put_off(connection);
+
 	struct weft_rpc_request *request = weft_rpc_request_take(connection->message, connection->service);
 
 	if (!request) {
@@ -244,6 +260,7 @@ void weft_rpc_connection_complete(struct weft_rpc_job *job)
 	if (connection->leader == request)
 		connection->leader = NULL;
 	connection->running--;
+	weft_list_remove(&request->in_connection);
 	weft_rpc_request_finish(request, &connection->output);
 }
 
@@ -273,6 +290,12 @@ static int time_until_work(const struct weft_rpc_connection *connection)
 	if (connection->running == WEFT_RPC_RUNNING_MAX ||
 	    unsent_bytes(connection) > WEFT_RPC_UNSENT_BYTES_MAX)
 		return -1;
+	if (is_put_off(connection)) {
+		uint64_t age_ms = (weft_system_clock_ns() - connection->framed_ns) / WEFT_NS_PER_MS;
+
+		if (age_ms < WEFT_RPC_PUT_OFF_MS)
+			return (int)(WEFT_RPC_PUT_OFF_MS - age_ms);
+	}
 	return time_behind_leader(connection);
 }
 

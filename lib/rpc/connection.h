@@ -18,9 +18,14 @@ struct weft_rpc_connection {
 	struct weft_json_scanner scanner;
 	bool needs_input;
 	bool input_ended;
+	bool has_all_input; /* it ended in an earlier process */
 
 	struct weft_rpc_message *message; /* with requests still to start */
-	struct weft_rpc_request *leader;  /* the running request that the next one waits for */
+	size_t message_size;              /* its text ends at `consumed` */
+	uint64_t framed_ns;
+	bool is_held;                    /* for a handover */
+	struct weft_list requests;       /* that are running */
+	struct weft_rpc_request *leader; /* the running request that the next one waits for */
 	unsigned running;
 	struct weft_rpc_session session;
 	atomic_int descriptor; /* the last that came with the input, until a call takes it; or -1 */

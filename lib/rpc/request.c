@@ -38,6 +38,15 @@ struct weft_rpc_message *weft_rpc_message_create(const char *text, size_t size)
 	return message;
 }
 
+bool weft_rpc_message_alters(const struct weft_rpc_message *message, const struct weft_rpc_service *service)
+{
+	const char *name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(message->json, "method"));
+	const struct weft_rpc_method *method = service->find(name ?: "", &(struct weft_error){ 0 });
+
+	/* No successor could finish a batch. */
+	return message->batch || (method && service->crossing_of(method) == WEFT_RPC_ALTERS);
+}
+
 static void end_message_if_answered(struct weft_rpc_message *message, struct weft_buffer *out)
 {
 	if (message->next || message->unanswered)
@@ -92,6 +101,11 @@ static void prepare(struct weft_rpc_request *request, const cJSON *json)
 	call->method = request->service->find(envelope.method, &call->error);
 	if (!call->method) {
 		weft_rpc_call_refuse(call, WEFT_RPC_METHOD_NOT_FOUND, "Method not found");
+	} else if (request->message->is_overdue) {
+		weft_fail(&call->error, -EBUSY,
+			  "not run, as a new process has been preparing to take over for %d s: try again",
+			  WEFT_RPC_PUT_OFF_MS / 1000);
+		weft_rpc_call_refuse(call, -EBUSY, strerror(EBUSY));
 	} else if (request->message->replies.size > WEFT_RPC_BATCH_REPLY_MAX) {
 		weft_fail(&call->error, -EMSGSIZE, "not run, as this batch's replies passed %d MiB: split it",
 			  WEFT_RPC_BATCH_REPLY_MAX >> 20);
@@ -119,6 +133,7 @@ struct weft_rpc_request *weft_rpc_request_take(struct weft_rpc_message *message,
 	prepare(request, message->next);
 	message->next = message->next->next;
 	message->unanswered++;
+	message->has_begun = true;
 	return request;
 }
 

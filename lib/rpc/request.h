@@ -9,6 +9,8 @@ struct weft_rpc_message {
 	const cJSON *next; /* the first request that has not been taken */
 	size_t unanswered;
 	bool batch;
+	bool has_begun;
+	bool is_overdue; /* it was put off for too long, so its requests are refused */
 	struct weft_buffer replies;
 };
 
@@ -19,10 +21,14 @@ struct weft_rpc_request {
 	struct weft_rpc_message *message;
 	const struct weft_rpc_service *service;
 	struct weft_rpc_connection *connection;
+	struct weft_list in_connection; /* while it runs */
 };
 
 /* `text` has passed the scanner. NULL if memory ran out. */
 struct weft_rpc_message *weft_rpc_message_create(const char *text, size_t size);
+
+/* Whether a handover must put it off. */
+bool weft_rpc_message_alters(const struct weft_rpc_message *message, const struct weft_rpc_service *service);
 
 /* Forgets the requests that have not been taken. The message ends with the last of the others. */
 void weft_rpc_message_cut_short(struct weft_rpc_message *message, struct weft_buffer *out);

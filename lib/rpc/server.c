@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "rpc/connection.h"
+#include "rpc/carry.h"
 #include "rpc/socket.h"
 #include "util/common.h"
 #include "util/log.h"
@@ -28,6 +28,8 @@ struct weft_rpc_server {
 	pthread_t thread;
 	bool started;
 	atomic_bool stopping;
+	pthread_mutex_t lock; /* of what follows; the thread lets go of it only to sleep */
+	enum weft_rpc_flow flow;
 	/* For want of descriptors or memory. The listener stays ready, so poll would spin. */
 	bool accept_failed;
 	int spare_fd; /* held for a client that comes when disks and listeners have all the others */
@@ -57,6 +59,7 @@ static int admit(struct weft_rpc_server *server, int fd, struct weft_error *erro
 
 	if (!connection)
 		return weft_fail(error, -ENOMEM, "there is no memory for the connection");
+	connection->is_held = server->flow != WEFT_RPC_FLOWING;
 	weft_list_append(&server->connections, &connection->link);
 	server->connection_count++;
 	return 0;
@@ -113,6 +116,15 @@ static void complete_calls(struct weft_rpc_server *server)
 		weft_rpc_connection_complete(job);
 }
 
+static void sleep_on(struct weft_rpc_server *server, struct pollfd *watches, nfds_t count, int timeout_ms)
+{
+	pthread_mutex_unlock(&server->lock);
+	if (server->service->sweep)
+		server->service->sweep();
+	poll(watches, count, timeout_ms);
+	pthread_mutex_lock(&server->lock);
+}
+
 static void await_events(struct weft_rpc_server *server, struct pollfd *watches)
 {
 	int timeout_ms = server->accept_failed ? ACCEPT_RETRY_MS : -1;
@@ -127,9 +139,7 @@ static void await_events(struct weft_rpc_server *server, struct pollfd *watches)
 		if (patience_ms >= 0 && (timeout_ms < 0 || patience_ms < timeout_ms))
 			timeout_ms = patience_ms;
 	}
-	if (server->service->sweep)
-		server->service->sweep();
-	poll(watches, count, timeout_ms);
+	sleep_on(server, watches, count, timeout_ms);
 }
 
 static void turn(struct weft_rpc_server *server)
@@ -140,6 +150,8 @@ static void turn(struct weft_rpc_server *server)
 	await_events(server, watches);
 	if (watches[WATCH_POOL].revents)
 		complete_calls(server);
+	if (server->flow == WEFT_RPC_PAUSED)
+		return;
 	weft_list_for_each_safe(connection, &server->connections, struct weft_rpc_connection, link) {
 		if (!weft_rpc_connection_advance(connection, watch++->revents))
 			close_connection(server, connection);
@@ -149,55 +161,74 @@ static void turn(struct weft_rpc_server *server)
 	hold_spare(server);
 }
 
+static void rest(struct weft_rpc_server *server)
+{
+	sleep_on(server, &(struct pollfd){ .fd = server->pool.finished_fd, .events = POLLIN }, 1, -1);
+	complete_calls(server);
+}
+
 static void serve(void *arg)
 {
 	struct weft_rpc_server *server = arg;
 
+	pthread_mutex_lock(&server->lock);
 	while (!server->stopping)
-		turn(server);
+		(server->flow == WEFT_RPC_PAUSED ? rest : turn)(server);
+	pthread_mutex_unlock(&server->lock);
 }
 
-static int open_server(struct weft_rpc_server *server, const char *path, struct weft_error *error)
+static struct weft_rpc_server *allocate(const struct weft_rpc_service *service, struct weft_error *error)
 {
-	int rc = weft_rpc_pool_init(&server->pool);
+	struct weft_rpc_server *server = calloc(1, sizeof(*server));
+	int rc = server ? weft_rpc_pool_init(&server->pool) : -ENOMEM;
 
-	if (rc < 0)
-		return weft_fail(error, rc, "cannot set up the RPC server: %s", strerror(-rc));
-	server->pool.after_job = server->service->sweep;
-	rc = weft_rpc_socket_claim(&server->listener, path, error);
-	if (rc < 0)
-		weft_rpc_pool_destroy(&server->pool);
-	return rc;
+	if (rc < 0) {
+		weft_fail(error, rc, "cannot set up the RPC server: %s", strerror(-rc));
+		free(server);
+		return NULL;
+	}
+	server->service = service;
+	server->pool.after_job = service->sweep;
+	pthread_mutex_init(&server->lock, NULL);
+	weft_list_init(&server->connections);
+	server->spare_fd = -1;
+	return server;
+}
+
+static void free_server(struct weft_rpc_server *server)
+{
+	weft_rpc_pool_destroy(&server->pool);
+	release_spare(server);
+	pthread_mutex_destroy(&server->lock);
+	free(server);
 }
 
 struct weft_rpc_server *weft_rpc_server_create(const char *path, const struct weft_rpc_service *service,
 					       struct weft_error *error)
 {
-	struct weft_rpc_server *server = calloc(1, sizeof(*server));
+	struct weft_rpc_server *server = allocate(service, error);
 
-	if (!server) {
-		weft_fail(error, -ENOMEM, "there is no memory for the RPC server");
+	if (!server)
+		return NULL;
+	if (weft_rpc_socket_claim(&server->listener, path, error) < 0) {
+		free_server(server);
 		return NULL;
 	}
-	server->service = service;
-	weft_list_init(&server->connections);
-	if (open_server(server, path, error) < 0) {
-		free(server);
-		return NULL;
-	}
-	server->spare_fd = -1;
 	hold_spare(server);
 	return server;
 }
 
-int weft_rpc_server_start(struct weft_rpc_server *server, struct weft_error *error)
+static int start_thread(struct weft_rpc_server *server, struct weft_error *error)
 {
 	int rc = weft_thread_start(&server->thread, "weft-rpc", serve, server);
 
-	if (rc < 0)
-		return weft_fail(error, rc, "cannot start the RPC thread: %s", strerror(-rc));
-	server->started = true;
-	return weft_rpc_socket_publish(&server->listener, error);
+	server->started = rc == 0;
+	return rc ? weft_fail(error, rc, "cannot start the RPC thread: %s", strerror(-rc)) : 0;
+}
+
+int weft_rpc_server_start(struct weft_rpc_server *server, struct weft_error *error)
+{
+	return start_thread(server, error) ?: weft_rpc_socket_publish(&server->listener, error);
 }
 
 int weft_rpc_server_destroy(struct weft_rpc_server *server, uint64_t timeout_ms, struct weft_error *error)
@@ -215,8 +246,91 @@ int weft_rpc_server_destroy(struct weft_rpc_server *server, uint64_t timeout_ms,
 	complete_calls(server);
 	weft_list_for_each_safe(connection, &server->connections, struct weft_rpc_connection, link)
 		close_connection(server, connection);
-	weft_rpc_pool_destroy(&server->pool);
-	release_spare(server);
-	free(server);
+	free_server(server);
 	return 0;
+}
+
+/* ---- For a handover ---- */
+
+void weft_rpc_server_set_flow(struct weft_rpc_server *server, enum weft_rpc_flow flow)
+{
+	pthread_mutex_lock(&server->lock);
+	server->flow = flow;
+	weft_list_for_each(connection, &server->connections, struct weft_rpc_connection, link)
+		connection->is_held = flow != WEFT_RPC_FLOWING;
+	pthread_mutex_unlock(&server->lock);
+	eventfd_write(server->pool.finished_fd, 1);
+}
+
+int weft_rpc_server_check_calls(struct weft_rpc_server *server, struct weft_error *error)
+{
+	int rc = 0;
+
+	pthread_mutex_lock(&server->lock);
+	weft_list_for_each(connection, &server->connections, struct weft_rpc_connection, link)
+		rc = rc ?: weft_rpc_connection_check(connection, server->flow == WEFT_RPC_PAUSED, error);
+	pthread_mutex_unlock(&server->lock);
+	return rc;
+}
+
+void weft_rpc_server_describe(const struct weft_rpc_server *server, struct weft_parcel *out)
+{
+	weft_rpc_socket_describe(&server->listener, out);
+}
+
+void weft_rpc_server_pack(struct weft_rpc_server *server, struct weft_parcel *out)
+{
+	pthread_mutex_lock(&server->lock);
+	weft_list_for_each(connection, &server->connections, struct weft_rpc_connection, link) {
+		if (weft_rpc_connection_hands_over(connection))
+			continue;
+		weft_note_begin(out, "connection");
+		weft_rpc_connection_pack(connection, out);
+		weft_note_end(out);
+	}
+	pthread_mutex_unlock(&server->lock);
+}
+
+struct weft_rpc_server *weft_rpc_server_inherit(struct weft_note description,
+						const struct weft_rpc_service *service,
+						struct weft_error *error)
+{
+	struct weft_rpc_server *server = allocate(service, error);
+
+	if (!server)
+		return NULL;
+	server->flow = WEFT_RPC_PAUSED;
+	hold_spare(server);
+	if (weft_rpc_socket_inherit(&server->listener, description, error) || start_thread(server, error)) {
+		free_server(server);
+		return NULL;
+	}
+	return server;
+}
+
+static int unpack_connection(struct weft_rpc_server *server, struct weft_note note, struct weft_error *error)
+{
+	int fd = weft_note_take_descriptor(note, "socket");
+
+	if (fd < 0)
+		return weft_fail(error, -EPROTO, "the handover lacks the socket of an RPC connection");
+	return admit(server, fd, error)
+		       ?: weft_rpc_connection_unpack(weft_container_of(server->connections.prev,
+								       struct weft_rpc_connection, link),
+						     note, error);
+}
+
+int weft_rpc_server_unpack(struct weft_rpc_server *server, struct weft_note state, struct weft_error *error)
+{
+	int rc = 0;
+
+	pthread_mutex_lock(&server->lock);
+	weft_note_for_each(note, state, "connection") rc = rc ?: unpack_connection(server, note, error);
+	pthread_mutex_unlock(&server->lock);
+	return rc;
+}
+
+void weft_rpc_server_sign(const struct weft_rpc_server *server)
+{
+	listen(server->listener.fd, SOMAXCONN);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -140,4 +141,28 @@ void weft_rpc_socket_release(struct weft_rpc_socket *listener)
 	unlink(listener->published ? listener->path : listener->bound.sun_path);
 	close(listener->fd);
 	drop_lock(listener);
+}
+
+void weft_rpc_socket_describe(const struct weft_rpc_socket *listener, struct weft_parcel *out)
+{
+	char absolute[PATH_MAX];
+
+	/* The successor may have another working directory, or have come through a link. */
+	weft_note_put_text(out, "path", realpath(listener->path, absolute) ?: listener->path);
+	weft_note_put_descriptor(out, "listener", listener->fd);
+	weft_note_put_descriptor(out, "lock", listener->lock_fd);
+}
+
+int weft_rpc_socket_inherit(struct weft_rpc_socket *listener, struct weft_note note, struct weft_error *error)
+{
+	const char *path = weft_note_text(note, "path");
+
+	*listener = (struct weft_rpc_socket){ .fd = weft_note_take_descriptor(note, "listener"),
+					      .lock_fd = weft_note_take_descriptor(note, "lock"),
+					      .published = true };
+	if (listener->fd < 0 || listener->lock_fd < 0 || !*path || strlen(path) >= sizeof(listener->path))
+		return weft_fail(error, -EPROTO, "the handover lacks the RPC socket, its lock or its path");
+	snprintf(listener->path, sizeof(listener->path), "%s", path);
+	snprintf(listener->lock_path, sizeof(listener->lock_path), "%s.lock", path);
+	return 0;
 }

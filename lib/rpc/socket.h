@@ -1,9 +1,11 @@
 /* A listening Unix socket that only its owner can use, and that one process at a time can claim. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <sys/un.h>
 
+#include "handover/note.h"
 #include "weft/error.h"
 
 enum {
@@ -14,8 +16,8 @@ enum {
 struct weft_rpc_socket {
 	int fd; /* non-blocking */
 	int lock_fd;
-	char path[WEFT_RPC_PATH_MAX + 1];
-	char lock_path[WEFT_RPC_PATH_MAX + sizeof(".lock")];
+	char path[PATH_MAX]; /* an inherited one is absolute, and may be too long for an address */
+	char lock_path[PATH_MAX + sizeof(".lock")];
 	struct sockaddr_un bound;
 	bool published;
 };
@@ -28,3 +30,8 @@ int weft_rpc_socket_publish(struct weft_rpc_socket *listener, struct weft_error 
 
 /* After a claim that succeeded. */
 void weft_rpc_socket_release(struct weft_rpc_socket *listener);
+
+/* For a handover, of one that is published. The second takes the place of a claim. */
+void weft_rpc_socket_describe(const struct weft_rpc_socket *listener, struct weft_parcel *out);
+int weft_rpc_socket_inherit(struct weft_rpc_socket *listener, struct weft_note note,
+			    struct weft_error *error);

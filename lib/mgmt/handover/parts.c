@@ -1,12 +1,15 @@
 #include "mgmt/handover/parts.h"
 
+#include "mgmt/handover/objects.h"
 #include "mgmt/handover/process.h"
+#include "mgmt/handover/rpc.h"
+#include "mgmt/state/state.h"
 #include "util/common.h"
 
 const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_process_handover,
 
-	/* Keys, and the table of objects. */
+	&weft_objects_handover,
 
 	/* RAM disks and files. */
 
@@ -26,7 +29,8 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	/* Queues. */
 
-	/* The saved state, metrics and the RPC socket. */
+	&weft_state_handover,
+	&weft_rpc_handover,
 };
 
 const size_t weft_handover_part_count = WEFT_COUNT_OF(weft_handover_parts);

@@ -58,7 +58,8 @@ void weft_deferred_try(void)
 {
 	uint64_t serial = 0;
 
-	for (struct weft_object *bdev; !weft_model_is_handling() && (bdev = find_due(serial));) {
+	for (struct weft_object *bdev;
+	     !weft_model_is_handling() && !weft_objects_are_held() && (bdev = find_due(serial));) {
 		serial = bdev->serial;
 		bdev->attempt.is_running = true;
 		weft_restore_now(bdev, &(struct weft_error){ 0 });

@@ -222,7 +222,18 @@ static void serve(struct weft_rpc_call *call)
 	execute(call, true);
 }
 
-const struct weft_rpc_service weft_dispatch_service = { find_allowed, serve, weft_vault_sweep };
+/* Some queries use up something of their connection's, or read a disk. */
+static enum weft_rpc_crossing crossing_of(const struct weft_rpc_method *method)
+{
+	if (method == &weft_method_framework_hand_over)
+		return WEFT_RPC_HANDS_OVER;
+	if (method == &weft_method_bdev_lvol_read_stream ||
+	    method == &weft_method_framework_get_config_calls || method == &weft_method_bdev_test_read)
+		return WEFT_RPC_ALTERS;
+	return method->effect->action == WEFT_QUERIES ? WEFT_RPC_REPEATABLE : WEFT_RPC_ALTERS;
+}
+
+const struct weft_rpc_service weft_dispatch_service = { find_allowed, serve, weft_vault_sweep, crossing_of };
 
 bool weft_dispatch_wait(const struct weft_rpc_call *call, bool (*done)(void *arg), void *arg,
 			uint64_t timeout_ms)

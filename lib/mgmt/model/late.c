@@ -7,7 +7,7 @@
 #include "util/log.h"
 
 static struct {
-	uint64_t timeout_ns;
+	uint64_t timeout_ns, given_up_until_ns;
 	bool is_starting;
 	struct weft_timer timer;
 } late;
@@ -146,6 +146,7 @@ static void expire(struct weft_timer *timer)
 {
 	uint64_t now_ns = weft_clock_ns(), next_ns = UINT64_MAX;
 
+	late.given_up_until_ns = now_ns;
 	for (struct weft_object *object = NULL; (object = weft_object_next(object));) {
 		if (object->late_until_ns > now_ns) {
 			next_ns = WEFT_MIN(next_ns, object->late_until_ns);
@@ -188,6 +189,28 @@ void weft_late_settle(void)
 {
 	late.is_starting = false;
 	expire(&late.timer);
+}
+
+void weft_late_hold(void)
+{
+	weft_timer_stop(weft_admin_reactor(), &late.timer);
+}
+
+void weft_late_resume(void)
+{
+	weft_late_hold();
+	weft_timer_start(weft_admin_reactor(), &late.timer, 0, expire);
+}
+
+uint64_t weft_late_given_up_until_ns(void)
+{
+	return late.given_up_until_ns;
+}
+
+void weft_late_inherit(uint64_t timeout_ns)
+{
+	late.timeout_ns = timeout_ns;
+	late.is_starting = true;
 }
 
 /* Hosts are told nothing: they lose their connections next, and wait for the next start. */

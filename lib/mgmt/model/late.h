@@ -16,6 +16,16 @@ void weft_late_stop(void);
 /* Until this call nothing runs out of time, as a healthy disk may still be in its first attempt. */
 void weft_late_settle(void);
 
+/* For a handover: nothing runs out of time between these. */
+void weft_late_hold(void);
+void weft_late_resume(void);
+
+/* No deadline up to this time stands any longer. */
+uint64_t weft_late_given_up_until_ns(void);
+
+/* For a successor, in place of starting: inherited deadlines stand. Nothing runs out until it is settled. */
+void weft_late_inherit(uint64_t timeout_ns);
+
 /* For the table: it has just begun or ceased to wait; and, it is about to be deleted. */
 void weft_late_follow(struct weft_object *object);
 void weft_late_give_up(struct weft_object *object);

@@ -18,7 +18,8 @@ static struct {
 	struct weft_list unused; /* by in_cascade */
 	uint64_t last_serial;
 	size_t waiting;
-	bool is_spoilt;
+	bool is_spoilt, is_held;
+	struct weft_label changed; /* while it is held */
 } table = { .unused = WEFT_LIST_INIT(table.unused) };
 
 static struct weft_list *rank_at(unsigned rank)
@@ -277,17 +278,41 @@ static void strip_identifiers(struct weft_object *object)
 	table.is_spoilt |= omits && !object->stripped_record;
 }
 
+void weft_object_set_serial(struct weft_object *object, uint64_t serial)
+{
+	object->serial = serial;
+	table.last_serial = WEFT_MAX(table.last_serial, serial);
+}
+
+void weft_object_set_fleeting(struct weft_object *object, struct weft_fleeting fleeting)
+{
+	if (memcmp(&object->fleeting, &fleeting, sizeof(fleeting)) == 0)
+		return;
+	object->fleeting = fleeting;
+	free(object->stripped_record);
+	strip_identifiers(object);
+}
+
+static void note_change(const struct weft_object *object)
+{
+	if (table.is_held && !table.changed.text[0])
+		table.changed = weft_object_label(object);
+}
+
 static void set_waiting(struct weft_object *object, bool is_waiting)
 {
 	bool has_changed = is_waiting != object->is_waiting;
 
 	table.waiting += (size_t)is_waiting - (size_t)object->is_waiting;
 	object->is_waiting = is_waiting;
+	object->is_inherited &= is_waiting;
 	object->attempt.done = 0;
 	free(object->attempt.reason);
 	object->attempt.reason = NULL;
-	if (has_changed)
+	if (has_changed) {
+		note_change(object);
 		weft_late_follow(object);
+	}
 }
 
 struct weft_object *weft_object_put(const struct weft_object_key *key, struct weft_buffer *record,
@@ -314,6 +339,8 @@ struct weft_object *weft_object_put(const struct weft_object_key *key, struct we
 	}
 	object->record = text;
 	object->is_new = false;
+	if (!old || strcmp(old, text) != 0)
+		note_change(object);
 	set_waiting(object, is_waiting);
 	if (old && strcmp(old, text) != 0 && object->method == &weft_method_bdev_raid_create && !is_waiting &&
 	    !comes_into_effect)
@@ -340,6 +367,7 @@ static void strip(struct weft_object *object)
 
 	if (!old)
 		return;
+	note_change(object);
 	weft_late_give_up(object);
 	cut_links(&object->links); /* while the record still keeps it from being freed by a link to itself */
 	object->record = object->stripped_record = NULL;
@@ -476,6 +504,22 @@ int weft_objects_check(struct weft_error *error)
 void weft_objects_spoil(void)
 {
 	table.is_spoilt = true;
+}
+
+void weft_objects_hold(bool is_held)
+{
+	table.is_held = is_held;
+	table.changed.text[0] = '\0';
+}
+
+bool weft_objects_are_held(void)
+{
+	return table.is_held;
+}
+
+const char *weft_objects_changed_while_held(void)
+{
+	return table.changed.text[0] ? table.changed.text : NULL;
 }
 
 void weft_objects_clear(void)

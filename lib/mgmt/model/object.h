@@ -27,6 +27,7 @@ struct weft_object {
 	bool is_moving;         /* to the end of its rank, for a moment */
 	bool is_redundant;      /* it can do without any one of the bdevs that it claims */
 	bool is_new;            /* its record is that of the file of this start, and was never in effect */
+	bool is_inherited;      /* it is in effect in the predecessor, and has yet to be made here */
 	uint64_t late_until_ns; /* 0 unless it is late: see mgmt/model/late.h */
 
 	struct weft_storage *storage; /* for a bdev, or a name of one; NULL if nothing is remembered */
@@ -78,6 +79,10 @@ struct weft_object *weft_object_next(const struct weft_object *previous);
 struct weft_object *weft_object_put(const struct weft_object_key *key, struct weft_buffer *record,
 				    bool is_waiting);
 
+/* As it was in the predecessor. Each serial must be another. */
+void weft_object_set_serial(struct weft_object *object, uint64_t serial);
+void weft_object_set_fleeting(struct weft_object *object, struct weft_fleeting fleeting);
+
 /* For one that is only a name: it needs this, and nothing else. */
 void weft_object_set_maker(struct weft_object *name, const struct weft_object_key *maker);
 
@@ -112,5 +117,12 @@ size_t weft_objects_waiting(void);
 /* -ENOMEM if the table has missed a change, so that saving it would lose something. */
 int weft_objects_check(struct weft_error *error);
 void weft_objects_spoil(void);
+
+/* For a handover. Meanwhile no attempt begins at what waits. */
+void weft_objects_hold(bool is_held);
+bool weft_objects_are_held(void);
+
+/* The first that has come, gone or changed since the hold began; NULL if none has. */
+const char *weft_objects_changed_while_held(void);
 
 void weft_objects_clear(void);

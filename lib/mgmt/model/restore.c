@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "bdev/raid/array.h"
+#include "handover/inheritance.h"
 #include "mgmt/model/bases.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/claims.h"
@@ -18,7 +19,7 @@
 /* What has come back, until the start's summary. After that each object gets a line. */
 static struct {
 	size_t by_kind[WEFT_KIND_COUNT];
-	bool is_logged;
+	bool is_logged, is_inherited;
 } tally;
 
 struct weft_object_key weft_unnamed_key(const struct weft_rpc_call *call)
@@ -33,7 +34,7 @@ struct weft_object_key weft_unnamed_key(const struct weft_rpc_call *call)
 }
 
 /* Only an edited state has calls that name no object. Version 1 let a split take a waiting bdev's name. */
-static struct weft_object_key key_for_loading(const struct weft_rpc_call *call)
+struct weft_object_key weft_key_for_loading(const struct weft_rpc_call *call)
 {
 	const struct weft_object_key key = weft_key_of_call(call, false);
 
@@ -47,7 +48,7 @@ static struct weft_object_key key_for_loading(const struct weft_rpc_call *call)
 int weft_restore_load(const struct weft_rpc_call *call, bool may_repeat, struct weft_error *error)
 {
 	const struct weft_effect *effect = call->method->effect;
-	const struct weft_object_key key = key_for_loading(call);
+	const struct weft_object_key key = weft_key_for_loading(call);
 	struct weft_buffer record = { 0 };
 
 	if (effect->action == WEFT_REMOVES)
@@ -69,8 +70,9 @@ void weft_restore_note_reason(struct weft_object *object, const char *reason)
 {
 	if (weft_dispatch_is_stopping() || strcmp(object->attempt.reason ?: "", reason) == 0)
 		return;
-	weft_log_rationed(WEFT_LOG_CHANGES, WEFT_LOG_WARNING, "%s waits: %s", weft_object_label(object).text,
-			  reason);
+	if (!weft_is_taking_over())
+		weft_log_rationed(WEFT_LOG_CHANGES, WEFT_LOG_WARNING, "%s waits: %s",
+				  weft_object_label(object).text, reason);
 	free(object->attempt.reason);
 	object->attempt.reason = strdup(reason);
 }
@@ -96,6 +98,8 @@ static bool is_maker_undecided(const struct weft_object *name)
 
 static bool is_untried(const struct weft_object *object)
 {
+	if (object && weft_objects_are_held())
+		return object->is_inherited;
 	return object && object->is_waiting && (object->attempt.is_put_off || !object->attempt.reason);
 }
 
@@ -185,7 +189,7 @@ void weft_restore_log_summary(void)
 				 weft_kinds[i]->name, tally.by_kind[i]);
 		total += tally.by_kind[i];
 	}
-	if (total || waiting)
+	if ((total || waiting) && !tally.is_inherited)
 		weft_log(waiting ? WEFT_LOG_WARNING : WEFT_LOG_NOTICE,
 			 "restored %zu of %zu saved objects%s%s%s", total, total + waiting, kinds,
 			 total ? ")" : "", waiting ? "; the rest wait: see framework_get_waiting" : "");
@@ -197,7 +201,7 @@ static bool try_object(struct weft_object *object)
 {
 	const struct weft_label label = weft_object_label(object);
 	const struct weft_kind *kind = object->kind;
-	bool has_failed_before = object->attempt.reason;
+	bool has_failed_before = object->attempt.reason && !object->is_inherited;
 
 	object->attempt.is_void = false;
 	while (is_due(object) && object->record[object->attempt.done]) {
@@ -222,7 +226,8 @@ static bool try_object(struct weft_object *object)
 
 static bool waits_in(const struct weft_object *object, unsigned sets)
 {
-	if (!object->is_waiting)
+	if (!object->is_waiting ||
+	    (sets & WEFT_RESTORE_INHERITED ? !object->is_inherited : weft_objects_are_held()))
 		return false;
 	if (object->method->phases & WEFT_PHASE_STARTUP)
 		return sets & WEFT_RESTORE_SETTINGS;
@@ -314,8 +319,19 @@ int weft_restore_now(struct weft_object *object, struct weft_error *error)
 	return weft_fail(error, -EINVAL, "%s", weft_object_reason(object));
 }
 
+int weft_restore_part(struct weft_object *object, size_t size, struct weft_error *error)
+{
+	object->attempt.is_void = false;
+	while (object->attempt.done < size && object->record[object->attempt.done]) {
+		if (!run_next_call(object) || !is_due(object))
+			return weft_fail(error, -EINVAL, "%s", weft_object_reason(object));
+	}
+	return 0;
+}
+
 void weft_restore_try(struct weft_restore_run *run)
 {
+	tally.is_inherited |= run->sets & WEFT_RESTORE_INHERITED;
 	while (weft_objects_waiting() && make_pass(run))
 		;
 }

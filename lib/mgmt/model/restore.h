@@ -6,6 +6,9 @@
 /* The key of a saved call, which has been decoded, if it names no object. */
 struct weft_object_key weft_unnamed_key(const struct weft_rpc_call *call);
 
+/* The key under which such a call is loaded. */
+struct weft_object_key weft_key_for_loading(const struct weft_rpc_call *call);
+
 /* Adds the call to its object's record. With `may_repeat`, a second call that creates it replaces the first.
  */
 int weft_restore_load(const struct weft_rpc_call *call, bool may_repeat, struct weft_error *error);
@@ -14,6 +17,7 @@ enum weft_restore_set {
 	WEFT_RESTORE_SETTINGS = 1 << 0, /* of the start-up phase */
 	WEFT_RESTORE_LOCAL = 1 << 1,
 	WEFT_RESTORE_REMOTE = 1 << 2, /* these cost another machine something, so they are tried less often */
+	WEFT_RESTORE_INHERITED = 1 << 3, /* of those, only what a predecessor has in effect */
 };
 
 /* One thread's way through the table. Whoever watches it may leave it behind in an attempt that blocks. */
@@ -34,7 +38,11 @@ void weft_restore_try(struct weft_restore_run *run);
 /* Likewise, for the settings. Returns one that still waits, or NULL. */
 const struct weft_object *weft_restore_settings(void);
 
-/* Once, when the start has waited for all that it will. Says nothing of an empty state. */
+/* For a control thread: runs the first `size` bytes of the record of one that goes on waiting. */
+int weft_restore_part(struct weft_object *object, size_t size, struct weft_error *error);
+
+/* Once, when the start has waited for all that it will. Says nothing of an empty state, or an inherited one.
+ */
 void weft_restore_log_summary(void);
 
 /* Whether something that a record with this link needs is waiting. */

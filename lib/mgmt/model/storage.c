@@ -117,6 +117,26 @@ static bool is_equal(const struct weft_storage *a, const struct weft_storage *b)
 	       a->unmap_reads_zeroes == b->unmap_reads_zeroes && strcmp(a->id, b->id) == 0;
 }
 
+bool weft_storage_is_possible(const struct weft_storage *storage)
+{
+	return !storage->block_size || (weft_is_power_of_two(storage->physical_block_size) &&
+					storage->num_blocks <= INT64_MAX / storage->block_size);
+}
+
+void weft_storage_visit(void (*visit)(const struct weft_object *object, void *arg), void *arg)
+{
+	for (const struct weft_object *object = NULL; (object = weft_object_next(object));) {
+		if (object->storage)
+			visit(object, arg);
+		/* One that is only a name comes with its first dependant. */
+		weft_list_for_each(link, &object->links, struct weft_link, in_from) {
+			if (!link->to->record && link->to->storage &&
+			    link->to->dependants.next == &link->in_to)
+				visit(link->to, arg);
+		}
+	}
+}
+
 struct weft_storage *weft_storage_copy(const struct weft_storage *storage)
 {
 	size_t id_size = storage ? strlen(storage->id) + 1 : 0;

@@ -21,6 +21,12 @@ struct weft_storage {
 /* The name of the bdev that bears its store; NULL for NULL, and unless it is a volume's. */
 const char *weft_storage_base_of_volume(const struct weft_storage *storage);
 
+/* For what has been read from elsewhere. */
+bool weft_storage_is_possible(const struct weft_storage *storage);
+
+/* Each object that has any, once. */
+void weft_storage_visit(void (*visit)(const struct weft_object *object, void *arg), void *arg);
+
 /* To be freed. NULL for NULL, and if there is no memory. */
 struct weft_storage *weft_storage_copy(const struct weft_storage *storage);
 

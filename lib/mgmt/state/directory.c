@@ -29,12 +29,10 @@ static int make(const char *path, struct weft_error *error)
 	return rc;
 }
 
-int weft_directory_claim(struct weft_directory *directory, const char *path, struct weft_error *error)
+static int name_files(struct weft_directory *directory, const char *path, struct weft_error *error)
 {
 	char real_path[PATH_MAX];
 
-	if (make(path, error))
-		return error->code;
 	if (!realpath(path, real_path))
 		return weft_directory_fail_to("find", path, error);
 	if (strlen(real_path) >= sizeof(directory->path))
@@ -42,8 +40,28 @@ int weft_directory_claim(struct weft_directory *directory, const char *path, str
 	memcpy(directory->path, real_path, strlen(real_path) + 1);
 	snprintf(directory->state_path, sizeof(directory->state_path), "%s/state.json", directory->path);
 	snprintf(directory->log_path, sizeof(directory->log_path), "%s/changes.log", directory->path);
+	return 0;
+}
 
-	int fd = open(real_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+int weft_directory_inherit(struct weft_directory *directory, const char *path, int fd,
+			   struct weft_error *error)
+{
+	struct stat named, held;
+
+	directory->fd = fd;
+	if (stat(path, &named) || fstat(fd, &held) || named.st_dev != held.st_dev ||
+	    named.st_ino != held.st_ino)
+		return weft_fail(error, -EINVAL, "%.400s is not the state directory of the running target",
+				 path);
+	return name_files(directory, path, error);
+}
+
+int weft_directory_claim(struct weft_directory *directory, const char *path, struct weft_error *error)
+{
+	if (make(path, error) || name_files(directory, path, error))
+		return error->code;
+
+	int fd = directory->fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
 		return weft_directory_fail_to("open", path, error);

@@ -128,7 +128,8 @@ static void make_round(void)
 	retry.due_sets = 0;
 	retry.is_in_round = true;
 	report_silence();
-	for (uint64_t patience_ns = MOST_PATIENCE_NS; weft_objects_waiting() && !weft_dispatch_is_stopping();
+	for (uint64_t patience_ns = MOST_PATIENCE_NS;
+	     weft_objects_waiting() && !weft_objects_are_held() && !weft_dispatch_is_stopping();
 	     patience_ns = WEFT_MAX(patience_ns / 2, LEAST_PATIENCE_NS)) {
 		/* With no thread to be had, this one takes the risk. */
 		if (!start_leader(&plan))
@@ -162,6 +163,8 @@ static void keep_trying(void *arg)
 
 int weft_retry_start(struct weft_error *error)
 {
+	if (!retry.rounds)
+		sem_init(&retry.leader_ended, 0, 0);
 	sem_init(&retry.wakeup, 0, 0);
 
 	int rc = weft_thread_start(&retry.thread, "weft_retry", keep_trying, NULL);
@@ -206,6 +209,31 @@ int weft_retry_settle(struct weft_error *error)
 		return weft_fail(error, -ECANCELED, "the target was stopped while it loaded its state");
 	weft_restore_log_summary();
 	return 0;
+}
+
+static const struct runner *find_local_attempt(void)
+{
+	weft_list_for_each(runner, &retry.runners, struct runner, link) {
+		if (!runner->run.blocking || !runner->run.blocking->method->effect->is_remote)
+			return runner;
+	}
+	return NULL;
+}
+
+static bool has_no_local_attempt(void *arg)
+{
+	return !find_local_attempt();
+}
+
+int weft_retry_await_local_attempts(struct weft_error *error)
+{
+	if (weft_admin_wait(has_no_local_attempt, NULL, GRACE_NS / WEFT_NS_PER_MS))
+		return 0;
+
+	const struct weft_object *object = find_local_attempt()->run.blocking;
+
+	return weft_fail(error, -EBUSY, "an attempt to bring back %s has not ended",
+			 object ? weft_object_label(object).text : "what waits");
 }
 
 /* A stop cancels the remote attempts, however long they have taken. */

@@ -15,7 +15,7 @@
  */
 void weft_retry_first(void);
 
-/* The later ones. */
+/* The later ones. A successor has no first. */
 int weft_retry_start(struct weft_error *error);
 
 /* For a control thread: gives the first attempts that are left a few seconds, and logs the outcome.
@@ -24,6 +24,12 @@ int weft_retry_settle(struct weft_error *error);
 
 /* As the keeper's `wake`. Harmless before the start. */
 void weft_retry_wake(bool remote);
+
+/*
+ * For a control thread, while the table is held. Fails for one that is stuck. An attempt on another machine
+ * is not waited for, since a dead one always has one under way.
+ */
+int weft_retry_await_local_attempts(struct weft_error *error);
 
 /* For a control thread, whether or not it was started. False if an attempt is stuck. */
 bool weft_retry_stop(uint64_t timeout_ms);

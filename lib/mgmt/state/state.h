@@ -7,6 +7,7 @@
 
 #include <stdint.h>
 
+#include "handover/part.h"
 #include "mgmt/config/config.h"
 
 /*
@@ -17,6 +18,14 @@ int weft_state_open(const char *directory, struct weft_config *config, struct we
 
 /* Once the target has started: brings back the rest, and from then on keeps trying what has to wait. */
 int weft_state_restore(struct weft_error *error);
+
+/*
+ * In place of those two, a successor names its directory or NULL before it expects anything, and follows, in
+ * admin context, once it has taken over.
+ */
+extern const struct weft_handover_part weft_state_handover;
+void weft_state_inherit_in(const char *directory);
+void weft_state_follow(void);
 
 /* Before anything is torn down. Also if it was never opened. -ETIMEDOUT if one of its threads is stuck; -EIO
  * if a change is unsaved. */

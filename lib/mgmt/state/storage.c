@@ -24,7 +24,7 @@ static const struct weft_rpc_field fields[] = {
 
 static const struct weft_rpc_shape shape = { WEFT_RPC_SHAPE(struct weft_storage, fields) };
 
-static void put_entry(struct weft_buffer *out, const struct weft_object *object)
+static void put_entry(const struct weft_object *object, void *out)
 {
 	const struct weft_storage *storage = object->storage;
 
@@ -45,21 +45,14 @@ static void put_entry(struct weft_buffer *out, const struct weft_object *object)
 void weft_state_put_storage(struct weft_buffer *out, const struct weft_object *object)
 {
 	weft_json_begin_object(out, STORAGE_KEY);
-	put_entry(out, object);
+	put_entry(object, out);
 	weft_json_end_object(out);
 }
 
 void weft_state_put_all_storage(struct weft_buffer *out)
 {
 	weft_json_begin_object(out, STORAGE_KEY);
-	for (const struct weft_object *object = NULL; (object = weft_object_next(object));) {
-		put_entry(out, object);
-		/* One that is only a name is written with its first dependant. */
-		weft_list_for_each(link, &object->links, struct weft_link, in_from) {
-			if (!link->to->record && link->to->dependants.next == &link->in_to)
-				put_entry(out, link->to);
-		}
-	}
+	weft_storage_visit(put_entry, out);
 	weft_json_end_object(out);
 }
 
@@ -87,8 +80,7 @@ static int decode(const cJSON *entry, struct weft_storage *storage, struct weft_
 {
 	if (weft_rpc_decode(&shape, entry, storage, &(struct weft_rpc_remarks){ 0 }, error))
 		return error->code;
-	if (storage->block_size && (!weft_is_power_of_two(storage->physical_block_size) ||
-				    storage->num_blocks > INT64_MAX / storage->block_size))
+	if (!weft_storage_is_possible(storage))
 		return weft_fail(error, -EINVAL, "no disk has these sizes");
 	return 0;
 }

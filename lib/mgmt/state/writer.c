@@ -217,6 +217,12 @@ int weft_writer_check(struct weft_error *error)
 	return error->code ?: weft_objects_check(error);
 }
 
+void weft_writer_enable(void)
+{
+	writer.is_enabled = true;
+	sem_post(&writer.wakeup);
+}
+
 static bool has_written(void *number)
 {
 	return writer.ended >= *(uint64_t *)number;
@@ -227,8 +233,7 @@ int weft_writer_commit(const struct weft_rpc_call *call, uint64_t timeout_ms, st
 	/* Calls that come during one write share the next. */
 	uint64_t number = writer.begun + has_work();
 
-	writer.is_enabled = true;
-	sem_post(&writer.wakeup);
+	weft_writer_enable();
 	for (uint64_t waited_ms = 0; !weft_admin_wait(has_written, &number, SLICE_MS);) {
 		waited_ms += SLICE_MS;
 		if (waited_ms >= (weft_dispatch_is_stopping() ? PATIENCE_AT_A_STOP_MS : timeout_ms) ||
@@ -239,6 +244,28 @@ int weft_writer_commit(const struct weft_rpc_call *call, uint64_t timeout_ms, st
 	}
 	*error = writer.failure;
 	return error->code ?: weft_objects_check(error);
+}
+
+int weft_writer_check_idle(struct weft_error *error)
+{
+	struct weft_error cause;
+
+	if (weft_writer_check(&cause))
+		return weft_fail(error, -EIO, "the state cannot be saved: %s", cause.text);
+	if (writer.begun == writer.ended && !has_work())
+		return 0;
+	sem_post(&writer.wakeup);
+	return weft_fail(error, -EAGAIN, "the state is still being written to %.400s", directory->path);
+}
+
+uint64_t weft_writer_generation(void)
+{
+	return files.generation;
+}
+
+void weft_writer_set_generation(uint64_t generation)
+{
+	files.generation = generation;
 }
 
 static bool has_ended(void *arg)
