@@ -160,3 +160,19 @@ void weft_huge_free(void *base)
 	if (!weft_hugetlb_unmap(base))
 		rte_free(base);
 }
+
+int weft_huge_create_file(struct weft_memfile *file, size_t size_bytes, int numa_node)
+{
+	if (!started || size_bytes > SIZE_MAX / 2)
+		return -ENOTSUP;
+	if (weft_hugetlb_create_file(file, size_bytes, numa_node, huge_dir[0] ? huge_dir : NULL))
+		return 0;
+	weft_log_limited(WEFT_LOG_WARNING, "too few hugepages are left for %zu KiB: using ordinary pages",
+			 size_bytes / 1024);
+	return -ENOMEM;
+}
+
+void weft_huge_close_file(const struct weft_memfile *file)
+{
+	weft_memfile_close(file);
+}

@@ -20,3 +20,13 @@ void *weft_huge_alloc(size_t size_bytes, int numa_node)
 void weft_huge_free(void *base)
 {
 }
+
+int weft_huge_create_file(struct weft_memfile *file, size_t size_bytes, int numa_node)
+{
+	return -ENOTSUP;
+}
+
+void weft_huge_close_file(const struct weft_memfile *file)
+{
+	weft_memfile_close(file);
+}

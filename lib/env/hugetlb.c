@@ -18,6 +18,9 @@ struct mapping {
 	size_t page_bytes, length;
 };
 
+/* 2 MiB and 1 GiB, and what arm64 has besides. The smallest that serves wastes the least. */
+static const int page_shifts[] = { 21, 25, 29, 30 };
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct weft_list mappings = WEFT_LIST_INIT(mappings);
 
@@ -50,11 +53,8 @@ static bool map(struct mapping *mapping, size_t size_bytes, int numa_node, int f
 	return false;
 }
 
-/* 2 MiB and 1 GiB, and what arm64 has besides. The smallest that serves wastes the least. */
 static bool map_anonymous(struct mapping *mapping, size_t size_bytes, int numa_node)
 {
-	static const int page_shifts[] = { 21, 25, 29, 30 };
-
 	for (size_t i = 0; i < WEFT_COUNT_OF(page_shifts); i++) {
 		int flags = MAP_ANONYMOUS | MAP_HUGETLB | page_shifts[i] << MAP_HUGE_SHIFT;
 
@@ -65,24 +65,55 @@ static bool map_anonymous(struct mapping *mapping, size_t size_bytes, int numa_n
 	return false;
 }
 
-static bool map_in(struct mapping *mapping, size_t size_bytes, int numa_node, const char *directory)
+/* Returns `fd`, or closes it and returns -1. */
+static int map_file(struct mapping *mapping, size_t size_bytes, int numa_node, int fd)
+{
+	struct statfs system;
+
+	if (fd < 0)
+		return -1;
+	mapping->page_bytes = fstatfs(fd, &system) ? 0 : (size_t)system.f_bsize;
+	if (mapping->page_bytes && map(mapping, size_bytes, numa_node, 0, fd))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+static int create_in(const char *directory)
 {
 	char path[PATH_MAX];
-	struct statfs system;
 
 	snprintf(path, sizeof(path), "%s/weft-XXXXXX", directory);
 
-	int fd = statfs(directory, &system) ? -1 : mkostemp(path, O_CLOEXEC);
+	int fd = mkostemp(path, O_CLOEXEC);
 
-	if (fd < 0)
-		return false;
-	unlink(path);
-	mapping->page_bytes = (size_t)system.f_bsize;
+	if (fd >= 0)
+		unlink(path);
+	return fd;
+}
 
-	bool mapped = map(mapping, size_bytes, numa_node, 0, fd);
+static bool map_in(struct mapping *mapping, size_t size_bytes, int numa_node, const char *directory)
+{
+	int fd = map_file(mapping, size_bytes, numa_node, create_in(directory));
 
-	close(fd);
-	return mapped;
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+bool weft_hugetlb_create_file(struct weft_memfile *file, size_t size_bytes, int numa_node,
+			      const char *directory)
+{
+	struct mapping mapping = { 0 };
+	int fd = directory ? map_file(&mapping, size_bytes, numa_node, create_in(directory)) : -1;
+
+	for (size_t i = 0; !directory && fd < 0 && i < WEFT_COUNT_OF(page_shifts); i++) {
+		unsigned flags = MFD_CLOEXEC | MFD_HUGETLB | (unsigned)page_shifts[i] << MAP_HUGE_SHIFT;
+
+		fd = map_file(&mapping, size_bytes, numa_node, memfd_create("weft", flags));
+	}
+	*file = (struct weft_memfile){ fd, mapping.base, mapping.length, mapping.page_bytes };
+	return fd >= 0;
 }
 
 void *weft_hugetlb_map(size_t size_bytes, int numa_node, const char *directory)

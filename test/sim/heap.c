@@ -6,6 +6,8 @@
 #include <search.h>
 
 #include "env/anon.h"
+#include "env/memfile.h"
+#include "env/pages.h"
 #include "system.h"
 #include "util/undumped.h"
 
@@ -153,6 +155,17 @@ SIM_WRAP(void *, tdelete, const void *key, void **root, __compar_fn_t compare)
 
 	index_entries -= parent != NULL;
 	return parent;
+}
+
+/* So RAM disks come from this heap too. */
+SIM_WRAP(int, weft_memfile_create, struct weft_memfile *file, size_t size_bytes, int numa_node)
+{
+	return -ENOTSUP;
+}
+
+SIM_WRAP(int, weft_pages_check_headroom, size_t size_bytes, size_t taken_bytes, struct weft_error *error)
+{
+	return 0;
 }
 
 int weft_anon_map(struct weft_region *region, int numa_node, unsigned flags, struct weft_error *error)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "bdev/file/disk.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 #include "util/log.h"
 #include "weft/spec/nvme.h"
@@ -88,6 +89,9 @@ int weft_file_disk_sync(struct weft_file_disk *disk)
 {
 	if (disk->sync_failure || disk->opts.read_only)
 		return disk->sync_failure;
+	/* The predecessor shares the open file, and would not hear of an error that this call heard of. */
+	if (weft_is_taking_over())
+		return -EBUSY;
 	atomic_fetch_add(&disk->syncs_begun, 1);
 	if (fdatasync(disk->file.fd) == 0)
 		return 0;

@@ -158,12 +158,31 @@ static int lock_layers(const struct weft_file_claim *claim, const struct weft_fi
 	return outcome;
 }
 
-int weft_file_claim_take(struct weft_file_claim *claim, const struct weft_file_opts *opts,
-			 const struct weft_uuid *uuid, struct weft_error *error)
+static void begin(struct weft_file_claim *claim, const struct weft_file_opts *opts)
 {
 	weft_list_init(&claim->link);
 	snprintf(claim->name, sizeof(claim->name), "%s", opts->name);
 	claim->writes = !opts->read_only;
+}
+
+void weft_file_claim_inherit(struct weft_file_claim *claim, const struct weft_file_opts *opts)
+{
+	begin(claim, opts);
+	pthread_mutex_lock(&mutex);
+	weft_list_append(&claims, &claim->link);
+	pthread_mutex_unlock(&mutex);
+}
+
+void weft_file_claim_sign(const struct weft_file_claim *claim)
+{
+	for (unsigned i = 0; i < claim->layer_count; i++)
+		weft_file_sign_lock(claim->layers[i].fd);
+}
+
+int weft_file_claim_take(struct weft_file_claim *claim, const struct weft_file_opts *opts,
+			 const struct weft_uuid *uuid, struct weft_error *error)
+{
+	begin(claim, opts);
 	claim->layers[0].end = WEFT_FILE_END_MAX;
 	claim->layer_count = weft_file_open_layers(claim->layers);
 

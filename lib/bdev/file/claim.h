@@ -1,4 +1,4 @@
-/* Keeps a disk's blocks from being served twice, and says who has them. Both calls may block. */
+/* Keeps a disk's blocks from being served twice, and says who has them. Every call may block. */
 #pragma once
 
 #include "bdev/file/file.h"
@@ -19,3 +19,8 @@ struct weft_file_claim {
 int weft_file_claim_take(struct weft_file_claim *claim, const struct weft_file_opts *opts,
 			 const struct weft_uuid *uuid, struct weft_error *error);
 void weft_file_claim_drop(struct weft_file_claim *claim);
+
+/* For layers that come locked from a predecessor. The second puts this process's ID in place of that one's.
+ */
+void weft_file_claim_inherit(struct weft_file_claim *claim, const struct weft_file_opts *opts);
+void weft_file_claim_sign(const struct weft_file_claim *claim);

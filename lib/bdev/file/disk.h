@@ -19,6 +19,7 @@ enum {
 
 struct weft_file_disk {
 	struct weft_file_opts opts;
+	struct weft_bdev *bdev;
 	struct weft_backing file;
 	enum weft_file_engine engine; /* the one in use */
 	bool uses_ring, ring_takes_writes;
@@ -36,6 +37,8 @@ struct weft_file_disk {
 	struct weft_work_queue sync_work;
 	_Atomic uint64_t syncs_begun;
 	int sync_failure; /* the first; belongs to the work queue */
+
+	struct weft_job signing; /* of inherited locks */
 
 	char filename[]; /* as it was opened */
 };
@@ -57,6 +60,9 @@ struct weft_file_channel {
 	uint64_t syncs_begun_before;
 	int sync_result;
 };
+
+/* NULL if the bdev is of another kind. */
+struct weft_file_disk *weft_file_disk_of(const struct weft_bdev *bdev);
 
 void weft_file_channel_init(void *state, void *context, struct weft_reactor *reactor,
 			    struct weft_bdev_direct direct[2]);

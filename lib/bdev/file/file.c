@@ -7,6 +7,8 @@
 
 #include "bdev/file/disk.h"
 #include "bdev/file/engine_choice.h"
+#include "bdev/file/handover.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 #include "util/log.h"
 
@@ -58,6 +60,11 @@ static const struct weft_bdev_backend file_backend = {
 	.close = close_disk,
 };
 
+struct weft_file_disk *weft_file_disk_of(const struct weft_bdev *bdev)
+{
+	return weft_bdev_disk(bdev, &file_backend);
+}
+
 /* Growing the file of a saved bdev would give its hosts zeroes for their data. */
 static const char *cure_for_emptiness(const struct weft_file_disk *disk)
 {
@@ -101,21 +108,34 @@ static int find_geometry(struct weft_file_disk *disk, uint64_t *num_blocks, stru
 
 static int join_file_system(struct weft_file_disk *disk, struct weft_error *error)
 {
+	char mountpoint[WEFT_MOUNTPOINT_MAX + 1];
+
 	if (disk->file.is_device)
 		return 0;
-	disk->system = weft_file_system_get(disk->file.device, disk->filename, error);
-	if (!disk->system)
+	weft_file_find_mountpoint(mountpoint, disk->file.device, disk->filename);
+	disk->system = weft_file_system_get(disk->file.device, mountpoint, error);
+	return disk->system ? 0 : error->code;
+}
+
+static int open_by_path(struct weft_file_disk *disk, uint64_t *num_blocks, struct weft_error *error)
+{
+	if (weft_backing_open(&disk->file, &disk->opts, error))
 		return error->code;
-	disk->io_work.group = disk->sync_work.group = &disk->system->io;
+	if (find_geometry(disk, num_blocks, error) || join_file_system(disk, error)) {
+		close_file(disk);
+		return error->code;
+	}
 	return 0;
 }
 
 static int open_file(struct weft_file_disk *disk, uint64_t *num_blocks, struct weft_error *error)
 {
-	if (weft_backing_open(&disk->file, &disk->opts, error))
+	if (weft_is_taking_over() ? weft_file_inherit(disk, num_blocks, error)
+				  : open_by_path(disk, num_blocks, error))
 		return error->code;
-	if (find_geometry(disk, num_blocks, error) || join_file_system(disk, error) ||
-	    weft_file_choose_engine(disk, error)) {
+	if (disk->system)
+		disk->io_work.group = disk->sync_work.group = &disk->system->io;
+	if (weft_file_choose_engine(disk, error)) {
 		close_file(disk);
 		return error->code;
 	}
@@ -211,6 +231,7 @@ struct weft_bdev *weft_file_create(const struct weft_file_opts *opts, struct wef
 
 	if (!bdev)
 		return NULL;
+	disk->bdev = bdev;
 	disk->opts.name = weft_bdev_get_info(bdev)->name;
 	disk->opts.uuid = info.uuid;
 	if (!disk->file.is_device && !opts->read_only)

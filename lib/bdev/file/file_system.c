@@ -13,8 +13,7 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct weft_list systems = WEFT_LIST_INIT(systems);
 
-/* The highest directory above `path` that is still on the device. */
-static void find_mountpoint(char mountpoint[WEFT_MOUNTPOINT_MAX + 1], uint64_t device, const char *path)
+void weft_file_find_mountpoint(char mountpoint[WEFT_MOUNTPOINT_MAX + 1], uint64_t device, const char *path)
 {
 	char resolved[PATH_MAX];
 	char *place = realpath(path, resolved);
@@ -41,7 +40,7 @@ static struct weft_file_system *find_or_add(uint64_t device, const char *mountpo
 	if (!system)
 		return NULL;
 	system->device = device;
-	memcpy(system->mountpoint, mountpoint, sizeof(system->mountpoint));
+	snprintf(system->mountpoint, sizeof(system->mountpoint), "%s", mountpoint);
 	system->measured_ns = weft_clock_ns();
 	weft_list_init(&system->disks);
 	weft_work_group_init(&system->io, WEFT_FILE_WORKERS_PER_SYSTEM);
@@ -50,11 +49,9 @@ static struct weft_file_system *find_or_add(uint64_t device, const char *mountpo
 	return system;
 }
 
-struct weft_file_system *weft_file_system_get(uint64_t device, const char *path, struct weft_error *error)
+struct weft_file_system *weft_file_system_get(uint64_t device, const char *mountpoint,
+					      struct weft_error *error)
 {
-	char mountpoint[WEFT_MOUNTPOINT_MAX + 1] = "";
-
-	find_mountpoint(mountpoint, device, path);
 	pthread_mutex_lock(&mutex);
 
 	struct weft_file_system *system = find_or_add(device, mountpoint, error);

@@ -28,6 +28,10 @@ struct weft_file_system {
 	struct weft_timer refresh_timer;
 };
 
-/* For control threads and workers. `path` is of a file on it, and may block. NULL if memory ran out. */
-struct weft_file_system *weft_file_system_get(uint64_t device, const char *path, struct weft_error *error);
+/* The highest directory above `path` that is still on the device. May block. */
+void weft_file_find_mountpoint(char mountpoint[WEFT_MOUNTPOINT_MAX + 1], uint64_t device, const char *path);
+
+/* For control threads and workers. NULL if memory ran out. */
+struct weft_file_system *weft_file_system_get(uint64_t device, const char *mountpoint,
+					      struct weft_error *error);
 void weft_file_system_put(struct weft_file_system *system);

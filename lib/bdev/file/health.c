@@ -12,6 +12,7 @@
 
 #include "bdev/file/disk.h"
 #include "bdev/file/usage.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 #include "util/log.h"
 #include "util/unicode.h"
@@ -213,6 +214,11 @@ static void looked(struct weft_file_watch *watch)
 	bool is_current = take_in(disk, &disk->health.pending);
 
 	disk->health.pending.new_path = NULL;
+	/* Until the commit, it is for the predecessor to remove the bdev. */
+	if (weft_is_taking_over() && (disk->health.losses & WEFT_FILE_SHRUNK)) {
+		weft_file_watch_repeat(watch);
+		return;
+	}
 	if (disk->health.losses & WEFT_FILE_SHRUNK)
 		weft_bdev_report_storage(watch->bdev);
 	if (had_shrunk && weft_bdev_is_open(watch->bdev))
@@ -298,6 +304,14 @@ void weft_file_health_start(struct weft_file_disk *disk, struct weft_bdev *bdev)
 		return;
 	weft_file_watch_start(&disk->health.watch, bdev);
 	weft_file_usage_start(disk);
+}
+
+void weft_file_health_inherit(struct weft_file_disk *disk, unsigned losses)
+{
+	disk->health.losses |= losses;
+	bar_the_ring(disk);
+	if (losses && !disk->file.is_device)
+		weft_file_watch_repeat(&disk->health.watch);
 }
 
 void weft_file_health_stop(struct weft_file_disk *disk)

@@ -38,6 +38,9 @@ void weft_file_health_close(struct weft_file_disk *disk);
 void weft_file_health_start(struct weft_file_disk *disk, struct weft_bdev *bdev);
 void weft_file_health_stop(struct weft_file_disk *disk);
 
+/* Admin context. Adds the losses that a predecessor has seen, of which there may be no sign any more. */
+void weft_file_health_inherit(struct weft_file_disk *disk, unsigned losses);
+
 /* Control thread; see weft_file_rescan(). */
 int weft_file_health_rescan(struct weft_file_disk *disk, struct weft_bdev *bdev, struct weft_error *error);
 

@@ -76,6 +76,16 @@ pid_t weft_file_find_target(int fd)
 	return mark ? (pid_t)(mark - TARGETS) : 0;
 }
 
+void weft_file_sign_lock(int fd)
+{
+	int64_t own = TARGETS + getpid();
+
+	if (declare(fd, own, 1))
+		return;
+	set(fd, F_UNLCK, TARGETS, own - TARGETS);
+	set(fd, F_UNLCK, own + 1, INT32_MAX);
+}
+
 /* All of the UUID counts, as those that people choose often differ in one digit. */
 static int64_t mark_of(const struct weft_uuid *disk)
 {

@@ -18,5 +18,8 @@ struct weft_file_holder {
 int weft_file_lock(const struct weft_file_layer *layer, bool writes, const struct weft_uuid *disk,
 		   struct weft_file_holder *holder);
 
+/* Makes an inherited lock name this process, and no other. */
+void weft_file_sign_lock(int fd);
+
 /* The process ID of a target that holds some of this file through another descriptor, or 0. */
 pid_t weft_file_find_target(int fd);

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "bdev/backend.h"
+#include "env/lasting.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 #include "util/iov.h"
 #include "weft/spec/nvme.h"
@@ -16,7 +18,7 @@ enum {
 
 struct malloc_disk {
 	struct weft_malloc_opts opts;
-	struct weft_region *region;
+	struct weft_lasting memory;
 };
 
 struct malloc_channel {
@@ -91,7 +93,7 @@ static void init_channel(void *state, void *context, struct weft_reactor *reacto
 	const struct malloc_disk *disk = context;
 	struct malloc_channel *channel = state;
 
-	channel->base = disk->region->base;
+	channel->base = disk->memory.region->base;
 	channel->block_size = disk->opts.block_size;
 	channel->reactor = reactor;
 	weft_list_init(&channel->zeroing);
@@ -100,7 +102,7 @@ static void init_channel(void *state, void *context, struct weft_reactor *reacto
 		.base = channel->base,
 		.stride_bytes = channel->block_size,
 		.max_blocks = disk->opts.num_blocks,
-		.region = disk->region,
+		.region = disk->memory.region,
 	};
 }
 
@@ -108,7 +110,7 @@ static int close_disk(void *context, struct weft_error *error)
 {
 	struct malloc_disk *disk = context;
 
-	weft_region_destroy(disk->region);
+	weft_lasting_destroy(&disk->memory);
 	free(disk);
 	return 0;
 }
@@ -120,6 +122,20 @@ static const struct weft_bdev_backend malloc_backend = {
 	.close = close_disk,
 };
 
+static unsigned next_number;
+
+static int take_memory(struct malloc_disk *disk, struct weft_error *error)
+{
+	const struct weft_malloc_opts *opts = &disk->opts;
+	size_t size_bytes = opts->num_blocks * opts->block_size;
+
+	if (!weft_is_taking_over())
+		return weft_lasting_create(&disk->memory, size_bytes, opts->numa_node, error);
+	return weft_lasting_inherit(&disk->memory,
+				    weft_inherited(weft_malloc_handover.name, opts->name ?: ""), size_bytes,
+				    error);
+}
+
 static struct malloc_disk *open_disk(const struct weft_malloc_opts *opts, struct weft_error *error)
 {
 	struct malloc_disk *disk = weft_bdev_allocate(sizeof(*disk), error);
@@ -127,9 +143,7 @@ static struct malloc_disk *open_disk(const struct weft_malloc_opts *opts, struct
 	if (!disk)
 		return NULL;
 	disk->opts = *opts;
-	disk->region = weft_region_create(opts->num_blocks * opts->block_size, opts->numa_node,
-					  WEFT_REGION_POPULATE, error);
-	if (!disk->region) {
+	if (take_memory(disk, error)) {
 		free(disk);
 		return NULL;
 	}
@@ -150,7 +164,6 @@ static int check_numa_node(int node, struct weft_error *error)
 
 struct weft_bdev *weft_malloc_create(const struct weft_malloc_opts *opts, struct weft_error *error)
 {
-	static unsigned next_number;
 	unsigned number = next_number;
 	struct weft_bdev_info info = {
 		.product_name = "Malloc disk",
@@ -198,7 +211,7 @@ bool weft_malloc_holds_data(const char *name)
 
 		if (offset >= size)
 			return false;
-		if (!weft_is_zero((const char *)disk->region->base + offset,
+		if (!weft_is_zero((const char *)disk->memory.region->base + offset,
 				  WEFT_MIN(size - offset, SCANNED_BYTES_PER_TURN)))
 			return true;
 		weft_admin_unlock();
@@ -212,3 +225,46 @@ const struct weft_malloc_opts *weft_malloc_get_opts(const struct weft_bdev *bdev
 
 	return disk ? &disk->opts : NULL;
 }
+
+static int refuse_private(const struct malloc_disk *disk, struct weft_error *error)
+{
+	int cause = -disk->memory.refusal;
+
+	return weft_fail(error, -ENOTSUP,
+			 "RAM disk %s cannot be handed over, as no memory file could be made for it (%s): "
+			 "%sdelete it or create it again",
+			 disk->opts.name, strerror(cause),
+			 cause == EFBIG    ? "raise the target's limit on the size of files, and "
+			 : cause == EMFILE ? "raise the target's limit on open files, and "
+					   : "");
+}
+
+static int describe(struct weft_parcel *out, struct weft_error *error)
+{
+	weft_note_put_number(out, "next_number", next_number);
+	for (struct weft_bdev *bdev = NULL; (bdev = weft_bdev_next(bdev));) {
+		const struct malloc_disk *disk = weft_bdev_disk(bdev, &malloc_backend);
+
+		if (!disk)
+			continue;
+		if (!disk->memory.file)
+			return refuse_private(disk, error);
+		weft_note_begin(out, "disk");
+		weft_note_put_text(out, "name", disk->opts.name);
+		weft_lasting_describe(&disk->memory, out);
+		weft_note_end(out);
+	}
+	return 0;
+}
+
+static int expect(struct weft_note description, struct weft_error *error)
+{
+	next_number = (unsigned)weft_note_number(description, "next_number", UINT32_MAX);
+	return 0;
+}
+
+const struct weft_handover_part weft_malloc_handover = {
+	.name = "ram_disks",
+	.describe = describe,
+	.expect = expect,
+};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bdev/bdev.h"
+#include "handover/part.h"
 
 struct weft_malloc_opts {
 	const char *name;      /* NULL: the next free Malloc<n> */
@@ -27,3 +28,5 @@ bool weft_malloc_holds_data(const char *name);
 
 /* Options that would make the same bdev again, or NULL if it is of another kind. Admin context. */
 const struct weft_malloc_opts *weft_malloc_get_opts(const struct weft_bdev *bdev);
+
+extern const struct weft_handover_part weft_malloc_handover;

@@ -1,5 +1,8 @@
 #include "mgmt/handover/parts.h"
 
+#include "bdev/file/handover.h"
+#include "bdev/malloc/malloc.h"
+#include "env/handover.h"
 #include "mgmt/handover/objects.h"
 #include "mgmt/handover/process.h"
 #include "mgmt/handover/rpc.h"
@@ -11,7 +14,9 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	&weft_objects_handover,
 
-	/* RAM disks and files. */
+	&weft_memory_handover, /* the files that RAM disks lie in */
+	&weft_malloc_handover, /* RAM disks */
+	&weft_file_handover,   /* files and block devices */
 
 	/* NVMe drives and modules. */
 
