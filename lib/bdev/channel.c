@@ -32,6 +32,7 @@ static WEFT_COLD void count_failure(struct weft_bdev_channel *channel, const str
 
 static inline void finish(struct weft_bdev_channel *channel, struct weft_bdev_io *io)
 {
+	weft_counter_add(&channel->ended, 1);
 	if (io->status == WEFT_NVME_SUCCESS)
 		count_success(channel, io);
 	else
@@ -79,6 +80,7 @@ struct weft_bdev_channel *weft_bdev_channel_create(struct weft_bdev *bdev, struc
 	channel->block_size = bdev->info.block_size;
 	channel->allowed_ops =
 		bdev->info.read_only ? bdev->info.ops & ~(unsigned)WEFT_BDEV_MODIFYING_OPS : bdev->info.ops;
+	weft_bdev_withhold_writes(channel);
 	channel->submit = bdev->backend->submit;
 	channel->reactor = reactor;
 	channel->bdev = bdev;
@@ -139,14 +141,24 @@ static WEFT_COLD bool may_be_conditional(const struct weft_bdev_channel *channel
 	       io->op == WEFT_BDEV_WRITE && io->expected && io->blocks == 1 && io->iov_count == 1;
 }
 
-static uint16_t check(const struct weft_bdev_channel *channel, const struct weft_bdev_io *io)
+static WEFT_COLD uint16_t check_forbidden(struct weft_bdev_channel *channel, unsigned op_bit)
+{
+	if (channel->withheld_ops & op_bit)
+		return weft_bdev_allow_writes(channel) ? WEFT_NVME_SUCCESS : WEFT_NVME_WRITE_PROTECTED;
+	return channel->bdev->info.read_only && (op_bit & WEFT_BDEV_MODIFYING_OPS) ? WEFT_NVME_WRITE_PROTECTED
+										   : WEFT_NVME_INVALID_OPCODE;
+}
+
+static uint16_t check(struct weft_bdev_channel *channel, const struct weft_bdev_io *io)
 {
 	unsigned op_bit = 1U << io->op;
 
-	if (weft_unlikely(!(channel->allowed_ops & op_bit)))
-		return channel->bdev->info.read_only && (op_bit & WEFT_BDEV_MODIFYING_OPS)
-			       ? WEFT_NVME_WRITE_PROTECTED
-			       : WEFT_NVME_INVALID_OPCODE;
+	if (weft_unlikely(!(channel->allowed_ops & op_bit))) {
+		uint16_t status = check_forbidden(channel, op_bit);
+
+		if (status)
+			return status;
+	}
 	if (weft_unlikely(!is_inside(channel, io)) && io->op != WEFT_BDEV_FLUSH)
 		return WEFT_NVME_LBA_OUT_OF_RANGE;
 	if (weft_unlikely((op_bit & DATA_OPS) && !vectors_fit(channel, io)))
@@ -160,6 +172,7 @@ void weft_bdev_submit(struct weft_bdev_channel *channel, struct weft_bdev_io *io
 {
 	uint16_t status = check(channel, io);
 
+	weft_counter_add(&channel->begun, 1);
 	io->cancel_status = WEFT_NVME_SUCCESS;
 	io->channel = channel;
 	io->start_ns = weft_reactor_now_ns(channel->reactor);

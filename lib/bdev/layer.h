@@ -27,10 +27,12 @@ struct weft_bdev_channel {
 	struct weft_bdev_direct direct[2];
 	struct weft_bdev_op_counters counters[WEFT_BDEV_OP_COUNT];
 	struct weft_counter media_errors, worker_retries;
+	struct weft_counter begun, ended; /* of what was submitted */
 	struct weft_list completed;
 	struct weft_task deliver;
 
 	struct weft_bdev *bdev;
+	unsigned withheld_ops; /* see early_write.c */
 	struct weft_msg teardown;
 	struct weft_bdev_stats at_reset; /* admin context */
 
@@ -51,7 +53,8 @@ struct weft_bdev {
 	_Atomic(struct weft_rate_limiter *) limiter; /* I/O reactors read these two */
 	atomic_bool is_limited;
 	_Atomic uint64_t last_cache_loss;
-	unsigned holds; /* the registry has one, and so has the user */
+	unsigned holds;                                /* the registry has one, and so has the user */
+	uint64_t ended_at_last_look, inherited_blocks; /* for handover.c */
 
 	struct weft_list leaving_link; /* from its removal until it is freed */
 	enum weft_removal removal;
@@ -68,6 +71,16 @@ struct weft_bdev {
 struct weft_bdev_channel *weft_bdev_channel_create(struct weft_bdev *bdev, struct weft_reactor *reactor);
 
 void weft_bdev_reset_extremes(struct weft_bdev_channel *channel);
+
+/* For a new channel; and on its reactor, for an op that was withheld: false if it must still fail. */
+void weft_bdev_withhold_writes(struct weft_bdev_channel *channel);
+bool weft_bdev_allow_writes(struct weft_bdev_channel *channel);
+
+/* Each that has not been removed, unlisted ones too. */
+void weft_bdevs_visit(void (*visit)(struct weft_bdev *bdev, void *arg), void *arg);
+
+/* Of those that have been removed and not yet freed, or NULL. */
+const struct weft_bdev *weft_bdev_first_leaving(void);
 
 /* Takes it out of the registry. False if that has been done already. */
 bool weft_bdev_unlist(struct weft_bdev *bdev, enum weft_removal reason);

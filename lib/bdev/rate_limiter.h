@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "bdev/throttle.h"
+#include "handover/note.h"
 #include "util/common.h"
 #include "util/counter.h"
 
@@ -31,6 +32,14 @@ struct weft_rate_stats weft_rate_limiter_get_stats(const struct weft_rate_limite
 /* In admin context. Makes the limiter when it is first needed. It then stays, while it is held. */
 int weft_rate_limiter_set(_Atomic(struct weft_rate_limiter *) *limiter, const struct weft_rate_limits *limits,
 			  struct weft_error *error);
+
+/*
+ * For a live upgrade, in admin context: its counters and its debts, as a child of its owner's note. The first
+ * takes NULL too. The second comes after the limits have been set, and makes a limiter that has none.
+ */
+void weft_rate_limiter_pack(struct weft_rate_limiter *limiter, struct weft_parcel *out);
+int weft_rate_limiter_unpack(_Atomic(struct weft_rate_limiter *) *limiter, struct weft_note owner,
+			     struct weft_error *error);
 
 /* Any thread. Takes NULL too. */
 void weft_rate_limiter_release(struct weft_rate_limiter *limiter);

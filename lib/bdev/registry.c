@@ -55,6 +55,14 @@ struct weft_bdev *weft_bdev_next(const struct weft_bdev *previous)
 				    offsetof(struct weft_bdev, link));
 }
 
+void weft_bdevs_visit(void (*visit)(struct weft_bdev *bdev, void *arg), void *arg)
+{
+	weft_list_for_each(bdev, &registry.bdevs, struct weft_bdev, link)
+		visit(bdev, arg);
+	weft_list_for_each(bdev, &registry.unlisted, struct weft_bdev, link)
+		visit(bdev, arg);
+}
+
 struct weft_bdev *weft_bdev_newest(void)
 {
 	return registry.count ? weft_container_of(registry.bdevs.prev, struct weft_bdev, link) : NULL;

@@ -122,6 +122,11 @@ bool weft_bdev_is_leaving(const char *name)
 	return false;
 }
 
+const struct weft_bdev *weft_bdev_first_leaving(void)
+{
+	return weft_list_empty(&leaving) ? NULL : weft_list_first(&leaving, struct weft_bdev, leaving_link);
+}
+
 bool weft_bdev_has_lost_data(const struct weft_bdev *bdev)
 {
 	return bdev->backend->has_lost_data && bdev->backend->has_lost_data(bdev->disk);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "bdev/handover.h"
 #include "bdev/stacked/channel.h"
 #include "util/common.h"
 #include "util/iov.h"
@@ -250,3 +251,73 @@ const struct weft_bdev *weft_error_disk_base(const struct weft_bdev *bdev)
 
 	return disk ? weft_stacked_base(&disk->stacked, 0) : NULL;
 }
+
+#define FAULT(name) WEFT_NOTE_MEMBER(NUMBER, #name, struct weft_fault, name)
+
+static const struct weft_note_member fault_members[] = {
+	FAULT(count), FAULT(queue_depth), FAULT(corrupt_offset), FAULT(corrupt_value), FAULT(status), { 0 },
+};
+
+static const char *const kind_names[] = {
+	[WEFT_FAULT_FAILURE] = "failure", [WEFT_FAULT_NVME_FAILURE] = "nvme_failure",
+	[WEFT_FAULT_PENDING] = "pending", [WEFT_FAULT_CORRUPT_DATA] = "corrupt_data",
+	[WEFT_FAULT_NOMEM] = "nomem",
+};
+
+static void pack_fault(const struct error_disk *disk, unsigned op, struct weft_parcel *out)
+{
+	struct weft_fault fault = disk->faults[op];
+
+	fault.count = disk->left[op];
+	if (!fault.count)
+		return;
+	weft_note_begin(out, weft_bdev_op_notes[op]);
+	weft_note_put_text(out, "kind", kind_names[fault.kind]);
+	weft_note_put_members(out, fault_members, &fault);
+	weft_note_end(out);
+}
+
+static void pack(struct weft_parcel *out)
+{
+	for (struct weft_bdev *bdev = NULL; (bdev = weft_bdev_next(bdev));) {
+		const struct error_disk *disk = weft_stacked_of(bdev, &kind);
+
+		if (!disk)
+			continue;
+		weft_note_begin(out, "disk");
+		weft_note_put_text(out, "name", weft_bdev_get_info(bdev)->name);
+		for (unsigned op = 0; op < WEFT_BDEV_OP_COUNT; op++)
+			pack_fault(disk, op, out);
+		weft_note_end(out);
+	}
+}
+
+static int unpack_fault(const char *name, unsigned op, struct weft_note note, struct weft_error *error)
+{
+	struct weft_bdev *bdev = weft_bdev_find(name);
+	struct weft_fault fault = { 0 };
+
+	weft_note_get_members(note, fault_members, &fault);
+	for (; bdev && fault.kind < WEFT_COUNT_OF(kind_names); fault.kind++) {
+		if (strcmp(kind_names[fault.kind], weft_note_text(note, "kind")) == 0)
+			return weft_error_disk_inject(bdev, 1U << op, &fault, error);
+	}
+	return weft_fail(error, -EPROTO, "cannot take over the fault that is injected into bdev %s", name);
+}
+
+static int unpack(struct weft_note state, struct weft_error *error)
+{
+	weft_note_for_each(disk, state, "disk")
+	{
+		for (unsigned op = 0; op < WEFT_BDEV_OP_COUNT; op++) {
+			struct weft_note note = weft_note_child(disk, weft_bdev_op_notes[op]);
+
+			if (weft_note_exists(note) &&
+			    unpack_fault(weft_note_text(disk, "name"), op, note, error))
+				return error->code;
+		}
+	}
+	return 0;
+}
+
+const struct weft_handover_part weft_fault_handover = { .name = "faults", .pack = pack, .unpack = unpack };

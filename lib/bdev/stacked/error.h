@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bdev/bdev.h"
+#include "handover/part.h"
 
 enum weft_fault_kind {
 	WEFT_FAULT_FAILURE,      /* Internal Error */
@@ -41,3 +42,6 @@ int weft_error_disk_resume(struct weft_bdev *bdev, struct weft_error *error);
 
 /* NULL if the bdev is of another kind. Admin context. */
 const struct weft_bdev *weft_error_disk_base(const struct weft_bdev *bdev);
+
+/* The faults that are still to come. */
+extern const struct weft_handover_part weft_fault_handover;

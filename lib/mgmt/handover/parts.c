@@ -1,7 +1,9 @@
 #include "mgmt/handover/parts.h"
 
 #include "bdev/file/handover.h"
+#include "bdev/handover.h"
 #include "bdev/malloc/malloc.h"
+#include "bdev/stacked/error.h"
 #include "env/handover.h"
 #include "mgmt/handover/objects.h"
 #include "mgmt/handover/process.h"
@@ -26,7 +28,8 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	/* Arrays and mirrors. */
 
-	/* What all bdevs have in common. */
+	&weft_fault_handover, /* injected ones */
+	&weft_bdev_handover,  /* what all bdevs have in common */
 
 	/* Subsystems, controllers and ports. */
 
@@ -36,6 +39,8 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	&weft_state_handover,
 	&weft_rpc_handover,
+
+	&weft_early_write_handover,
 };
 
 const size_t weft_handover_part_count = WEFT_COUNT_OF(weft_handover_parts);
