@@ -55,7 +55,7 @@ static const struct flag flags[] = {
 	{ "enable-sw-latency-tracking", 'L', NULL, "percentiles for each row; twice, the histogram too",
 	  .times = &options.latency_detail },
 	{ "json", 0, NULL, "print the results as JSON", .times = &options.json },
-	{ "hugemem-size", 's', "MIB", "hugepages to take at the start; without -o, the size of an I/O",
+	{ "hugemem-size", 's', "MIB", "hugepages to reserve at the start; without -o, the size of an I/O",
 	  .number = &options.mem_size_mib, 0, IO_BYTES_MAX },
 	{ "help", 'h', NULL, "print this text", .times = &options.help },
 	{ "version", 'v', NULL, "print the version", .times = &options.version },

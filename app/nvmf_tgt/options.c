@@ -82,7 +82,7 @@ static const struct flag flags[] = {
 	  .apply = load_module },
 	{ "metrics-listen", 0, "ADDR:PORT", "serve Prometheus metrics over HTTP, at /metrics",
 	  .text = &given.metrics_listen },
-	{ "mem-size", 's', "SIZE", "hugepages to take at the start, in MiB or as 2G (none)",
+	{ "mem-size", 's', "SIZE", "hugepages to reserve at the start, in MiB or as 2G (none)",
 	  .text = &given.mem_size },
 	{ "no-huge", 0, NULL, "use ordinary pages even if hugepages are free", .text = &given.no_huge },
 	{ "huge-dir", 0, "DIR", "take hugepages from this hugetlbfs mount", .text = &given.huge_dir },

@@ -6,7 +6,7 @@
 #include "env/env.h"
 #include "env/memfile.h"
 
-/* Main thread, at most once. `opts` asks for no more than the machine has free. */
+/* At most once. */
 int weft_huge_start(const struct weft_env_opts *opts, struct weft_error *error);
 void weft_huge_stop(void);
 

@@ -2,8 +2,8 @@
 #include "env/huge.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -16,6 +16,7 @@
 
 #include "env/cpu.h"
 #include "env/hugetlb.h"
+#include "env/reserve.h"
 #include "util/log.h"
 #include "weft/memory.h"
 #include "weft/uuid.h"
@@ -32,10 +33,9 @@ struct eal_args {
 	const char *words[20];
 	char lcores[sizeof(struct weft_cpu_text) + sizeof("0@()")];
 	char prefix[WEFT_UUID_TEXT_SIZE];
-	char mem_size[24];
 };
 
-static bool started;
+static atomic_bool started;
 static char huge_dir[PATH_MAX]; /* empty for anonymous pages */
 
 static ssize_t forward_to_log(void *cookie, const char *text, size_t size)
@@ -62,7 +62,6 @@ static void build_args(struct eal_args *args, const struct weft_env_opts *opts, 
 	/* Not the process id, which targets in different containers may share. */
 	weft_uuid_generate(&unique);
 	weft_uuid_format(&unique, args->prefix);
-	snprintf(args->mem_size, sizeof(args->mem_size), "%" PRIu64, opts->mem_size_mib);
 
 	add(args, program_invocation_short_name, NULL);
 	add(args, "--lcores", args->lcores);
@@ -71,8 +70,6 @@ static void build_args(struct eal_args *args, const struct weft_env_opts *opts, 
 	add(args, "--iova-mode", "va");
 	add(args, "--no-pci", NULL);
 	add(args, "--no-telemetry", NULL);
-	if (opts->mem_size_mib)
-		add(args, "-m", args->mem_size);
 	if (opts->huge_dir) {
 		add(args, "--huge-dir", opts->huge_dir);
 		add(args, "--huge-unlink", NULL);
@@ -134,24 +131,29 @@ static void *take_from_kernel(size_t size_bytes, int numa_node)
 	return weft_hugetlb_map(size_bytes, numa_node, huge_dir[0] ? huge_dir : NULL);
 }
 
+static void warn_of_shortage(size_t size_bytes)
+{
+	weft_log_limited(WEFT_LOG_WARNING, "too few hugepages are left for %zu KiB: using ordinary pages",
+			 size_bytes / 1024);
+}
+
 /*
- * DPDK also has limits on its total, and may hold free pages that `-s` took, so each source backs up the
- * other. No second try on another node: ordinary pages nearby serve better than hugepages far away.
+ * DPDK also has limits on its total, so each source backs up the other. No second try on another node:
+ * ordinary pages nearby serve better than hugepages far away.
  */
 void *weft_huge_alloc(size_t size_bytes, int numa_node)
 {
 	if (!started || size_bytes > SIZE_MAX / 2)
 		return NULL;
+	weft_reserve_lend(size_bytes);
 
 	void *base = size_bytes < SEGMENT_LIST_BYTES
 			     ? take_from_dpdk(size_bytes, numa_node) ?: take_from_kernel(size_bytes, numa_node)
 			     : take_from_kernel(size_bytes, numa_node) ?: take_from_dpdk(size_bytes, numa_node);
 
+	weft_reserve_recall(size_bytes);
 	if (!base)
-		weft_log_limited(WEFT_LOG_WARNING,
-				 "too few hugepages are left for %zu KiB%s: using ordinary pages",
-				 size_bytes / 1024,
-				 size_bytes < SEGMENT_LIST_BYTES ? "" : ", besides any that -s took");
+		warn_of_shortage(size_bytes);
 	return base;
 }
 
@@ -159,20 +161,26 @@ void weft_huge_free(void *base)
 {
 	if (!weft_hugetlb_unmap(base))
 		rte_free(base);
+	weft_reserve_recall(0);
 }
 
 int weft_huge_create_file(struct weft_memfile *file, size_t size_bytes, int numa_node)
 {
 	if (!started || size_bytes > SIZE_MAX / 2)
 		return -ENOTSUP;
-	if (weft_hugetlb_create_file(file, size_bytes, numa_node, huge_dir[0] ? huge_dir : NULL))
+	weft_reserve_lend(size_bytes);
+
+	bool is_made = weft_hugetlb_create_file(file, size_bytes, numa_node, huge_dir[0] ? huge_dir : NULL);
+
+	weft_reserve_recall(size_bytes);
+	if (is_made)
 		return 0;
-	weft_log_limited(WEFT_LOG_WARNING, "too few hugepages are left for %zu KiB: using ordinary pages",
-			 size_bytes / 1024);
+	warn_of_shortage(size_bytes);
 	return -ENOMEM;
 }
 
 void weft_huge_close_file(const struct weft_memfile *file)
 {
 	weft_memfile_close(file);
+	weft_reserve_recall(0);
 }

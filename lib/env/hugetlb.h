@@ -1,4 +1,5 @@
-/* Hugepages straight from the kernel, for a region that DPDK cannot hold in one piece. Any thread. */
+/* Hugepages straight from the kernel, for a memory file or a region that DPDK cannot hold in one piece. Any
+ * thread. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "util/common.h"
@@ -12,7 +13,7 @@
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static unsigned users;
+static atomic_uint users;
 static int pagemap_fd;
 
 /* What to add to the addresses from `start` to `end`, within one extent, to make them physical. */
@@ -116,4 +117,9 @@ void weft_physical_put(void)
 		close(pagemap_fd);
 	}
 	pthread_mutex_unlock(&mutex);
+}
+
+bool weft_physical_is_in_use(void)
+{
+	return users;
 }

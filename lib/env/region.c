@@ -1,11 +1,19 @@
 #include "weft/memory.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "env/anon.h"
 #include "env/dma.h"
 #include "env/huge.h"
+
+static atomic_bool any_is_ordinary;
+
+bool weft_any_region_is_ordinary(void)
+{
+	return any_is_ordinary;
+}
 
 struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigned flags,
 				       struct weft_error *error)
@@ -29,8 +37,11 @@ struct weft_region *weft_region_create(size_t size_bytes, int numa_node, unsigne
 		free(region);
 		return NULL;
 	}
-	if (!(flags & WEFT_REGION_UNSHARED))
-		weft_dma_region_add(region);
+	if (flags & WEFT_REGION_UNSHARED)
+		return region;
+	if (!region->hugepages)
+		any_is_ordinary = true;
+	weft_dma_region_add(region);
 	return region;
 }
 

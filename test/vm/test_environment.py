@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from daemon import Daemon
-from guest import MIB, attribute, read_direct, run
+from guest import MIB, attribute, read_direct, run, write_direct
 from guest_target import Target
 from initiator import Portal
 from jsonrpc import RpcError
 from load import check_data
+from waiting import wait_for_value
 
 POOL = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 POOL_MIB = 512
@@ -77,6 +78,10 @@ def free_mib():
     return int(attribute(POOL / "free_hugepages")) * 2
 
 
+def reserved_mib():
+    return int(attribute(POOL / "resv_hugepages")) * 2
+
+
 def status_field(path, name):
     return re.search(rf"^{name}:\s*(\S+)", (path / "status").read_text(), re.MULTILINE)[1]
 
@@ -136,7 +141,7 @@ def test_ordinary_pages_take_over_when_hugepages_run_out(hugepages):
 
 def test_reused_hugepages_are_zeroed(hugepages):
     with Target("-s", "256") as target, target.connect() as controller:
-        assert hugepages_mib(target.daemon) >= 256
+        assert hugepages_mib(target.daemon) + reserved_mib() >= 256
         bdev = target.add_malloc(1, 2)
         check_data(controller.namespace(1))
         target.daemon.rpc("bdev_malloc_delete", name=bdev)
@@ -148,7 +153,11 @@ def test_reused_hugepages_are_zeroed(hugepages):
 def test_asking_for_too_many_hugepages_takes_those_that_are_free(hugepages, start):
     process = start("--env-context=-m 1G")
     process.wait_for_log(f"1024 MiB of hugepages were asked for, but only {POOL_MIB} are free")
-    assert hugepages_mib(process) == POOL_MIB
+    assert hugepages_mib(process) + reserved_mib() == POOL_MIB
+    disk = create_malloc(process, POOL_MIB // 2)
+    assert hugepages_mib(process) == POOL_MIB - reserved_mib() >= POOL_MIB // 2
+    process.rpc("bdev_malloc_delete", name=disk)
+    assert reserved_mib() == POOL_MIB - hugepages_mib(process) > POOL_MIB // 2
 
 
 @pytest.mark.parametrize("flag", ["--no-huge", "--env-context=--no-huge -m1024"])
@@ -162,6 +171,27 @@ def test_huge_dir_is_used_and_holds_no_files(huge_dir, start):
         create_malloc(process, 8)
         assert f"{huge_dir}/" in Path(f"/proc/{process.pid}/maps").read_text()
     assert not list(huge_dir.iterdir())
+
+
+@pytest.mark.parametrize("is_pool_full", [False, True])
+def test_ram_disks_and_reserved_hugepages_cross_an_upgrade(hugepages, is_pool_full):
+    data = os.urandom(MIB)
+    with Target("-s", str(POOL_MIB)) as target, target.connect() as controller:
+        for nsid, size_mib in (1, 1), (2, 1), (3, 16):
+            target.add_malloc(nsid, size_mib)
+        for nsid in 1, 3:
+            write_direct(controller.namespace(nsid), 0, data)
+        if is_pool_full:
+            create_malloc(target.daemon, reserved_mib())
+            assert free_mib() == 0
+        target.daemon.upgrade()
+        wait_for_value(lambda: hugepages_mib(target.daemon) + reserved_mib(), POOL_MIB)
+        for nsid, expected in (1, data), (2, bytes(MIB)), (3, data):
+            assert read_direct(controller.namespace(nsid), 0, MIB) == expected
+        assert ("using ordinary pages" in target.daemon.log) == is_pool_full
+        before = hugepages_mib(target.daemon)
+        create_malloc(target.daemon, 8)
+        assert hugepages_mib(target.daemon) == before + 8
 
 
 def test_a_cgroup_that_forbids_hugepages_gets_ordinary_ones(hugepages, in_cgroup, start):

@@ -4,7 +4,7 @@
 #include "bdev/handover.h"
 #include "bdev/malloc/malloc.h"
 #include "bdev/stacked/error.h"
-#include "env/handover.h"
+#include "mgmt/handover/memory.h"
 #include "mgmt/handover/objects.h"
 #include "mgmt/handover/process.h"
 #include "mgmt/handover/rpc.h"
