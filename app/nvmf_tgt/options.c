@@ -285,7 +285,7 @@ static struct weft_mgmt_opts choose_mgmt(void)
 		.allowed_methods = given.rpcs_allowed,
 		.metrics_address = given.metrics_listen,
 		.state_directory = given.state_dir,
-		.record_directory = given.record_dir ?: given.state_dir,
+		.record_directory = given.record_dir,
 		.check_command = check_command(),
 		.late_timeout_ns = given.late_timeout_ns,
 		.wait_for_rpc = given.wait_for_rpc != NULL,

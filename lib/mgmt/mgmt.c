@@ -18,6 +18,7 @@
 #include "mgmt/compat/older.h"
 #include "mgmt/handover/objects.h"
 #include "mgmt/handover/rpc.h"
+#include "mgmt/handover/settings.h"
 #include "mgmt/handover/successor.h"
 #include "mgmt/metrics/server.h"
 #include "mgmt/model/change.h"
@@ -180,6 +181,7 @@ static int take_over(const struct weft_mgmt_opts *opts, struct weft_error *error
 	weft_config_free(state.config);
 	state.config = NULL;
 	weft_state_inherit_in(opts->state_directory);
+	weft_metrics_inherit_at(opts->metrics_address);
 	weft_admin_lock();
 
 	int rc = inherit(error);
@@ -203,7 +205,9 @@ int weft_mgmt_start(const struct weft_mgmt_opts *opts, struct weft_error *error)
 	state = (struct state){ .config = opts->config,
 				.is_saved = opts->state_directory,
 				.late_timeout_ns = opts->late_timeout_ns };
-	weft_record_directory_choose(opts->record_directory);
+	weft_record_directory_choose(opts->record_directory ?: opts->state_directory);
+	if (weft_is_taking_over() && weft_record_directory_inherit(opts->record_directory, error))
+		return error->code;
 	if (weft_move_records_load(error))
 		return error->code;
 	begin(opts->allowed_methods);

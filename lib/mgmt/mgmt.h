@@ -12,7 +12,7 @@ struct weft_mgmt_opts {
 	const char *metrics_address;  /* NULL for no metrics */
 	struct weft_config *config;   /* NULL for none; it is freed by weft_mgmt_stop() at the latest */
 	const char *state_directory;  /* NULL for none */
-	const char *record_directory; /* NULL for the default */
+	const char *record_directory; /* NULL for the state directory, or else the default */
 	char *const
 		*check_command; /* does --check-config on its standard input; NULL to apply files unchecked */
 	uint64_t late_timeout_ns; /* how long hosts wait for what is saved there, but missing */

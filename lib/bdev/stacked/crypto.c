@@ -5,15 +5,17 @@
 
 #include "bdev/bounce.h"
 #include "bdev/stacked/crypto_io.h"
+#include "crypto/vault.h"
 
 /* SPDK's, so that hosts know the disk again after a switch from it. */
 static const struct weft_uuid uuid_space = { { 0x07, 0x8e, 0x3c, 0xf7, 0xf4, 0xb4, 0x45, 0x45, 0xb2, 0xc3,
 					       0xd4, 0x00, 0x45, 0xa6, 0x4a, 0xe2 } };
 
-/* What has to be freed. The bdev and its maker each hold it, as creating may fail before or after closing. */
+/* In the vault. The bdev and its maker each hold it, as creating may fail before or after closing. */
 struct ciphers {
 	_Atomic unsigned holds;
 	struct weft_key_check check;
+	struct weft_secret secret; /* for a successor, as the keyring may have lost it by then */
 	struct weft_xts *by_reactor[];
 };
 
@@ -31,7 +33,7 @@ static void release_ciphers(struct ciphers *ciphers)
 		return;
 	for (unsigned i = 0; i < weft_reactor_count() && ciphers->by_reactor[i]; i++)
 		ciphers->by_reactor[i]->destroy(ciphers->by_reactor[i]);
-	free(ciphers);
+	weft_vault_free(ciphers);
 	weft_bounces_close();
 }
 
@@ -48,12 +50,15 @@ static bool choose_check(struct weft_key_check *check, const struct weft_crypto_
 
 static struct ciphers *create_ciphers(const struct weft_crypto_opts *opts, struct weft_error *error)
 {
-	struct ciphers *ciphers =
-		weft_bdev_allocate(sizeof(*ciphers) + weft_reactor_count() * sizeof(void *), error);
+	struct ciphers *ciphers = weft_vault_alloc(sizeof(*ciphers) + weft_reactor_count() * sizeof(void *));
 
-	if (!ciphers)
+	if (!ciphers) {
+		weft_fail(error, -ENOMEM, "there is no memory for the key of bdev %s", opts->name);
 		return NULL;
+	}
 	ciphers->holds = 1;
+	ciphers->secret = *opts->secret;
+	weft_vault_sweep_registers();
 	weft_bounces_open();
 
 	bool is_ready = choose_check(&ciphers->check, opts);
@@ -167,4 +172,11 @@ const char *weft_crypto_key_name(const struct weft_bdev *bdev)
 	const struct crypto *crypto = weft_stacked_of(bdev, &kind);
 
 	return crypto ? crypto->key_name : NULL;
+}
+
+const struct weft_secret *weft_crypto_secret(const struct weft_bdev *bdev)
+{
+	const struct crypto *crypto = weft_stacked_of(bdev, &kind);
+
+	return crypto ? &crypto->ciphers->secret : NULL;
 }

@@ -28,3 +28,4 @@ int weft_crypto_check_key(const struct weft_crypto_opts *opts, struct weft_error
 /* NULL if the bdev is of another kind. */
 const struct weft_bdev *weft_crypto_base(const struct weft_bdev *bdev);
 const char *weft_crypto_key_name(const struct weft_bdev *bdev);
+const struct weft_secret *weft_crypto_secret(const struct weft_bdev *bdev);

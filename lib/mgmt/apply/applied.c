@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "mgmt/model/object.h"
+#include "rpc/scan.h"
 #include "rpc/write.h"
 #include "util/common.h"
 
@@ -102,6 +103,17 @@ static int check_calls(const cJSON *calls, struct weft_error *error)
 	return rc ? weft_fail(error, -EILSEQ, "in " WEFT_APPLIED_KEY ": %s", cause.text) : 0;
 }
 
+static int take_calls(const char *name, const cJSON *calls, struct weft_error *error)
+{
+	if (check_calls(calls, error))
+		return error->code;
+	snprintf(weft_applied.name, sizeof(weft_applied.name), "%s", name);
+	weft_put_json(&weft_applied.calls, NULL, calls);
+	return weft_applied.calls.failed
+		       ? weft_fail(error, -ENOMEM, "there is no memory for " WEFT_APPLIED_KEY)
+		       : 0;
+}
+
 int weft_applied_load(const cJSON *state, struct weft_error *error)
 {
 	const cJSON *applied = cJSON_GetObjectItemCaseSensitive(state, WEFT_APPLIED_KEY);
@@ -112,13 +124,16 @@ int weft_applied_load(const cJSON *state, struct weft_error *error)
 	if (applied && (!cJSON_IsObject(applied) ||
 			(superseded && !weft_uuid_parse(&weft_applied.superseded, superseded))))
 		return weft_fail(error, -EILSEQ, WEFT_APPLIED_KEY " is not as weft wrote it");
-	if (!calls)
-		return 0;
-	if (check_calls(calls, error))
-		return error->code;
-	snprintf(weft_applied.name, sizeof(weft_applied.name), "%s", weft_member_text(applied, "file") ?: "");
-	weft_put_json(&weft_applied.calls, NULL, calls);
-	return weft_applied.calls.failed
-		       ? weft_fail(error, -ENOMEM, "there is no memory for " WEFT_APPLIED_KEY)
-		       : 0;
+	return calls ? take_calls(weft_member_text(applied, "file") ?: "", calls, error) : 0;
+}
+
+int weft_applied_inherit(const char *name, const char *text, size_t size, struct weft_error *error)
+{
+	struct weft_json_scanner scanner = { .limits = { SIZE_MAX, SIZE_MAX } };
+	cJSON *calls =
+		weft_json_scan(&scanner, text, size, error) ? NULL : weft_json_parse(text, scanner.offset);
+	int rc = take_calls(name, calls, error);
+
+	cJSON_Delete(calls);
+	return rc;
 }

@@ -24,3 +24,6 @@ void weft_applied_clear(void);
 /* As a member of state.json. */
 void weft_applied_put(struct weft_buffer *out);
 int weft_applied_load(const cJSON *state, struct weft_error *error);
+
+/* From a predecessor's `name` and `calls`. */
+int weft_applied_inherit(const char *name, const char *calls, size_t size, struct weft_error *error);

@@ -325,3 +325,40 @@ int weft_handle_framework_get_reload_failure(struct weft_rpc_call *call)
 	weft_put_failure(&call->result, own.problem.code ? &own.problem : NULL);
 	return 0;
 }
+
+/* ---- For a handover ---- */
+
+static int describe(struct weft_parcel *out, struct weft_error *error)
+{
+	weft_note_put_text(out, "file", weft_applied.name);
+	weft_note_put_bytes(out, "calls", weft_applied.calls.data, weft_applied.calls.size);
+	weft_note_put_bytes(out, "superseded", &weft_applied.superseded, sizeof(weft_applied.superseded));
+	weft_note_put_number(out, "is_unknown", weft_applied.is_unknown);
+	weft_note_put_bytes(out, "digest", &own.digest, sizeof(own.digest));
+	weft_note_put_text(out, "problem", own.problem.code ? own.problem.text : NULL);
+	return 0;
+}
+
+static int expect(struct weft_note description, struct weft_error *error)
+{
+	const struct weft_uuid digest = own.digest;
+	const char *problem = weft_note_text(description, "problem");
+	size_t size;
+	const char *calls = weft_note_bytes(description, "calls", &size);
+
+	weft_note_copy_bytes(description, "superseded", &weft_applied.superseded,
+			     sizeof(weft_applied.superseded));
+	weft_applied.is_unknown = weft_note_number(description, "is_unknown", 1);
+	weft_note_copy_bytes(description, "digest", &own.digest, sizeof(own.digest));
+	if (own.path && *problem)
+		weft_fail(&own.problem, -EINVAL, "%s", problem);
+	else if (own.path && memcmp(&digest, &own.digest, sizeof(digest)) != 0)
+		weft_log(WEFT_LOG_NOTICE, "%s has edits, which only a reload will apply", own.path);
+	return calls ? weft_applied_inherit(weft_note_text(description, "file"), calls, size, error) : 0;
+}
+
+const struct weft_handover_part weft_apply_handover = {
+	.name = "applied",
+	.describe = describe,
+	.expect = expect,
+};

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "handover/part.h"
 #include "mgmt/config/config.h"
 
 /* `config` is the file of -c, or NULL. `check_command` is as in mgmt/apply/trial.h, and is kept. */
@@ -20,3 +21,6 @@ int weft_apply_at_start(struct weft_config *config, struct weft_error *error);
 
 /* Files can be applied from now on. */
 void weft_apply_open(void);
+
+/* A successor does not apply its file of -c: that counts as read when the predecessor last read its own. */
+extern const struct weft_handover_part weft_apply_handover;

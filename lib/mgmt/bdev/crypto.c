@@ -1,6 +1,9 @@
 #include <errno.h>
 
 #include "bdev/backend.h"
+#include "crypto/secret_note.h"
+#include "crypto/vault.h"
+#include "handover/inheritance.h"
 #include "mgmt/bdev/bdevs.h"
 #include "mgmt/bdev/crypto_keys.h"
 #include "mgmt/model/claims.h"
@@ -31,6 +34,24 @@ static int defer(struct weft_rpc_call *call, const struct weft_params_bdev_crypt
 	return 0;
 }
 
+/* With the secret that it has there, whatever has become of its key since. */
+static struct weft_bdev *create_inherited(struct weft_crypto_opts opts, const char *base_name,
+					  struct weft_error *error)
+{
+	struct weft_bdev *base = weft_bdev_lookup_base(base_name, opts.name, error), *bdev = NULL;
+	struct weft_secret secret;
+
+	weft_note_get_secret(weft_inherited(WEFT_KEYS_PART, opts.name), "secret", &secret);
+	opts.secret = &secret;
+	if (secret.length != WEFT_XTS_128_KEY_SIZE && secret.length != WEFT_XTS_256_KEY_SIZE)
+		weft_fail(error, -EPROTO, "the handover lacks its key");
+	else if (base)
+		bdev = weft_crypto_create(&opts, base, error);
+	explicit_bzero(&secret, sizeof(secret));
+	weft_vault_sweep();
+	return bdev;
+}
+
 static int create(struct weft_rpc_call *call, const char *base_name, const char *name, const char *key_name)
 {
 	const struct weft_params_bdev_crypto_create params = { .base_bdev_name = base_name,
@@ -41,6 +62,8 @@ static int create(struct weft_rpc_call *call, const char *base_name, const char 
 
 	if (rc && rc != -EAGAIN)
 		return rc;
+	if (weft_is_taking_over())
+		return weft_bdev_answer_created(call, create_inherited(opts, base_name, &call->error));
 
 	struct weft_bdev *base = weft_bdev_lookup_base(base_name, name, &call->error);
 

@@ -233,6 +233,26 @@ void weft_crypto_key_offer(const struct weft_params_accel_crypto_key_create *par
 		take_secret(params, true, &ignored);
 }
 
+/* ---- Handing over ---- */
+
+void weft_crypto_keys_visit_secrets(void (*visit)(const char *name, const struct weft_secret *secret,
+						  void *arg),
+				    void *arg)
+{
+	weft_list_for_each(key, &keys.all, struct key, link)
+		visit(key->name, &key->secret, arg);
+}
+
+int weft_crypto_key_inherit(const char *name, const struct weft_secret *secret, struct weft_error *error)
+{
+	struct key *key = find_or_add(name, error);
+
+	if (!key)
+		return error->code;
+	key->secret = *secret;
+	return 0;
+}
+
 /* ---- Creating ---- */
 
 /* A saved call may come before the file of its keyring key has been read. */

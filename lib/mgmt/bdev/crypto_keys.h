@@ -1,10 +1,11 @@
-/* The keys of crypto bdevs. No secret leaves them but for a cipher. Admin context. */
+/* The keys of crypto bdevs. No secret leaves them but for a cipher or a successor. Admin context. */
 #pragma once
 
 #include "bdev/stacked/crypto.h"
 #include "mgmt/generated/methods.h"
 
 #define WEFT_CRYPTO_CIPHER "AES_XTS"
+#define WEFT_KEYS_PART "keys" /* of a handover */
 
 /* The key that the old form of bdev_crypto_create makes. */
 struct weft_implied_key {
@@ -41,5 +42,11 @@ void weft_crypto_keys_end_plan(void);
 
 /* A key whose secret is withheld then counts as having one, so that what stands on it can be checked. */
 void weft_crypto_keys_begin_dry_run(void);
+
+/* For a handover: the secrets that records leave out. The second keeps one as an offer does. */
+void weft_crypto_keys_visit_secrets(void (*visit)(const char *name, const struct weft_secret *secret,
+						  void *arg),
+				    void *arg);
+int weft_crypto_key_inherit(const char *name, const struct weft_secret *secret, struct weft_error *error);
 
 void weft_crypto_keys_clear(void);

@@ -58,6 +58,18 @@ static int imply_transport(const cJSON *address, struct weft_error *error)
 	return rc;
 }
 
+const cJSON *weft_nvmf_older_options(void)
+{
+	return target_options;
+}
+
+void weft_nvmf_set_older_options(cJSON *options)
+{
+	weft_nvmf_forget_older_options();
+	target_options = options;
+	weft_nvmf_imply_transport = imply_transport;
+}
+
 int weft_handle_set_nvmf_target_options(struct weft_rpc_call *call,
 					const struct weft_params_set_nvmf_target_options *params)
 {
@@ -65,9 +77,7 @@ int weft_handle_set_nvmf_target_options(struct weft_rpc_call *call,
 
 	if (!copy)
 		return weft_fail(&call->error, -ENOMEM, "there is no memory for the options");
-	weft_nvmf_forget_older_options();
-	target_options = copy;
-	weft_nvmf_imply_transport = imply_transport;
+	weft_nvmf_set_older_options(copy);
 	if (params->max_subsystems)
 		weft_nvmf_settings()->max_subsystems = params->max_subsystems;
 	return 0;

@@ -23,3 +23,7 @@ void weft_config_imply_transport(struct weft_config *config, const struct weft_p
 
 /* Admin context. As if set_nvmf_target_options had never been called. */
 void weft_nvmf_forget_older_options(void);
+
+/* Admin context. The parameters of that call, or NULL. The second takes them. */
+const cJSON *weft_nvmf_older_options(void);
+void weft_nvmf_set_older_options(cJSON *options);

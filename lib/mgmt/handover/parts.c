@@ -4,17 +4,24 @@
 #include "bdev/handover.h"
 #include "bdev/malloc/malloc.h"
 #include "bdev/stacked/error.h"
+#include "mgmt/apply/apply.h"
+#include "mgmt/handover/keys.h"
 #include "mgmt/handover/memory.h"
 #include "mgmt/handover/objects.h"
 #include "mgmt/handover/process.h"
 #include "mgmt/handover/rpc.h"
+#include "mgmt/handover/settings.h"
+#include "mgmt/metrics/server.h"
 #include "mgmt/state/state.h"
 #include "util/common.h"
 
 const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_process_handover,
 
+	&weft_settings_handover,
+	&weft_keys_handover,
 	&weft_objects_handover,
+	&weft_apply_handover,
 
 	&weft_memory_handover, /* the files that RAM disks lie in */
 	&weft_malloc_handover, /* RAM disks */
@@ -38,6 +45,7 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 	/* Queues. */
 
 	&weft_state_handover,
+	&weft_metrics_handover,
 	&weft_rpc_handover,
 
 	&weft_early_write_handover,

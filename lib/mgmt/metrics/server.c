@@ -15,7 +15,17 @@ enum {
 	IDLE_SECONDS = 10,
 };
 
-static struct MHD_Daemon *server;
+#define SCRAPE_NS (2 * WEFT_NS_PER_SEC)
+
+static struct {
+	const char *text; /* of the address; NULL if there are no metrics */
+	struct weft_address address;
+	int listener;
+	struct MHD_Daemon *server;
+	struct MHD_Daemon *retired; /* it only finishes its connections */
+	atomic_int connections;
+	uint64_t scrapes_end_ns;
+} metrics;
 
 /* Takes the response, which may be NULL. MHD_NO closes the connection. */
 static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
@@ -102,45 +112,157 @@ int weft_metrics_parse_address(struct weft_address *address, const char *text, s
 		text);
 }
 
+static void count_connection(void *unused, struct MHD_Connection *connection, void **state,
+			     enum MHD_ConnectionNotificationCode event)
+{
+	metrics.connections += event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
+}
+
+/* The library closes the socket after some failures only. */
+static int serve(struct weft_error *error)
+{
+	/* With poll(), since hosts take the descriptors that select() could watch. */
+	metrics.server = MHD_start_daemon(
+		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request, NULL,
+		MHD_OPTION_LISTEN_SOCKET, metrics.listener, MHD_OPTION_CONNECTION_LIMIT,
+		(unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_NOTIFY_CONNECTION,
+		count_connection, NULL, MHD_OPTION_END);
+	if (!metrics.server)
+		return weft_fail(error, -EAGAIN,
+				 "--metrics-listen: no thread, memory or descriptor for the server");
+	weft_log(WEFT_LOG_NOTICE, "serving metrics at http://%s/metrics", metrics.text);
+	return 0;
+}
+
+static int listen_anew(struct weft_error *error)
+{
+	struct weft_error failure;
+
+	metrics.listener = weft_sock_listen(&metrics.address, &(struct weft_sock_opts){ 0 }, &failure);
+	return metrics.listener < 0 ? weft_fail(error, metrics.listener, "--metrics-listen: %s", failure.text)
+				    : 0;
+}
+
+/* Admin context. */
 static int start_metering(struct weft_error *error)
 {
-	weft_admin_lock();
-
-	int status = weft_io_stats_start(error);
-
-	weft_admin_unlock();
-	return status;
+	return weft_metrics_parse_address(&metrics.address, metrics.text, error)
+		       ?: weft_io_stats_start(error);
 }
 
 int weft_metrics_start(const char *text, struct weft_error *error)
 {
-	struct weft_address address;
-	struct weft_error failure;
+	metrics.text = text;
+	weft_admin_lock();
 
-	if (weft_metrics_parse_address(&address, text, error) || start_metering(error))
-		return error->code;
+	int rc = start_metering(error);
 
-	int listener = weft_sock_listen(&address, &(struct weft_sock_opts){ 0 }, &failure);
+	weft_admin_unlock();
+	return rc ?: listen_anew(error) ?: serve(error);
+}
 
-	if (listener < 0)
-		return weft_fail(error, listener, "--metrics-listen: %s", failure.text);
-	/* With poll(), since hosts take the descriptors that select() could watch. */
-	server = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request, NULL,
-				  MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
-				  (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-				  (size_t)CONNECTION_BYTES, MHD_OPTION_CONNECTION_TIMEOUT,
-				  (unsigned)IDLE_SECONDS, MHD_OPTION_END);
-	/* The library closes the socket after some failures only, and the process is about to end. */
-	if (!server)
-		return weft_fail(error, -EAGAIN,
-				 "--metrics-listen: no thread, memory or descriptor for the server");
-	weft_log(WEFT_LOG_NOTICE, "serving metrics at http://%s/metrics", text);
-	return 0;
+static void stop(struct MHD_Daemon **server)
+{
+	if (*server)
+		MHD_stop_daemon(*server);
+	*server = NULL;
 }
 
 void weft_metrics_stop(void)
 {
-	if (server)
-		MHD_stop_daemon(server);
-	server = NULL;
+	weft_admin_lock();
+
+	struct MHD_Daemon *server = metrics.server, *retired = metrics.retired;
+
+	metrics.server = metrics.retired = NULL;
+	weft_admin_unlock();
+	stop(&retired);
+	stop(&server);
 }
+
+/* ---- For a handover ---- */
+
+/* It may be waiting for the lock. */
+static int hold(struct weft_error *error)
+{
+	struct MHD_Daemon *retired = metrics.retired;
+
+	metrics.retired = NULL;
+	if (retired) {
+		weft_admin_unlock();
+		stop(&retired);
+		weft_admin_lock();
+	}
+	return 0;
+}
+
+static int describe(struct weft_parcel *out, struct weft_error *error)
+{
+	if (metrics.server) {
+		weft_note_put_text(out, "address", metrics.text);
+		weft_note_put_descriptor(out, "listener", metrics.listener);
+	}
+	return 0;
+}
+
+/* No scrape can cross, so new ones wait in the socket's backlog, and those under way get a moment to end. */
+static int check_ready(struct weft_error *error)
+{
+	bool was_serving = metrics.server;
+
+	if (was_serving) {
+		MHD_quiesce_daemon(metrics.server);
+		metrics.retired = metrics.server;
+		metrics.server = NULL;
+		metrics.scrapes_end_ns = weft_system_clock_ns() + SCRAPE_NS;
+	}
+	if (was_serving || (metrics.connections && weft_system_clock_ns() < metrics.scrapes_end_ns))
+		return weft_fail(error, -EAGAIN, "the metrics are being read");
+	return 0;
+}
+
+static void serve_or_log(void)
+{
+	struct weft_error error;
+
+	if (metrics.text && serve(&error))
+		weft_log(WEFT_LOG_ERROR, "%s", error.text);
+}
+
+/* The library cannot make a server listen again. */
+static void resume(void)
+{
+	if (metrics.retired && !metrics.server)
+		serve_or_log();
+}
+
+void weft_metrics_inherit_at(const char *text)
+{
+	metrics.text = text;
+}
+
+static int expect(struct weft_note description, struct weft_error *error)
+{
+	struct weft_address inherited;
+
+	if (!metrics.text)
+		return 0;
+	if (start_metering(error))
+		return error->code;
+	if (weft_metrics_parse_address(&inherited, weft_note_text(description, "address"), error) ||
+	    !weft_address_equal(&inherited, &metrics.address))
+		return listen_anew(error);
+	metrics.listener = weft_note_take_descriptor(description, "listener");
+	return metrics.listener < 0 ? weft_fail(error, -EPROTO, "the handover lacks the metrics port") : 0;
+}
+
+const struct weft_handover_part weft_metrics_handover = {
+	.name = "metrics",
+	.hold = hold,
+	.describe = describe,
+	.check_ready = check_ready,
+	.resume = resume,
+	.expect = expect,
+	.follow = serve_or_log,
+};

@@ -1,6 +1,7 @@
 /* The HTTP server for Prometheus, on a thread of its own. The caller does not hold the admin lock. */
 #pragma once
 
+#include "handover/part.h"
 #include "weft/address.h"
 
 /* From "192.0.2.1:9100" or "[::1]:9100". */
@@ -11,3 +12,7 @@ int weft_metrics_start(const char *address, struct weft_error *error);
 
 /* Also if it never started. */
 void weft_metrics_stop(void);
+
+/* In place of a start, a successor names its address, or NULL, before it expects anything. */
+extern const struct weft_handover_part weft_metrics_handover;
+void weft_metrics_inherit_at(const char *address);

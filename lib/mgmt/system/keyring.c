@@ -7,6 +7,7 @@
 
 #include "crypto/hash.h"
 #include "crypto/vault.h"
+#include "handover/inheritance.h"
 #include "mgmt/generated/methods.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/record.h"
@@ -30,6 +31,9 @@ int weft_handle_keyring_file_add_key(struct weft_rpc_call *call,
 {
 	struct weft_secret secret;
 
+	/* It has come with its secret, which the file may no longer hold. */
+	if (weft_is_taking_over() && weft_keyring_find(params->name))
+		return 0;
 	if (params->removed)
 		return weft_keyring_add(params->name, NULL, NULL, &call->error);
 	if (params->path[0] != '/')
