@@ -6,7 +6,7 @@
 #include "mgmt/model/dispatch.h"
 #include "reactor/reactor.h"
 
-#define CALLS_NS (10 * WEFT_NS_PER_SEC)
+#define CALLS_NS (5 * WEFT_NS_PER_SEC)
 
 enum {
 	CALLS_POLL_US = 1000
