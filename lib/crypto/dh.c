@@ -4,6 +4,7 @@
 #include <openssl/dh.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
+#include <openssl/param_build.h>
 #include <stdlib.h>
 
 struct weft_dh {
@@ -52,6 +53,44 @@ void weft_dh_destroy(struct weft_dh *dh)
 	if (dh)
 		EVP_PKEY_free(dh->key);
 	free(dh);
+}
+
+bool weft_dh_export(const struct weft_dh *dh, uint8_t *private_value, size_t size)
+{
+	BIGNUM *number = NULL;
+	bool done = EVP_PKEY_get_bn_param(dh->key, OSSL_PKEY_PARAM_PRIV_KEY, &number) > 0 &&
+		    BN_bn2binpad(number, private_value, (int)size) > 0;
+
+	BN_clear_free(number);
+	return done;
+}
+
+struct weft_dh *weft_dh_import(enum weft_dh_group group, struct weft_bytes private_value)
+{
+	if (private_value.length != groups[group].size)
+		return NULL;
+
+	struct weft_dh *dh = calloc(1, sizeof(*dh));
+	BIGNUM *number = BN_secure_new();
+	OSSL_PARAM_BLD *builder = OSSL_PARAM_BLD_new();
+	OSSL_PARAM *params = NULL;
+	EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_name(NULL, "DH", NULL);
+	bool done =
+		dh && number && builder && context &&
+		BN_bin2bn(private_value.data, (int)private_value.length, number) && !BN_is_zero(number) &&
+		OSSL_PARAM_BLD_push_utf8_string(builder, OSSL_PKEY_PARAM_GROUP_NAME, groups[group].name, 0) &&
+		OSSL_PARAM_BLD_push_BN(builder, OSSL_PKEY_PARAM_PRIV_KEY, number) &&
+		(params = OSSL_PARAM_BLD_to_param(builder)) && EVP_PKEY_fromdata_init(context) > 0 &&
+		EVP_PKEY_fromdata(context, &dh->key, EVP_PKEY_KEYPAIR, params) > 0;
+
+	EVP_PKEY_CTX_free(context);
+	OSSL_PARAM_free(params);
+	OSSL_PARAM_BLD_free(builder);
+	BN_clear_free(number);
+	if (done)
+		return dh;
+	weft_dh_destroy(dh);
+	return NULL;
 }
 
 /* The primes are safe ones and each private value serves once, so a check of the range is enough. */

@@ -13,6 +13,9 @@
 #include "mgmt/handover/settings.h"
 #include "mgmt/metrics/server.h"
 #include "mgmt/state/state.h"
+#include "target/handover/admission.h"
+#include "target/handover/subsystems.h"
+#include "target/tcp/tcp.h"
 #include "util/common.h"
 
 const struct weft_handover_part *const weft_handover_parts[] = {
@@ -38,11 +41,15 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_fault_handover, /* injected ones */
 	&weft_bdev_handover,  /* what all bdevs have in common */
 
-	/* Subsystems, controllers and ports. */
+	&weft_subsystems_handover, /* with their controllers */
+	&weft_statistics_handover, /* of hosts */
+	&weft_tcp_ports_handover,  /* the listening sockets */
 
 	/* Moves. */
 
 	/* Queues. */
+
+	&weft_admission_handover, /* checks them against the controllers */
 
 	&weft_state_handover,
 	&weft_metrics_handover,

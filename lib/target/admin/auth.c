@@ -5,28 +5,16 @@
 #include "target/admin/auth.h"
 
 #include "crypto/vault.h"
-#include "reactor/worker.h"
 #include "target/admin/admin.h"
+#include "target/admin/auth_transaction.h"
 #include "target/subsystem/credentials.h"
 #include "target/subsystem/queues.h"
 #include "util/iov.h"
 #include "util/log.h"
-#include "wire/dhchap.h"
 
 #define DEADLINE_NS (10 * WEFT_NS_PER_SEC)
 #define AUTHENTICATION_FAILED "it failed to authenticate again"
 #define KEY_TAKEN_AWAY "its key was taken away meanwhile"
-
-struct weft_auth {
-	struct weft_queue *queue;
-	struct weft_job job;
-	struct weft_request *sending; /* while a worker has the rest */
-	atomic_bool cancelled;
-	bool reported;
-	struct weft_error lack; /* why one of the host's keys cannot be tried, if that is so */
-	bool lacks_ctrlr_key[WEFT_DHCHAP_CHOICES_MAX]; /* one is named, but cannot be used */
-	struct weft_dhchap chap;
-};
 
 /* Narrow, so that strangers cannot take many CPUs. */
 static struct weft_work_queue work_queue = { .width = 2, .link = WEFT_LIST_INIT(work_queue.link) };
@@ -61,7 +49,7 @@ static void overdue(struct weft_timer *timer)
 	weft_queue_evict(queue, AUTHENTICATION_FAILED);
 }
 
-static void start_deadline(struct weft_queue *queue)
+void weft_auth_start_deadline(struct weft_queue *queue)
 {
 	if (!weft_timer_running(&queue->admin.auth_timer))
 		weft_timer_start(weft_admin_reactor(), &queue->admin.auth_timer, DEADLINE_NS, overdue);
@@ -74,7 +62,7 @@ bool weft_auth_demand(struct weft_queue *queue)
 	/* A generated key is proof enough, and Linux would fail such a queue if it were asked for more. */
 	info->awaited = !info->has_generated_psk && credentials_of(queue).count;
 	if (info->awaited)
-		start_deadline(queue);
+		weft_auth_start_deadline(queue);
 	return info->awaited;
 }
 
@@ -140,11 +128,9 @@ static enum weft_auth_concatenation possible_concatenation(const struct weft_que
 	return info->awaited && !queue->psk ? WEFT_AUTH_NEW_PSK : WEFT_AUTH_NO_CONCATENATION;
 }
 
-/* The keys are those of this moment, so a host that authenticates again meets the new ones. */
-static struct weft_auth *begin(struct weft_queue *queue)
+struct weft_auth *weft_auth_create(struct weft_queue *queue)
 {
 	const struct weft_ctrlr *ctrlr = queue->admin.binding.ctrlr;
-	const struct weft_credentials all = credentials_of(queue);
 	struct weft_auth *auth = queue->admin.auth = weft_vault_alloc(sizeof(*auth));
 
 	if (!auth)
@@ -155,9 +141,20 @@ static struct weft_auth *begin(struct weft_queue *queue)
 	auth->chap.needs_concatenation = queue->admin.auth_info.needs_tls;
 	memcpy(auth->chap.hostnqn, ctrlr->hostnqn, sizeof(auth->chap.hostnqn));
 	memcpy(auth->chap.subnqn, ctrlr->subnqn, sizeof(ctrlr->subnqn));
+	return auth;
+}
+
+/* The keys are those of this moment, so a host that authenticates again meets the new ones. */
+static struct weft_auth *begin(struct weft_queue *queue)
+{
+	const struct weft_credentials all = credentials_of(queue);
+	struct weft_auth *auth = weft_auth_create(queue);
+
+	if (!auth)
+		return NULL;
 	for (unsigned i = 0; i < all.count; i++)
 		add_choice(auth, &all.each[i]);
-	start_deadline(queue);
+	weft_auth_start_deadline(queue);
 	return auth;
 }
 
@@ -187,11 +184,16 @@ static void lingered(struct weft_timer *timer)
 	weft_queue_evict(weft_container_of(timer, struct weft_queue, admin.auth_timer), NULL);
 }
 
-/* It never opens: the host is to close it, and come back under TLS. */
-static void leave_to_close(struct weft_queue *queue)
+void weft_auth_leave_to_close(struct weft_queue *queue)
 {
 	end_transaction(queue);
 	weft_timer_start(weft_admin_reactor(), &queue->admin.auth_timer, DEADLINE_NS, lingered);
+}
+
+bool weft_auth_is_left_to_close(const struct weft_queue *queue)
+{
+	return !queue->admin.auth && weft_timer_running(&queue->admin.auth_timer) &&
+	       queue->admin.auth_timer.run == lingered;
 }
 
 static void open_queue(const struct weft_dhchap *chap, struct weft_request *request)
@@ -222,7 +224,7 @@ static void succeed(struct weft_auth *auth, struct weft_request *request)
 		return;
 	}
 	if (auth->chap.concatenation == WEFT_AUTH_NEW_PSK)
-		leave_to_close(queue);
+		weft_auth_leave_to_close(queue);
 	else
 		open_queue(&auth->chap, request);
 	weft_admin_finish(request, WEFT_NVME_SUCCESS);

@@ -303,6 +303,7 @@ static void run_changes(struct weft_reservations *reservations)
 			return;
 		answer(reservations, status);
 	}
+	reservations->ns->subsystem->changing_reservations--;
 	weft_ns_unhold(reservations->ns);
 }
 
@@ -319,6 +320,7 @@ static void take_turn(struct weft_ns *ns, struct weft_list *list, struct weft_li
 	if (was_idle) {
 		ns->reservations->ns = ns;
 		ns->holds++;
+		ns->subsystem->changing_reservations++;
 		run_changes(ns->reservations);
 	}
 }

@@ -23,3 +23,6 @@ int weft_admission_unpack(struct weft_queue *queue, struct weft_note note, struc
 
 /* False if the queue had no TLS. */
 bool weft_admission_unpack_proof(struct weft_note note, struct weft_psk_proof *proof);
+
+/* Comes after the queues, and only checks that every controller has got its own. */
+extern const struct weft_handover_part weft_admission_handover;

@@ -10,11 +10,9 @@
 /* Linux resets a controller if a command takes 30 s, and without multipath sends it only six times. */
 #define HOLD_NS (27 * WEFT_NS_PER_SEC)
 
-/* A host whose Connects are refused while a namespace is late. */
 struct absentee {
 	struct weft_list link;
-	uint32_t nsid;
-	char subnqn[WEFT_NQN_MAX + 1], hostnqn[WEFT_NQN_MAX + 1];
+	struct weft_absence absence;
 };
 
 static struct {
@@ -34,7 +32,10 @@ static struct weft_ctrlr *ctrlr_of(const struct weft_request *request)
 static void forget_absentees(bool all)
 {
 	weft_list_for_each_safe(each, &held.absentees, struct absentee, link) {
-		if (!all && weft_context.opts.latecomers->group_of(each->subnqn, each->nsid, each->hostnqn))
+		const struct weft_absence *absence = &each->absence;
+
+		if (!all &&
+		    weft_context.opts.latecomers->group_of(absence->subnqn, absence->nsid, absence->hostnqn))
 			continue;
 		weft_list_remove(&each->link);
 		held.absentee_count--;
@@ -45,7 +46,8 @@ static void forget_absentees(bool all)
 static bool is_absentee(const struct weft_subsystem *subsystem, const char *hostnqn)
 {
 	weft_list_for_each(each, &held.absentees, struct absentee, link) {
-		if (strcmp(each->hostnqn, hostnqn) == 0 && strcmp(each->subnqn, subsystem->nqn) == 0)
+		if (strcmp(each->absence.hostnqn, hostnqn) == 0 &&
+		    strcmp(each->absence.subnqn, subsystem->nqn) == 0)
 			return true;
 	}
 	return false;
@@ -61,18 +63,33 @@ const char *weft_held_obstacle(const struct weft_subsystem *subsystem, const cha
 	return weft_context.opts.latecomers->obstacle(subsystem->nqn, hostnqn);
 }
 
-/* Ends the controller, which cancels what is held for it. False if there is no room to remember the host. */
-static bool send_away(struct weft_ctrlr *ctrlr, uint32_t nsid)
+bool weft_held_add_absentee(const struct weft_absence *absence)
 {
 	struct absentee *absentee = held.absentee_count < WEFT_HOSTS_MAX ? malloc(sizeof(*absentee)) : NULL;
 
 	if (!absentee)
 		return false;
-	absentee->nsid = nsid;
-	memcpy(absentee->subnqn, ctrlr->subsystem->nqn, sizeof(absentee->subnqn));
-	memcpy(absentee->hostnqn, ctrlr->hostnqn, sizeof(absentee->hostnqn));
+	absentee->absence = *absence;
 	weft_list_append(&held.absentees, &absentee->link);
 	held.absentee_count++;
+	return true;
+}
+
+void weft_held_visit_absentees(void (*visit)(const struct weft_absence *absence, void *arg), void *arg)
+{
+	weft_list_for_each(each, &held.absentees, struct absentee, link)
+		visit(&each->absence, arg);
+}
+
+/* Ends the controller, which cancels what is held for it. False if there is no room to remember the host. */
+static bool send_away(struct weft_ctrlr *ctrlr, uint32_t nsid)
+{
+	struct weft_absence absence = { nsid };
+
+	memcpy(absence.subnqn, ctrlr->subsystem->nqn, sizeof(absence.subnqn));
+	memcpy(absence.hostnqn, ctrlr->hostnqn, sizeof(absence.hostnqn));
+	if (!weft_held_add_absentee(&absence))
+		return false;
 	weft_log_limited(WEFT_LOG_WARNING, "host %s is disconnected from %s while namespace %u is late",
 			 ctrlr->hostnqn, ctrlr->subsystem->nqn, nsid);
 	weft_ctrlr_end(ctrlr, "it has I/O for a namespace that is late");

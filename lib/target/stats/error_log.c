@@ -3,6 +3,17 @@
 #include <string.h>
 
 /* An entry's first word is its count. It is zero while the rest is being written. */
+void weft_error_log_put(struct weft_error_log *log, const struct weft_nvme_error_entry *entry)
+{
+	_Atomic uint64_t *slot = log->entries[entry->count % WEFT_ERROR_LOG_ENTRIES];
+	uint64_t words[WEFT_ERROR_LOG_WORDS];
+
+	memcpy(words, entry, sizeof(words));
+	atomic_store(&slot[0], 0);
+	for (int i = WEFT_ERROR_LOG_WORDS - 1; i >= 0; i--)
+		atomic_store(&slot[i], words[i]);
+}
+
 void weft_error_log_add(struct weft_error_log *log, uint16_t qid, const struct weft_nvme_cmd *cmd, bool is_io,
 			uint16_t status)
 {
@@ -17,13 +28,8 @@ void weft_error_log_add(struct weft_error_log *log, uint16_t qid, const struct w
 			       : 0,
 		.nsid = cmd->opcode == WEFT_NVME_FABRICS ? 0 : cmd->nsid,
 	};
-	_Atomic uint64_t *slot = log->entries[entry.count % WEFT_ERROR_LOG_ENTRIES];
-	uint64_t words[WEFT_ERROR_LOG_WORDS];
 
-	memcpy(words, &entry, sizeof(words));
-	atomic_store(&slot[0], 0);
-	for (int i = WEFT_ERROR_LOG_WORDS - 1; i >= 0; i--)
-		atomic_store(&slot[i], words[i]);
+	weft_error_log_put(log, &entry);
 }
 
 void weft_error_log_read(const struct weft_error_log *log,

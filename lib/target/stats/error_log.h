@@ -19,6 +19,9 @@ struct weft_error_log {
 void weft_error_log_add(struct weft_error_log *log, uint16_t qid, const struct weft_nvme_cmd *cmd, bool is_io,
 			uint16_t status);
 
+/* For one that has been counted already. */
+void weft_error_log_put(struct weft_error_log *log, const struct weft_nvme_error_entry *entry);
+
 /* Newest first. Leaves the unused entries as they are. */
 void weft_error_log_read(const struct weft_error_log *log,
 			 struct weft_nvme_error_entry entries[WEFT_ERROR_LOG_ENTRIES]);

@@ -101,6 +101,7 @@ static struct weft_host_traffic add_up(const struct weft_host_stats *entry)
 		weft_traffic_add(&host.traffic, &queue->traffic);
 		host.io_queues++;
 	}
+	host.absent_ns = host.io_queues ? 0 : now_ns() - entry->left_ns;
 	return host;
 }
 
@@ -120,6 +121,29 @@ void weft_host_stats_visit(void (*visit)(const struct weft_host_traffic *host, v
 		host = add_up(&nameless);
 		visit(&host, arg);
 	}
+}
+
+bool weft_host_stats_add_former(const struct weft_host_traffic *host)
+{
+	struct weft_host_stats *entry = host->nqn[0] ? find_or_add(host->nqn) : &nameless;
+
+	if (!entry)
+		return false;
+	entry->former.traffic = host->traffic;
+	entry->left_ns = now_ns() - host->absent_ns;
+	if (entry == &nameless) {
+		nameless_used = true;
+		return true;
+	}
+	weft_list_remove(&entry->link);
+
+	struct weft_list *later = absent.next;
+
+	while (later != &absent &&
+	       now_ns() - weft_container_of(later, struct weft_host_stats, link)->left_ns >= host->absent_ns)
+		later = later->next;
+	weft_list_append(later, &entry->link);
+	return true;
 }
 
 void weft_host_stats_clear(void)

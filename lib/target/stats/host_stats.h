@@ -20,6 +20,7 @@ enum {
 struct weft_host_traffic {
 	char nqn[WEFT_NQN_MAX + 1]; /* empty for the rest */
 	uint32_t io_queues;
+	uint64_t absent_ns; /* since its last one went */
 	struct weft_traffic traffic;
 };
 
@@ -36,6 +37,9 @@ void weft_host_stats_add_queue(struct weft_queue_stats *queue, const char *hostn
 void weft_host_stats_remove_queue(struct weft_queue_stats *queue);
 
 void weft_host_stats_visit(void (*visit)(const struct weft_host_traffic *host, void *arg), void *arg);
+
+/* One that an earlier process has counted, until its queues are added. False if there is no room. */
+bool weft_host_stats_add_former(const struct weft_host_traffic *host);
 
 /* Once there is no queue. */
 void weft_host_stats_clear(void);

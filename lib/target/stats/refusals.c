@@ -20,7 +20,7 @@ static bool is_repeat(const struct weft_refusal *a, const struct weft_refusal *b
 }
 
 /* It takes the entry of the one that it repeats, or a free one, or that of the oldest. */
-static void keep(struct weft_refusal *refusal)
+void weft_refusal_keep(struct weft_refusal *refusal)
 {
 	struct weft_refusal **order = refusals.latest_first;
 	unsigned place = 0;
@@ -63,7 +63,7 @@ void weft_refusal_note(const struct weft_attempt *attempt, enum weft_refusal_cau
 	copy_name(refusal.hostnqn, attempt->hostnqn);
 	copy_name(refusal.subnqn, attempt->subnqn);
 	refusals.counts[refusal.listen_address.trtype][cause]++;
-	keep(&refusal);
+	weft_refusal_keep(&refusal);
 }
 
 const struct weft_refusal *weft_refusal_at(unsigned index)
@@ -74,6 +74,11 @@ const struct weft_refusal *weft_refusal_at(unsigned index)
 uint64_t weft_refusal_count(enum weft_trtype trtype, enum weft_refusal_cause cause)
 {
 	return refusals.counts[trtype][cause];
+}
+
+void weft_refusal_set_count(enum weft_trtype trtype, enum weft_refusal_cause cause, uint64_t count)
+{
+	refusals.counts[trtype][cause] = count;
 }
 
 const char *weft_refusal_cause_name(enum weft_refusal_cause cause)

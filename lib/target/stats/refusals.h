@@ -46,4 +46,8 @@ const struct weft_refusal *weft_refusal_at(unsigned index);
 uint64_t weft_refusal_count(enum weft_trtype trtype, enum weft_refusal_cause cause);
 const char *weft_refusal_cause_name(enum weft_refusal_cause cause);
 
+/* For those of an earlier process. The first makes it the latest, and does not count it. */
+void weft_refusal_keep(struct weft_refusal *refusal);
+void weft_refusal_set_count(enum weft_trtype trtype, enum weft_refusal_cause cause, uint64_t count);
+
 void weft_refusals_clear(void);

@@ -122,6 +122,7 @@ static void passed(struct weft_barrier *base)
 
 	if (barrier->done)
 		barrier->done(barrier->owner);
+	barrier->subsystem->access_barriers--;
 	weft_subsystem_unhold(barrier->subsystem);
 	weft_access_barrier_free(barrier);
 }
@@ -163,6 +164,7 @@ void weft_access_barrier_free(struct weft_access_barrier *barrier)
 void weft_access_barrier_start(struct weft_access_barrier *barrier)
 {
 	weft_subsystem_hold(barrier->subsystem);
+	barrier->subsystem->access_barriers++;
 	weft_barrier_start(&barrier->barrier);
 }
 

@@ -1,6 +1,7 @@
 /*
  * What a controller may do with each namespace. Masking, ANA, reservations and limits all come down to one
  * byte for each NSID, which the admin reactor writes and each command reads. Zero allows everything.
+ * These bytes cross in a handover, so no bit changes its meaning.
  */
 #pragma once
 

@@ -53,12 +53,10 @@ void weft_ctrlr_reset_features(struct weft_ctrlr *ctrlr)
 	atomic_store(&ctrlr->view.retry_delays, false);
 }
 
-struct weft_ctrlr *weft_ctrlr_create(struct weft_subsystem *subsystem, const struct weft_queue *queue,
-				     const struct weft_nvmf_connect_data *data)
+struct weft_ctrlr *weft_ctrlr_enter(struct weft_subsystem *subsystem, const struct weft_transport *transport,
+				    const struct weft_address *listen_address,
+				    const struct weft_nvmf_connect_data *data, uint16_t cntlid)
 {
-	if (subsystem->opts.min_cntlid + subsystem->ctrlr_count > subsystem->opts.max_cntlid)
-		return NULL;
-
 	size_t nsids = subsystem->opts.max_namespaces;
 	struct weft_ctrlr *ctrlr = weft_calloc_lines(sizeof(*ctrlr) + 3 * nsids);
 
@@ -67,7 +65,7 @@ struct weft_ctrlr *weft_ctrlr_create(struct weft_subsystem *subsystem, const str
 	ctrlr->reservation_masks = (uint8_t *)ctrlr + sizeof(*ctrlr) + nsids;
 	ctrlr->recognition = ctrlr->reservation_masks + nsids;
 	ctrlr->hostnqn = memcpy(ctrlr->identity.nqn, data->hostnqn, strnlen(data->hostnqn, WEFT_NQN_MAX));
-	ctrlr->info.cntlid = take_cntlid(subsystem);
+	ctrlr->info.cntlid = cntlid;
 	format_key(ctrlr->index_key, ctrlr->info.cntlid);
 	ctrlr->tenant = weft_tenant_hold(subsystem, ctrlr->hostnqn);
 	if (!ctrlr->tenant || weft_index_add(&subsystem->ctrlr_index, ctrlr->index_key)) {
@@ -78,23 +76,37 @@ struct weft_ctrlr *weft_ctrlr_create(struct weft_subsystem *subsystem, const str
 	}
 	ctrlr->view.hostnqn = ctrlr->hostnqn;
 	ctrlr->view.subnqn = subsystem->nqn;
-	ctrlr->view.transfer_max_bytes = weft_transfer_limit_for(subsystem, queue->transport);
 	ctrlr->view.heard_ns = weft_reactor_now_ns(weft_admin_reactor());
 	memcpy(ctrlr->subnqn, data->subnqn, strnlen(data->subnqn, WEFT_NQN_MAX));
 	ctrlr->subsystem = subsystem;
-	ctrlr->transport = queue->transport;
-	ctrlr->listen_address = queue->listen_address;
+	ctrlr->transport = transport;
+	ctrlr->listen_address = *listen_address;
 	ctrlr->info.hostnqn = ctrlr->hostnqn;
 	memcpy(ctrlr->info.hostid.bytes, data->hostid, sizeof(data->hostid));
 	ctrlr->identity.id = ctrlr->info.hostid;
 	weft_list_init(&ctrlr->queues);
-	weft_ctrlr_reset_features(ctrlr);
-	weft_recognition_start(ctrlr);
-	weft_access_refresh_ctrlr(ctrlr);
 	weft_list_append(&subsystem->ctrlrs, &ctrlr->link);
 	weft_list_append(&ctrlr->tenant->ctrlrs, &ctrlr->tenant_link);
 	subsystem->ctrlr_count++;
 	weft_subsystem_hold(subsystem);
+	return ctrlr;
+}
+
+struct weft_ctrlr *weft_ctrlr_create(struct weft_subsystem *subsystem, const struct weft_queue *queue,
+				     const struct weft_nvmf_connect_data *data)
+{
+	if (subsystem->opts.min_cntlid + subsystem->ctrlr_count > subsystem->opts.max_cntlid)
+		return NULL;
+
+	struct weft_ctrlr *ctrlr = weft_ctrlr_enter(subsystem, queue->transport, &queue->listen_address, data,
+						    take_cntlid(subsystem));
+
+	if (!ctrlr)
+		return NULL;
+	ctrlr->view.transfer_max_bytes = weft_transfer_limit_for(subsystem, queue->transport);
+	weft_ctrlr_reset_features(ctrlr);
+	weft_recognition_start(ctrlr);
+	weft_access_refresh_ctrlr(ctrlr);
 	return ctrlr;
 }
 
@@ -127,7 +139,7 @@ struct weft_queue *weft_ctrlr_find_queue(const struct weft_ctrlr *ctrlr, uint16_
 	return NULL;
 }
 
-void weft_ctrlr_add_queue(struct weft_queue *queue)
+void weft_ctrlr_attach_queue(struct weft_queue *queue)
 {
 	struct weft_ctrlr *ctrlr = queue->admin.binding.ctrlr;
 	struct weft_poll_group *group = queue->group;
@@ -137,14 +149,24 @@ void weft_ctrlr_add_queue(struct weft_queue *queue)
 	if (queue->admin.binding.qid) {
 		ctrlr->info.io_queues++;
 		ctrlr->open_io_queues++;
-		ctrlr->unflushed = true;
-		ctrlr->io_queue_fault[0] = '\0';
 		weft_host_stats_add_queue(&queue->stats, ctrlr->hostnqn);
-		group->admin.io_queues++;
 		group->admin.current_io_queues++;
 	} else {
-		group->admin.admin_queues++;
 		group->admin.current_admin_queues++;
+	}
+}
+
+void weft_ctrlr_add_queue(struct weft_queue *queue)
+{
+	struct weft_ctrlr *ctrlr = queue->admin.binding.ctrlr;
+
+	weft_ctrlr_attach_queue(queue);
+	if (queue->admin.binding.qid) {
+		ctrlr->unflushed = true;
+		ctrlr->io_queue_fault[0] = '\0';
+		queue->group->admin.io_queues++;
+	} else {
+		queue->group->admin.admin_queues++;
 	}
 }
 

@@ -67,12 +67,18 @@ struct weft_ctrlr {
 struct weft_ctrlr *weft_ctrlr_create(struct weft_subsystem *subsystem, const struct weft_queue *queue,
 				     const struct weft_nvmf_connect_data *data);
 
+/* The first step of that, with an ID that is free: it has no features, and has yet to look at namespaces. */
+struct weft_ctrlr *weft_ctrlr_enter(struct weft_subsystem *subsystem, const struct weft_transport *transport,
+				    const struct weft_address *listen_address,
+				    const struct weft_nvmf_connect_data *data, uint16_t cntlid);
+
 struct weft_ctrlr *weft_ctrlr_find(const struct weft_subsystem *subsystem, uint16_t cntlid);
 uint32_t weft_ctrlr_io_queues_max(const struct weft_ctrlr *ctrlr);
 struct weft_queue *weft_ctrlr_find_queue(const struct weft_ctrlr *ctrlr, uint16_t qid);
 
-/* `queue->admin.binding` names the controller. */
+/* `queue->admin.binding` names the controller. The second is for a queue that is not new to it. */
 void weft_ctrlr_add_queue(struct weft_queue *queue);
+void weft_ctrlr_attach_queue(struct weft_queue *queue);
 void weft_ctrlr_io_queue_closed(const struct weft_queue *queue);
 void weft_ctrlr_remove_queue(struct weft_queue *queue);
 

@@ -70,6 +70,18 @@ void weft_discovery_referral_changed(const struct weft_referral *referral)
 	announce(&(struct change){ .referral = referral });
 }
 
+uint64_t weft_discovery_generation(void)
+{
+	return generation;
+}
+
+void weft_discovery_go_on_from(uint64_t earlier_generation, bool has_changed)
+{
+	generation = earlier_generation;
+	if (has_changed)
+		weft_discovery_referral_changed(&(struct weft_referral){ 0 }); /* which is in every scope */
+}
+
 /* The address by which the host on `queue` can reach the port; false if there is none, or it is filtered. */
 static bool reachable_at(const struct weft_port *port, const struct weft_queue *queue,
 			 struct weft_address *address)

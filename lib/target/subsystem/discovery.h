@@ -36,3 +36,7 @@ void weft_discovery_host_changed(const struct weft_subsystem *subsystem, const c
 void weft_discovery_host_keys_changed(const struct weft_subsystem *subsystem, const char *hostnqn);
 void weft_discovery_referral_changed(const struct weft_referral *referral);
 void weft_referrals_clear(void);
+
+/* The second is for a successor, which tells every host if its log is not the one that had that number. */
+uint64_t weft_discovery_generation(void);
+void weft_discovery_go_on_from(uint64_t earlier_generation, bool has_changed);

@@ -58,6 +58,19 @@ static void make_room(struct weft_list *of_host, const char *replaced)
 		drop(weft_list_first(of_host, struct weft_generated_psk, host_link));
 }
 
+void weft_generated_psk_enter(struct weft_generated_psk *psk, uint64_t lifetime_ns)
+{
+	weft_list_append(&all, &psk->link);
+	weft_list_append(weft_subsystem_generated_psks(psk->subsystem, psk->hostnqn), &psk->host_link);
+	weft_timer_start(weft_admin_reactor(), &psk->expiry, lifetime_ns, expire);
+}
+
+const struct weft_generated_psk *weft_generated_psk_next(const struct weft_generated_psk *previous)
+{
+	return weft_list_item_after(previous ? &previous->link : &all, &all,
+				    offsetof(struct weft_generated_psk, link));
+}
+
 bool weft_generated_psk_add(struct weft_generated_psk *psk, const struct weft_subsystem *subsystem,
 			    const char *subnqn, const char *hostnqn)
 {
@@ -70,9 +83,7 @@ bool weft_generated_psk_add(struct weft_generated_psk *psk, const struct weft_su
 	make_room(of_host, psk->replaces);
 	psk->subsystem = subsystem;
 	snprintf(psk->hostnqn, sizeof(psk->hostnqn), "%s", hostnqn);
-	weft_list_append(&all, &psk->link);
-	weft_list_append(of_host, &psk->host_link);
-	weft_timer_start(weft_admin_reactor(), &psk->expiry, WEFT_GENERATED_PSK_LIFETIME_NS, expire);
+	weft_generated_psk_enter(psk, WEFT_GENERATED_PSK_LIFETIME_NS);
 	return true;
 }
 

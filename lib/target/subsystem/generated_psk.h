@@ -36,6 +36,12 @@ struct weft_generated_psk {
 bool weft_generated_psk_add(struct weft_generated_psk *psk, const struct weft_subsystem *subsystem,
 			    const char *subnqn, const char *hostnqn);
 
+/* The last step of that, for one that lacks only its links and its timer. */
+void weft_generated_psk_enter(struct weft_generated_psk *psk, uint64_t lifetime_ns);
+
+/* From NULL, oldest first. */
+const struct weft_generated_psk *weft_generated_psk_next(const struct weft_generated_psk *previous);
+
 /* NULL if there is none. */
 const struct weft_generated_psk *weft_generated_psk_find(const struct weft_subsystem *subsystem,
 							 const char *hostnqn, const char *digest);

@@ -111,3 +111,34 @@ struct weft_ns_traffic weft_io_stats_read_ns(const struct weft_subsystem *subsys
 	}
 	return sum;
 }
+
+bool weft_io_stats_are_on(void)
+{
+	return weft_request_observer.count;
+}
+
+bool weft_io_stats_has_counted(const struct weft_ns *ns)
+{
+	for (unsigned i = 0; ns->counters && i < weft_reactor_count(); i++) {
+		for (unsigned op = 0; op < WEFT_TRAFFIC_OPS; op++) {
+			if (weft_counter_get(&ns->counters[i].traffic.op[op].commands))
+				return true;
+		}
+	}
+	return false;
+}
+
+void weft_io_stats_set_ns(struct weft_ns *ns, const struct weft_ns_traffic *counted)
+{
+	struct weft_ns_counters *first = ns->counters;
+
+	for (unsigned op = 0; op < WEFT_TRAFFIC_OPS; op++) {
+		weft_counter_set(&first->traffic.op[op].commands, counted->traffic.op[op].commands);
+		weft_counter_set(&first->traffic.op[op].bytes, counted->traffic.op[op].bytes);
+		weft_counter_set(&first->traffic.op[op].latency_ns, counted->traffic.op[op].latency_ns);
+		for (unsigned bucket = 0; bucket < WEFT_LATENCY_BUCKETS; bucket++)
+			weft_counter_set(&first->latencies[op][bucket], counted->latencies[op][bucket]);
+	}
+	for (unsigned error = 0; error < WEFT_TRAFFIC_ERRORS; error++)
+		weft_counter_set(&first->traffic.errors[error], counted->traffic.errors[error]);
+}

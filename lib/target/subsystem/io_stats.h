@@ -28,3 +28,9 @@ struct weft_ns_traffic {
 
 /* Counting has started, and the namespace exists. */
 struct weft_ns_traffic weft_io_stats_read_ns(const struct weft_subsystem *subsystem, uint32_t nsid);
+
+bool weft_io_stats_are_on(void);
+bool weft_io_stats_has_counted(const struct weft_ns *ns);
+
+/* Counting has started, and no reactor has a queue yet. */
+void weft_io_stats_set_ns(struct weft_ns *ns, const struct weft_ns_traffic *counted);

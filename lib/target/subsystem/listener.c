@@ -13,9 +13,9 @@ enum {
 	PORTS_MAX = UINT16_MAX + 1
 }; /* discovery tells them apart by a 16-bit ID */
 
-static void *port_addresses; /* a search tree */
-static bool port_id_taken[PORTS_MAX];
-static uint32_t lowest_free_port_id; /* or lower */
+static void *port_addresses;               /* a search tree */
+static struct weft_port *ports[PORTS_MAX]; /* by ID */
+static uint32_t lowest_free_port_id;       /* or lower */
 
 static int compare_addresses(const void *a, const void *b)
 {
@@ -32,21 +32,44 @@ static struct weft_port *find_port(const struct weft_address *address)
 /* It gets the lowest free ID, so that the same configuration gives the same IDs after a restart. */
 static int enter_port(struct weft_port *port, struct weft_error *error)
 {
-	while (lowest_free_port_id < PORTS_MAX && port_id_taken[lowest_free_port_id])
+	while (lowest_free_port_id < PORTS_MAX && ports[lowest_free_port_id])
 		lowest_free_port_id++;
 	if (lowest_free_port_id == PORTS_MAX)
 		return weft_fail(error, -ENOSPC, "the target can listen on at most %d addresses", PORTS_MAX);
 	if (!tsearch(&port->address, &port_addresses, compare_addresses))
 		return weft_fail(error, -ENOMEM, "no memory for a port");
 	port->id = (uint16_t)lowest_free_port_id;
-	port_id_taken[port->id] = true;
+	ports[port->id] = port;
 	return 0;
+}
+
+void weft_ports_visit(void (*visit)(const struct weft_port *port, void *arg), void *arg)
+{
+	for (uint32_t id = 0; id < PORTS_MAX; id++) {
+		if (ports[id])
+			visit(ports[id], arg);
+	}
+}
+
+bool weft_port_renumber(const struct weft_address *address, uint16_t id)
+{
+	struct weft_port *port = find_port(address), *other = ports[id];
+
+	if (!port)
+		return false;
+	lowest_free_port_id = WEFT_MIN(lowest_free_port_id, port->id);
+	ports[port->id] = other;
+	if (other)
+		other->id = port->id;
+	ports[id] = port;
+	port->id = id;
+	return true;
 }
 
 static void close_port(struct weft_port *port)
 {
 	tdelete(&port->address, &port_addresses, compare_addresses);
-	port_id_taken[port->id] = false;
+	ports[port->id] = NULL;
 	lowest_free_port_id = WEFT_MIN(lowest_free_port_id, port->id);
 	port->transport->ops.stop_listening(port);
 }

@@ -53,16 +53,23 @@ void weft_ns_add_usage(const struct weft_ns *ns, struct weft_usage *sum)
 	sum->media_errors += now.media_errors - before->media_errors;
 }
 
+void weft_ns_set_usage(struct weft_ns *ns, const struct weft_usage *usage)
+{
+	struct weft_usage before = { 0 };
+
+	ns->usage_before = *usage;
+	weft_ns_add_usage(ns, &before);
+	ns->usage_before = before;
+}
+
 void weft_ns_count_usage_in(struct weft_ns *ns, const struct weft_bdev *bdev)
 {
-	struct weft_usage so_far = { 0 }, before = { 0 };
+	struct weft_usage so_far = { 0 };
 
 	if (ns->counted)
 		weft_ns_add_usage(ns, &so_far);
 	ns->counted = bdev;
-	ns->usage_before = so_far;
-	weft_ns_add_usage(ns, &before);
-	ns->usage_before = before;
+	weft_ns_set_usage(ns, &so_far);
 }
 
 struct weft_ns_appearance weft_ns_appearance_of(const struct weft_ns_opts *opts)

@@ -85,6 +85,7 @@ void weft_ns_retire(struct weft_ns *ns);
 bool weft_ns_is_retiring(const struct weft_ns *ns);
 void weft_ns_unhold(struct weft_ns *ns);
 void weft_ns_add_usage(const struct weft_ns *ns, struct weft_usage *sum);
+void weft_ns_set_usage(struct weft_ns *ns, const struct weft_usage *usage);
 void weft_ns_count_usage_in(struct weft_ns *ns, const struct weft_bdev *bdev);
 struct weft_ns_appearance weft_ns_appearance_of(const struct weft_ns_opts *opts);
 

@@ -349,21 +349,50 @@ void weft_nsid_facts_visit(weft_nsid_fact_visitor *visit, void *arg)
 	}
 }
 
+void weft_nsid_facts_forget(void)
+{
+	weft_nsid_fact_visitor *changed = all.changed;
+
+	all.changed = NULL;
+	weft_nsid_histories_clear();
+	weft_list_for_each_safe(witness, &all.witnesses, struct witness, in_all)
+		free_witness(witness);
+	weft_list_for_each(history, &all.occupied, struct weft_nsid_history, link) {
+		history->was_seen = false;
+		history->first = (struct weft_disk_id){ 0 };
+	}
+	all.changed = changed;
+}
+
+static bool load(const struct weft_nsid_fact *fact)
+{
+	struct weft_nsid_history *history = find_history(find_table(fact->nqn), fact->nsid);
+	bool is_occupied = history && !history->vacancy;
+
+	if (!history && !(history = weft_nsid_occupy(fact->nqn, fact->nsid)))
+		return false;
+	if (!is_occupied)
+		list_as_vacant(history);
+	history->was_seen = true;
+	if (!weft_uuid_is_zero(&fact->path) && !fact->is_forgotten)
+		return put_witness(history, &fact->path, &fact->disk);
+	if (!weft_uuid_is_zero(&fact->path))
+		drop_witness(find_witness(history, &fact->path));
+	else if (!fact->is_forgotten)
+		history->first = fact->disk;
+	else if (!is_occupied)
+		forget(history);
+	return true;
+}
+
 bool weft_nsid_fact_load(const struct weft_nsid_fact *fact)
 {
-	struct weft_nsid_history *history = weft_nsid_occupy(fact->nqn, fact->nsid);
+	weft_nsid_fact_visitor *changed = all.changed;
 
-	if (!history)
-		return false;
-	history->was_seen = true;
-	list_as_vacant(history);
-	if (weft_uuid_is_zero(&fact->path) && fact->is_forgotten)
-		forget(history);
-	else if (weft_uuid_is_zero(&fact->path))
-		history->first = fact->disk;
-	else if (fact->is_forgotten)
-		drop_witness(find_witness(history, &fact->path));
-	else
-		return put_witness(history, &fact->path, &fact->disk);
-	return true;
+	all.changed = NULL;
+
+	bool has_memory = load(fact);
+
+	all.changed = changed;
+	return has_memory;
 }

@@ -65,5 +65,6 @@ typedef void weft_nsid_fact_visitor(const struct weft_nsid_fact *fact, void *arg
 void weft_nsid_facts_observe(weft_nsid_fact_visitor *changed);
 void weft_nsid_facts_visit(weft_nsid_fact_visitor *visit, void *arg);
 
-/* Before any NSID is occupied or observed. False if there is no memory. */
+/* Neither is observed. The second is false if there is no memory. */
+void weft_nsid_facts_forget(void);
 bool weft_nsid_fact_load(const struct weft_nsid_fact *fact);

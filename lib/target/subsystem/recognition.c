@@ -4,7 +4,7 @@
 
 #include "target/subsystem/access.h"
 
-/* A controller's `recognition`. From DUE on, its I/O fails. */
+/* A controller's `recognition`. From DUE on, its I/O fails. These numbers cross in a handover. */
 enum {
 	SETTLED,
 	SEEN_ABSENT, /* in the list of active NSIDs, so the host drops whatever it knew there */

@@ -40,6 +40,7 @@ struct weft_subsystem {
 	uint32_t lowest_free_nsid; /* or lower */
 	struct weft_index ns_identifiers;
 	struct weft_list retiring_namespaces;
+	unsigned access_barriers, changing_reservations; /* under way */
 	struct weft_usage former_usage; /* of the namespaces that are gone, and were not masked */
 
 	struct weft_list listeners, hosts;
@@ -87,6 +88,11 @@ struct weft_listener *weft_listener_find(const struct weft_subsystem *subsystem,
 					 const struct weft_address *address);
 struct weft_listener *weft_listener_lookup(const struct weft_subsystem *subsystem,
 					   const struct weft_address *address, struct weft_error *error);
+
+void weft_ports_visit(void (*visit)(const struct weft_port *port, void *arg), void *arg);
+
+/* Any port that has the ID gets this one's in exchange. False if there is none at that address. */
+bool weft_port_renumber(const struct weft_address *address, uint16_t id);
 
 int weft_check_secure_channel(const struct weft_address *address, bool secure, struct weft_error *error);
 

@@ -226,7 +226,7 @@ int weft_tcp_begin_handshake(const struct weft_port *port, struct weft_sock *soc
 void weft_tcp_drop_handshakes(const struct weft_port *port)
 {
 	weft_list_for_each_safe(handshake, &handshakes, struct handshake, link) {
-		if (!handshake->dropped && handshake->port == port)
+		if (!handshake->dropped && (!port || handshake->port == port))
 			drop(handshake);
 	}
 }
@@ -234,4 +234,15 @@ void weft_tcp_drop_handshakes(const struct weft_port *port)
 bool weft_tcp_handshakes_all_gone(void *unused)
 {
 	return weft_list_empty(&handshakes);
+}
+
+bool weft_tcp_has_handshake_younger_than(uint64_t age_ns)
+{
+	uint64_t now_ns = weft_reactor_now_ns(weft_admin_reactor());
+
+	weft_list_for_each(handshake, &handshakes, struct handshake, link) {
+		if (!handshake->dropped && handshake->deadline.due_ns + age_ns > now_ns + DEADLINE_NS)
+			return true;
+	}
+	return false;
 }

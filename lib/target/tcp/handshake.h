@@ -10,6 +10,8 @@
 /* Takes over `sock`, even if it fails. */
 int weft_tcp_begin_handshake(const struct weft_port *port, struct weft_sock *sock);
 
-/* The port is closing. A handshake that is with a worker ends when it comes back. */
+/* Those of one port, or for NULL of all. A handshake that is with a worker ends when it comes back. */
 void weft_tcp_drop_handshakes(const struct weft_port *port);
 bool weft_tcp_handshakes_all_gone(void *unused);
+
+bool weft_tcp_has_handshake_younger_than(uint64_t age_ns);

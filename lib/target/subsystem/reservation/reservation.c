@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "handover/inheritance.h"
 #include "target/subsystem/access.h"
 
 static const struct weft_reservation_state empty;
@@ -108,6 +109,9 @@ struct weft_reservations *weft_reservations_open(const char *path, enum weft_res
 			  status == -EEXIST ? "another namespace has it" : "out of memory");
 		return NULL;
 	}
+	/* The file is still the predecessor's, which hands over what is in force. */
+	if (weft_is_taking_over())
+		return reservations;
 	weft_admin_unlock();
 	status = weft_reservation_file_prepare(path, use, error);
 	if (status == 0 && use != WEFT_RESERVATIONS_RENEW)
