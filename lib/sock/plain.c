@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "handover/inheritance.h"
 #include "sock/kernel.h"
 #include "util/common.h"
 
@@ -95,7 +96,8 @@ ssize_t weft_plain_send(struct weft_sock *sock, const struct iovec *iov, unsigne
 void weft_plain_close_descriptor(struct weft_kernel_sock *kernel)
 {
 	/* Closing over unread bytes sends a reset, which would drop our last words. This discards them. */
-	recv(kernel->watch.fd, NULL, INT32_MAX, MSG_DONTWAIT | MSG_TRUNC);
+	if (!weft_is_taking_over())
+		recv(kernel->watch.fd, NULL, INT32_MAX, MSG_DONTWAIT | MSG_TRUNC);
 	close(kernel->watch.fd);
 }
 

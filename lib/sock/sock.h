@@ -22,7 +22,7 @@ enum {
 struct weft_sock_ops {
 	/* Asks for WEFT_WATCH_READ, to begin with. */
 	int (*start)(struct weft_sock *sock, struct weft_waitset *waitset);
-	/* Leaves the waitset. One from weft_sock_connect() may then be started on another. */
+	/* Leaves the waitset. Unless it `holds_input`, it may then be started on another. */
 	void (*stop)(struct weft_sock *sock);
 	/* Chooses the events that `ready` hears of. A hang-up is always one of them. */
 	void (*want)(struct weft_sock *sock, unsigned events);
@@ -37,6 +37,8 @@ struct weft_sock_ops {
 	ssize_t (*send)(struct weft_sock *sock, const struct iovec *iov, unsigned count);
 	/* Optional. Bytes that the next `receive` is sure to bring, if it has room for them. */
 	size_t (*count_arrived)(struct weft_sock *sock);
+	/* Optional. Whether it has, or may yet get, bytes that only this waitset's thread can receive. */
+	bool (*holds_input)(struct weft_sock *sock);
 	/* Frees the socket. What was sent still goes out. */
 	void (*close)(struct weft_sock *sock);
 

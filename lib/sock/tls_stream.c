@@ -130,6 +130,11 @@ static const struct weft_sock_ops tls_ops = {
 	.close = tls_close,
 };
 
+bool weft_sock_is_tls(const struct weft_sock *sock)
+{
+	return sock->ops == &tls_ops;
+}
+
 struct weft_tls *weft_tls_create(struct weft_sock *plain)
 {
 	struct weft_tls *tls = weft_alloc_lines(sizeof(*tls));

@@ -52,6 +52,7 @@ static inline void weft_tls_held_release(struct weft_tls_held *held)
 }
 
 /* tls_stream.c */
+bool weft_sock_is_tls(const struct weft_sock *sock);
 /* Takes over `plain`, even if it fails. */
 struct weft_tls *weft_tls_create(struct weft_sock *plain);
 /* Each ends the stream for good, unless it has failed already, and returns false. */

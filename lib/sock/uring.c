@@ -60,9 +60,18 @@ static int uring_start(struct weft_sock *sock, struct weft_waitset *waitset)
 	return status;
 }
 
+static bool uring_holds_input(struct weft_sock *sock)
+{
+	const struct weft_ring_reader *reader = &uring_of(sock)->reader;
+
+	return reader->ring && (reader->armed || !weft_list_empty(&reader->chunks));
+}
+
 static void uring_stop(struct weft_sock *sock)
 {
 	uring_want(sock, 0);
+	if (!uring_holds_input(sock))
+		uring_of(sock)->reader.ring = NULL;
 	weft_plain_stop(sock);
 }
 
@@ -96,6 +105,7 @@ static const struct weft_sock_ops uring_ops = {
 	.want = uring_want,
 	.receive = uring_receive,
 	.send = weft_plain_send,
+	.holds_input = uring_holds_input,
 	.close = uring_close,
 	.send_zerocopy = weft_zerocopy_send,
 	.abandon = weft_zerocopy_abandon,

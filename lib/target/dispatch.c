@@ -4,6 +4,7 @@
 #include "target/io/fused.h"
 #include "target/io/held.h"
 #include "target/io/io.h"
+#include "util/undumped.h"
 
 static uint16_t parse_capsule_data(struct weft_request *request, uint32_t capsule_length)
 {
@@ -62,12 +63,11 @@ static bool may_be_for_another_disk(const struct weft_request *request)
 }
 
 /* Only the admin reactor knows whether a namespace is gone, or late. */
-static WEFT_COLD void refuse(struct weft_request *request, const struct weft_capsule *capsule,
-			     uint16_t status)
+static WEFT_COLD void refuse(struct weft_request *request, const void *data, uint16_t status)
 {
 	if (status == WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE) && weft_context.opts.latecomers &&
 	    !may_be_for_another_disk(request))
-		weft_held_submit(request, data_in(capsule, request));
+		weft_held_submit(request, data);
 	else
 		weft_request_complete(request, status);
 }
@@ -85,7 +85,76 @@ void weft_request_start(struct weft_request *request, const struct weft_capsule 
 	if (weft_unlikely((request->cmd.flags & WEFT_NVME_CMD_FUSE_MASK) || request->queue->open_pair))
 		status = weft_fused_arrive(request, status);
 	if (weft_unlikely(status != WEFT_NVME_SUCCESS))
-		refuse(request, capsule, status);
+		refuse(request, data_in(capsule, request), status);
 	else
 		weft_request_find_memory(request, ns, capsule, data_in(capsule, request));
+}
+
+/* A command must not reach another namespace than the one that it found when it arrived. */
+static uint16_t parse_again(struct weft_request *request, struct weft_ns **ns)
+{
+	uint32_t serial = request->io.ns_serial;
+
+	request->is_set_aside = false;
+	request->waiting_for = WEFT_WAIT_CHECKS;
+	request->steps = WEFT_STEPS_ONE;
+	request->is_limited = false;
+	if (!request->is_io)
+		return weft_admin_parse(request);
+
+	uint16_t status = weft_io_parse_again(request, ns);
+
+	if (serial && (!*ns || (*ns)->serial != serial)) {
+		request->io.ns_serial = serial;
+		*ns = NULL;
+		status = weft_io_status_without_ns(request);
+	}
+	if (request->cancel_status)
+		return request->cancel_status;
+	if (request->cmd.flags & WEFT_NVME_CMD_FUSE_MASK)
+		status = weft_fused_arrive(request, status);
+	return status;
+}
+
+/* Its R2T may have gone, so it takes its data whatever becomes of it. On the heap, that needs the reserve. */
+static void go_on_fetching(struct weft_request *request, struct weft_ns *ns, uint16_t status)
+{
+	struct weft_queue *queue = request->queue;
+
+	request->waiting_for = WEFT_WAIT_HOST_DATA;
+	request->is_limited = false;
+	if (status && request->is_io) {
+		weft_request_cancel(request, status);
+	} else if (status) {
+		weft_queue_close(queue, "it is sending the data of a command that is no longer valid");
+	} else if (!request->account) {
+		weft_account_enter(request, weft_account_for(queue, ns));
+		request->on_reserve = true;
+	}
+}
+
+WEFT_COLD void weft_request_start_again(struct weft_request *request)
+{
+	bool is_fetching = request->waiting_for == WEFT_WAIT_HOST_DATA;
+	bool was_held = request->is_io && !request->io.ns_serial;
+	struct weft_ns *ns = NULL;
+	uint16_t status = parse_again(request, &ns);
+
+	if (is_fetching) {
+		go_on_fetching(request, ns, status);
+		return;
+	}
+
+	void *data = request->memory == WEFT_MEMORY_HEAP ? request->one_piece.iov_base : NULL;
+
+	request->memory = WEFT_MEMORY_NONE;
+	request->in_capsule = data;
+	request->on_reserve = false;
+	if (status == WEFT_NVME_SUCCESS)
+		weft_request_find_memory(request, ns, &(struct weft_capsule){ 0 }, data);
+	else if (was_held && !request->cancel_status)
+		refuse(request, data, status);
+	else
+		weft_request_complete(request, status);
+	weft_undumped_free(data);
 }

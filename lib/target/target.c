@@ -5,6 +5,7 @@
 #include "target/admin/admin.h"
 #include "target/admin/auth.h"
 #include "target/dry_run.h"
+#include "target/handover/park.h"
 #include "target/io/fused.h"
 #include "target/io/held.h"
 #include "target/io/memory.h"
@@ -27,6 +28,7 @@ static const struct weft_upcalls upcalls = {
 		[WEFT_WAIT_PARTNER] = { "a fused partner", weft_fused_cancel },
 		[WEFT_WAIT_RANGE_LOCK] = { "an overlapping write", weft_ordering_cancel },
 		[WEFT_WAIT_BDEV] = { "a bdev", weft_ordering_abandon },
+		[WEFT_WAIT_RESUME] = { "its queue to resume", weft_request_end_cancelled },
 		[WEFT_WAIT_ADMIN] = { "the admin reactor", NULL },
 		[WEFT_WAIT_SEND] = { "the host to take a response", weft_request_recall_direct },
 		[WEFT_WAIT_EVENT] = { "an event", weft_events_cancel },
@@ -41,6 +43,7 @@ static const struct weft_upcalls upcalls = {
 	.execute_admin = weft_admin_execute,
 	.note_failure_in_pair = weft_fused_note_failure,
 	.abandon_open_pair = weft_fused_abandon,
+	.adopt_inherited = weft_queue_adopt_inherited,
 	.on_closing = weft_queue_on_closing,
 	.on_drained = weft_queue_on_drained,
 	.retry_connect = weft_connect_retry,

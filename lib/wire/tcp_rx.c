@@ -157,3 +157,14 @@ enum weft_tcp_rx_event weft_tcp_rx_next(struct weft_tcp_rx *rx, struct weft_tcp_
 		return carry_over(rx, size);
 	return deliver(bytes, &layout, pdu);
 }
+
+bool weft_tcp_rx_restore(struct weft_tcp_rx *rx, const void *bytes, size_t size)
+{
+	struct weft_tcp_pdu pdu;
+
+	if (rx->in_payload && rx->place_at < rx->place_end)
+		return false;
+	rx->at = bytes;
+	rx->end = rx->at + size;
+	return weft_tcp_rx_next(rx, &pdu) == WEFT_TCP_RX_MORE;
+}

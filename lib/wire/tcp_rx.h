@@ -51,6 +51,9 @@ unsigned weft_tcp_rx_prepare(struct weft_tcp_rx *rx, void *staging, size_t stagi
 void weft_tcp_rx_filled(struct weft_tcp_rx *rx, size_t bytes);
 enum weft_tcp_rx_event weft_tcp_rx_next(struct weft_tcp_rx *rx, struct weft_tcp_pdu *pdu);
 
+/* For a stream that another process has begun: what that had `carried`. False if no stream could have. */
+bool weft_tcp_rx_restore(struct weft_tcp_rx *rx, const void *bytes, size_t size);
+
 /* Of the payload that is arriving, if one is. */
 static inline uint32_t weft_tcp_rx_payload_left(const struct weft_tcp_rx *rx)
 {

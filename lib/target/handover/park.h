@@ -36,3 +36,6 @@ void weft_queue_join(struct weft_queue *queue, struct weft_poll_group *group);
 
 /* Starts its commands again in their order, with their access checked anew. Harmless if it is not parked. */
 void weft_queue_resume(struct weft_queue *queue);
+
+/* Both of those, for one that a predecessor has packed. */
+void weft_queue_adopt_inherited(struct weft_queue *queue);

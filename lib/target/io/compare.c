@@ -1,4 +1,5 @@
 /* Compare. Every namespace has it, since one may move to a bdev that does not. */
+#include "bdev/backend.h"
 #include "target/io/io.h"
 #include "util/iov.h"
 #include "util/undumped.h"
@@ -8,20 +9,10 @@ static void compared(struct weft_bdev_io *io)
 	weft_io_finish(weft_io_request_of(io), io->status);
 }
 
-static bool holds(const struct weft_request *request, const char *expected)
-{
-	struct weft_iov_cursor cursor = { request->iov, 0, request->length };
-
-	for (struct iovec piece; weft_iov_next(&cursor, &piece); expected += piece.iov_len) {
-		if (memcmp(piece.iov_base, expected, piece.iov_len) != 0)
-			return false;
-	}
-	return true;
-}
-
 static void read_for_comparison(struct weft_bdev_io *io)
 {
-	if (io->status == WEFT_NVME_SUCCESS && !holds(weft_io_request_of(io), io->expected))
+	if (io->status == WEFT_NVME_SUCCESS &&
+	    !weft_bdev_io_matches(io, 0, io->expected, weft_io_request_of(io)->length))
 		io->status = WEFT_REFUSE(WEFT_NVME_COMPARE_FAILURE);
 	weft_undumped_free((void *)io->expected);
 	compared(io);

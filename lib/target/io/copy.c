@@ -123,6 +123,21 @@ void weft_copy_take_range(struct weft_request *request, struct weft_ns *ns)
 	}
 }
 
+void weft_copy_rewind(struct weft_request *request)
+{
+	const struct weft_nvme_copy_range range = { .lba = request->io.source_lba,
+						    .last_block = (uint16_t)request->cmd.cdw12 };
+
+	request->length = 0;
+	if (!is_copy(request))
+		return;
+	request->cmd.cdw12 &= WEFT_NVME_RW_FUA;
+	request->direction = WEFT_NVME_HOST_TO_CTRLR;
+	request->length = sizeof(range);
+	if (!weft_request_use_heap(request, &range))
+		weft_request_cancel(request, WEFT_NVME_INTERNAL_ERROR);
+}
+
 uint16_t weft_copy_parse(struct weft_request *request, const struct weft_ns *ns)
 {
 	request->steps = WEFT_STEPS_COPY_RANGE;

@@ -42,6 +42,15 @@ static struct weft_request *take_half(struct weft_fused_pair *pair, enum half ha
 	return request;
 }
 
+static void free_pair(struct weft_fused_pair *pair)
+{
+	weft_task_cancel(&pair->settle);
+	weft_queue_unhold(pair->queue);
+	weft_undumped_free(pair->data[COMPARE]);
+	weft_undumped_free(pair->data[WRITE]);
+	free(pair);
+}
+
 /* A task, since answering a command may close the queue under whoever asks. */
 static void settle(struct weft_task *task)
 {
@@ -51,13 +60,8 @@ static void settle(struct weft_task *task)
 		if (pair->halves[half])
 			weft_request_cancel(take_half(pair, half), pair->cancel_status);
 	}
-	if (pair->queue->open_pair == pair)
-		return;
-	weft_task_cancel(task);
-	weft_queue_unhold(pair->queue);
-	weft_undumped_free(pair->data[COMPARE]);
-	weft_undumped_free(pair->data[WRITE]);
-	free(pair);
+	if (pair->queue->open_pair != pair)
+		free_pair(pair);
 }
 
 static void doom(struct weft_fused_pair *pair, uint16_t cancel_status)
@@ -212,18 +216,24 @@ static uint16_t join(struct weft_fused_pair *pair, enum half half, struct weft_r
 					    : WEFT_REFUSE(WEFT_NVME_ATOMIC_UNIT_EXCEEDED);
 }
 
-static uint16_t open_pair(struct weft_request *request, uint16_t status)
+static struct weft_fused_pair *create_pair(struct weft_queue *queue)
 {
-	struct weft_queue *queue = request->queue;
 	struct weft_fused_pair *pair = queue->open_pair = calloc(1, sizeof(*pair));
 
 	if (!pair)
-		return WEFT_NVME_INTERNAL_ERROR;
+		return NULL;
 	pair->queue = queue;
 	weft_queue_hold(queue);
 	weft_task_init(&pair->settle, settle);
 	weft_timer_start(queue->reactor, &pair->wait, SECOND_HALF_WAIT_NS, give_up_on_second);
-	return join(pair, COMPARE, request, status);
+	return pair;
+}
+
+static uint16_t open_pair(struct weft_request *request, uint16_t status)
+{
+	struct weft_fused_pair *pair = create_pair(request->queue);
+
+	return pair ? join(pair, COMPARE, request, status) : WEFT_NVME_INTERNAL_ERROR;
 }
 
 static uint16_t close_pair(struct weft_fused_pair *pair, struct weft_request *request, uint16_t status)
@@ -258,11 +268,38 @@ uint16_t weft_fused_arrive(struct weft_request *request, uint16_t status)
 	return open_pair(request, status);
 }
 
+static bool is_half_set_aside(const struct weft_request *request)
+{
+	return request->is_set_aside && request->is_io && request->cmd.flags & WEFT_NVME_CMD_FUSE_MASK;
+}
+
+struct weft_request *weft_fused_partner_of(const struct weft_request *request)
+{
+	return is_half_set_aside(request) && request->io.partner < WEFT_PARTNER_TO_COME
+		       ? weft_queue_request_at(request->queue, request->io.partner)
+		       : NULL;
+}
+
+static void doom_partner_set_aside(struct weft_request *request, uint16_t status)
+{
+	struct weft_request *partner = weft_fused_partner_of(request);
+
+	if (partner) {
+		partner->cancel_status = partner->cancel_status ?: status;
+		partner->io.partner = WEFT_PARTNER_GONE;
+	} else if (request->io.partner == WEFT_PARTNER_TO_COME) {
+		request->queue->failed_half_status = status;
+	}
+	request->io.partner = WEFT_PARTNER_GONE;
+}
+
 void weft_fused_note_failure(struct weft_request *request, uint16_t status)
 {
 	struct weft_fused_pair *pair = pair_of(request), *open = request->queue->open_pair;
 
-	if (pair && !pair->running) {
+	if (is_half_set_aside(request)) {
+		doom_partner_set_aside(request, status_for_partner(status));
+	} else if (pair && !pair->running) {
 		take_half(pair, request == pair->halves[COMPARE] ? COMPARE : WRITE);
 		doom(pair, status_for_partner(status));
 	} else if (open && request->waiting_for == WEFT_WAIT_CHECKS) {
@@ -277,6 +314,62 @@ void weft_fused_cancel(struct weft_request *request, uint16_t status)
 		weft_request_cancel(request->io.pair->halves[WRITE], status);
 	else
 		weft_request_end_cancelled(request, status);
+}
+
+bool weft_fused_is_waiting_half(const struct weft_request *request)
+{
+	return weft_request_is_pending(request) && pair_of(request) && !pair_of(request)->running;
+}
+
+static void set_half_aside(struct weft_fused_pair *pair, enum half half, uint32_t partner)
+{
+	struct weft_request *request = take_half(pair, half);
+
+	if (pair->data[half]) {
+		weft_request_use_one_piece(request, WEFT_MEMORY_HEAP, pair->data[half]);
+		pair->data[half] = NULL;
+	}
+	weft_request_set_aside(request);
+	request->io.partner = partner;
+}
+
+static void dissolve(struct weft_fused_pair *pair)
+{
+	const struct weft_request *compare = pair->halves[COMPARE], *write = pair->halves[WRITE];
+
+	if (pair->queue->open_pair == pair)
+		stop_waiting(pair);
+	if (compare)
+		set_half_aside(pair, COMPARE, write ? write->index : WEFT_PARTNER_TO_COME);
+	if (compare && write)
+		set_half_aside(pair, WRITE, compare->index);
+	free_pair(pair);
+}
+
+bool weft_fused_set_aside(struct weft_queue *queue)
+{
+	bool is_done = true;
+
+	weft_queue_for_each_request(request, queue) {
+		if (!weft_fused_is_waiting_half(request))
+			continue;
+		if (request->io.pair->cancel_status)
+			is_done = false;
+		else
+			dissolve(request->io.pair);
+	}
+	if (is_done && queue->open_pair) {
+		queue->failed_half_status = queue->open_pair->cancel_status;
+		dissolve(queue->open_pair);
+	}
+	return is_done;
+}
+
+void weft_fused_resume(struct weft_queue *queue)
+{
+	if (queue->failed_half_status && !queue->open_pair && create_pair(queue))
+		queue->open_pair->cancel_status = queue->failed_half_status;
+	queue->failed_half_status = WEFT_NVME_SUCCESS;
 }
 
 void weft_fused_abandon(struct weft_queue *queue)

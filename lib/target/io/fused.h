@@ -20,5 +20,20 @@ void weft_fused_note_failure(struct weft_request *request, uint16_t status);
 /* Cancels WEFT_WAIT_PARTNER. */
 void weft_fused_cancel(struct weft_request *request, uint16_t status);
 
+/* Whether it is a half of a pair that has not begun to run. */
+bool weft_fused_is_waiting_half(const struct weft_request *request);
+
+/*
+ * For a parked queue, to which no more input comes: dissolves those pairs, and sets their halves aside with
+ * any data that they have. False if one has failed, and has yet to answer its halves.
+ */
+bool weft_fused_set_aside(struct weft_queue *queue);
+
+/* The other half of one that is set aside, or NULL. */
+struct weft_request *weft_fused_partner_of(const struct weft_request *request);
+
+/* Once all are started again: awaits the second half of a pair whose first had failed, if there was one. */
+void weft_fused_resume(struct weft_queue *queue);
+
 /* No second half will come. */
 void weft_fused_abandon(struct weft_queue *queue);

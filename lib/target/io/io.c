@@ -43,14 +43,13 @@ static void submit(struct weft_request *request, struct weft_ns *ns)
 }
 
 /* The barrier of its removal knows whether it may come back. Until that is here, the host is to ask again. */
-static WEFT_COLD void fail_without_ns(struct weft_request *request)
+WEFT_COLD uint16_t weft_io_status_without_ns(const struct weft_request *request)
 {
 	bool has_successor = weft_ns_find(request->queue->binding.subsystem, request->cmd.nsid);
 	bool may_return = request->cancel_status ? request->cancel_status == WEFT_NVME_INTERNAL_PATH_ERROR
 						 : !has_successor && weft_context.opts.latecomers;
 
-	weft_request_complete(request, may_return ? WEFT_NVME_INTERNAL_PATH_ERROR
-						  : WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE));
+	return may_return ? WEFT_NVME_INTERNAL_PATH_ERROR : WEFT_REFUSE(WEFT_NVME_INVALID_NAMESPACE);
 }
 
 void weft_io_execute(struct weft_request *request)
@@ -59,7 +58,7 @@ void weft_io_execute(struct weft_request *request)
 
 	/* The request may have waited, and a late write must not land in another namespace with its NSID. */
 	if (weft_unlikely(!ns || ns->serial != request->io.ns_serial)) {
-		fail_without_ns(request);
+		weft_request_complete(request, weft_io_status_without_ns(request));
 		return;
 	}
 

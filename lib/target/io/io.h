@@ -58,6 +58,15 @@ static inline bool weft_ns_contains(const struct weft_ns *ns, uint64_t lba, uint
 	return lba <= size && blocks <= size - lba;
 }
 
+/* For one whose namespace has gone since it arrived. */
+uint16_t weft_io_status_without_ns(const struct weft_request *request);
+
+/* `ns` is NULL for an admin command. */
+static inline struct weft_account *weft_account_for(const struct weft_queue *queue, struct weft_ns *ns)
+{
+	return ns ? &weft_ns_channel(ns, queue->reactor)->account : &queue->group->backlog.admin;
+}
+
 /* Its data is in memory. */
 void weft_io_execute(struct weft_request *request);
 
@@ -66,7 +75,7 @@ void weft_io_execute(struct weft_request *request);
 /* Checks the command and describes it in `request->io`. Returns a status. `*ns` is good for this turn. */
 uint16_t weft_io_parse(struct weft_request *request, struct weft_ns **ns);
 
-/* For one that was held. It is apart so that the first has one caller, and is inlined there. */
+/* For one that was held or set aside. It is apart so that the first has one caller, and is inlined there. */
 uint16_t weft_io_parse_again(struct weft_request *request, struct weft_ns **ns);
 
 /* These two are for any thread. */
@@ -86,6 +95,9 @@ bool weft_dataset_choose_op(struct weft_request *request);
 uint16_t weft_copy_parse(struct weft_request *request, const struct weft_ns *ns);
 void weft_copy_take_range(struct weft_request *request, struct weft_ns *ns);
 void weft_copy_read_pieces(struct weft_request *request, struct weft_ns *ns);
+
+/* For one that was set aside on its way to its pieces: makes it the command that the host sent again. */
+void weft_copy_rewind(struct weft_request *request);
 
 /* Its range has been checked. */
 void weft_verify_prepare(struct weft_request *request, const struct weft_ns *ns);

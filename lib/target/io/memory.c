@@ -58,8 +58,7 @@ static void proceed_through_pool(struct weft_request *request, struct weft_ns *n
 {
 	struct weft_queue *queue = request->queue;
 
-	weft_account_enter(request,
-			   ns ? &weft_ns_channel(ns, queue->reactor)->account : &queue->group->backlog.admin);
+	weft_account_enter(request, weft_account_for(queue, ns));
 
 	struct weft_buffers *buffers = weft_unlikely(queue->backlog.count) ? NULL : weft_account_try(request);
 

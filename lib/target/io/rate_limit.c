@@ -112,6 +112,7 @@ static bool pass_stops(struct weft_rate_wait *wait, struct weft_ns *ns)
 					weft_reactor_now_ns(reactor)))
 			continue;
 		request->waiting_for = WEFT_WAIT_RATE_LIMIT;
+		request->turn = request->queue->turns++;
 		request->rate_wait = wait;
 		weft_request_pin(request, weft_ns_channel(ns, reactor));
 		wait->since_ns = weft_reactor_now_ns(reactor);

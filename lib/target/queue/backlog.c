@@ -38,6 +38,7 @@ void weft_backlog_add(struct weft_request *request)
 	struct weft_queue *queue = request->queue;
 
 	request->waiting_for = WEFT_WAIT_BUFFER;
+	request->turn = queue->turns++;
 	weft_list_append(&queue->backlog.requests, &request->wait.link);
 	queue->backlog.count++;
 	weft_counter_add(&backlog_of(queue)->waiting, 1);
@@ -108,7 +109,7 @@ static void retry(struct weft_task *task)
 		struct weft_account *account = request->account;
 		struct weft_buffers *buffers = account->refused_in == pass ? NULL : weft_account_try(request);
 
-		if (!buffers && (account->busy_in == pass || on_reserve == ON_RESERVE_MAX)) {
+		if (!buffers && (account->busy_in == pass || on_reserve >= ON_RESERVE_MAX)) {
 			account->refused_in = pass;
 			weft_list_remove(&request->wait.link);
 			weft_list_append(&queue->backlog.requests, &request->wait.link);

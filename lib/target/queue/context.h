@@ -18,6 +18,7 @@ struct weft_upcalls {
 	void (*execute_admin)(struct weft_request *request);
 	void (*note_failure_in_pair)(struct weft_request *request, uint16_t status);
 	void (*abandon_open_pair)(struct weft_queue *queue);
+	void (*adopt_inherited)(struct weft_queue *queue);
 
 	/* In admin context. */
 	void (*on_closing)(struct weft_msg *closing_msg);

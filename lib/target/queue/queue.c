@@ -72,6 +72,23 @@ struct weft_request *weft_queue_take_request(struct weft_queue *queue)
 	return request;
 }
 
+struct weft_request *weft_queue_take_request_at(struct weft_queue *queue, uint32_t index)
+{
+	if (index >= weft_queue_request_capacity(queue))
+		return NULL;
+	while (queue->requests_made <= index)
+		make_request(queue);
+
+	struct weft_request *request = weft_queue_request_at(queue, index);
+
+	if (request->waiting_for != WEFT_WAIT_COMMAND)
+		return NULL;
+	weft_list_remove(&request->link);
+	request->waiting_for = WEFT_WAIT_CHECKS;
+	queue->in_use++;
+	return request;
+}
+
 static void settle_later(struct weft_queue *queue)
 {
 	if (weft_unlikely(queue->state == WEFT_QUEUE_CLOSING))
@@ -191,7 +208,7 @@ static void connect_overdue(struct weft_timer *timer)
 			 "no Connect succeeded within 30 seconds");
 }
 
-void weft_queue_adopt(struct weft_queue *queue)
+void weft_queue_init(struct weft_queue *queue)
 {
 	queue->binding = (struct weft_queue_binding){
 		.entries = WEFT_MIN(queue->entries_max, WEFT_NVMF_ADMIN_QUEUE_MIN), .flow_control = true
@@ -200,8 +217,25 @@ void weft_queue_adopt(struct weft_queue *queue)
 	weft_list_init(&queue->stall.link);
 	weft_task_init(&queue->settle, settle);
 	weft_backlog_adopt(queue);
+}
+
+void weft_queue_restart_timer(struct weft_queue *queue)
+{
+	if (queue->state == WEFT_QUEUE_UNCONNECTED)
+		weft_timer_start(queue->reactor, &queue->timer, CONNECT_DEADLINE_NS, connect_overdue);
+	else if (queue->state == WEFT_QUEUE_ADMIN)
+		weft_queue_watch_keep_alive(queue, queue->kato_ms);
+}
+
+void weft_queue_adopt(struct weft_queue *queue)
+{
+	if (queue->parking == WEFT_FROZEN) {
+		weft_context.upcalls->adopt_inherited(queue);
+		return;
+	}
+	weft_queue_init(queue);
 	weft_list_append(&queue->group->queues, &queue->group_link);
-	weft_timer_start(queue->reactor, &queue->timer, CONNECT_DEADLINE_NS, connect_overdue);
+	weft_queue_restart_timer(queue);
 	queue->transport->ops.adopt(queue);
 }
 

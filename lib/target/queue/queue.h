@@ -30,6 +30,14 @@ enum weft_queue_state {
 	WEFT_QUEUE_CLOSING,
 };
 
+/* See target/handover/park.h. */
+enum weft_parking {
+	WEFT_RUNNING,
+	WEFT_WARNED, /* it will soon be parked, so it lends the kernel no more memory */
+	WEFT_PARKED,
+	WEFT_FROZEN, /* and no timer or event of its connection can disturb it */
+};
+
 enum weft_flow {
 	WEFT_TO_HOST,
 	WEFT_FROM_HOST,
@@ -92,6 +100,9 @@ struct weft_queue {
 	uint32_t requests_made;
 	uint32_t kato_ms;
 	bool overdue;
+	uint8_t parking;
+	uint16_t turns;              /* see `turn` in a request */
+	uint16_t failed_half_status; /* while parked: for the second half of a pair whose first has failed */
 	struct {
 		struct weft_list link;
 		bool moved[WEFT_FLOWS];    /* since the last tick */
@@ -144,6 +155,9 @@ struct weft_request *weft_queue_request_at(const struct weft_queue *queue, uint3
 	for (struct weft_request *request = weft_queue_request_at(queue, 0); (request);                      \
 	     (request) = weft_queue_request_at(queue, (request)->index + 1U))
 
+/* For a queue that is being rebuilt. NULL if that index is taken, or too high. */
+struct weft_request *weft_queue_take_request_at(struct weft_queue *queue, uint32_t index);
+
 static inline uint16_t weft_queue_sqhd(const struct weft_queue *queue)
 {
 	return queue->binding.flow_control ? queue->sqhd : UINT16_MAX;
@@ -161,7 +175,13 @@ void weft_queue_break(struct weft_queue *queue, const char *reason);
 void weft_queue_hold(struct weft_queue *queue);
 void weft_queue_unhold(struct weft_queue *queue);
 
+/* For any thread, before a reactor has it. Adopting does this, unless the queue is inherited, and so frozen.
+ */
+void weft_queue_init(struct weft_queue *queue);
 void weft_queue_adopt(struct weft_queue *queue);
+
+/* Its deadline for Connect or its keep-alive timeout, from now. */
+void weft_queue_restart_timer(struct weft_queue *queue);
 /* A binding with no controller leaves the queue to authenticate. */
 void weft_queue_bind(struct weft_queue *queue, const struct weft_queue_binding *binding);
 void weft_queue_watch_keep_alive(struct weft_queue *queue, uint32_t kato_ms);

@@ -25,6 +25,7 @@ enum weft_wait {
 	WEFT_WAIT_PARTNER,
 	WEFT_WAIT_RANGE_LOCK,
 	WEFT_WAIT_BDEV,
+	WEFT_WAIT_RESUME, /* see target/handover/park.h */
 	WEFT_WAIT_ADMIN,
 	WEFT_WAIT_SEND, /* the transport has it */
 	/* What the admin reactor keeps one for, while its own reactor sees WEFT_WAIT_ADMIN. */
@@ -47,9 +48,16 @@ enum weft_request_memory {
 	WEFT_MEMORY_HEAP,    /* never handed to a bdev */
 };
 
-/* Not a status: a handler returns this when it has kept the request, and will finish it later. */
+/* These are not statuses. */
 enum {
-	WEFT_REQUEST_KEPT = 0xffff
+	WEFT_REQUEST_KEPT = 0xffff,      /* from a handler that will finish the request later */
+	WEFT_REQUEST_SET_ASIDE = 0xfffe, /* cancels only its wait, as its queue is parked */
+};
+
+/* For a half of a fused pair that is set aside, in place of the other half's index. */
+enum {
+	WEFT_PARTNER_TO_COME = 1 << 16,
+	WEFT_PARTNER_GONE,
 };
 
 /* What an I/O command does when it executes. */
@@ -80,9 +88,13 @@ struct weft_request {
 	uint16_t cancel_status;
 	uint8_t waiting_for;
 	uint8_t memory;
-	bool partly_sent; /* the transport's to set: its response can no longer change */
+	bool partly_sent;  /* the transport's to set: its response can no longer change */
+	bool is_set_aside; /* it is checked again when its queue resumes */
 
-	uint16_t status;
+	union {
+		uint16_t status;
+		uint16_t turn; /* until then, if it has had to wait: orders those that arrived together */
+	};
 	uint16_t index; /* within the queue */
 	uint32_t length;
 	uint64_t result;
@@ -110,6 +122,7 @@ struct weft_request {
 			union {
 				uint32_t next_range;
 				uint32_t blocks_left;
+				uint32_t partner; /* of a half that is set aside */
 			};
 			union {
 				struct weft_range_write write; /* while that is in flight */
@@ -197,8 +210,17 @@ bool weft_request_cancel(struct weft_request *request, uint16_t status);
 /* For a cancelled request that has been taken out of its wait. A deleted queue's gets no response. */
 void weft_request_end_cancelled(struct weft_request *request, uint16_t status);
 
-/* Ends a read's direct access, and keeps a copy of `data` to send instead. Without memory, breaks its queue.
+/*
+ * For one that has not begun, on a parked queue. It stops waiting for anything but its host's data, and keeps
+ * only the data that it has been sent.
  */
+void weft_request_set_aside(struct weft_request *request);
+
+/*
+ * Each ends a read's direct access, and keeps a copy of `data` to send instead. Without memory, the first is
+ * false, and the second breaks its queue.
+ */
+bool weft_request_try_copy(struct weft_request *request, const void *data);
 void weft_request_go_on_from_copy(struct weft_request *request, const void *data);
 
 /* Whether it is such a read, whose address no device or kernel has been given. */

@@ -1,6 +1,7 @@
 /* What a transport gives the target core. It calls back through target/dispatch.h and this folder. */
 #pragma once
 
+#include "handover/note.h"
 #include "target/queue/queue.h"
 #include "target/target.h"
 #include "weft/spec/fabrics.h"
@@ -54,6 +55,24 @@ struct weft_transport_ops {
 	void (*respond)(struct weft_request *request);
 	/* 1 << flow, for each in which the next move is the host's: see target/queue/stall.h. */
 	unsigned (*owed)(const struct weft_queue *queue);
+
+	/* For target/handover/park.h, and never for a queue that is closing. The first takes no more input.
+	 */
+	void (*park)(struct weft_queue *queue);
+	/* Its part of weft_queue_settle_parked(). WEFT_WAIT_HOST_DATA only if that data arrives by itself. */
+	unsigned (*unparked_waits)(struct weft_queue *queue);
+	void (*freeze)(struct weft_queue *queue); /* optional, and may be repeated */
+	void (*resume)(struct weft_queue *queue);
+
+	/*
+	 * Only if its queues can travel. Admin context, for a frozen queue. `unpack` makes one as
+	 * weft_queue_admit() wants it, and `unpack_progress` follows once that has its requests. Nothing is
+	 * freed after a failure.
+	 */
+	void (*pack)(struct weft_queue *queue, struct weft_parcel *out);
+	struct weft_queue *(*unpack)(const struct weft_transport *transport, struct weft_note note,
+				     const struct weft_psk_proof *psk, struct weft_error *error);
+	int (*unpack_progress)(struct weft_queue *queue, struct weft_note note, struct weft_error *error);
 };
 
 /* Fixed once created, and outlives its queues. */

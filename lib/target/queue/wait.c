@@ -18,10 +18,25 @@ bool weft_request_cancel(struct weft_request *request, uint16_t status)
 
 void weft_request_end_cancelled(struct weft_request *request, uint16_t status)
 {
-	if (status == WEFT_NVME_ABORTED_QUEUE_DELETED)
+	request->is_set_aside = status == WEFT_REQUEST_SET_ASIDE;
+	if (request->is_set_aside)
+		request->waiting_for = WEFT_WAIT_RESUME;
+	else if (status == WEFT_NVME_ABORTED_QUEUE_DELETED)
 		weft_request_release(request);
 	else
 		weft_request_complete(request, status);
+}
+
+void weft_request_set_aside(struct weft_request *request)
+{
+	if (request->is_io && !request->is_set_aside)
+		request->io.partner = WEFT_PARTNER_GONE;
+	request->is_set_aside = true;
+	if (request->waiting_for == WEFT_WAIT_HOST_DATA)
+		return;
+	weft_context.upcalls->waits[request->waiting_for].cancel(request, WEFT_REQUEST_SET_ASIDE);
+	if (request->account)
+		weft_account_leave(request);
 }
 
 bool weft_request_can_go_on_from_copy(const struct weft_request *request)
@@ -30,15 +45,20 @@ bool weft_request_can_go_on_from_copy(const struct weft_request *request)
 	       !request->exposed && !request->queue->dma && request->io.bdev.op == WEFT_BDEV_READ;
 }
 
-WEFT_COLD void weft_request_go_on_from_copy(struct weft_request *request, const void *data)
+WEFT_COLD bool weft_request_try_copy(struct weft_request *request, const void *data)
 {
-	if (!weft_request_use_heap(request, data)) {
-		weft_queue_break(request->queue,
-				 "there is no memory for its data, which must leave its namespace");
-		return;
-	}
+	if (!weft_request_use_heap(request, data))
+		return false;
 	weft_bdev_direct_release(&request->io.bdev);
 	weft_request_unpin(request);
+	return true;
+}
+
+WEFT_COLD void weft_request_go_on_from_copy(struct weft_request *request, const void *data)
+{
+	if (!weft_request_try_copy(request, data))
+		weft_queue_break(request->queue,
+				 "there is no memory for its data, which must leave its namespace");
 }
 
 /* A read of a bdev's own memory fails, or goes on from a copy, so that its namespace need not wait for the

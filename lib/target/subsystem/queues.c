@@ -45,7 +45,7 @@ int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *tran
 	if (!queue->requests)
 		return -ENOMEM;
 	queue->transport = transport;
-	queue->group = weft_placement_choose(numa_node_for(queue));
+	queue->group = queue->group ?: weft_placement_choose(numa_node_for(queue));
 	queue->reactor = queue->group->reactor;
 	queue->group->admin.current_unconnected_queues++;
 	weft_list_init(&queue->admin.kept);
@@ -143,6 +143,12 @@ unsigned weft_queues_waits(weft_queue_test *affected, const void *arg)
 	weft_list_for_each(queue, &queues, struct weft_queue, admin.link)
 		waits |= affected(queue, arg) ? queue->closing_waits : 0;
 	return waits;
+}
+
+struct weft_queue *weft_queue_next(const struct weft_queue *previous)
+{
+	return weft_list_item_after(previous ? &previous->admin.link : &queues, &queues,
+				    offsetof(struct weft_queue, admin.link));
 }
 
 bool weft_queues_all_gone(void)

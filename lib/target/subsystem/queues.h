@@ -20,6 +20,9 @@ bool weft_queues_wait(weft_queue_test *affected, const void *arg, uint64_t timeo
 /* What the requests of such queues still wait for, as a set. */
 unsigned weft_queues_waits(weft_queue_test *affected, const void *arg);
 
+/* From NULL, oldest first. */
+struct weft_queue *weft_queue_next(const struct weft_queue *previous);
+
 bool weft_queues_all_gone(void);
 
 /* The reactor's two messages. */

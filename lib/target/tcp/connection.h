@@ -46,6 +46,7 @@ struct weft_tcp_connection {
 	struct weft_sock *sock; /* NULL once disconnected */
 	struct weft_tcp_scratch *scratch;
 	bool greeted;
+	bool is_started; /* its socket */
 
 	struct weft_tcp_rx rx;
 	struct weft_tcp_request *receiving; /* whose H2CData payload is arriving */
@@ -78,6 +79,10 @@ static inline struct weft_tcp_request *weft_tcp_request_of(struct weft_request *
 /* connection.c */
 /* In admin context. Takes `sock`, and a copy of what its TLS handshake proved, if it had one. */
 int weft_tcp_admit(const struct weft_port *port, struct weft_sock *sock, const struct weft_psk_proof *psk);
+/* For that, or a predecessor's. NULL if there is no memory, and `sock` is then still the caller's. */
+struct weft_tcp_connection *weft_tcp_connection_create(const struct weft_transport *transport,
+						       struct weft_sock *sock,
+						       const struct weft_psk_proof *psk);
 void weft_tcp_adopt(struct weft_queue *queue);
 void weft_tcp_stop_input(struct weft_queue *queue);
 void weft_tcp_disconnect(struct weft_queue *queue);
@@ -86,7 +91,21 @@ void weft_tcp_set_blocked(struct weft_tcp_connection *connection, bool blocked);
 unsigned weft_tcp_owed(const struct weft_queue *queue);
 void weft_tcp_fail(struct weft_tcp_connection *connection, int status);
 
+void weft_tcp_use_scratch(struct weft_tcp_connection *connection);
+void weft_tcp_park(struct weft_queue *queue);
+unsigned weft_tcp_unparked_waits(struct weft_queue *queue);
+void weft_tcp_freeze(struct weft_queue *queue);
+void weft_tcp_resume(struct weft_queue *queue);
+
+/* handover.c */
+void weft_tcp_pack(struct weft_queue *queue, struct weft_parcel *out);
+struct weft_queue *weft_tcp_unpack(const struct weft_transport *transport, struct weft_note note,
+				   const struct weft_psk_proof *psk, struct weft_error *error);
+int weft_tcp_unpack_progress(struct weft_queue *queue, struct weft_note note, struct weft_error *error);
+
 /* receive.c */
+void weft_tcp_agree(struct weft_tcp_connection *connection, struct weft_tcp_tx_format format);
+void weft_tcp_count_fetch(struct weft_tcp_connection *connection, const struct weft_request *request);
 void weft_tcp_receive(struct weft_tcp_connection *connection);
 uint16_t weft_tcp_parse_sgl(struct weft_request *request, const struct weft_capsule *capsule);
 void weft_tcp_fetch_data(struct weft_request *request);
@@ -102,6 +121,8 @@ void weft_tcp_release_sent(struct weft_tcp_connection *connection);
 void weft_tcp_respond(struct weft_request *request);
 void weft_tcp_enqueue(struct weft_tcp_connection *connection, struct weft_request *request);
 void weft_tcp_flush(struct weft_tcp_connection *connection);
+void weft_tcp_take_data_digest(struct weft_tcp_connection *connection, struct weft_request *response);
+uint32_t weft_tcp_first_send_bytes(struct weft_tcp_connection *connection);
 void weft_tcp_send_handshake(struct weft_tcp_connection *connection);
 
 /* Tells the host what it did wrong, and breaks the connection. */

@@ -27,6 +27,19 @@ static WEFT_COLD void reject(struct weft_tcp_connection *connection, const struc
 			   pdu->header->hlen);
 }
 
+void weft_tcp_agree(struct weft_tcp_connection *connection, struct weft_tcp_tx_format format)
+{
+	connection->greeted = true;
+	connection->rx.terms.digests = format.digests;
+	connection->tx_format = format;
+	/*
+	 * A bdev's memory could change between its digest and its sending, unless the batch copies it. Writes
+	 * begin in a buffer: one that was cut off would leave a block half written.
+	 */
+	connection->queue.direct_bytes[WEFT_BDEV_READ] =
+		format.digests & WEFT_TCP_DATA_DIGEST ? WEFT_TCP_TX_COPY_MAX : UINT32_MAX;
+}
+
 static WEFT_COLD void on_handshake(struct weft_tcp_connection *connection, const struct weft_tcp_pdu *pdu)
 {
 	const struct weft_tcp_handshake *handshake = (const void *)pdu->header;
@@ -39,16 +52,8 @@ static WEFT_COLD void on_handshake(struct weft_tcp_connection *connection, const
 		reject(connection, pdu, WEFT_TCP_INVALID_FIELD, HANDSHAKE_FIELD(pda),
 		       "it asked for a data alignment above 128 bytes");
 	} else {
-		connection->greeted = true;
-		connection->rx.terms.digests = digests;
-		connection->tx_format =
-			(struct weft_tcp_tx_format){ digests, (uint8_t)(4 * (handshake->pda + 1)) };
-		/*
-		 * A bdev's memory could change between its digest and its sending, unless the batch copies
-		 * it. Writes begin in a buffer: one that was cut off would leave a block half written.
-		 */
-		connection->queue.direct_bytes[WEFT_BDEV_READ] =
-			digests & WEFT_TCP_DATA_DIGEST ? WEFT_TCP_TX_COPY_MAX : UINT32_MAX;
+		weft_tcp_agree(connection,
+			       (struct weft_tcp_tx_format){ digests, (uint8_t)(4 * (handshake->pda + 1)) });
 		weft_log_debug(WEFT_LOG_FLAG_NVMF_TCP, "%s agreed on digests %#x and data alignment %u",
 			       weft_address_format(&connection->queue.peer_address).full, digests,
 			       connection->tx_format.data_alignment);
@@ -88,6 +93,12 @@ uint16_t weft_tcp_parse_sgl(struct weft_request *request, const struct weft_caps
 	return capsule->length ? WEFT_REFUSE(WEFT_NVME_SGL_LENGTH_INVALID) : WEFT_NVME_SUCCESS;
 }
 
+void weft_tcp_count_fetch(struct weft_tcp_connection *connection, const struct weft_request *request)
+{
+	connection->fetches++;
+	connection->bulk_fetches += request->length >= BULK_TRANSFER;
+}
+
 void weft_tcp_fetch_data(struct weft_request *request)
 {
 	struct weft_tcp_connection *connection = weft_tcp_connection_of(request->queue);
@@ -95,8 +106,7 @@ void weft_tcp_fetch_data(struct weft_request *request)
 
 	fetch->received = 0;
 	fetch->solicited = fetch->corrupt = false;
-	connection->fetches++;
-	connection->bulk_fetches += request->length >= BULK_TRANSFER;
+	weft_tcp_count_fetch(connection, request);
 	weft_stall_watch(request->queue);
 	weft_tcp_enqueue(connection, request);
 }

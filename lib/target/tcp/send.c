@@ -25,6 +25,13 @@ void weft_tcp_enqueue(struct weft_tcp_connection *connection, struct weft_reques
 		weft_reactor_flush_later(connection->queue.reactor, &connection->flush);
 }
 
+void weft_tcp_take_data_digest(struct weft_tcp_connection *connection, struct weft_request *response)
+{
+	if (has_data_digest(connection) && weft_request_returns_data(response) && !is_copied(response))
+		weft_tcp_request_of(response)->data_digest =
+			weft_crc32c_iov(response->iov, 0, response->length);
+}
+
 void weft_tcp_respond(struct weft_request *request)
 {
 	struct weft_tcp_connection *connection = weft_tcp_connection_of(request->queue);
@@ -35,8 +42,7 @@ void weft_tcp_respond(struct weft_request *request)
 		return;
 	}
 	response->sqhd = weft_queue_sqhd(request->queue);
-	if (has_data_digest(connection) && weft_request_returns_data(request) && !is_copied(request))
-		response->data_digest = weft_crc32c_iov(request->iov, 0, request->length);
+	weft_tcp_take_data_digest(connection, request);
 	weft_tcp_enqueue(connection, request);
 }
 
@@ -81,7 +87,8 @@ static void add_data(struct weft_tcp_tx *tx, struct weft_tcp_request *tcp)
 }
 
 /* It may be called again for the same request, and must then add the same bytes. */
-static void add_request(struct weft_tcp_tx *tx, struct weft_tcp_request *tcp)
+static inline __attribute__((always_inline)) void add_request(struct weft_tcp_tx *tx,
+							      struct weft_tcp_request *tcp)
 {
 	const struct weft_request *request = &tcp->request;
 
@@ -104,6 +111,16 @@ static void add_request(struct weft_tcp_tx *tx, struct weft_tcp_request *tcp)
 
 	pdu->cpl = weft_request_completion(request, tcp->sqhd);
 	weft_tcp_tx_finish(tx, NULL);
+}
+
+WEFT_COLD uint32_t weft_tcp_first_send_bytes(struct weft_tcp_connection *connection)
+{
+	struct weft_tcp_tx *tx = &connection->scratch->tx;
+
+	weft_tcp_tx_begin(tx, connection->tx_format);
+	if (connection->send_count)
+		add_request(tx, weft_list_first(&connection->sends, struct weft_tcp_request, request.link));
+	return (uint32_t)tx->bytes;
 }
 
 /* In a loop of their own, the misses in the TLB overlap. Among other work they would come one by one. It must

@@ -44,4 +44,11 @@ const struct weft_transport_ops weft_tcp_transport_ops = {
 	.fetch_data = weft_tcp_fetch_data,
 	.respond = weft_tcp_respond,
 	.owed = weft_tcp_owed,
+	.park = weft_tcp_park,
+	.unparked_waits = weft_tcp_unparked_waits,
+	.freeze = weft_tcp_freeze,
+	.resume = weft_tcp_resume,
+	.pack = weft_tcp_pack,
+	.unpack = weft_tcp_unpack,
+	.unpack_progress = weft_tcp_unpack_progress,
 };

@@ -7,7 +7,8 @@ enum {
 
 bool weft_tcp_may_zerocopy(const struct weft_tcp_connection *connection)
 {
-	return connection->queue.answered + BATCH_SENDS_MAX <= connection->queue.answered_max;
+	return connection->queue.answered + BATCH_SENDS_MAX <= connection->queue.answered_max &&
+	       connection->queue.parking == WEFT_RUNNING;
 }
 
 void weft_tcp_note_zerocopy(struct weft_tcp_connection *connection, size_t bytes)
