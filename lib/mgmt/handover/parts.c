@@ -14,6 +14,7 @@
 #include "mgmt/metrics/server.h"
 #include "mgmt/state/state.h"
 #include "target/handover/admission.h"
+#include "target/handover/queues.h"
 #include "target/handover/subsystems.h"
 #include "target/tcp/tcp.h"
 #include "util/common.h"
@@ -47,7 +48,7 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	/* Moves. */
 
-	/* Queues. */
+	&weft_queues_handover,
 
 	&weft_admission_handover, /* checks them against the controllers */
 
