@@ -7,6 +7,7 @@
 #include "bdev/layer.h"
 #include "bdev/mirror/life.h"
 #include "bdev/stacked/bases.h"
+#include "handover/inheritance.h"
 
 enum {
 	REGION_SHIFT = 25, /* unless there would be too many */
@@ -29,6 +30,21 @@ static void set_geometry(struct weft_mirror *mirror, uint32_t block_size, uint64
 	mirror->num_blocks = num_blocks;
 }
 
+/* What a mirror took from the bases that it started with, and has kept whichever it has now. */
+static const struct weft_note_member promises[] = {
+	WEFT_NOTE_MEMBER(NUMBER, "physical_block_size", struct weft_bdev_info, physical_block_size),
+	WEFT_NOTE_MEMBER(NUMBER, "optimal_io_boundary", struct weft_bdev_info, optimal_io_boundary),
+	WEFT_NOTE_MEMBER(NUMBER, "advised_unmap_blocks", struct weft_bdev_info, advised_unmap_blocks),
+	WEFT_NOTE_MEMBER(NUMBER, "depth", struct weft_bdev_info, depth),
+	WEFT_NOTE_MEMBER(FLAG, "unmap_reads_zeroes", struct weft_bdev_info, unmap_reads_zeroes),
+	{ 0 },
+};
+
+void weft_mirror_put_promises(struct weft_parcel *out, const struct weft_mirror *mirror)
+{
+	weft_note_put_members(out, promises, &mirror->stacked->bdev->info);
+}
+
 static int describe(struct weft_bdev_info *info, const struct weft_mirror_opts *opts,
 		    struct weft_error *error)
 {
@@ -45,10 +61,12 @@ static int describe(struct weft_bdev_info *info, const struct weft_mirror_opts *
 	info->depth = WEFT_MIN(info->depth + SPARE_DEPTH, WEFT_STACKED_DEPTH_MAX);
 	info->volatile_cache = true; /* a later base may have one */
 	info->unmap_reads_zeroes &= (info->ops & 1U << WEFT_BDEV_UNMAP) != 0;
-	info->ops =
-		info->unmap_reads_zeroes ? WEFT_BDEV_ALL_OPS : WEFT_BDEV_ALL_OPS & ~(1U << WEFT_BDEV_UNMAP);
 	info->advised_unmap_blocks = weft_tighter_limit(info->advised_unmap_blocks,
 							(uint32_t)(ADVISED_UNMAP_BYTES / info->block_size));
+	if (weft_note_exists(opts->promises))
+		weft_note_get_members(opts->promises, promises, info);
+	info->ops =
+		info->unmap_reads_zeroes ? WEFT_BDEV_ALL_OPS : WEFT_BDEV_ALL_OPS & ~(1U << WEFT_BDEV_UNMAP);
 	return weft_bdev_set_name(info, record->name, error);
 }
 
@@ -173,7 +191,7 @@ static struct weft_bdev *start(const struct weft_mirror_opts *opts, struct weft_
 	mirror->sequence = record->sequence;
 	set_geometry(mirror, info.block_size, num_blocks, record->region_shift);
 	seat_members(mirror, opts);
-	if (load(mirror, opts, error)) {
+	if (!weft_is_taking_over() && load(mirror, opts, error)) {
 		weft_mirror_free(mirror);
 		return NULL;
 	}
@@ -195,7 +213,7 @@ static struct weft_bdev *await_first_record(struct weft_bdev *bdev, struct weft_
 
 	weft_bdev_hold(bdev);
 
-	int status = weft_mirror_await_record(mirror, FIRST_GENERATION, error);
+	int status = weft_is_taking_over() ? 0 : weft_mirror_await_record(mirror, FIRST_GENERATION, error);
 
 	if (status) {
 		weft_bdev_remove(bdev, WEFT_REMOVAL_LOST);

@@ -40,6 +40,7 @@ static inline enum weft_phase weft_term_phase(weft_term term)
 	return term % WEFT_TERM_TENURE;
 }
 
+/* These numbers cross in a handover. */
 enum weft_need {
 	WEFT_NEED_NOTHING,
 	WEFT_NEED_MISSED, /* only what `missed` has */
@@ -87,6 +88,7 @@ struct weft_member {
 	bool has_left;     /* and home has yet to note what was dirty then */
 	bool left_in_sync;
 	const char *fault;
+	char inherited_fault[160];
 	uint64_t times_put_out, put_out_at_ns, retry_delay_ns, retry_at_ns;
 	bool is_stuck;
 	uint64_t stuck_lba;
@@ -111,6 +113,7 @@ struct weft_mirror_channel {
 	struct weft_mirror *mirror;
 	struct weft_counter ios, write_weight; /* of hosts */
 	struct weft_mirror_op *idle_ops;
+	size_t op_count; /* with the idle ones */
 	struct weft_trail trail;
 
 	struct weft_list transfers; /* oldest first */
@@ -221,6 +224,7 @@ struct weft_mirror {
 	uint64_t urgent_generation;               /* the latest that writes wait for */
 	bool wants_repeat;                        /* the next record is written twice */
 	uint64_t wanted_blocks, recorded_blocks;
+	bool is_paused; /* for a handover: home does only what writes wait for */
 	bool is_stopping, is_closed;
 	bool is_nudged, is_reporting;
 	struct weft_msg nudge, report;
@@ -245,6 +249,7 @@ struct weft_mirror {
 	struct weft_msg closing;
 
 	/* Admin context: */
+	struct weft_list link; /* among all mirrors, until it has closed */
 	struct weft_mirror_owner *owner;
 	bool is_removed, has_closed;
 
@@ -257,16 +262,26 @@ static inline enum weft_phase weft_member_phase(const struct weft_member *member
 	return weft_term_phase(member->term);
 }
 
+static inline bool weft_terms_share_tenure(weft_term a, weft_term b)
+{
+	return (a ^ b) < WEFT_TERM_TENURE;
+}
+
 /* Whether its tenure is still that of `term`. */
 static inline bool weft_member_holds(const struct weft_member *member, weft_term term)
 {
-	return (member->term ^ term) < WEFT_TERM_TENURE;
+	return weft_terms_share_tenure(member->term, term);
 }
 
 static inline struct weft_mirror_channel *weft_mirror_channel(const struct weft_mirror *mirror,
 							      const struct weft_reactor *reactor)
 {
 	return (struct weft_mirror_channel *)weft_stacked_channel(mirror->stacked, reactor);
+}
+
+static inline bool weft_mirror_has_superblock(const struct weft_mirror *mirror)
+{
+	return !mirror->ledger && !mirror->is_move;
 }
 
 static inline uint32_t weft_mirror_region_count(const struct weft_mirror *mirror)
@@ -356,6 +371,9 @@ bool weft_mirror_is_due(struct weft_mirror *mirror, uint64_t due_ns);
 void weft_mirror_changed(struct weft_mirror *mirror);
 void weft_mirror_closed(struct weft_mirror *mirror);
 
+/* Of those that have yet to close, starting from NULL. A reactor may ask for a thread that has the lock. */
+struct weft_mirror *weft_mirror_next(const struct weft_mirror *previous);
+
 /* ---- io.c: the channel's reactor ---- */
 
 void weft_mirror_submit(struct weft_stacked_channel *stacked, struct weft_bdev_io *io);
@@ -391,7 +409,7 @@ void weft_scribe_mark_unknown(struct weft_mirror *mirror, struct weft_range rang
 
 void weft_cleaner_drop_doubts(struct weft_mirror *mirror);
 void weft_cleaner_advance(struct weft_mirror *mirror, bool is_stopping);
-void weft_entry_advance(struct weft_mirror *mirror, bool is_stopping);
+void weft_entry_advance(struct weft_mirror *mirror, bool may_begin);
 
 /* False while it has something to finish. */
 bool weft_copier_advance(struct weft_mirror *mirror, bool is_stopping);

@@ -233,11 +233,6 @@ static const char *check_head(const struct weft_mirror_op *op)
 	return fault;
 }
 
-static bool has_superblock(const struct weft_mirror *mirror)
-{
-	return !mirror->ledger && !mirror->is_move;
-}
-
 /* A bad block is no reason to keep it out, since the rebuild may cure that. */
 static void probe_read(struct weft_mirror_op *op)
 {
@@ -246,7 +241,7 @@ static void probe_read(struct weft_mirror_op *op)
 
 	if (!probe_goes_on(op,
 			   status && status != WEFT_NVME_UNRECOVERED_READ_ERROR ? "a read failed" : NULL) ||
-	    (has_superblock(op->mirror) && !probe_goes_on(op, check_head(op))))
+	    (weft_mirror_has_superblock(op->mirror) && !probe_goes_on(op, check_head(op))))
 		return;
 	weft_op_send(op, entry->slot, entry->term, WEFT_BDEV_FLUSH, 0, (struct weft_range){ 0 }, NULL);
 	weft_op_wait(op, probe_flushed);
@@ -264,7 +259,7 @@ static void probe(struct weft_mirror_op *op)
 
 static void checked_for_strays(struct weft_mirror *mirror)
 {
-	const struct weft_range head = { 0, has_superblock(mirror)
+	const struct weft_range head = { 0, weft_mirror_has_superblock(mirror)
 						    ? WEFT_RAID_HEAD_BYTES >> mirror->block_shift
 						    : 1 };
 	struct weft_mirror_op *op = NULL;
@@ -299,12 +294,12 @@ static bool find_entrant(struct weft_mirror *mirror)
 	return is_found;
 }
 
-void weft_entry_advance(struct weft_mirror *mirror, bool is_stopping)
+void weft_entry_advance(struct weft_mirror *mirror, bool may_begin)
 {
 	note_departures(mirror);
 	if (mirror->entry.generation) {
 		check_record(mirror);
-	} else if (!mirror->has_chore && !is_stopping && mirror->has_started && find_entrant(mirror)) {
+	} else if (!mirror->has_chore && may_begin && mirror->has_started && find_entrant(mirror)) {
 		mirror->has_chore = true;
 		weft_mirror_fence(mirror, mirror->entry.slot, checked_for_strays);
 	}

@@ -1,5 +1,6 @@
 /* Home's course: a *review* lets each part start what is due, and the last ones wind the mirror down. */
 #include "bdev/mirror/engine.h"
+#include "handover/inheritance.h"
 
 static void ring(struct weft_timer *timer)
 {
@@ -63,19 +64,25 @@ static void review(struct weft_task *task)
 	weft_mirror_lock(mirror);
 
 	bool is_stopping = mirror->is_stopping, is_closed = mirror->is_closed;
+	bool is_paused = mirror->is_paused && !is_stopping;
 
 	mirror->has_started = mirror->recorded_generation;
-	if (mirror->wanted_blocks > mirror->num_blocks && !is_stopping)
+	if (mirror->wanted_blocks > mirror->num_blocks && !is_stopping && !is_paused)
 		grow(mirror);
 	weft_mirror_unlock(mirror);
-	if (is_closed)
+	if (is_closed || weft_is_taking_over())
 		return;
+	if (is_paused) {
+		weft_entry_advance(mirror, false);
+		weft_scribe_advance(mirror);
+		return;
+	}
 
 	bool is_done_copying = weft_copier_advance(mirror, is_stopping);
 
 	/* The cleaner comes last of the chores, since under load it may always have something to do. */
 	weft_cleaner_drop_doubts(mirror);
-	weft_entry_advance(mirror, is_stopping);
+	weft_entry_advance(mirror, !is_stopping);
 	if (!is_stopping || is_done_copying)
 		weft_cleaner_advance(mirror, is_stopping);
 	weft_scribe_advance(mirror);

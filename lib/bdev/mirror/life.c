@@ -6,12 +6,21 @@
 
 #include "bdev/layer.h"
 #include "bdev/mirror/op.h"
+#include "handover/inheritance.h"
 #include "util/log.h"
 
 struct stacked_mirror {
 	struct weft_stacked stacked;
 	struct weft_mirror *mirror;
 };
+
+static struct weft_list mirrors = WEFT_LIST_INIT(mirrors);
+
+struct weft_mirror *weft_mirror_next(const struct weft_mirror *previous)
+{
+	return weft_list_item_after(previous ? &previous->link : &mirrors, &mirrors,
+				    offsetof(struct weft_mirror, link));
+}
 
 static struct weft_mirror *mirror_of(const struct weft_stacked *stacked)
 {
@@ -120,6 +129,7 @@ void weft_mirror_closed(struct weft_mirror *mirror)
 	for (unsigned slot = 0; slot < mirror->slot_count; slot++)
 		weft_stacked_empty_slot(mirror->stacked, slot);
 	mirror->has_closed = true;
+	weft_list_remove(&mirror->link);
 	if (mirror->owner)
 		mirror->owner->closed(mirror->owner);
 	weft_bdev_release(bdev);
@@ -254,6 +264,10 @@ struct weft_bdev *weft_mirror_register(struct weft_mirror *mirror, const struct 
 	}
 	weft_bounces_open();
 	weft_bdev_hold(bdev); /* until it has closed */
+	weft_list_append(&mirrors, &mirror->link);
+	mirror->is_paused = weft_is_taking_over();
+	if (mirror->is_paused)
+		return bdev;
 	weft_mirror_lock(mirror);
 	/* Two, so that the record itself shows that every base has had one since this start. */
 	mirror->wants_repeat = true;

@@ -7,7 +7,9 @@
 struct weft_mirror *weft_mirror_allocate(unsigned slot_count, struct weft_error *error);
 void weft_mirror_free(struct weft_mirror *mirror);
 
-/* Starts one whose geometry, members and regions are set, and frees it on failure. Its first record follows.
+/*
+ * Starts one whose geometry, members and regions are set, and frees it on failure. Its first record follows,
+ * except in a successor.
  */
 struct weft_bdev *weft_mirror_register(struct weft_mirror *mirror, const struct weft_bdev_info *info,
 				       struct weft_claim *const *claims, struct weft_error *error);

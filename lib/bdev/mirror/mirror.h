@@ -9,6 +9,7 @@
 #pragma once
 
 #include "bdev/raid/record.h"
+#include "handover/note.h"
 
 enum {
 	WEFT_MIRROR_LEDGER_BYTES = 512 << 10,
@@ -50,6 +51,7 @@ struct weft_mirror_opts {
 	struct weft_bdev *const *bases;    /* by slot; NULL only where a member is not in sync */
 	struct weft_mirror_ledger *ledger; /* NULL if it has a superblock */
 	struct weft_mirror_owner *owner;
+	struct weft_note promises; /* in a successor: see weft_mirror_put_promises() */
 };
 
 /*
@@ -120,6 +122,7 @@ struct weft_mirror_slot {
 	uint64_t times_put_out, read_errors;
 };
 
+/* These numbers cross in a handover. */
 enum weft_mirror_job {
 	WEFT_MIRROR_IDLE,
 	WEFT_MIRROR_REBUILD, /* of one slot at a time */
@@ -177,3 +180,18 @@ void weft_mirror_begin_move(struct weft_mirror *mirror);
  * come from slot 1, so reactors may then change over to that bdev one at a time.
  */
 bool weft_mirror_bind(struct weft_mirror *mirror);
+
+/* ---- Live upgrades. A mirror that is made in a successor does no I/O, and starts out paused. ---- */
+
+/* For all mirrors. One that is paused serves I/O, but copies nothing, clears no bit and takes no base in. */
+void weft_mirrors_pause(void);
+void weft_mirrors_go_on(void);
+
+/* As in handover/part.h, once they are paused. For a control thread, which keeps the lock. */
+int weft_mirrors_check_ready(struct weft_error *error);
+int weft_mirrors_check_still(struct weft_error *error);
+
+/* The three use the fields of a note that the caller has begun or found. */
+void weft_mirror_put_promises(struct weft_parcel *out, const struct weft_mirror *mirror);
+void weft_mirror_pack(struct weft_parcel *out, struct weft_mirror *mirror);
+int weft_mirror_unpack(struct weft_mirror *mirror, struct weft_note state, struct weft_error *error);

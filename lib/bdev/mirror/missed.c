@@ -4,14 +4,34 @@ enum {
 	GRAIN_BYTES_MIN = 4096,
 	BITS_MAX = 1 << 29,
 	WORD_BITS = 64,
+	PAGE_WORDS = 512,
+	PAGES_MAX = BITS_MAX / WORD_BITS / PAGE_WORDS + 1,
 };
 
 struct weft_missed {
 	struct weft_missed *former;
 	uint64_t num_blocks;
-	unsigned shift; /* a bit stands for 1 << this many blocks */
+	unsigned shift;                 /* a bit stands for 1 << this many blocks */
+	atomic_bool is_used[PAGES_MAX]; /* so that a handover need not search the rest */
 	_Atomic uint64_t words[];
 };
+
+static size_t count_words(uint64_t num_blocks, unsigned shift)
+{
+	return (num_blocks >> shift) / WORD_BITS + 1;
+}
+
+static struct weft_missed *allocate(uint64_t num_blocks, unsigned shift)
+{
+	struct weft_missed *missed =
+		calloc(1, sizeof(*missed) + count_words(num_blocks, shift) * sizeof(uint64_t));
+
+	if (missed) {
+		missed->num_blocks = num_blocks;
+		missed->shift = shift;
+	}
+	return missed;
+}
 
 struct weft_missed *weft_missed_create(uint64_t num_blocks, uint32_t block_size)
 {
@@ -19,15 +39,7 @@ struct weft_missed *weft_missed_create(uint64_t num_blocks, uint32_t block_size)
 
 	while ((uint64_t)block_size << shift < GRAIN_BYTES_MIN || num_blocks >> shift > BITS_MAX)
 		shift++;
-
-	struct weft_missed *missed =
-		calloc(1, sizeof(*missed) + ((num_blocks >> shift) / WORD_BITS + 1) * sizeof(uint64_t));
-
-	if (missed) {
-		missed->num_blocks = num_blocks;
-		missed->shift = shift;
-	}
-	return missed;
+	return allocate(num_blocks, shift);
 }
 
 void weft_missed_free(struct weft_missed *missed)
@@ -71,6 +83,8 @@ static void assign(struct weft_missed *missed, struct weft_range range, bool is_
 			bits &= UINT64_MAX << first % WORD_BITS;
 		if (index == last / WORD_BITS)
 			bits &= UINT64_MAX >> (WORD_BITS - 1 - last % WORD_BITS);
+		if (is_set && !missed->is_used[index / PAGE_WORDS])
+			missed->is_used[index / PAGE_WORDS] = true;
 		if (is_set)
 			missed->words[index] |= bits;
 		else if (missed->words[index] & bits)
@@ -109,4 +123,43 @@ struct weft_range weft_missed_find(const struct weft_missed *missed, struct weft
 	uint64_t end = within.lba + within.blocks, lba = seek(missed, within.lba, end, true);
 
 	return (struct weft_range){ lba, seek(missed, lba, WEFT_MIN(end, lba + most_blocks), false) - lba };
+}
+
+void weft_missed_pack(struct weft_parcel *out, const struct weft_missed *missed)
+{
+	size_t count = count_words(missed->num_blocks, missed->shift);
+
+	weft_note_put_number(out, "blocks", missed->num_blocks);
+	weft_note_put_number(out, "shift", missed->shift);
+	for (size_t first = 0; first < count; first += PAGE_WORDS) {
+		const void *bits = (const void *)&missed->words[first];
+		size_t size = WEFT_MIN(count - first, PAGE_WORDS) * sizeof(uint64_t);
+
+		if (!missed->is_used[first / PAGE_WORDS] || weft_is_zero(bits, size))
+			continue;
+		weft_note_begin(out, "page");
+		weft_note_put_number(out, "number", first / PAGE_WORDS);
+		weft_note_put_bytes(out, "bits", bits, size);
+		weft_note_end(out);
+	}
+}
+
+struct weft_missed *weft_missed_unpack(struct weft_note note)
+{
+	uint64_t num_blocks = weft_note_number(note, "blocks", INT64_MAX);
+	unsigned shift = (unsigned)weft_note_number(note, "shift", 32);
+	struct weft_missed *missed = num_blocks >> shift <= BITS_MAX ? allocate(num_blocks, shift) : NULL;
+	size_t count = count_words(num_blocks, shift);
+
+	if (!missed)
+		return NULL;
+	weft_note_for_each(page, note, "page")
+	{
+		size_t first = weft_note_number(page, "number", (count - 1) / PAGE_WORDS) * PAGE_WORDS;
+
+		missed->is_used[first / PAGE_WORDS] = true;
+		weft_note_copy_bytes(page, "bits", (void *)&missed->words[first],
+				     WEFT_MIN(count - first, PAGE_WORDS) * sizeof(uint64_t));
+	}
+	return missed;
 }

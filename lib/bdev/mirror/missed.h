@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bdev/range_lock.h"
+#include "handover/note.h"
 
 struct weft_missed;
 
@@ -26,3 +27,7 @@ void weft_missed_note(struct weft_missed *missed, struct weft_range range);
 struct weft_range weft_missed_find(const struct weft_missed *missed, struct weft_range within,
 				   uint64_t most_blocks);
 void weft_missed_forget(struct weft_missed *missed, struct weft_range range);
+
+/* For a handover, while no thread changes it. The second gives NULL for a bad note, and without memory. */
+void weft_missed_pack(struct weft_parcel *out, const struct weft_missed *missed);
+struct weft_missed *weft_missed_unpack(struct weft_note note);

@@ -17,6 +17,7 @@ struct weft_mirror_op *weft_op_create(struct weft_mirror_channel *channel, struc
 			return NULL;
 		op->channel = channel;
 		op->mirror = mirror;
+		channel->op_count++;
 	}
 	op->range = range;
 	op->status = WEFT_NVME_SUCCESS;
@@ -46,6 +47,15 @@ void weft_op_release(struct weft_mirror_op *op)
 	op->is_released = true;
 	if (weft_likely(!op->strays))
 		recycle(op);
+}
+
+bool weft_ops_are_idle(const struct weft_mirror_channel *channel)
+{
+	size_t idle = 0;
+
+	for (const struct weft_mirror_op *op = channel->idle_ops; op; op = op->next_idle)
+		idle++;
+	return idle == channel->op_count;
 }
 
 void weft_ops_free(struct weft_mirror_channel *channel)
@@ -111,7 +121,6 @@ static void end_wait(struct weft_transfer *transfer, uint16_t status)
 {
 	struct weft_mirror_op *op = transfer->op;
 
-	weft_list_remove(&transfer->link);
 	transfer->status = status;
 	op->has_waited = true;
 	if (--op->pending == 0)
@@ -122,6 +131,8 @@ void weft_transfer_abandon(struct weft_transfer *transfer)
 {
 	transfer->is_stray = true;
 	transfer->op->strays++;
+	weft_list_remove(&transfer->link);
+	weft_strays_add(transfer);
 	end_wait(transfer, WEFT_MIRROR_GONE);
 }
 
@@ -158,8 +169,11 @@ static void transfer_returned(struct weft_transfer *transfer, uint16_t status)
 
 	if (weft_likely(!transfer->is_stray))
 		status = check_answer(transfer, status);
+	else
+		weft_strays_remove(transfer);
 	weft_base_channel_end_io(transfer->base);
 	if (weft_likely(!transfer->is_stray)) {
+		weft_list_remove(&transfer->link);
 		end_wait(transfer, status);
 		return;
 	}

@@ -29,7 +29,7 @@ struct weft_transfer {
 	struct iovec iov;
 	struct weft_mirror_op *op;
 	struct weft_base_channel *base;
-	struct weft_list link; /* while it is awaited */
+	struct weft_list link; /* while it is awaited, or is a stray */
 	uint64_t sent_at_ms;
 	uint32_t depth; /* of its base, with it */
 	weft_term term;
@@ -94,6 +94,9 @@ struct weft_mirror_op *weft_op_create(struct weft_mirror_channel *channel, struc
 
 /* Also ends its write and its hold. */
 void weft_op_release(struct weft_mirror_op *op);
+
+/* Whether all have been released, and have no strays. */
+bool weft_ops_are_idle(const struct weft_mirror_channel *channel);
 
 /* After the channel's last. */
 void weft_ops_free(struct weft_mirror_channel *channel);

@@ -9,6 +9,7 @@
 #include "bdev/raid/format.h"
 #include "bdev/range_lock.h"
 
+/* These numbers cross in a handover. */
 enum weft_region_state {
 	WEFT_REGION_MARKING = 1 << 0,  /* its bit is on its way to the bitmap */
 	WEFT_REGION_MARKED = 1 << 1,   /* its bit is durable, so it may be written */

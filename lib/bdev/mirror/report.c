@@ -91,7 +91,7 @@ struct weft_mirror_report weft_mirror_get_report(struct weft_mirror *mirror)
 
 	struct weft_mirror_report report = {
 		.slot_count = mirror->slot_count,
-		.has_superblock = !mirror->ledger && !mirror->is_move,
+		.has_superblock = weft_mirror_has_superblock(mirror),
 		.dirty_bytes = WEFT_MIN(dirty_blocks, mirror->num_blocks) << mirror->block_shift,
 		.seconds_left = -1,
 		.copied_bytes = weft_counter_get(&mirror->copied_bytes),

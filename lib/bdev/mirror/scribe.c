@@ -242,7 +242,7 @@ static bool gets_step(const struct weft_mirror *mirror, unsigned slot, weft_term
 	const struct weft_scribe *scribe = &mirror->scribe;
 	enum weft_phase phase = weft_term_phase(scribe->terms[slot]);
 
-	if (phase < WEFT_PHASE_JOINING || (term ^ scribe->terms[slot]) >= WEFT_TERM_TENURE)
+	if (phase < WEFT_PHASE_JOINING || !weft_terms_share_tenure(term, scribe->terms[slot]))
 		return false;
 	if (scribe->step == RECORD_TO_THOSE_IN_SYNC || scribe->step == RECORD_TO_THE_REST)
 		return (phase == WEFT_PHASE_IN_SYNC) == (scribe->step == RECORD_TO_THOSE_IN_SYNC);
@@ -407,7 +407,7 @@ void weft_scribe_advance(struct weft_mirror *mirror)
 	scribe->is_busy =
 		!is_closed &&
 		(!weft_list_empty(&scribe->batch) ||
-		 (scribe->writes_record ? is_news || (!mirror->is_stopping &&
+		 (scribe->writes_record ? is_news || (!mirror->is_stopping && !mirror->is_paused &&
 						      weft_mirror_is_due(mirror, scribe->retry_at_ns))
 					: scribe->end_changed != 0));
 	if (scribe->is_busy && scribe->writes_record)

@@ -78,7 +78,7 @@ static bool has_entered(const struct entry_wait *wait)
 {
 	weft_term term = wait->mirror->members[wait->slot].term;
 
-	return (term ^ wait->term) < WEFT_TERM_TENURE && weft_term_phase(term) >= WEFT_PHASE_REBUILDING;
+	return weft_terms_share_tenure(term, wait->term) && weft_term_phase(term) >= WEFT_PHASE_REBUILDING;
 }
 
 static bool is_decided(void *arg)

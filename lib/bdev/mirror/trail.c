@@ -7,11 +7,14 @@ enum {
 	ENTRIES_MAX = 1 << 17, /* a flush is asked for at half of this */
 };
 
+/* A handover has these as they are, little-endian. */
 struct weft_trail_entry {
 	uint64_t lba;
 	uint32_t blocks;
 	uint32_t flush_number; /* its low half */
 };
+
+static_assert(sizeof(struct weft_trail_entry) == 16, "is as in a handover");
 
 static struct weft_trail_entry *entry_at(const struct weft_trail *trail, uint32_t index)
 {
@@ -169,4 +172,51 @@ bool weft_trail_has_kept_track(const struct weft_member *member)
 {
 	return !member->has_lost_track &&
 	       (!member->has_cache || member->flushed_number >= member->needed_number);
+}
+
+void weft_trails_pack(struct weft_parcel *out, const struct weft_mirror *mirror)
+{
+	for (unsigned i = 0; i < weft_reactor_count(); i++) {
+		const struct weft_trail *trail = &weft_mirror_channel(mirror, weft_reactor_at(i))->trail;
+		const size_t size = sizeof(struct weft_trail_entry);
+
+		weft_note_begin(out, "trail");
+
+		char *room = weft_note_put_room(out, "writes", trail->count * size);
+
+		for (uint32_t index = 0; room && index < trail->count; index++)
+			memcpy(room + index * size, entry_at(trail, index), size);
+		weft_note_end(out);
+	}
+}
+
+/* False if there is no room for them all. */
+static bool adopt(struct weft_mirror_channel *channel, struct weft_note note)
+{
+	struct weft_trail *trail = &channel->trail;
+	struct weft_trail_entry entry;
+	size_t size;
+	const char *writes = weft_note_bytes(note, "writes", &size);
+
+	for (size_t offset = 0; offset + sizeof(entry) <= size; offset += sizeof(entry)) {
+		memcpy(&entry, writes + offset, sizeof(entry));
+		if (retire(channel->mirror, &entry))
+			continue;
+		if (trail->count == trail->capacity && !grow(trail))
+			return false;
+		*entry_at(trail, trail->count++) = entry;
+	}
+	return size % sizeof(entry) == 0;
+}
+
+/* Any reactor may keep any write, and one that is behind newer ones is only kept for longer. */
+void weft_trails_unpack(struct weft_mirror *mirror, struct weft_note state)
+{
+	bool has_all = true;
+	unsigned turn = 0;
+
+	weft_note_for_each(note, state, "trail") has_all &=
+		adopt(weft_mirror_channel(mirror, weft_reactor_at(turn++ % weft_reactor_count())), note);
+	for (unsigned slot = 0; slot < mirror->slot_count && !has_all; slot++)
+		raise_to(&mirror->members[slot].needed_number, mirror->flush_number + 1);
 }

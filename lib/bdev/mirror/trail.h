@@ -8,7 +8,9 @@
 #pragma once
 
 #include "bdev/range_lock.h"
+#include "handover/note.h"
 
+struct weft_mirror;
 struct weft_mirror_channel;
 struct weft_mirror_op;
 struct weft_member;
@@ -30,3 +32,7 @@ void weft_trail_free(struct weft_trail *trail);
 /* Once every reactor has told it: whether `missed` has all that it may lack in the regions that were dirty.
  */
 bool weft_trail_has_kept_track(const struct weft_member *member);
+
+/* For a handover, while the mirror has no I/O. The second follows its members and its flush number. */
+void weft_trails_pack(struct weft_parcel *out, const struct weft_mirror *mirror);
+void weft_trails_unpack(struct weft_mirror *mirror, struct weft_note state);

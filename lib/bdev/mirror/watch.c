@@ -1,8 +1,46 @@
 #include "bdev/mirror/watch.h"
 
+#include <errno.h>
+
+#include "bdev/layer.h"
+
 enum {
 	TICK_MS_MAX = 100
 };
+
+static struct weft_list all_strays = WEFT_LIST_INIT(all_strays);
+static pthread_mutex_t strays_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+WEFT_COLD void weft_strays_add(struct weft_transfer *transfer)
+{
+	pthread_mutex_lock(&strays_mutex);
+	weft_list_append(&all_strays, &transfer->link);
+	pthread_mutex_unlock(&strays_mutex);
+}
+
+WEFT_COLD void weft_strays_remove(struct weft_transfer *transfer)
+{
+	pthread_mutex_lock(&strays_mutex);
+	weft_list_remove(&transfer->link);
+	pthread_mutex_unlock(&strays_mutex);
+}
+
+int weft_transfer_blame(const struct weft_transfer *transfer, struct weft_error *error)
+{
+	return weft_fail(error, -EAGAIN, "bdev %s has yet to answer I/O that mirror \"%s\" sent it",
+			 transfer->base->channel->bdev->info.name, transfer->op->mirror->name);
+}
+
+int weft_strays_check(struct weft_error *error)
+{
+	int rc = 0;
+
+	pthread_mutex_lock(&strays_mutex);
+	if (!weft_list_empty(&all_strays))
+		rc = weft_transfer_blame(weft_list_first(&all_strays, struct weft_transfer, link), error);
+	pthread_mutex_unlock(&strays_mutex);
+	return rc;
+}
 
 static uint64_t tick_ms(void)
 {

@@ -13,5 +13,13 @@ static inline void weft_mirror_watch(struct weft_mirror_channel *channel, struct
 		weft_mirror_start_ticking(channel);
 }
 
+/* Strays outlast their slots and even their mirror's removal, so all are on one list. */
+void weft_strays_add(struct weft_transfer *transfer);
+void weft_strays_remove(struct weft_transfer *transfer);
+
+/* -EAGAIN, with the name of its base. The second is for any stray, if there is one, and any thread. */
+int weft_transfer_blame(const struct weft_transfer *transfer, struct weft_error *error);
+int weft_strays_check(struct weft_error *error);
+
 /* op.c's: makes it a stray. */
 void weft_transfer_abandon(struct weft_transfer *transfer);

@@ -367,3 +367,13 @@ struct weft_move_report weft_move_get_report(const struct weft_move *move)
 		report.seconds_left = weft_mirror_get_report(weft_mirror_of(move->mirror)).seconds_left;
 	return report;
 }
+
+void weft_move_pack(struct weft_parcel *out, const struct weft_move *move)
+{
+	weft_mirror_pack(out, weft_mirror_of(move->mirror));
+}
+
+int weft_move_unpack(struct weft_move *move, struct weft_note state, struct weft_error *error)
+{
+	return weft_mirror_unpack(weft_mirror_of(move->mirror), state, error);
+}

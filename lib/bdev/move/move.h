@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bdev/bdev.h"
+#include "handover/note.h"
 
 struct weft_move;
 
@@ -65,3 +66,10 @@ bool weft_move_bind(struct weft_move *move);
 void weft_move_finish(struct weft_move *move);
 
 struct weft_move_report weft_move_get_report(const struct weft_move *move);
+
+/*
+ * For a handover of one that is copying or ready, once mirrors are still. A successor starts the move again,
+ * and unpacks it without letting go of the lock in between.
+ */
+void weft_move_pack(struct weft_parcel *out, const struct weft_move *move);
+int weft_move_unpack(struct weft_move *move, struct weft_note state, struct weft_error *error);

@@ -30,11 +30,21 @@ struct weft_array *weft_array_of(const struct weft_bdev *bdev)
 	return array && array->bdev == bdev ? array : NULL;
 }
 
+struct weft_assembly *weft_assembly_next(const struct weft_assembly *previous)
+{
+	return weft_list_item_after(previous ? &previous->link : &arrays.list, &arrays.list,
+				    offsetof(struct weft_assembly, link));
+}
+
+void weft_assembly_list_last(struct weft_assembly *assembly)
+{
+	weft_list_remove(&assembly->link);
+	weft_list_append(&arrays.list, &assembly->link);
+}
+
 struct weft_array *weft_array_next(const struct weft_array *previous)
 {
-	struct weft_assembly *next =
-		weft_list_item_after(previous ? &weft_assembly_of(previous)->link : &arrays.list,
-				     &arrays.list, offsetof(struct weft_assembly, link));
+	struct weft_assembly *next = weft_assembly_next(weft_assembly_of(previous));
 
 	return next ? &next->array : NULL;
 }
@@ -51,8 +61,7 @@ struct weft_mirror *weft_assembly_mirror(const struct weft_assembly *assembly)
 	return assembly->array.bdev ? weft_mirror_of(assembly->array.bdev) : NULL;
 }
 
-/* Of one that is online. */
-static struct weft_bdev *base_in(const struct weft_assembly *assembly, unsigned index)
+struct weft_bdev *weft_assembly_base(const struct weft_assembly *assembly, unsigned index)
 {
 	struct weft_mirror *mirror = weft_assembly_mirror(assembly);
 
@@ -66,7 +75,7 @@ struct weft_array *weft_array_on(const struct weft_bdev *base)
 		return &weft_candidate_on(base)->assembly->array;
 	weft_list_for_each(assembly, &arrays.list, struct weft_assembly, link) {
 		for (unsigned i = 0; assembly->array.bdev && i < assembly->array.slot_count; i++) {
-			if (base_in(assembly, i) == base)
+			if (weft_assembly_base(assembly, i) == base)
 				return &assembly->array;
 		}
 	}
@@ -89,6 +98,11 @@ struct weft_assembly *weft_assembly_create(const struct weft_array *plan, struct
 		return NULL;
 	if (old)
 		weft_assembly_discard(weft_assembly_of(old));
+	return weft_assembly_list(plan, error);
+}
+
+struct weft_assembly *weft_assembly_list(const struct weft_array *plan, struct weft_error *error)
+{
 	if (!arrays.watcher || arrays.count == WEFT_BDEV_COUNT_MAX) {
 		weft_fail(error, -ENOSPC, "%s",
 			  arrays.watcher ? "there are as many arrays as there can be bdevs: delete one first"

@@ -16,6 +16,7 @@ enum {
 	WEFT_ARRAY_START_DELAY_MS = 5000, /* before a mirror with a ledger starts without one of its bases */
 };
 
+/* These numbers cross in a handover. */
 enum weft_array_state {
 	WEFT_ARRAY_CONFIGURING,
 	WEFT_ARRAY_ONLINE,
@@ -79,7 +80,10 @@ struct weft_array_opts {
 /* Whether the name stands for a slot without a base. Any thread. */
 bool weft_array_is_empty_slot(const char *name);
 
-/* Succeeds too if the array has to wait for bases. It takes the place of one that is offline. */
+/*
+ * Succeeds too if the array has to wait for bases. It takes the place of one that is offline. A successor
+ * needs only the name.
+ */
 int weft_array_create(const struct weft_array_opts *opts, struct weft_error *error);
 
 /* `erases` is for the superblocks of the bases that are there, or for the ledger. */

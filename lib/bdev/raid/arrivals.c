@@ -3,14 +3,10 @@
 #include <stdio.h>
 
 #include "bdev/raid/assembly.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 #include "util/log.h"
 #include "util/unicode.h"
-
-static struct weft_assembly *next(const struct weft_assembly *previous)
-{
-	return weft_assembly_of(weft_array_next(previous ? &previous->array : NULL));
-}
 
 static bool is_vacant(const struct weft_assembly *assembly, const struct weft_assembly_slot *slot)
 {
@@ -46,7 +42,7 @@ static struct weft_assembly *find_wanting(struct weft_bdev *bdev, enum weft_inte
 {
 	struct weft_assembly *assembly = NULL;
 
-	while ((assembly = next(assembly)) && !wants(assembly, bdev, intent))
+	while ((assembly = weft_assembly_next(assembly)) && !wants(assembly, bdev, intent))
 		;
 	return assembly;
 }
@@ -87,7 +83,7 @@ static struct weft_assembly *find_by_uuid(const struct weft_uuid *uuid)
 {
 	struct weft_assembly *assembly = NULL;
 
-	while ((assembly = next(assembly)) &&
+	while ((assembly = weft_assembly_next(assembly)) &&
 	       (assembly->array.state == WEFT_ARRAY_OFFLINE || !weft_uuid_equal(&assembly->array.uuid, uuid)))
 		;
 	return assembly;
@@ -200,11 +196,15 @@ bool weft_arrays_give_up(struct weft_bdev *bdev)
 
 void weft_arrays_note_other_use(struct weft_bdev *bdev)
 {
+	/* The predecessor has seen that use begin. */
+	if (weft_is_taking_over())
+		return;
+
 	/* The disk under a base that was deleted may be used by itself. A split's parts share an imprint. */
 	const struct weft_imprint imprint =
 		weft_bdev_get_info(bdev)->depth ? (struct weft_imprint){ 0 } : weft_imprint_of(bdev);
 
-	for (struct weft_assembly *assembly = NULL; (assembly = next(assembly));) {
+	for (struct weft_assembly *assembly = NULL; (assembly = weft_assembly_next(assembly));) {
 		for (unsigned i = 0; i < assembly->array.slot_count && assembly->array.level == WEFT_RAID_1;
 		     i++) {
 			struct weft_assembly_slot *slot = &assembly->slots[i];
@@ -261,8 +261,8 @@ static void note_base_removed(struct weft_assembly *assembly, struct weft_bdev *
 
 void weft_arrays_note_removed(struct weft_bdev *bdev, enum weft_removal reason)
 {
-	for (struct weft_assembly *assembly = next(NULL), *after; assembly; assembly = after) {
-		after = next(assembly);
+	for (struct weft_assembly *assembly = weft_assembly_next(NULL), *after; assembly; assembly = after) {
+		after = weft_assembly_next(assembly);
 		if (assembly->array.bdev == bdev)
 			go_offline(assembly, reason);
 		else

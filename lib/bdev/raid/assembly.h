@@ -10,7 +10,8 @@ enum {
 	WEFT_FREEING_TIMEOUT_MS = 5000, /* for a base of an array that has been deleted */
 };
 
-/* How far the user has asked for a bdev to be a base, and so to be overwritten. */
+/* How far the user has asked for a bdev to be a base, and so to be overwritten. A handover has these numbers.
+ */
 enum weft_intent {
 	WEFT_INTENT_NONE,  /* it came by itself */
 	WEFT_INTENT_SAVED, /* a saved state names it */
@@ -102,7 +103,13 @@ static inline const struct weft_uuid *weft_uuid_of(const struct weft_bdev *bdev)
 
 /* It is listed, and the caller holds it. NULL on failure. */
 struct weft_assembly *weft_assembly_create(const struct weft_array *plan, struct weft_error *error);
+struct weft_assembly *weft_assembly_list(const struct weft_array *plan,
+					 struct weft_error *error); /* whatever its name */
 void weft_assembly_release(struct weft_assembly *assembly);
+
+/* As weft_array_next(). The second makes it the newest. */
+struct weft_assembly *weft_assembly_next(const struct weft_assembly *previous);
+void weft_assembly_list_last(struct weft_assembly *assembly);
 
 /* Takes it off the list and drops its candidates. Its bdev is the caller's business. */
 void weft_assembly_discard(struct weft_assembly *assembly);
@@ -118,6 +125,9 @@ int weft_assembly_explain(struct weft_assembly *assembly, int code, const char *
 /* NULL if it is not online, or of another level. */
 struct weft_mirror *weft_assembly_mirror(const struct weft_assembly *assembly);
 
+/* Of one that is online. NULL if the slot has none. */
+struct weft_bdev *weft_assembly_base(const struct weft_assembly *assembly, unsigned index);
+
 /* The slot with the bdev's UUID, and the one with a name that finds it; or NULL. */
 struct weft_assembly_slot *weft_assembly_slot_of(const struct weft_assembly *assembly,
 						 const struct weft_bdev *bdev);
@@ -131,7 +141,18 @@ struct weft_bdev *weft_slot_find_bdev(const struct weft_assembly_slot *slot);
 
 int weft_assembly_check_base_name(const char *name, const char *array_name, struct weft_error *error);
 
+/* ---- handover.c ---- */
+
+/* For a successor's control thread: makes it as the predecessor has described it. */
+int weft_assembly_inherit(const char *name, struct weft_error *error);
+
 /* ---- tending.c ---- */
+
+/* While they are held, as they are in a successor, those that are listed only become due. */
+void weft_assemblies_hold(bool is_on);
+
+/* -EAGAIN while any has a thread. */
+int weft_assemblies_check_rest(struct weft_error *error);
 
 /* Has a thread bring it into step: now, or when it is time to try again. */
 void weft_assembly_wake(struct weft_assembly *assembly);
@@ -218,6 +239,10 @@ void weft_assembly_gather(struct weft_assembly *assembly);
 /* From one candidate or NULL for each of the record's slots. `is_new` means that no base has the record. */
 int weft_assembly_start(struct weft_assembly *assembly, struct weft_raid_record *record,
 			struct weft_candidate *const *chosen, bool is_new, struct weft_error *error);
+
+/* In a successor: gives it its bdev, from its record and one base or NULL for each slot. */
+int weft_assembly_go_on(struct weft_assembly *assembly, struct weft_bdev *const *bases,
+			struct weft_note promises, struct weft_error *error);
 
 /* For a raid0 or concat that is online, and has grown. */
 void weft_assembly_update_superblocks(struct weft_assembly *assembly);

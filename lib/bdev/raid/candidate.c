@@ -4,6 +4,7 @@
 
 #include "bdev/blocking.h"
 #include "bdev/raid/assembly.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 #include "util/crc32c.h"
 #include "util/log.h"
@@ -226,7 +227,7 @@ static struct weft_candidate *create(struct weft_assembly *assembly, struct weft
 	assembly->holds++;
 	weft_bdev_hold(bdev);
 	weft_list_append(&assembly->candidates, &candidate->link);
-	if (assembly->checks_bases)
+	if (assembly->checks_bases && !weft_is_taking_over())
 		weft_candidate_survey(candidate);
 	else
 		weft_assembly_wake(assembly);

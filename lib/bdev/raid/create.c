@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "bdev/raid/assembly.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 
 bool weft_array_is_empty_slot(const char *name)
@@ -164,6 +165,8 @@ int weft_array_create(const struct weft_array_opts *opts, struct weft_error *err
 				   .is_established = opts->is_established,
 				   .slot_count = opts->base_count };
 
+	if (weft_is_taking_over())
+		return weft_assembly_inherit(opts->name, error);
 	if (check_opts(opts, error))
 		return error->code;
 	if (has_been_found(opts)) {

@@ -117,6 +117,34 @@ static void destroy(struct weft_ledger *ledger)
 	free(ledger);
 }
 
+static const struct weft_note_member fields[] = {
+	WEFT_NOTE_MEMBER(TEXT, "path", struct weft_ledger, path),
+	WEFT_NOTE_MEMBER(BYTES, "roll", struct weft_ledger, roll),
+	{ 0 },
+};
+
+void weft_ledger_describe(struct weft_parcel *out, const struct weft_ledger *ledger)
+{
+	weft_note_put_members(out, fields, ledger);
+	weft_note_put_number(out, "has_file", ledger->fd >= 0);
+	weft_note_put_descriptor(out, "file", ledger->fd);
+}
+
+struct weft_ledger *weft_ledger_inherit(struct weft_note note, struct weft_error *error)
+{
+	struct weft_ledger *ledger = weft_ledger_create(error);
+
+	if (!ledger)
+		return NULL;
+	weft_note_get_members(note, fields, ledger);
+	ledger->fd = weft_note_take_descriptor(note, "file");
+	if (ledger->fd >= 0 || !weft_note_number(note, "has_file", 1))
+		return ledger;
+	weft_fail(error, -EPROTO, "the handover lacks the ledger %.400s", ledger->path);
+	destroy(ledger);
+	return NULL;
+}
+
 static bool lock(const struct weft_ledger *ledger)
 {
 	return flock(ledger->fd, LOCK_EX | LOCK_NB) == 0;

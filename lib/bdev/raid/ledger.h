@@ -2,7 +2,7 @@
  * The file that holds the record and the bitmap of a mirror without a superblock. It also has a *roll* of the
  * bases that are or were members, by which it is found. doc/raid-format.md has the format.
  *
- * For one control thread at a time. All but the first four calls let go of the admin lock.
+ * For one control thread at a time. The calls from weft_ledger_find() on may let go of the admin lock.
  */
 #pragma once
 
@@ -67,6 +67,11 @@ int weft_ledger_admit(struct weft_ledger *ledger, const struct weft_ledger_bases
 		      struct weft_error *error);
 void weft_ledger_confirm(struct weft_ledger *ledger, const struct weft_ledger_bases *bases);
 
+/* For a handover, in which the lock crosses with the descriptor. Neither lets go of the admin lock. */
+void weft_ledger_describe(struct weft_parcel *out, const struct weft_ledger *ledger);
+struct weft_ledger *weft_ledger_inherit(struct weft_note note, struct weft_error *error);
+
+/* These numbers cross in a handover. */
 enum weft_ledger_fate {
 	WEFT_LEDGER_KEPT,
 	WEFT_LEDGER_RELEASED, /* its mirror has been deleted */

@@ -13,6 +13,7 @@ enum {
 	WEFT_RAID_DATA_OFFSET_BYTES = 1 << 20, /* the least that a superblock leaves before the data */
 };
 
+/* These numbers cross in a handover. */
 enum weft_raid_level {
 	WEFT_RAID_0,
 	WEFT_RAID_CONCAT,

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "bdev/raid/assembly.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 #include "util/log.h"
 #include "util/thread.h"
@@ -18,6 +19,12 @@ struct errand {
 };
 
 static unsigned threads;
+static bool are_held;
+
+static bool is_held(const struct weft_assembly *assembly)
+{
+	return weft_is_taking_over() || (are_held && weft_list_linked(&assembly->link));
+}
 
 static void run_errand(void *arg)
 {
@@ -131,7 +138,7 @@ static void tend(void *arg)
 {
 	struct weft_assembly *assembly = arg;
 
-	while (assembly->is_due && !assembly->is_busy) {
+	while (assembly->is_due && !assembly->is_busy && !is_held(assembly)) {
 		assembly->is_due = false;
 		assembly->is_busy = true;
 		settle(assembly);
@@ -145,13 +152,39 @@ static void tend(void *arg)
 void weft_assembly_wake(struct weft_assembly *assembly)
 {
 	assembly->is_due = true;
-	if (assembly->has_tender || assembly->is_busy)
+	if (assembly->has_tender || assembly->is_busy || is_held(assembly))
 		return;
 	assembly->has_tender = weft_assembly_start_thread(tend, assembly) == 0;
 	if (assembly->has_tender)
 		assembly->holds++;
 	else
 		weft_timer_start(weft_admin_reactor(), &assembly->timer, RETRY_PERIOD_NS, on_time);
+}
+
+void weft_assemblies_hold(bool is_on)
+{
+	are_held = is_on;
+	for (struct weft_assembly *assembly = NULL; !is_on && (assembly = weft_assembly_next(assembly));) {
+		if (assembly->is_due)
+			weft_assembly_wake(assembly);
+	}
+}
+
+int weft_assemblies_check_rest(struct weft_error *error)
+{
+	for (struct weft_assembly *assembly = NULL; (assembly = weft_assembly_next(assembly));) {
+		weft_list_for_each(candidate, &assembly->candidates, struct weft_candidate, link) {
+			if (candidate->is_being_surveyed)
+				return weft_fail(error, -EAGAIN, "bdev %s has yet to answer array %s",
+						 weft_name_of(candidate->bdev), assembly->array.name);
+		}
+		if (assembly->is_busy)
+			return weft_fail(error, -EAGAIN, "array %s is still busy with a base",
+					 assembly->array.name);
+	}
+	return threads ? weft_fail(error, -EAGAIN,
+				   "an array is still busy with a base or a ledger that it had")
+		       : 0;
 }
 
 static bool is_idle(void *assembly)
@@ -211,7 +244,7 @@ static bool is_at_rest(void *arg)
 {
 	const struct weft_assembly *assembly = arg;
 
-	return has_surveyed(arg) && !assembly->is_busy && !assembly->is_due;
+	return has_surveyed(arg) && !assembly->is_busy && (!assembly->is_due || is_held(assembly));
 }
 
 void weft_assembly_await_rest(struct weft_assembly *assembly)

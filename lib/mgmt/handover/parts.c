@@ -3,6 +3,7 @@
 #include "bdev/file/handover.h"
 #include "bdev/handover.h"
 #include "bdev/malloc/malloc.h"
+#include "bdev/raid/handover.h"
 #include "bdev/stacked/error.h"
 #include "mgmt/apply/apply.h"
 #include "mgmt/handover/keys.h"
@@ -12,6 +13,7 @@
 #include "mgmt/handover/rpc.h"
 #include "mgmt/handover/settings.h"
 #include "mgmt/metrics/server.h"
+#include "mgmt/nvmf/moves.h"
 #include "mgmt/state/state.h"
 #include "target/handover/admission.h"
 #include "target/handover/queues.h"
@@ -37,7 +39,7 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	/* Volume stores. */
 
-	/* Arrays and mirrors. */
+	&weft_arrays_handover,
 
 	&weft_fault_handover, /* injected ones */
 	&weft_bdev_handover,  /* what all bdevs have in common */
@@ -46,7 +48,7 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_statistics_handover, /* of hosts */
 	&weft_tcp_ports_handover,  /* the listening sockets */
 
-	/* Moves. */
+	&weft_moves_handover,
 
 	&weft_queues_handover,
 

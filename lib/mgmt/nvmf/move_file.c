@@ -47,7 +47,7 @@ static void put_side(struct weft_buffer *out, const char *key, const struct weft
 	weft_json_end_object(out);
 }
 
-static void put_file(struct weft_buffer *out, const struct weft_move_file *file)
+void weft_move_file_encode(struct weft_buffer *out, const struct weft_move_file *file)
 {
 	weft_json_begin_object(out, NULL);
 	weft_json_put_uint(out, "version", VERSION);
@@ -81,7 +81,7 @@ int weft_move_file_write(const struct weft_move_file *file, struct weft_error *e
 	if (weft_record_directory_make(&directory, KIND, error))
 		return error->code;
 	make_path(path, &directory, &file->name);
-	put_file(&text, file);
+	weft_move_file_encode(&text, file);
 	if (text.failed)
 		rc = weft_fail(error, -ENOMEM, "there is no memory for the record of a move");
 	else if (weft_replace_file(path, text.data, text.size))
@@ -172,8 +172,8 @@ static bool get_file(struct weft_move_file *file, const cJSON *tree)
 	       (!destination || get_side(&file->destination, destination));
 }
 
-static int parse(struct weft_move_file *file, const char *path, const char *text, size_t size,
-		 struct weft_error *error)
+int weft_move_file_parse(struct weft_move_file *file, const char *path, const char *text, size_t size,
+			 struct weft_error *error)
 {
 	struct weft_json_scanner scanner = { .limits = { SIZE_MAX, SIZE_MAX } };
 	cJSON *tree =
@@ -200,8 +200,8 @@ static int read_file(struct weft_move_file *file, const char *path, struct weft_
 
 	char *text = malloc(FILE_BYTES_MAX);
 	size_t size = text ? fread(text, 1, FILE_BYTES_MAX, stream) : 0;
-	int rc =
-		!text || ferror(stream) ? fail_to("read", path, error) : parse(file, path, text, size, error);
+	int rc = !text || ferror(stream) ? fail_to("read", path, error)
+					 : weft_move_file_parse(file, path, text, size, error);
 
 	free(text);
 	fclose(stream);

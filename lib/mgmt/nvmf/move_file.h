@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bdev/bdev.h"
+#include "rpc/buffer.h"
 #include "weft/spec/fabrics.h"
 
 enum {
@@ -27,6 +28,11 @@ struct weft_move_file {
 	unsigned former_count;
 	struct weft_move_side former[WEFT_MOVE_FORMER_MAX];
 };
+
+/* All of it but its name. `path` is only for the message. */
+void weft_move_file_encode(struct weft_buffer *out, const struct weft_move_file *file);
+int weft_move_file_parse(struct weft_move_file *file, const char *path, const char *text, size_t size,
+			 struct weft_error *error);
 
 /* Gives each to `take`, which fails as this does. A directory that this user cannot reach has none. */
 int weft_move_files_read(int (*take)(const struct weft_move_file *file, struct weft_error *error),

@@ -7,6 +7,7 @@
 #include "bdev/null/null.h"
 #include "bdev/raid/record.h"
 #include "bdev/volume/store.h"
+#include "handover/inheritance.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/trust.h"
@@ -19,6 +20,8 @@ enum {
 	COMMIT_PATIENCE_MS = 5000,
 	RELEASE_PATIENCE_MS = 2000, /* a destination that takes longer to be free must be hanging */
 };
+
+static bool are_held;
 
 static const char *name_of(const struct weft_bdev *bdev)
 {
@@ -103,18 +106,8 @@ static void target_ended(struct weft_ns_mover *mover, const char *failure)
 	job->move = NULL;
 }
 
-static int begin(struct weft_move_job *job, struct weft_move_record **record, struct weft_error *error)
+static int enter_target(struct weft_move_job *job, struct weft_ns *ns, struct weft_error *error)
 {
-	struct weft_ns *ns;
-
-	if ((!job->overwrites && check_signatures(job, error)) || !find_ns(job, error) ||
-	    weft_trust_withdraw(weft_bdev_get_info(job->bdev)->name, error) || !(ns = find_ns(job, error)))
-		return error->code;
-	if (!(*record = weft_move_record_begin(ns, job->bdev)))
-		return weft_fail(error, -ENOMEM, "no memory for a move");
-	if (weft_move_record_save(*record, error) || !(ns = find_ns(job, error)))
-		return error->code;
-	close_destination(job);
 	job->mover.ended = target_ended;
 	job->move = weft_ns_start_move(ns, job->bdev, &job->mover, error);
 	if (!job->move)
@@ -122,6 +115,23 @@ static int begin(struct weft_move_job *job, struct weft_move_record **record, st
 	job->ns = ns;
 	job->total_bytes = ns->blocks << ns->block_shift;
 	job->has_begun = true;
+	return 0;
+}
+
+static int begin(struct weft_move_job *job, struct weft_error *error)
+{
+	struct weft_ns *ns;
+
+	if ((!job->overwrites && check_signatures(job, error)) || !find_ns(job, error) ||
+	    weft_trust_withdraw(weft_bdev_get_info(job->bdev)->name, error) || !(ns = find_ns(job, error)))
+		return error->code;
+	if (!(job->record = weft_move_record_begin(ns, job->bdev)))
+		return weft_fail(error, -ENOMEM, "no memory for a move");
+	if (weft_move_record_save(job->record, error) || !(ns = find_ns(job, error)))
+		return error->code;
+	close_destination(job);
+	if (enter_target(job, ns, error))
+		return error->code;
 	weft_log(WEFT_LOG_NOTICE, "%s is moving from bdev %s to bdev %s", ns->description, job->source,
 		 job->destination);
 	return 0;
@@ -137,7 +147,7 @@ static bool is_out_of_target(void *job)
 static bool is_ready(const struct weft_move_job *job)
 {
 	return job->move && weft_move_get_report(job->move).stage == WEFT_MOVE_READY &&
-	       !weft_dispatch_is_stopping();
+	       !weft_dispatch_is_stopping() && !are_held;
 }
 
 static bool is_ready_or_out(void *job)
@@ -226,7 +236,12 @@ static void bind_when_ready(struct weft_move_job *job, struct weft_move_record *
 
 	while (job->move && !job->is_bound) {
 		weft_admin_wait_until(is_ready_or_out, job);
-		if (is_ready(job) && try_to_bind(job, record, &obstacle)) {
+		job->is_binding = is_ready(job);
+
+		bool is_hindered = job->is_binding && try_to_bind(job, record, &obstacle);
+
+		job->is_binding = false;
+		if (is_hindered) {
 			note_obstacle(job, &obstacle);
 			weft_admin_wait(is_out_of_target, job, RETRY_MS);
 		}
@@ -290,28 +305,43 @@ static enum weft_move_outcome give_up(struct weft_move_job *job, struct weft_mov
 	return job->is_going_back ? WEFT_MOVE_CANCELLED : WEFT_MOVE_FAILED;
 }
 
-static void run(void *arg)
+static void see_through(struct weft_move_job *job)
 {
-	struct weft_move_job *job = arg;
-	struct weft_move_record *record = NULL;
-	struct weft_error refusal;
+	struct weft_move_record *record = job->record;
 
-	weft_admin_lock();
-	if (begin(job, &record, &refusal) && !job->has_ended)
-		job->reason = refusal;
-	close_destination(job);
-	weft_bdev_release(job->bdev);
 	bind_when_ready(job, record);
 
 	enum weft_move_outcome outcome = job->is_bound ? complete(job, record) : give_up(job, record);
 
 	if (record)
 		weft_move_record_release(record);
+	job->record = NULL;
 	weft_admin_wait_until(is_out_of_target, job);
 	if (!job->has_ended)
 		end(job, outcome);
 	job->has_thread = false;
+}
+
+static void run(void *arg)
+{
+	struct weft_move_job *job = arg;
+	struct weft_error refusal;
+
+	weft_admin_lock();
+	if (begin(job, &refusal) && !job->has_ended)
+		job->reason = refusal;
+	close_destination(job);
+	weft_bdev_release(job->bdev);
+	see_through(job);
 	weft_admin_unlock();
+}
+
+static int start_thread(struct weft_move_job *job, void (*body)(void *job), struct weft_error *error)
+{
+	int rc = weft_thread_start(NULL, "weft_move", body, job);
+
+	job->has_thread = rc == 0;
+	return rc ? weft_fail(error, -ENOMEM, "cannot start a thread: %s", strerror(-rc)) : 0;
 }
 
 /* ---- For other threads ---- */
@@ -354,15 +384,11 @@ int weft_move_job_start(struct weft_move_job *job, struct weft_ns *ns, struct we
 		(struct weft_bdev_user){ job->description, NULL, destination_removed, destination_limited };
 	if (weft_bdev_open(destination, &job->user, error))
 		return error->code;
-
-	int rc = weft_thread_start(NULL, "weft_move", run, job);
-
-	if (rc) {
+	if (start_thread(job, run, error)) {
 		close_destination(job);
-		return weft_fail(error, -ENOMEM, "cannot start a thread: %s", strerror(-rc));
+		return error->code;
 	}
 	weft_bdev_hold(destination);
-	job->has_thread = true;
 	return 0;
 }
 
@@ -418,4 +444,94 @@ struct weft_move_status weft_move_job_status(struct weft_move_job *job)
 			   WEFT_NS_PER_SEC,
 		.seconds_left = report.seconds_left,
 	};
+}
+
+/* ---- A handover ---- */
+
+#define OF_JOB(kind, name, member) WEFT_NOTE_MEMBER(kind, name, struct weft_move_job, member)
+
+static const struct weft_note_member fields[] = {
+	OF_JOB(NUMBER, "id", id),
+	OF_JOB(TEXT, "nqn", nqn),
+	OF_JOB(NUMBER, "nsid", nsid),
+	OF_JOB(TEXT, "source", source),
+	OF_JOB(TEXT, "destination", destination),
+	OF_JOB(TEXT, "description", description),
+	OF_JOB(NUMBER, "total_bytes", total_bytes),
+	OF_JOB(NUMBER, "done_bytes", done_bytes),
+	OF_JOB(NUMBER, "began_ns", began_ns),
+	OF_JOB(NUMBER, "ended_ns", ended_ns),
+	OF_JOB(FLAG, "has_ended", has_ended),
+	OF_JOB(NUMBER, "outcome", outcome),
+	OF_JOB(NUMBER, "reason_code", reason.code),
+	OF_JOB(TEXT, "reason", reason.text),
+	{ 0 },
+};
+
+void weft_move_jobs_hold(bool is_on)
+{
+	are_held = is_on;
+}
+
+int weft_move_job_check_steady(struct weft_move_job *job, struct weft_error *error)
+{
+	enum weft_move_stage stage = job->move ? weft_move_get_report(job->move).stage : WEFT_MOVE_LEAVING;
+
+	if (!job->has_thread ||
+	    ((stage == WEFT_MOVE_COPYING || stage == WEFT_MOVE_READY) && !job->is_binding))
+		return 0;
+	return weft_fail(error, -EAGAIN, "%.280s from bdev %.100s to bdev %.100s is still %s%s%.200s",
+			 job->description, job->source, job->destination,
+			 job->has_ended    ? "waiting for a disk"
+			 : job->is_binding ? "switching"
+					   : state_of(job, stage),
+			 job->reason.code ? ": " : "", job->reason.text);
+}
+
+void weft_move_job_pack(struct weft_parcel *out, const struct weft_move_job *job)
+{
+	weft_note_put_members(out, fields, job);
+	if (job->has_ended)
+		return;
+	weft_note_put_text(out, "bdev", weft_bdev_get_info(job->bdev)->name);
+	weft_move_record_pack(out, job->record);
+	weft_note_begin(out, "mirror");
+	weft_move_pack(out, job->move);
+	weft_note_end(out);
+}
+
+static bool has_committed(void *arg)
+{
+	return !weft_is_taking_over();
+}
+
+static void run_inherited(void *job)
+{
+	weft_admin_lock();
+	weft_admin_wait_until(has_committed, NULL);
+	see_through(job);
+	weft_admin_unlock();
+}
+
+int weft_move_job_unpack(struct weft_move_job *job, struct weft_note note, struct weft_error *error)
+{
+	weft_note_get_members(note, fields, job);
+	if (job->outcome >= WEFT_MOVE_OUTCOMES || !job->id)
+		return weft_fail(error, -EPROTO, "the state of a move is damaged");
+	if (job->has_ended)
+		return 0;
+
+	const struct weft_subsystem *subsystem = weft_subsystem_find(job->nqn);
+	struct weft_ns *ns = subsystem ? weft_ns_find(subsystem, job->nsid) : NULL;
+
+	job->bdev = weft_bdev_find(weft_note_text(note, "bdev"));
+	if (!ns || ns->move || !job->bdev)
+		return weft_fail(error, -ENODEV, "%s lacks its namespace or bdev %s", job->description,
+				 job->destination);
+	job->ns_serial = ns->serial;
+	job->record = weft_move_record_unpack(weft_note_child(note, "record"), error);
+	if (!job->record || enter_target(job, ns, error) ||
+	    weft_move_unpack(job->move, weft_note_child(note, "mirror"), error))
+		return error->code;
+	return start_thread(job, run_inherited, error);
 }

@@ -33,7 +33,8 @@ struct weft_move_job {
 	struct weft_ns_mover mover;
 	struct weft_ns *ns; /* these two only while the target is moving it */
 	struct weft_move *move;
-	bool is_bound, is_going_back;
+	struct weft_move_record *record; /* from its checks until its end is stored */
+	bool is_binding, is_bound, is_going_back;
 };
 
 /* Fills in the rest of a job that is otherwise zeroed. Does not let go of the lock. */
@@ -44,3 +45,15 @@ int weft_move_job_start(struct weft_move_job *job, struct weft_ns *ns, struct we
 bool weft_move_job_cancel(struct weft_move_job *job);
 
 struct weft_move_status weft_move_job_status(struct weft_move_job *job);
+
+/* ---- For a handover ---- */
+
+/* While they are held, none begins to switch. */
+void weft_move_jobs_hold(bool is_on);
+
+/* -EAGAIN unless it is copying, or is quite over. */
+int weft_move_job_check_steady(struct weft_move_job *job, struct weft_error *error);
+
+/* The second is for a zeroed job, which is steady again a moment later. Its thread waits for the commit. */
+void weft_move_job_pack(struct weft_parcel *out, const struct weft_move_job *job);
+int weft_move_job_unpack(struct weft_move_job *job, struct weft_note note, struct weft_error *error);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 
 #include "bdev/volume/volume.h"
+#include "handover/inheritance.h"
+#include "handover/parcel.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/trust.h"
@@ -18,6 +20,7 @@ struct weft_move_record {
 	struct weft_list link;
 	unsigned holds;
 	bool is_being_saved, may_have_file;
+	bool is_described; /* in the latest handover */
 	struct weft_move_file file;
 };
 
@@ -111,7 +114,7 @@ static int take_file(const struct weft_move_file *file, struct weft_error *error
 
 int weft_move_records_load(struct weft_error *error)
 {
-	return weft_move_files_read(take_file, error);
+	return weft_is_taking_over() ? 0 : weft_move_files_read(take_file, error);
 }
 
 void weft_move_records_clear(void)
@@ -227,6 +230,71 @@ void weft_move_record_release(struct weft_move_record *record)
 		return;
 	weft_list_remove(&record->link);
 	free(record);
+}
+
+/* ---- A handover ---- */
+
+void weft_move_record_pack(struct weft_parcel *out, const struct weft_move_record *record)
+{
+	struct weft_buffer text = { 0 };
+
+	weft_move_file_encode(&text, &record->file);
+	if (text.failed)
+		weft_parcel_fail(out, -ENOMEM, "there is no memory for the record of a move");
+	weft_note_begin(out, "record");
+	weft_note_put_bytes(out, "uuid", &record->file.name, sizeof(record->file.name));
+	weft_note_put_number(out, "may_have_file", record->may_have_file);
+	weft_note_put_bytes(out, "content", text.data, text.size);
+	weft_note_end(out);
+	weft_buffer_clear(&text);
+}
+
+void weft_move_records_describe(struct weft_parcel *out)
+{
+	weft_list_for_each(record, &records, struct weft_move_record, link) {
+		record->is_described = !record->holds;
+		if (record->is_described)
+			weft_move_record_pack(out, record);
+	}
+}
+
+void weft_move_records_pack(struct weft_parcel *out)
+{
+	weft_list_for_each(record, &records, struct weft_move_record, link) {
+		if (!record->is_described && !record->holds)
+			weft_move_record_pack(out, record);
+	}
+}
+
+struct weft_move_record *weft_move_record_unpack(struct weft_note note, struct weft_error *error)
+{
+	struct weft_move_record *record = add_record();
+	size_t size;
+	const char *text = weft_note_bytes(note, "content", &size);
+
+	if (!record) {
+		weft_fail(error, -ENOMEM, "there is no memory for the records of moves");
+		return NULL;
+	}
+	record->holds = 1;
+	record->may_have_file = weft_note_number(note, "may_have_file", 1);
+	weft_note_copy_bytes(note, "uuid", &record->file.name, sizeof(record->file.name));
+	return weft_move_file_parse(&record->file, "a record in the handover", text ?: "", size, error)
+		       ? NULL
+		       : record;
+}
+
+int weft_move_records_inherit(struct weft_note note, struct weft_error *error)
+{
+	weft_note_for_each(each, note, "record")
+	{
+		struct weft_move_record *record = weft_move_record_unpack(each, error);
+
+		if (!record)
+			return error->code;
+		weft_move_record_release(record);
+	}
+	return 0;
 }
 
 /* ---- Exporting ---- */
@@ -427,7 +495,7 @@ int weft_move_records_admit(struct weft_rpc_call *call,
 	const char *bdev_name = params->namespace.bdev_name;
 
 	unfinished->nqn[0] = '\0';
-	if (weft_list_empty(&records))
+	if (weft_list_empty(&records) || weft_is_taking_over())
 		return 0;
 	if (!weft_dispatch_wait(call, is_settled, (void *)bdev_name, WEFT_REMOVAL_TIMEOUT_MS))
 		return weft_fail(&call->error, -EBUSY,

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "handover/note.h"
 #include "mgmt/generated/methods.h"
 #include "target/subsystem/ns.h"
 
@@ -18,7 +19,7 @@ enum weft_move_extent {
 	WEFT_MOVED_ALL,
 };
 
-/* At the start, before any other call. Needs no lock. */
+/* At the start, before any other call. Needs no lock. A successor inherits them instead. */
 int weft_move_records_load(struct weft_error *error);
 
 /* Once none is held. */
@@ -38,6 +39,17 @@ int weft_move_records_forget(struct weft_bdev *bdev, const struct weft_move_reco
 
 /* Whether the namespace with this UUID is known to have left a disk, or come to one. */
 bool weft_move_records_have(const char *nqn, const struct weft_uuid *uuid);
+
+/*
+ * For a handover. The description has the records that no move holds, which cannot change afterwards. The
+ * state has the rest: one that is held goes with its move, and the second of these takes the others.
+ */
+void weft_move_records_describe(struct weft_parcel *out);
+void weft_move_records_pack(struct weft_parcel *out);
+int weft_move_records_inherit(struct weft_note note, struct weft_error *error);
+void weft_move_record_pack(struct weft_parcel *out, const struct weft_move_record *record);
+struct weft_move_record *weft_move_record_unpack(struct weft_note note,
+						 struct weft_error *error); /* holds it */
 
 /* A move that an earlier process did not see to its end. */
 struct weft_unfinished_move {

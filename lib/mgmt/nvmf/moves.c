@@ -15,9 +15,11 @@ enum {
 	RUNNING_MAX = 64,
 	ENDED_MAX = 64,
 	CHECK_PATIENCE_MS = 10000, /* after which a refusal comes as the move's failure */
+	HOLD_TIMEOUT_MS = 20000,
+	ENTRY_TIMEOUT_MS = 2000,
 };
 
-static struct {
+static struct moves {
 	struct weft_list jobs;
 	uint64_t last_id, ended[WEFT_MOVE_OUTCOMES];
 } moves = { WEFT_LIST_INIT(moves.jobs) };
@@ -148,6 +150,102 @@ void weft_moves_stop(uint64_t timeout_ms)
 	forget_old_jobs(0);
 	weft_move_records_clear();
 }
+
+/* ---- A handover. A move is all in the state, since it may fail while the successor prepares. ---- */
+
+static const struct weft_note_member totals[] = {
+	WEFT_NOTE_MEMBER(NUMBER, "last_id", struct moves, last_id),
+	WEFT_NOTE_MEMBER(NUMBER, "completed", struct moves, ended[WEFT_MOVE_COMPLETED]),
+	WEFT_NOTE_MEMBER(NUMBER, "cancelled", struct moves, ended[WEFT_MOVE_CANCELLED]),
+	WEFT_NOTE_MEMBER(NUMBER, "failed", struct moves, ended[WEFT_MOVE_FAILED]),
+	WEFT_NOTE_MEMBER(NUMBER, "interrupted", struct moves, ended[WEFT_MOVE_INTERRUPTED]),
+	{ 0 },
+};
+
+static int check_steady(struct weft_error *error)
+{
+	weft_list_for_each(job, &moves.jobs, struct weft_move_job, link) {
+		if (weft_move_job_check_steady(job, error))
+			return error->code;
+	}
+	return 0;
+}
+
+static bool are_steady(void *error)
+{
+	return check_steady(error) == 0;
+}
+
+static int await_steady(uint64_t timeout_ms, struct weft_error *error)
+{
+	struct weft_error obstacle;
+
+	return are_steady(&obstacle) || weft_admin_wait(are_steady, &obstacle, timeout_ms)
+		       ? 0
+		       : (*error = obstacle).code;
+}
+
+/* A switch changes the configuration, so it must be over before that is described. */
+static int hold(struct weft_error *error)
+{
+	weft_move_jobs_hold(true);
+	return await_steady(HOLD_TIMEOUT_MS, error);
+}
+
+static int describe(struct weft_parcel *out, struct weft_error *error)
+{
+	weft_move_records_describe(out);
+	return 0;
+}
+
+static void pack(struct weft_parcel *out)
+{
+	weft_note_put_members(out, totals, &moves);
+	weft_move_records_pack(out);
+	weft_list_for_each(job, &moves.jobs, struct weft_move_job, link) {
+		if (is_refused(job))
+			continue;
+		weft_note_begin(out, "move");
+		weft_move_job_pack(out, job);
+		weft_note_end(out);
+	}
+}
+
+static void resume(void)
+{
+	weft_move_jobs_hold(false);
+}
+
+static int unpack(struct weft_note state, struct weft_error *error)
+{
+	weft_note_get_members(state, totals, &moves);
+	if (weft_move_records_inherit(state, error))
+		return error->code;
+	weft_note_for_each(note, state, "move")
+	{
+		struct weft_move_job *job = calloc(1, sizeof(*job));
+
+		if (!job)
+			return weft_fail(error, -ENOMEM, "no memory for a move");
+		job->ended = note_end;
+		weft_list_append(&moves.jobs, &job->link);
+		if (weft_move_job_unpack(job, note, error))
+			return error->code;
+	}
+	return await_steady(ENTRY_TIMEOUT_MS, error);
+}
+
+const struct weft_handover_part weft_moves_handover = {
+	.name = "moves",
+	.hold = hold,
+	.describe = describe,
+	.check_ready = check_steady,
+	.check_still = check_steady,
+	.pack = pack,
+	.resume = resume,
+	.expect = weft_move_records_inherit,
+	.unpack = unpack,
+};
 
 /* ---- The methods ---- */
 

@@ -1,8 +1,10 @@
 /* The moves of namespaces that are running or have lately ended. Admin context. */
 #pragma once
 
+#include "handover/part.h"
 #include "mgmt/generated/methods.h"
 
+/* These numbers cross in a handover. */
 enum weft_move_outcome {
 	WEFT_MOVE_COMPLETED,
 	WEFT_MOVE_CANCELLED,
@@ -37,3 +39,5 @@ int weft_moves_admit(struct weft_rpc_call *call, const struct weft_params_nvmf_s
 
 /* For a control thread, once the namespaces and bdevs have been removed. */
 void weft_moves_stop(uint64_t timeout_ms);
+
+extern const struct weft_handover_part weft_moves_handover;
