@@ -41,12 +41,12 @@ static bool is_home_busy(struct weft_mirror *mirror, bool wants_still)
 {
 	weft_mirror_lock(mirror);
 
-	bool is_nudged = mirror->is_nudged;
+	bool has_message = mirror->is_nudged || mirror->is_reporting;
 
 	weft_mirror_unlock(mirror);
 	return mirror->copier.is_busy || mirror->has_chore ||
 	       (wants_still &&
-		(is_nudged || mirror->scribe.is_busy || weft_list_linked(&mirror->review.link)));
+		(has_message || mirror->scribe.is_busy || weft_list_linked(&mirror->review.link)));
 }
 
 static int inspect_channel(const struct weft_mirror_channel *channel, bool wants_still,
