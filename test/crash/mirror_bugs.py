@@ -207,6 +207,30 @@ BUGS = [
         "!weft_mirror_is_source(mirror, slot, term)",
         "mirror->is_move ? slot != 0 : !weft_mirror_is_source(mirror, slot, term)",
     ),
+    Bug(
+        "An upgrade forgets the writes that were not flushed",
+        "bdev/mirror/handover.c",
+        "weft_trails_unpack(mirror, state);",
+        ";",
+    ),
+    Bug(
+        "An upgrade forgets what a base has missed",
+        "bdev/mirror/missed.c",
+        "missed->is_used[index / PAGE_WORDS] = true;",
+        ";",
+    ),
+    Bug(
+        "An upgrade forgets that regions are in doubt",
+        "bdev/mirror/handover.c",
+        "mirror->regions.doubts = doubts;",
+        ";",
+    ),
+    Bug(
+        "A mirror goes on copying while it is handed over",
+        "bdev/mirror/home.c",
+        "if (is_paused) {",
+        "if (false) {",
+    ),
 ]
 
 if __name__ == "__main__":

@@ -275,8 +275,10 @@ static bool unpack_copier(struct weft_mirror *mirror, struct weft_note note)
 			return false;
 		copier->term = member->term;
 	}
-	return (copier->job == WEFT_MIRROR_IDLE ||
-		(copier->left.blocks && can_meet(member, copier->need, range))) &&
+	/* A job that was no longer wanted has not been put away. */
+	if (!copier->left.blocks || (copier->job == WEFT_MIRROR_REBUILD && !copier->term))
+		copier->job = WEFT_MIRROR_IDLE;
+	return (copier->job == WEFT_MIRROR_IDLE || can_meet(member, copier->need, range)) &&
 	       unpack_pass(mirror, &copier->resync, weft_note_child(note, "resync")) &&
 	       unpack_pass(mirror, &copier->scrub, weft_note_child(note, "scrub"));
 }

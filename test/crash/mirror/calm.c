@@ -68,6 +68,9 @@ static void unstick(uint64_t sector)
 
 static bool has_recovered(void)
 {
+	if (sim_one_in(40))
+		crash_upgrade();
+
 	struct weft_mirror_report now = report();
 
 	if (now.is_stuck && is_lost(now.stuck_lba))
@@ -188,11 +191,15 @@ static uint64_t stay_away(struct crash_base *base, const uint32_t list[ABSENCE_W
 
 	await_rest();
 	write_sectors(list, before);
+	if (sim_one_in(3))
+		crash_upgrade();
 	if (is_pulled)
 		crash_pull(base, !base->disk.is_memory);
 	/* With a ledger, only the flush can show that it is still dead before a rebuild has begun. */
 	break_down(base, !story.has_ledger && sim_one_in(2) ? 1U << WEFT_BDEV_FLUSH : 0);
 	write_sectors(list + before, ABSENCE_WRITES - before);
+	if (sim_one_in(3))
+		crash_upgrade();
 	crash_nap(sim_below(30) * SECONDS);
 	base->changed_bytes = base->disk.failure_odds = 0;
 	base->troubled_until_ns = sim.now_ns;

@@ -67,3 +67,36 @@ void crash_count_circumstances(void)
 	if (report.dirty_bytes && report.dirty_bytes < story.data_bytes / 2)
 		SIM_EVENT("crash with most regions clean", "now");
 }
+
+struct weft_mirror *crash_find_paused_mirror(void)
+{
+	struct weft_mirror *mirror = weft_mirror_next(NULL);
+
+	return mirror && mirror->is_paused && !mirror->is_bound ? mirror : NULL;
+}
+
+/* From the first of these members up to the second. */
+#define WIPE(object, first, end)                                                                             \
+	memset((void *)&(object)->first, 0, (size_t)((char *)&(object)->end - (char *)&(object)->first))
+
+void crash_wipe_memory(struct weft_mirror *mirror)
+{
+	for (unsigned slot = 0; slot < mirror->slot_count; slot++) {
+		struct weft_member *member = &mirror->members[slot];
+
+		weft_missed_free(member->missed);
+		free(member->needs);
+		*member = (struct weft_member){ .data_offset = member->data_offset };
+	}
+	for (unsigned i = 0; i < weft_reactor_count(); i++)
+		weft_trail_free(&weft_mirror_channel(mirror, weft_reactor_at(i))->trail);
+	memset((void *)mirror->regions.states, 0, weft_mirror_region_count(mirror));
+	mirror->regions.doubts = 0;
+	mirror->is_recorded = false;
+	WIPE(mirror, flush_number, mutex);
+	WIPE(mirror, sequence, is_paused);
+	WIPE(mirror, scrub, alarm);
+	WIPE(mirror, cleaner, closing);
+	WIPE(&mirror->scribe, is_busy, buffer);
+	WIPE(&mirror->scribe, writes_record, work_queue);
+}

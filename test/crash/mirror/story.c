@@ -162,6 +162,8 @@ void crash_serve(void)
 		if (sim_one_in(story.trouble_odds))
 			crash_make_trouble();
 		crash_let_steps_pass(sim_between(1, SIM_PICK(30, 200, 600)));
+		if (sim_one_in(5))
+			crash_upgrade();
 	}
 }
 

@@ -196,7 +196,18 @@ void crash_move_io_ended(void);
 /* Whether hosts' I/O has had no cause to fail or wait since then. `sector` may be NULL. */
 bool crash_move_could_serve(uint64_t since_ns, const uint64_t *sector);
 
+/* ---- upgrade.c ---- */
+
+/* It leaves the hosts stopped. */
+void crash_upgrade(void);
+
 /* ---- probes.c ---- */
+
+/* NULL if there is none, or if its move has been bound. */
+struct weft_mirror *crash_find_paused_mirror(void);
+
+/* Leaves it knowing no more than a successor's that has just been made. */
+void crash_wipe_memory(struct weft_mirror *mirror);
 
 /* At a crash. */
 void crash_count_circumstances(void);
