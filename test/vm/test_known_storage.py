@@ -1,5 +1,6 @@
 """What a saved state makes of real devices and file systems, and Linux of a RAM disk that is new."""
 
+import fcntl
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,18 @@ def loop_device(number, path):
         yield device
     finally:
         run("losetup", "--detach", device)
+
+
+def test_a_device_stays_claimed_through_an_upgrade(target, disk_file):
+    with loop_device(0, disk_file) as device:
+        name = target.add_aio(1, device)
+        target.daemon.upgrade()
+        with pytest.raises(OSError, match="busy"):
+            os.open(device, os.O_RDONLY | os.O_EXCL)
+        with disk_file.open("r+b") as below, pytest.raises(BlockingIOError):
+            fcntl.lockf(below, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        target.daemon.rpc("bdev_aio_delete", name=name)
+        os.close(os.open(device, os.O_RDONLY | os.O_EXCL))
 
 
 def strangers(target):
