@@ -9,6 +9,7 @@
 #include "handover/parcel.h"
 #include "support/storage.h"
 #include "unit.h"
+#include "util/common.h"
 #include "weft/spec/nvme.h"
 
 static const struct weft_handover_part *const part = &weft_bdev_handover;
