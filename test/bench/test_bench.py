@@ -230,6 +230,22 @@ def test_mirrors() -> None:
 
 
 @needs_two_cpus
+def test_upgrade() -> None:
+    target = str(BUILD / "bin/nvmf_tgt")
+    flags = ["-n1", "-t0.05", "--queues=128", "--namespaces=3", "-ecrowd", "-eskew", f"--other={target}"]
+    paths = {"WEFT_TGT": target, "PYTHONPATH": str(HERE.parent / "e2e")}
+    command = [sys.executable, str(HERE / "upgrade.py"), *flags]
+    lines = subprocess.check_output(
+        command, text=True, timeout=DEADLINE_S, env=os.environ | paths
+    ).splitlines()
+    cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("| ")]
+    _, pause, _, *skews = cells
+    assert pause[:3] == ["64 x 8", "64", "3"] and all(float(cell.replace(",", "")) > 0 for cell in pause[3:])
+    assert [row[0] for row in skews] == ["This build", target]
+    assert all(50 <= float(row[2]) <= 100 for row in skews)
+
+
+@needs_two_cpus
 def test_scaling() -> None:
     command = [str(BUILD / "test/scaling"), "-n1", "-t0.01", "-s1"]
     _, _, *rows = subprocess.check_output(command, text=True, timeout=DEADLINE_S).splitlines()

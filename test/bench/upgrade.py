@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from scale import heading
+
 import crowd
 from connection import Address
 from crowd import call, listener, run_calls
@@ -20,7 +22,6 @@ from daemon import BINARY, CPUS, Daemon
 from host import Host
 from nvme import Namespace
 from queue_pair import QueuePair, drive
-from scale import heading
 from waiting import DEADLINE, wait_for_value, wait_until
 
 KIB = 1 << 10
@@ -29,6 +30,7 @@ NQN = "nqn.2026-01.test.weft:upgrade"
 QUEUES_IN_CONTROLLER = 64
 BLOCK = 4 * KIB
 ZEROED_BYTES = 4 * MIB
+DEPTH = 16  # of the skewed load
 
 
 @dataclass(frozen=True)
@@ -135,13 +137,13 @@ def measure_pause(load: Load, rounds: int, shows_steps: bool) -> None:
 
 
 def keep_zeroing(queues: list[QueuePair], seconds: float) -> float:
-    """Returns GiB/s. A command is much work for the target and little for the host, which sleeps meanwhile."""
+    """Returns GiB/s. A command is much work for the target, and the host sleeps meanwhile."""
     deadline, sent = time.monotonic() + seconds, 0
 
     def refill() -> bool:
         nonlocal sent
         for nsid, queue in enumerate(queues, 1):
-            while len(queue.outstanding) < 16 and time.monotonic() < deadline:
+            while len(queue.outstanding) < DEPTH and (time.monotonic() < deadline or sent < DEPTH):
                 queue.submit(Namespace(nsid, BLOCK).write_zeroes(0, ZEROED_BYTES // BLOCK))
                 sent += 1
         return not any(queue.outstanding for queue in queues)

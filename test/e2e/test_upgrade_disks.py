@@ -12,7 +12,7 @@ import pytest
 import nvme
 from crowd import call, run_calls
 from daemon import CPUS
-from faults import LATENCIES, FaultyDisk, add_delay
+from faults import LATENCIES, FaultyDisk, add_delay, submit_to_bdev
 from jsonrpc import RpcError
 from nvme import DNR, Status
 from seccomp import run_without
@@ -177,8 +177,7 @@ def test_a_stuck_disk_refuses_by_name_and_the_failed_successor_takes_nothing_alo
     queue = target.attach().io_queue()
     queue.run(ram.write(0, DATA))
     disk.hang()
-    stuck = queue.submit(disk.namespace.write(0, DATA))
-    wait_for_value(lambda: target.gauges()["pending_bdev_io"], 1)
+    [stuck] = submit_to_bdev(queue, disk.namespace.write(0, DATA))
     assert disk.name in target.daemon.fail_to_upgrade()
     assert holder_of(daemon, target.file_of(disk.base)) == target.daemon.pid
     assert queue.run(ram.read(0, 8)).data == DATA
