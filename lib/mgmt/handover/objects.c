@@ -239,7 +239,8 @@ static int make_all(struct weft_error *error)
 			deadline_ns = weft_system_clock_ns() + ARRIVAL_NS;
 			continue;
 		}
-		if (unmade->attempt.round || weft_system_clock_ns() >= deadline_ns)
+		/* A mirror has its turn even if a base is still to come. */
+		if ((unmade->attempt.round && !unmade->is_redundant) || weft_system_clock_ns() >= deadline_ns)
 			return refuse_for(unmade, error);
 		weft_admin_unlock();
 		usleep(ARRIVAL_POLL_US);
@@ -279,6 +280,8 @@ int weft_make_inherited_objects(struct weft_error *error)
 		if (finish_object(note, error))
 			return error->code;
 	}
+	/* From here on, what goes is missed. */
+	weft_objects_hold(true);
 	return weft_objects_check(error);
 }
 
@@ -286,6 +289,9 @@ static int unpack(struct weft_note state, struct weft_error *error)
 {
 	uint64_t until_ns = weft_note_number(state, "given_up_until_ns", INT64_MAX);
 
+	if (weft_objects_lost_while_held())
+		return weft_fail(error, -ENODEV, "%s was made again, but has not stayed",
+				 weft_objects_lost_while_held());
 	/* Hosts have been told of these. */
 	for (struct weft_object *object = NULL;
 	     weft_objects_waiting() && (object = weft_object_next(object));) {

@@ -19,7 +19,7 @@ static struct {
 	uint64_t last_serial;
 	size_t waiting;
 	bool is_spoilt, is_held;
-	struct weft_label changed; /* while it is held */
+	struct weft_label changed, lost; /* while it is held */
 } table = { .unused = WEFT_LIST_INIT(table.unused) };
 
 static struct weft_list *rank_at(unsigned rank)
@@ -299,6 +299,12 @@ static void note_change(const struct weft_object *object)
 		table.changed = weft_object_label(object);
 }
 
+static void note_loss(const struct weft_object *object)
+{
+	if (table.is_held && !table.lost.text[0] && object->record && !object->is_waiting)
+		table.lost = weft_object_label(object);
+}
+
 static void set_waiting(struct weft_object *object, bool is_waiting)
 {
 	bool has_changed = is_waiting != object->is_waiting;
@@ -368,6 +374,7 @@ static void strip(struct weft_object *object)
 	if (!old)
 		return;
 	note_change(object);
+	note_loss(object);
 	weft_late_give_up(object);
 	cut_links(&object->links); /* while the record still keeps it from being freed by a link to itself */
 	object->record = object->stripped_record = NULL;
@@ -450,6 +457,7 @@ void weft_object_lose(struct weft_object *object)
 		weft_list_remove(&each->in_cascade);
 		each->attempt.is_void = true;
 		each->attempt.done = 0;
+		note_loss(each);
 		if (each->record && !each->is_waiting)
 			set_waiting(each, true);
 	}
@@ -509,7 +517,7 @@ void weft_objects_spoil(void)
 void weft_objects_hold(bool is_held)
 {
 	table.is_held = is_held;
-	table.changed.text[0] = '\0';
+	table.changed.text[0] = table.lost.text[0] = '\0';
 }
 
 bool weft_objects_are_held(void)
@@ -520,6 +528,11 @@ bool weft_objects_are_held(void)
 const char *weft_objects_changed_while_held(void)
 {
 	return table.changed.text[0] ? table.changed.text : NULL;
+}
+
+const char *weft_objects_lost_while_held(void)
+{
+	return table.lost.text[0] ? table.lost.text : NULL;
 }
 
 void weft_objects_clear(void)

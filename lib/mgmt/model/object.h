@@ -122,7 +122,9 @@ void weft_objects_spoil(void);
 void weft_objects_hold(bool is_held);
 bool weft_objects_are_held(void);
 
-/* The first that has come, gone or changed since the hold began; NULL if none has. */
+/* The first that has come, gone or changed since the hold began; and that has ceased to be in effect. Or
+ * NULL. */
 const char *weft_objects_changed_while_held(void);
+const char *weft_objects_lost_while_held(void);
 
 void weft_objects_clear(void);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "handover/inheritance.h"
 #include "mgmt/config/config.h"
 #include "mgmt/model/change.h"
 #include "mgmt/state/format.h"
@@ -230,6 +231,10 @@ static bool has_written(void *number)
 
 int weft_writer_commit(const struct weft_rpc_call *call, uint64_t timeout_ms, struct weft_error *error)
 {
+	/* All that a successor makes before its commit, the predecessor has saved. */
+	if (weft_is_taking_over())
+		return 0;
+
 	/* Calls that come during one write share the next. */
 	uint64_t number = writer.begun + has_work();
 
