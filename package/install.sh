@@ -58,6 +58,7 @@ install_library() {
 
 install_service() {
 	write "$DESTDIR$UNITDIR/weft.service" fill_in package/weft.service.in
+	put 755 "$share/weft" package/service
 	put 644 "$DESTDIR$PREFIX/lib/tmpfiles.d" package/tmpfiles.d/weft.conf
 }
 

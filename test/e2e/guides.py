@@ -264,6 +264,7 @@ def _problem(program: str, *args: str) -> str:
             return "nvme-cli has no such command"
         return _unknown_flags(list(args), "nvme", args[0], "--help")
     if "/" in program:
+        program = program.replace("/usr/share/weft/", "package/")
         if not os.access(ROOT / program, os.X_OK):
             return "there is no such script"
         script = (ROOT / program).read_text()

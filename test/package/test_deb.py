@@ -55,6 +55,22 @@ def test_the_units_reload_command_applies_an_edit(machine):
         assert "Added" in machine.run("weft-rpc", "-s", "/srv/rpc.sock", "bdev_get_bdevs")
 
 
+def test_an_installation_upgrades_the_service_unless_the_policy_forbids_it(machine):
+    """test/vm has systemd itself. Here the service is said not to run."""
+    script = """
+        trap 'rm -rf /run/systemd /usr/local/bin/systemctl /usr/sbin/policy-rc.d' EXIT
+        mkdir -p /run/systemd/system
+        for verdict in 101 0; do
+            printf '#!/bin/sh\\necho 0' | install /dev/stdin /usr/local/bin/systemctl
+            printf '#!/bin/sh\\nexit %s' $verdict | install /dev/stdin /usr/sbin/policy-rc.d
+            PATH=/usr/local/bin:$PATH /var/lib/dpkg/info/weft.postinst configure 0.0 2>&1 >/dev/null
+        done"""
+    assert machine.run("sh", "-ec", script).splitlines() == [
+        "weft: policy-rc.d forbids upgrading a running target",
+        "weft: the service is not running, so there is nothing to upgrade",
+    ]
+
+
 def test_export_explains_a_file_that_only_the_target_cannot_write(machine):
     (machine.root / "tmp/disk").write_bytes(bytes(4096))
     with machine.serving(
