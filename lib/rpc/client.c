@@ -38,8 +38,8 @@ static int judge(const struct weft_buffer *text, struct weft_error *error)
 {
 	cJSON *reply = weft_json_parse(text->data, text->size);
 	const cJSON *refusal = cJSON_GetObjectItemCaseSensitive(reply, "error");
-	bool is_unknown = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(refusal, "code")) ==
-			  WEFT_RPC_METHOD_NOT_FOUND;
+	const char *code = weft_member_text(refusal, "code");
+	bool is_unknown = code && strtol(code, NULL, 10) == WEFT_RPC_METHOD_NOT_FOUND;
 	int rc = cJSON_GetObjectItemCaseSensitive(reply, "result")
 			 ? 0
 			 : weft_fail(error, is_unknown ? -ENOSYS : -EINVAL, "%s",
