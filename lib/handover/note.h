@@ -63,6 +63,12 @@ const void *weft_note_bytes(struct weft_note note, const char *name, size_t *siz
 /* Any other size is a fault. Zeroes `place` if it is missing. */
 void weft_note_copy_bytes(struct weft_note note, const char *name, void *place, size_t size);
 
+/* Bytes that may be fewer than there is room for. Returns their number. More is a fault. */
+size_t weft_note_copy_up_to(struct weft_note note, const char *name, void *place, size_t room);
+
+/* Makes that a fault of the parcel's unless `is_sound`, which it returns. */
+bool weft_note_require(struct weft_note note, const char *name, bool is_sound);
+
 /* The caller's from now on. -1 if it is missing or taken. Those that nobody takes are closed at the end. */
 int weft_note_take_descriptor(struct weft_note note, const char *name);
 

@@ -92,6 +92,24 @@ void weft_note_copy_bytes(struct weft_note note, const char *name, void *place, 
 		refuse(note, name, "has the wrong size");
 }
 
+bool weft_note_require(struct weft_note note, const char *name, bool is_sound)
+{
+	if (!is_sound && note.parcel)
+		refuse(note, name, "makes no sense");
+	return is_sound;
+}
+
+size_t weft_note_copy_up_to(struct weft_note note, const char *name, void *place, size_t room)
+{
+	size_t size;
+	const void *bytes = weft_note_bytes(note, name, &size);
+
+	if (!bytes || !weft_note_require(note, name, size <= room))
+		return 0;
+	memcpy(place, bytes, size);
+	return size;
+}
+
 int weft_note_take_descriptor(struct weft_note note, const char *name)
 {
 	struct weft_field field = find(note, name, WEFT_FIELD_DESCRIPTOR);

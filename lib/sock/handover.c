@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "crypto/vault.h"
+#include "handover/address.h"
 #include "sock/kernel.h"
 #include "sock/tls_stream.h"
 
@@ -22,22 +23,6 @@ static const struct weft_note_member session_members[] = {
 	SESSION(NUMBER, ended),         SESSION(NUMBER, alert),
 	SESSION(NUMBER, in_kernel),     { NULL },
 };
-
-void weft_note_put_tcp_address(struct weft_parcel *out, const char *name, const struct weft_address *address)
-{
-	weft_note_put_bytes(out, name, &address->ip, weft_address_ip_size(address));
-}
-
-bool weft_note_tcp_address(struct weft_note note, const char *name, struct weft_address *address)
-{
-	size_t size;
-	const void *bytes = weft_note_bytes(note, name, &size);
-
-	*address = (struct weft_address){ .trtype = WEFT_TRTYPE_TCP };
-	if (bytes && size <= sizeof(address->ip))
-		memcpy(&address->ip, bytes, size);
-	return address->ip.any.sa_family == AF_INET || address->ip.any.sa_family == AF_INET6;
-}
 
 static void put_held(struct weft_parcel *out, const char *name, const struct weft_tls_held *held)
 {
@@ -62,8 +47,8 @@ void weft_sock_pack(struct weft_sock *sock, struct weft_parcel *out)
 	const struct weft_kernel_sock *kernel = weft_kernel_sock_of(plain);
 
 	weft_note_put_descriptor(out, "socket", kernel->watch.fd);
-	weft_note_put_tcp_address(out, "local", &sock->local);
-	weft_note_put_tcp_address(out, "peer", &sock->peer);
+	weft_note_put_address(out, "local", &sock->local);
+	weft_note_put_address(out, "peer", &sock->peer);
 	weft_note_put_number(out, "zerocopy_sends", plain->zerocopy_sent);
 	weft_note_put_number(out, "zerocopy_pause", kernel->zerocopy.pause);
 	if (plain != sock)
@@ -97,11 +82,11 @@ static struct weft_sock *unpack_tls(struct weft_sock *plain, struct weft_note no
 struct weft_sock *weft_sock_unpack(struct weft_note note, struct weft_error *error)
 {
 	struct weft_note tls = weft_note_child(note, "tls");
-	struct weft_address local, peer;
+	const struct weft_address local = weft_note_address(note, "local"),
+				  peer = weft_note_address(note, "peer");
 	int fd = weft_note_take_descriptor(note, "socket");
 
-	if (fd < 0 || !weft_note_tcp_address(note, "local", &local) ||
-	    !weft_note_tcp_address(note, "peer", &peer)) {
+	if (fd < 0 || !local.ip.any.sa_family || !peer.ip.any.sa_family) {
 		weft_fail(error, -EPROTO,
 			  "the handover has a connection without its socket or its addresses");
 		return NULL;

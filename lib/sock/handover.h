@@ -9,7 +9,3 @@ void weft_sock_pack(struct weft_sock *sock, struct weft_parcel *out);
 
 /* It must be neither started nor closed before the commit. NULL on failure. */
 struct weft_sock *weft_sock_unpack(struct weft_note note, struct weft_error *error);
-
-/* As the kernel's sockaddr. The second is false unless it finds one for IPv4 or IPv6. */
-void weft_note_put_tcp_address(struct weft_parcel *out, const char *name, const struct weft_address *address);
-bool weft_note_tcp_address(struct weft_note note, const char *name, struct weft_address *address);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "handover/address.h"
 #include "target/tcp/connection.h"
 #include "util/iov.h"
 
@@ -38,7 +39,7 @@ void weft_tcp_pack(struct weft_queue *queue, struct weft_parcel *out)
 	const struct weft_tcp_connection *connection = weft_tcp_connection_of(queue);
 
 	weft_sock_pack(connection->sock, out);
-	weft_note_put_tcp_address(out, "listener", &queue->listen_address);
+	weft_note_put_address(out, "listener", &queue->listen_address);
 	weft_note_put_members(out, format_members, &connection->tx_format);
 	weft_note_put_bytes(out, "unparsed", connection->rx.carry, connection->rx.carried);
 	weft_note_put_number(out, "sent_bytes", connection->sent_bytes);
@@ -82,8 +83,8 @@ struct weft_queue *weft_tcp_unpack(const struct weft_transport *transport, struc
 		weft_fail(error, -ENOMEM, "there is no memory for the hosts' connections");
 	if (!connection)
 		return NULL;
-	if (!weft_note_tcp_address(note, "listener", &connection->queue.listen_address) ||
-	    !unpack_terms(connection, note)) {
+	connection->queue.listen_address = weft_note_address(note, "listener");
+	if (!connection->queue.listen_address.ip.any.sa_family || !unpack_terms(connection, note)) {
 		fail_damaged(&connection->queue, error);
 		return NULL;
 	}
