@@ -43,8 +43,10 @@ class Termination:
 class Connection:
     """Reads while it waits to write, so that no amount of pipelining can deadlock with the target."""
 
-    def __init__(self, address: Address, framing: Framing = PLAIN) -> None:
-        self.socket = socket.create_connection(address, DEADLINE)
+    def __init__(self, address: Address | socket.socket, framing: Framing = PLAIN) -> None:
+        self.socket = (
+            address if isinstance(address, socket.socket) else socket.create_connection(address, DEADLINE)
+        )
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.socket.setblocking(False)
         self.framing = framing

@@ -1,5 +1,6 @@
 """A host's NVMe/TCP queue. It fails the test on anything that the Linux or SPDK host would reject."""
 
+import socket
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -66,7 +67,7 @@ class Request:
 
 
 class QueuePair(Connection):
-    def __init__(self, address: Address, framing: Framing = PLAIN) -> None:
+    def __init__(self, address: Address | socket.socket, framing: Framing = PLAIN) -> None:
         super().__init__(address, framing)
         self.qid = 0
         self.entries = 0  # until Connect has succeeded

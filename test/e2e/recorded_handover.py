@@ -1,7 +1,7 @@
 """A handover that an earlier release made, and a stand-in for that release which plays it to a successor.
 
-To record one for a new version of the format: RECORD_HANDOVER=test/e2e/fixtures/handover-N.json.xz, with the
-test that is named after it in test_upgrade_format.py.
+To record one for a new version of the format, run test_a_handover_recorded_today_is_taken_over with
+RECORD_HANDOVER=test/e2e/fixtures/handover-N.json.xz.
 """
 
 import base64
@@ -53,7 +53,7 @@ def record(daemon, path, facts):
         for step in PARCELS:
             message = upgrade.hold(step)
             note = _replace_text(parcels.decode(message.read()), str(daemon.directory), DIRECTORY)
-            recording[step] = {"parcel": _text(parcels.encode(_replace_text(note, os.getcwd(), DIRECTORY)))}
+            recording[step] = {"parcel": _text(parcels.encode(note))}
             copies[step] = [os.dup(descriptor) for descriptor in message.descriptors[1:]]
             for descriptor in copies[step]:
                 undo.callback(os.close, descriptor)

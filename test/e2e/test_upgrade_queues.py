@@ -242,7 +242,6 @@ def test_a_write_for_a_removed_namespace_spares_its_successor(target, cross):
     write.wait_for_r2t()
     target.remove_namespace(old)
     new = target.export(target.add_bdev("malloc"), nsid=old.nsid)
-    controller.identifiers(new.nsid)
     controller.identify_namespace(new.nsid)
     cross(target)
     write.release()
@@ -264,7 +263,7 @@ def test_an_event_request_stays_outstanding(target, cross):
 
 @pytest.mark.once
 def test_the_keep_alive_timeout_still_runs(target):
-    controller = target.attach(keep_alive_ms=2000)
+    controller = target.attach(kato_ms=2000)
     with Background(lambda: controller.admin.run(nvme.keep_alive())):
         target.daemon.upgrade()
     controller.admin.wait_closed()
