@@ -38,6 +38,7 @@ static struct {
 	bool is_stopping;
 
 	atomic_int gateways_with_peers;
+	atomic_bool is_paused; /* changes under the mutex */
 	_Atomic uint64_t tick_ns;
 	uint64_t caught_up_ns;
 } answerer = {
@@ -69,6 +70,35 @@ void weft_answerer_count_gateway_with_peers(int change)
 	answerer.gateways_with_peers += change;
 	pthread_cond_broadcast(&answerer.changed);
 	pthread_mutex_unlock(&answerer.mutex);
+}
+
+void weft_answerer_pause(void)
+{
+	uint64_t now_ns = weft_system_clock_ns();
+
+	pthread_mutex_lock(&answerer.mutex);
+	if (!is_stalled(now_ns))
+		answerer.tick_ns = now_ns;
+	answerer.is_paused = true;
+	pthread_mutex_unlock(&answerer.mutex);
+}
+
+void weft_answerer_resume(void)
+{
+	pthread_mutex_lock(&answerer.mutex);
+	answerer.is_paused = false;
+	pthread_cond_broadcast(&answerer.changed);
+	pthread_mutex_unlock(&answerer.mutex);
+}
+
+uint64_t weft_answerer_last_tick_ns(void)
+{
+	return answerer.tick_ns;
+}
+
+void weft_answerer_set_last_tick(uint64_t tick_ns)
+{
+	answerer.tick_ns = tick_ns;
 }
 
 /* ---- Catching up ---- */
@@ -127,7 +157,7 @@ static void acknowledge(const struct weft_gateway *gateway, uint64_t notify_id, 
 				   (int)size);
 }
 
-static void answer(const struct question *question)
+static void answer(const struct question *question, bool is_paused)
 {
 	struct weft_gateway *gateway = question->gateway;
 	const struct weft_roll_call *call = &question->call;
@@ -137,13 +167,19 @@ static void answer(const struct question *question)
 		.settled_revision = gateway->settled_revision,
 		.is_changing = gateway->is_changing,
 	};
+	bool is_senior = answer.gateway < call->gateway;
+	uint64_t now_ns = weft_system_clock_ns();
 
-	weft_gate_answer(&gateway->gate, call, answer.gateway < call->gateway, &answer,
-			 weft_system_clock_ns());
+	if (is_paused)
+		weft_gate_answer_paused(&gateway->gate, call, is_senior, !is_stalled(now_ns), &answer,
+					now_ns);
+	else
+		weft_gate_answer(&gateway->gate, call, is_senior, &answer, now_ns);
 	acknowledge(gateway, question->notify_id, question->watch, &answer, sizeof(answer));
 }
 
-static void answer_batch(struct weft_list *batch)
+/* False if a pause has begun meanwhile, so that the reactors may not have read their sockets after all. */
+static bool tick(const struct weft_list *batch)
 {
 	if (needs_catch_up(batch, weft_system_clock_ns()))
 		catch_up();
@@ -156,9 +192,18 @@ static void answer_batch(struct weft_list *batch)
 		if (needs_catch_up(batch, now_ns))
 			catch_up();
 	}
+	if (answerer.is_paused)
+		return false;
 	answerer.tick_ns = now_ns;
+	return true;
+}
+
+static void answer_batch(struct weft_list *batch)
+{
+	bool is_paused = answerer.is_paused || !tick(batch);
+
 	weft_list_for_each_safe(question, batch, struct question, link) {
-		answer(question);
+		answer(question, is_paused);
 		free(question);
 	}
 }
@@ -167,7 +212,8 @@ static void run(void *unused)
 {
 	pthread_mutex_lock(&answerer.mutex);
 	while (!answerer.is_stopping) {
-		uint64_t due_ns = answerer.gateways_with_peers ? answerer.tick_ns + TICK_NS : UINT64_MAX;
+		bool is_ticking = answerer.gateways_with_peers && !answerer.is_paused;
+		uint64_t due_ns = is_ticking ? answerer.tick_ns + TICK_NS : UINT64_MAX;
 		struct weft_list batch = WEFT_LIST_INIT(batch);
 
 		if (!answerer.queued && weft_cond_wait_until(&answerer.changed, &answerer.mutex, due_ns))
@@ -288,20 +334,23 @@ static void drop_questions(const struct weft_gateway *gateway)
 	release_thread();
 }
 
-static void set_watch(struct weft_gateway *gateway, uint64_t watch)
+/* Returns the one that it had. */
+static uint64_t set_watch(struct weft_gateway *gateway, uint64_t watch)
 {
 	pthread_mutex_lock(&gateway->mutex);
-	gateway->watch = watch;
+
+	uint64_t old = atomic_exchange(&gateway->watch, watch);
+
 	pthread_mutex_unlock(&gateway->mutex);
+	return old;
 }
 
 void weft_answerer_unwatch(struct weft_gateway *gateway)
 {
-	uint64_t watch = gateway->watch;
+	uint64_t watch = set_watch(gateway, 0);
 
 	if (!watch)
 		return;
-	set_watch(gateway, 0);
 	weft_ceph.rados_unwatch2(gateway->roster.pool, watch);
 	drop_questions(gateway);
 }
@@ -314,6 +363,8 @@ int weft_answerer_watch(struct weft_gateway *gateway, struct weft_error *error)
 		weft_answerer_unwatch(gateway);
 	if (gateway->watch)
 		return 0;
+	if (gateway->is_leaving)
+		return weft_fail(error, -ECANCELED, "the bdev has been deleted");
 	gateway->has_broken_watch = false;
 	if (hold_thread())
 		return weft_fail(error, -EAGAIN, "cannot start a thread: raise the limit on processes");

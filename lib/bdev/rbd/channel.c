@@ -229,7 +229,7 @@ void weft_rbd_submit(void *state, struct weft_bdev_io *io)
 		weft_bdev_complete(io, WEFT_NVME_INTERNAL_PATH_ERROR);
 }
 
-void weft_rbd_release_write(struct weft_bdev_io *io, bool may_begin)
+void weft_rbd_release_io(struct weft_bdev_io *io, bool may_begin)
 {
 	const struct weft_rbd_channel *channel = weft_bdev_io_channel(io);
 

@@ -12,4 +12,4 @@ struct weft_rbd_channel {
 void weft_rbd_submit(void *channel, struct weft_bdev_io *io);
 
 /* The gate's `release`. */
-void weft_rbd_release_write(struct weft_bdev_io *io, bool may_begin);
+void weft_rbd_release_io(struct weft_bdev_io *io, bool may_begin);

@@ -38,8 +38,7 @@ static const char *keep(struct weft_rbd_cluster *cluster, const char *text)
 	return text ? memcpy(copy, text, size_of(text)) : NULL;
 }
 
-struct weft_rbd_cluster *weft_rbd_cluster_create(const struct weft_rbd_cluster_opts *opts,
-						 struct weft_error *error)
+static struct weft_rbd_cluster *create(const struct weft_rbd_cluster_opts *opts, struct weft_error *error)
 {
 	const struct weft_rbd_option *given = opts->options.items;
 	size_t text_size = size_of(opts->name) + size_of(opts->user_id) + size_of(opts->config_file) +
@@ -71,6 +70,41 @@ struct weft_rbd_cluster *weft_rbd_cluster_create(const struct weft_rbd_cluster_o
 		option->name = keep(cluster, given[i].name);
 		option->value = keep(cluster, given[i].value);
 	}
+	return cluster;
+}
+
+void weft_rbd_cluster_describe(const struct weft_rbd_cluster *cluster, struct weft_parcel *out)
+{
+	weft_note_put_text(out, "fsid", cluster->fsid);
+	for (unsigned i = 0; i < cluster->secrets.count; i++) {
+		weft_note_begin(out, "secret");
+		weft_note_put_text(out, "option", cluster->secrets.items[i].name);
+		weft_note_put_text(out, "value", cluster->secrets.items[i].value);
+		weft_note_end(out);
+	}
+}
+
+struct weft_rbd_cluster *weft_rbd_cluster_create(const struct weft_rbd_cluster_opts *opts,
+						 struct weft_note inherited, struct weft_error *error)
+{
+	struct weft_rbd_cluster_opts whole = *opts;
+
+	weft_note_for_each(secret, inherited, "secret")
+	{
+		if (whole.options.count == WEFT_RBD_OPTIONS_MAX) {
+			weft_fail(error, -EPROTO, "the handover has more than %d options for Ceph",
+				  WEFT_RBD_OPTIONS_MAX);
+			return NULL;
+		}
+		whole.options.items[whole.options.count++] =
+			(struct weft_rbd_option){ weft_note_text(secret, "option"),
+						  weft_note_text(secret, "value") };
+	}
+
+	struct weft_rbd_cluster *cluster = create(&whole, error);
+
+	if (cluster)
+		snprintf(cluster->fsid, sizeof(cluster->fsid), "%s", weft_note_text(inherited, "fsid"));
 	return cluster;
 }
 

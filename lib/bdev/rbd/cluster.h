@@ -6,6 +6,7 @@
 #include "bdev/rbd/blocking_call.h"
 #include "bdev/rbd/library.h"
 #include "bdev/rbd/rbd.h"
+#include "handover/note.h"
 
 /* One client, as the cluster sees it. Once on the blocklist, it is of no more use. */
 struct weft_rbd_connection {
@@ -30,9 +31,12 @@ struct weft_rbd_cluster {
 	char text[];
 };
 
-/* Copies `opts`, and has one hold. NULL on failure. */
+/* Copies `opts`, and has one hold. NULL on failure. `inherited` is from the next call, or missing. */
 struct weft_rbd_cluster *weft_rbd_cluster_create(const struct weft_rbd_cluster_opts *opts,
-						 struct weft_error *error);
+						 struct weft_note inherited, struct weft_error *error);
+
+/* What a successor needs besides `opts`: which cluster it is, and the keys that were given as options. */
+void weft_rbd_cluster_describe(const struct weft_rbd_cluster *cluster, struct weft_parcel *out);
 
 /* Blocks. Returns its connection with a hold, after making one if it has none, or has only `blocklisted`. */
 struct weft_rbd_connection *weft_rbd_cluster_connect(struct weft_rbd_cluster *cluster,

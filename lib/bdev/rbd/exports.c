@@ -7,6 +7,7 @@
 
 #include "bdev/backend.h"
 #include "bdev/rbd/gateway.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 
 /* Below the silence after which a gateway is fenced. */
@@ -358,6 +359,51 @@ int weft_rbd_exports_run(struct weft_gateway *gateway, struct weft_error *error)
 	return status;
 }
 
+/* ---- A live upgrade ---- */
+
+bool weft_rbd_exports_are_idle(const struct weft_gateway *gateway)
+{
+	weft_list_for_each(export, &gateway->exports, struct export, link) {
+		if (export->turn || export->is_settling)
+			return false;
+	}
+	return true;
+}
+
+void weft_rbd_exports_pack(const struct weft_gateway *gateway, struct weft_parcel *out)
+{
+	weft_list_for_each(export, &gateway->exports, struct export, link) {
+		if (!export->record)
+			continue;
+		weft_note_begin(out, "reservations");
+		weft_note_put_bytes(out, "uuid", &export->identity.uuid, sizeof(export->identity.uuid));
+		weft_note_put_bytes(out, "record", export->record, export->record_size);
+		weft_note_end(out);
+	}
+}
+
+int weft_rbd_exports_unpack(struct weft_gateway *gateway, struct weft_note note, struct weft_error *error)
+{
+	weft_note_for_each(each, note, "reservations")
+	{
+		struct weft_roster_entry entry = { 0 };
+		struct weft_uuid uuid;
+
+		weft_note_copy_bytes(each, "uuid", &uuid, sizeof(uuid));
+		entry.record = (void *)(weft_note_bytes(each, "record", &entry.size) ?: "");
+		weft_list_for_each(export, &gateway->exports, struct export, link) {
+			if (!weft_uuid_equal(&export->identity.uuid, &uuid) ||
+			    adopt(export, &entry, error) == 0)
+				continue;
+			if (error->code == -EILSEQ)
+				weft_fail(error, -EPROTO, "the handover has damaged reservations for bdev %s",
+					  gateway->opts->name);
+			return error->code;
+		}
+	}
+	return 0;
+}
+
 /* ---- The user's side ---- */
 
 void weft_rbd_exports_set_shut_out(struct weft_gateway *gateway, bool is_shut_out)
@@ -461,7 +507,7 @@ struct weft_export *weft_rbd_export_open(struct weft_gateway *gateway,
 		.base = { &ops, .has_record = gateway->is_member, .is_shut_out = gateway->is_shut_out },
 		.gateway = gateway,
 		.identity = *identity,
-		.claim = gateway->is_member ? CLAIM_WANTED : CLAIM_GRANTED,
+		.claim = gateway->is_member && !weft_is_taking_over() ? CLAIM_WANTED : CLAIM_GRANTED,
 		.refusal = error,
 	};
 	weft_list_append(&gateway->exports, &export->link);

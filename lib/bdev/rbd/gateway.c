@@ -1,8 +1,10 @@
 /* A gateway's life: it joins, serves, is shut out, rejoins and leaves. */
 #include <errno.h>
+#include <unistd.h>
 
 #include "bdev/rbd/answerer.h"
 #include "bdev/rbd/blocklist.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 #include "util/log.h"
 #include "util/thread.h"
@@ -32,13 +34,18 @@ bool weft_gateway_lock_admin(struct weft_gateway *gateway)
 {
 	pthread_mutex_lock(&gateway->attachment);
 
-	bool is_attached = gateway->is_attached;
-
-	if (is_attached)
-		weft_admin_lock();
-	else
+	if (!gateway->is_attached) {
 		pthread_mutex_unlock(&gateway->attachment);
-	return is_attached;
+		return false;
+	}
+	weft_admin_lock();
+	/* So the successor has committed, and this process must neither adopt a record nor rejoin. */
+	if (gateway->is_packed) {
+		weft_admin_unlock();
+		for (;;)
+			pause();
+	}
+	return true;
 }
 
 void weft_gateway_unlock_admin(struct weft_gateway *gateway)
@@ -119,6 +126,7 @@ static int keep_in_touch(struct weft_gateway *gateway, uint64_t *next_ns, struct
 {
 	uint64_t heard_revision = atomic_exchange(&gateway->heard_revision, 0);
 
+	gateway->must_refresh |= atomic_exchange(&gateway->must_confirm, false);
 	/* Calls may have been missed while there was no watch. */
 	gateway->must_refresh |= gateway->has_broken_watch || heard_revision > gateway->revision ||
 				 next_confirmation_ns(gateway) <= weft_system_clock_ns();
@@ -210,15 +218,20 @@ static void describe_self(struct weft_gateway *gateway)
 	gateway->id = id;
 }
 
+static int open_roster(struct weft_gateway *gateway, struct weft_error *error)
+{
+	describe_self(gateway);
+	return weft_blocklist_check_right(gateway->cluster, gateway->connection, error)
+		       ?: weft_roster_open(&gateway->roster, gateway->connection->rados,
+					   gateway->image.pool_id, gateway->image.id, error);
+}
+
 /* Its former self has no I/O left, and so needs no fencing. */
 static int enter_roster(struct weft_gateway *gateway, struct weft_error *error)
 {
 	struct weft_roster *roster = &gateway->roster;
 
-	describe_self(gateway);
-	if (weft_blocklist_check_right(gateway->cluster, gateway->connection, error) ||
-	    weft_roster_open(roster, gateway->connection->rados, gateway->image.pool_id, gateway->image.id,
-			     error) ||
+	if (open_roster(gateway, error) ||
 	    (gateway->stored_id && weft_roster_strike(roster, gateway->stored_id, error)) ||
 	    enrol(gateway, error))
 		return error->code;
@@ -282,6 +295,8 @@ void weft_gateway_shut_out(struct weft_gateway *gateway)
 
 static int rejoin(struct weft_gateway *gateway, struct weft_error *error)
 {
+	weft_succession_relieve(gateway);
+	gateway->succession = WEFT_SUCCESSION_NONE;
 	close_all(gateway);
 	if (weft_gateway_open(gateway, error) || (gateway->is_member && enter_roster(gateway, error)))
 		return error->code;
@@ -306,11 +321,14 @@ static int rejoin(struct weft_gateway *gateway, struct weft_error *error)
 
 static int serve(struct weft_gateway *gateway, uint64_t *next_ns, struct weft_error *error)
 {
-	if (!gateway->is_member)
+	if (!gateway->is_member || gateway->succession == WEFT_SUCCESSION_PREPARED)
 		return 0;
+	if (gateway->succession == WEFT_SUCCESSION_DUE && weft_succession_run(gateway, error))
+		return error->code;
 
 	uint64_t revision = gateway->revision;
-	int status = weft_rbd_exports_run(gateway, error) ?: keep_in_touch(gateway, next_ns, error);
+	int status = weft_rbd_exports_run(gateway, error) ?: keep_in_touch(gateway, next_ns, error)
+		?: weft_succession_fence(gateway, error);
 
 	if (status)
 		gateway->must_refresh = true;
@@ -378,7 +396,9 @@ static void keep(void *arg)
 int weft_gateway_join(struct weft_gateway *gateway, struct weft_error *error)
 {
 	gateway->is_member = !gateway->image.needs_polling;
-	if (gateway->is_member && enter_roster(gateway, error))
+	if (gateway->is_member &&
+	    (weft_is_taking_over() ? open_roster(gateway, error) || weft_succession_prepare(gateway, error)
+				   : enter_roster(gateway, error)))
 		return error->code;
 	if (weft_thread_start(&gateway->keeper, "ceph-keeper", keep, gateway))
 		return weft_fail(error, -EAGAIN, "cannot start a thread: raise the limit on processes");
@@ -426,6 +446,14 @@ static void leave(struct weft_gateway *gateway)
 		weft_roster_delete(roster, &error);
 }
 
+/* The keeper may be waiting for the admin lock, and is left to the exit. It has no use for the image. */
+void weft_gateway_withdraw(struct weft_gateway *gateway)
+{
+	gateway->is_leaving = true;
+	weft_answerer_unwatch(gateway);
+	weft_rbd_image_close(&gateway->image);
+}
+
 void weft_gateway_destroy(struct weft_gateway *gateway)
 {
 	gateway->is_leaving = true;
@@ -433,6 +461,7 @@ void weft_gateway_destroy(struct weft_gateway *gateway)
 	if (gateway->has_keeper)
 		pthread_join(gateway->keeper, NULL);
 	leave(gateway);
+	weft_succession_relieve(gateway);
 	close_all(gateway);
 	if (gateway->connection)
 		weft_rbd_drop_hold(&gateway->connection->object);

@@ -17,6 +17,20 @@ struct weft_peer {
 	uint64_t silent_ns, obstructing_ns; /* counted only while the cluster carries roll calls */
 };
 
+enum weft_succession {
+	WEFT_SUCCESSION_NONE,
+	WEFT_SUCCESSION_PREPARED, /* before the commit: the image can be read, and the keeper does nothing */
+	WEFT_SUCCESSION_DUE,      /* after it: all I/O is held until the keeper has taken the place */
+};
+
+/* What this gateway was before a live upgrade. The keeper's, from the commit on. */
+struct weft_predecessor {
+	uint64_t id;
+	struct weft_rbd_address address;
+	void (*relieved)(void);
+	atomic_bool must_be_fenced;
+};
+
 struct weft_gateway {
 	/* Fixed. */
 	struct weft_rbd_cluster *cluster;
@@ -43,7 +57,7 @@ struct weft_gateway {
 	/* The keeper writes these under the mutex, and others read them under it. */
 	pthread_mutex_t mutex;
 	struct weft_gateway_record record; /* without its exports */
-	uint64_t watch;                    /* on the roster; 0 for none */
+	_Atomic uint64_t watch;            /* on the roster; 0 for none */
 	unsigned peer_count;
 	struct weft_peer *peers;
 
@@ -54,8 +68,12 @@ struct weft_gateway {
 	_Atomic uint64_t confirmed_ns;  /* when it was last known not to be fenced */
 	_Atomic uint64_t answer_due_ns; /* from the cluster; 0 while the keeper waits for none */
 	atomic_bool is_shut_out, is_lost, is_leaving, has_broken_watch, has_errands, is_changing;
+	atomic_bool must_confirm;
 	atomic_bool is_removed; /* its bdev; written in admin context */
 	_Atomic uint64_t calls_begun, gateways_fenced, times_shut_out;
+
+	_Atomic enum weft_succession succession;
+	struct weft_predecessor predecessor;
 
 	/* While it is attached there are reactors. The keeper holds `attachment` around the admin lock. */
 	pthread_mutex_t attachment;
@@ -65,6 +83,7 @@ struct weft_gateway {
 	struct weft_list exports;
 	unsigned export_count;
 	uint64_t export_closings;
+	bool is_packed; /* for a successor */
 };
 
 /* ---- gateway.c ---- */
@@ -78,6 +97,9 @@ int weft_gateway_join(struct weft_gateway *gateway, struct weft_error *error);
 
 /* Blocks, and takes it however far those got. It has been detached, if it was ever attached. */
 void weft_gateway_destroy(struct weft_gateway *gateway);
+
+/* Blocks. For a process that has handed over and is about to exit: leaves no watch and no lock behind. */
+void weft_gateway_withdraw(struct weft_gateway *gateway);
 
 /* Admin context: I/O may begin, and later, must end. */
 void weft_gateway_attach(struct weft_gateway *gateway);
@@ -98,6 +120,24 @@ int weft_gateway_refresh(struct weft_gateway *gateway, struct weft_error *error)
 
 /* Whether the entry is that of a gateway in another process, with which this one must agree. */
 bool weft_gateway_is_rival(const struct weft_gateway *gateway, const struct weft_roster_entry *entry);
+
+/* ---- succession.c ---- */
+
+/* Blocks, and stands in for joining. It reads the roster, and leaves no trace. */
+int weft_succession_prepare(struct weft_gateway *gateway, struct weft_error *error);
+
+/* Admin context, after the commit. `relieved` runs once, on any thread, when the predecessor may go. */
+void weft_succession_begin(struct weft_gateway *gateway, void (*relieved)(void));
+
+/* The rest are for the keeper. This one may be tried again. -ESHUTDOWN if the predecessor was fenced first.
+ */
+int weft_succession_run(struct weft_gateway *gateway, struct weft_error *error);
+
+/* Runs `relieved`, unless that has been done. */
+void weft_succession_relieve(struct weft_gateway *gateway);
+
+/* If the predecessor must be fenced. */
+int weft_succession_fence(struct weft_gateway *gateway, struct weft_error *error);
 
 /* ---- peers.c ---- */
 
@@ -131,8 +171,13 @@ struct weft_export *weft_rbd_export_open(struct weft_gateway *gateway,
 					 const struct weft_export_identity *identity,
 					 struct weft_error *error);
 
-/* Admin context. */
+/* Admin context, as are the next three. */
 void weft_rbd_exports_set_shut_out(struct weft_gateway *gateway, bool is_shut_out);
+
+/* For a live upgrade, in which the records that are in effect cross. */
+bool weft_rbd_exports_are_idle(const struct weft_gateway *gateway);
+void weft_rbd_exports_pack(const struct weft_gateway *gateway, struct weft_parcel *out);
+int weft_rbd_exports_unpack(struct weft_gateway *gateway, struct weft_note note, struct weft_error *error);
 
 /* The rest are for the keeper. This one gives them the roster's records. */
 int weft_rbd_exports_adopt(struct weft_gateway *gateway, struct weft_error *error);

@@ -65,9 +65,9 @@ static bool is_text(const char *field, size_t size)
 }
 
 /* Without a nonce, the blocklist would take it to mean every client on that machine. */
-static bool names_one_client(const char *address)
+bool weft_gateway_is_client_address(const char *text)
 {
-	const char *slash = strchr(address, '/');
+	const char *slash = is_text(text, WEFT_RBD_ADDRESS_SIZE) ? strchr(text, '/') : NULL;
 
 	return slash && slash[1] >= '1' && slash[1] <= '9';
 }
@@ -84,8 +84,8 @@ const char *weft_gateway_record_fault(const void *bytes, size_t size)
 	    size != weft_gateway_record_size(record->export_count))
 		return "its size is wrong";
 	if (!is_text(record->hostname, sizeof(record->hostname)) ||
-	    !is_text(record->client_address, sizeof(record->client_address)) ||
-	    !names_one_client(record->client_address) || !record->pid || record->pid > INT32_MAX)
+	    !weft_gateway_is_client_address(record->client_address) || !record->pid ||
+	    record->pid > INT32_MAX)
 		return "what it holds makes no sense";
 	for (unsigned i = 0; i < record->export_count; i++) {
 		if (weft_gateway_record_exports(record)[i].subnqn[WEFT_NQN_MAX])

@@ -40,6 +40,9 @@ void weft_gateway_record_describe_process(struct weft_gateway_record *record);
 /* What is wrong with these bytes, or NULL. */
 const char *weft_gateway_record_fault(const void *bytes, size_t size);
 
+/* Whether the text is fit to be a record's `client_address`. */
+bool weft_gateway_is_client_address(const char *text);
+
 /* Whether the other one ran beside this process, and has ended. */
 bool weft_gateway_has_exited(const struct weft_gateway_record *ours, const struct weft_gateway_record *other);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "bdev/rbd/caches.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 #include "util/log.h"
 #include "util/thread.h"
@@ -90,12 +91,13 @@ static int watch(struct weft_rbd_image *image)
 	return status;
 }
 
+/* A successor that failed would leave its watch behind, and every user of the image would wait for that. */
 static int reopen_handle(struct weft_rbd_image *image, rados_t rados, struct weft_error *error)
 {
 	int status = weft_ceph.rados_ioctx_create2(rados, image->pool_id, &image->pool);
 
 	if (status == 0)
-		status = (image->needs_polling
+		status = (image->needs_polling || weft_is_taking_over()
 				  ? weft_ceph.rbd_open_by_id_read_only
 				  : weft_ceph.rbd_open_by_id)(image->pool, image->id, &image->handle, NULL);
 	image->has_lost_data |= status == -ENOENT;
@@ -193,9 +195,11 @@ int weft_rbd_image_open(struct weft_rbd_image *image, const struct weft_rbd_clus
 			const struct weft_rbd_connection *connection, const struct weft_rbd_opts *opts,
 			struct weft_error *error)
 {
-	if (image->is_known ? reopen_handle(image, connection->rados, error)
-			    : open_handle(image, cluster, connection->rados, opts, error) ||
-				      derive_uuid(image, cluster, opts->block_size, error))
+	int status = image->is_known || weft_is_taking_over()
+			     ? reopen_handle(image, connection->rados, error)
+			     : open_handle(image, cluster, connection->rados, opts, error);
+
+	if (status || (!image->is_known && derive_uuid(image, cluster, opts->block_size, error)))
 		return error->code;
 	if (weft_rbd_check_caches(image->handle, error) || examine(image, opts, error))
 		return error->code;

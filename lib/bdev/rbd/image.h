@@ -36,7 +36,10 @@ struct weft_rbd_image {
 /* `resized` runs on another thread whenever the size may have changed, until the image is closed. */
 void weft_rbd_image_init(struct weft_rbd_image *image, void (*resized)(struct weft_rbd_image *image));
 
-/* After the first time, it finds the same image whatever has been renamed. */
+/*
+ * After the first time, it finds the same image whatever has been renamed. So it does in a successor, which
+ * has filled in `pool_id`, `id` and `needs_polling`, and can only read the image until it opens it again.
+ */
 int weft_rbd_image_open(struct weft_rbd_image *image, const struct weft_rbd_cluster *cluster,
 			const struct weft_rbd_connection *connection, const struct weft_rbd_opts *opts,
 			struct weft_error *error);

@@ -110,6 +110,11 @@ void weft_rbd_visit_gateways(const struct weft_bdev *bdev,
 			     void (*visit)(const struct weft_gateway_info *gateway, void *arg), void *arg);
 struct weft_fencing_stats weft_rbd_get_fencing_stats(const struct weft_bdev *bdev);
 
+#define WEFT_RBD_CLUSTERS_PART "ceph_clusters"
+#define WEFT_RBD_IMAGES_PART "ceph_images"
+
+extern const struct weft_handover_part weft_rbd_clusters_handover, weft_rbd_images_handover;
+
 /* The first ends the calls that are waiting. The second, for a control thread, follows the last bdev. */
 void weft_rbd_begin_stop(void);
 void weft_rbd_stop(void);

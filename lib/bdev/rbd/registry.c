@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "bdev/rbd/cluster.h"
+#include "handover/inheritance.h"
 #include "util/common.h"
 
 static struct weft_list clusters = WEFT_LIST_INIT(clusters);
@@ -60,8 +61,9 @@ static int connect_to(struct weft_rbd_object *object, uint64_t unused, struct we
 
 int weft_rbd_register_cluster(const struct weft_rbd_cluster_opts *opts, struct weft_error *error)
 {
+	struct weft_note inherited = weft_inherited(WEFT_RBD_CLUSTERS_PART, opts->name);
 	struct weft_rbd_cluster *cluster =
-		check_name(opts->name, error) ? NULL : weft_rbd_cluster_create(opts, error);
+		check_name(opts->name, error) ? NULL : weft_rbd_cluster_create(opts, inherited, error);
 
 	if (!cluster)
 		return error->code;

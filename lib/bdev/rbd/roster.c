@@ -234,15 +234,55 @@ static int end_if_unchanged(const struct weft_roster *roster, rados_write_op_t o
 	return status < 0 ? fail_to("write", roster, status, error) : 0;
 }
 
+static void set_record(rados_write_op_t op, struct weft_roster_key key, const char *bytes, size_t size)
+{
+	const char *name = key.text;
+	size_t name_length = strlen(name);
+
+	weft_ceph.rados_write_op_omap_set2(op, &name, &bytes, &name_length, &size, 1);
+}
+
+static void remove_record(rados_write_op_t op, struct weft_roster_key key)
+{
+	const char *name = key.text;
+	size_t name_length = strlen(name);
+
+	weft_ceph.rados_write_op_omap_rm_keys2(op, &name, &name_length, 1);
+}
+
 int weft_roster_put(struct weft_roster *roster, struct weft_roster_key key, const void *record, size_t size,
 		    struct weft_error *error)
 {
 	rados_write_op_t op = begin_if_unchanged(roster);
-	const char *name = key.text, *bytes = record;
-	size_t name_length = strlen(name);
 
-	weft_ceph.rados_write_op_omap_set2(op, &name, &bytes, &name_length, &size, 1);
+	set_record(op, key, record, size);
 	return end_if_unchanged(roster, op, error);
+}
+
+int weft_roster_replace(struct weft_roster *roster, uint64_t old_gateway, uint64_t new_gateway,
+			const struct weft_gateway_record *record, struct weft_error *error)
+{
+	rados_write_op_t op = begin_if_unchanged(roster);
+
+	remove_record(op, weft_roster_gateway_key(old_gateway));
+	set_record(op, weft_roster_gateway_key(new_gateway), (const char *)record,
+		   weft_gateway_record_size(record->export_count));
+	return end_if_unchanged(roster, op, error);
+}
+
+/* The OSD checks the capability before it finds that this is no revision. */
+int weft_roster_check_right(struct weft_roster *roster, struct weft_error *error)
+{
+	rados_write_op_t op = weft_ceph.rados_create_write_op();
+
+	weft_ceph.rados_write_op_assert_version(op, UINT64_MAX);
+	remove_record(op, weft_roster_gateway_key(0));
+
+	int status = operate(roster, op);
+
+	return status < 0 && status != -EOVERFLOW && status != -ENOENT
+		       ? fail_to("write", roster, status, error)
+		       : 0;
 }
 
 int weft_roster_delete(struct weft_roster *roster, struct weft_error *error)
@@ -255,12 +295,9 @@ int weft_roster_delete(struct weft_roster *roster, struct weft_error *error)
 
 int weft_roster_strike(struct weft_roster *roster, uint64_t gateway, struct weft_error *error)
 {
-	const struct weft_roster_key key = weft_roster_gateway_key(gateway);
 	rados_write_op_t op = weft_ceph.rados_create_write_op();
-	const char *name = key.text;
-	size_t name_length = strlen(name);
 
-	weft_ceph.rados_write_op_omap_rm_keys2(op, &name, &name_length, 1);
+	remove_record(op, weft_roster_gateway_key(gateway));
 
 	int status = operate(roster, op);
 

@@ -46,7 +46,12 @@ int weft_roster_read(struct weft_roster *roster, struct weft_error *error);
 /* Fails with -ERANGE, and changes nothing, if the object has changed since it was last read. */
 int weft_roster_put(struct weft_roster *roster, struct weft_roster_key key, const void *record, size_t size,
 		    struct weft_error *error);
+int weft_roster_replace(struct weft_roster *roster, uint64_t old_gateway, uint64_t new_gateway,
+			const struct weft_gateway_record *record, struct weft_error *error);
 int weft_roster_delete(struct weft_roster *roster, struct weft_error *error);
+
+/* Fails if the user may not write it, and writes nothing. */
+int weft_roster_check_right(struct weft_roster *roster, struct weft_error *error);
 
 /* Whatever has changed, and also if it has gone already. */
 int weft_roster_strike(struct weft_roster *roster, uint64_t gateway, struct weft_error *error);

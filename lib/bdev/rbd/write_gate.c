@@ -41,6 +41,7 @@ void weft_gate_init(struct weft_write_gate *gate)
 	weft_list_init(&gate->waiting);
 	weft_list_init(&gate->called);
 	weft_list_init(&gate->flying);
+	weft_list_init(&gate->reads);
 }
 
 void weft_gate_destroy(struct weft_write_gate *gate)
@@ -92,15 +93,24 @@ static enum weft_gate_verdict enter_write(struct weft_write_gate *gate, struct w
 	return WEFT_GATE_HOLD;
 }
 
+static enum weft_gate_verdict enter_read(struct weft_write_gate *gate, struct weft_bdev_io *io)
+{
+	if (!gate->holds_reads)
+		return WEFT_GATE_PASS;
+	weft_list_append(&gate->reads, &io->link);
+	gate->held_reads++;
+	return WEFT_GATE_HOLD;
+}
+
 enum weft_gate_verdict weft_gate_enter(struct weft_write_gate *gate, struct weft_bdev_io *io,
 				       struct weft_gate_time time)
 {
 	enum weft_gate_verdict verdict = WEFT_GATE_SHUT;
 
 	pthread_mutex_lock(&gate->mutex);
-	if (!gate->is_shut) {
+	if (!gate->is_shut && (io || !gate->holds_reads)) {
 		gate->inside++;
-		verdict = is_write(io) ? enter_write(gate, io, time) : WEFT_GATE_PASS;
+		verdict = is_write(io) ? enter_write(gate, io, time) : enter_read(gate, io);
 	}
 	pthread_mutex_unlock(&gate->mutex);
 	return verdict;
@@ -138,6 +148,16 @@ static void release_all(struct weft_write_gate *gate, bool may_begin, uint64_t n
 	gate->called_count = gate->blocked_count = 0;
 }
 
+static void release_reads(struct weft_write_gate *gate, bool may_begin)
+{
+	weft_list_for_each_safe(io, &gate->reads, struct weft_bdev_io, link) {
+		weft_list_remove(&io->link);
+		gate->release(io, may_begin);
+	}
+	gate->held_reads = 0;
+	gate->holds_reads = false;
+}
+
 static void end_lease(struct weft_write_gate *gate)
 {
 	gate->lease_end_ns = 0;
@@ -150,6 +170,7 @@ void weft_gate_shut(struct weft_write_gate *gate)
 	pthread_mutex_lock(&gate->mutex);
 	gate->is_shut = true;
 	release_all(gate, false, gate->last_write_ns);
+	release_reads(gate, false);
 	pthread_mutex_unlock(&gate->mutex);
 }
 
@@ -171,6 +192,42 @@ void weft_gate_set_alone(struct weft_write_gate *gate, bool is_alone, uint64_t n
 	pthread_mutex_unlock(&gate->mutex);
 }
 
+void weft_gate_hold_reads(struct weft_write_gate *gate)
+{
+	pthread_mutex_lock(&gate->mutex);
+	gate->holds_reads = true;
+	pthread_mutex_unlock(&gate->mutex);
+}
+
+void weft_gate_release_reads(struct weft_write_gate *gate)
+{
+	pthread_mutex_lock(&gate->mutex);
+	release_reads(gate, true);
+	pthread_mutex_unlock(&gate->mutex);
+}
+
+static const struct weft_note_member members[] = {
+	WEFT_NOTE_MEMBER(NUMBER, "clock_offset_ns", struct weft_write_gate, clock_offset_ns),
+	WEFT_NOTE_MEMBER(NUMBER, "latest_stamp_heard", struct weft_write_gate, latest_stamp_heard),
+	WEFT_NOTE_MEMBER(NUMBER, "last_write_ns", struct weft_write_gate, last_write_ns),
+	WEFT_NOTE_MEMBER(NUMBER, "last_unheld_stamp", struct weft_write_gate, last_unheld_stamp),
+	{ 0 },
+};
+
+void weft_gate_pack(struct weft_write_gate *gate, struct weft_parcel *out)
+{
+	pthread_mutex_lock(&gate->mutex);
+	weft_note_put_members(out, members, gate);
+	pthread_mutex_unlock(&gate->mutex);
+}
+
+void weft_gate_unpack(struct weft_write_gate *gate, struct weft_note note)
+{
+	pthread_mutex_lock(&gate->mutex);
+	weft_note_get_members(note, members, gate);
+	pthread_mutex_unlock(&gate->mutex);
+}
+
 struct weft_gate_load weft_gate_get_load(struct weft_write_gate *gate)
 {
 	pthread_mutex_lock(&gate->mutex);
@@ -178,6 +235,7 @@ struct weft_gate_load weft_gate_get_load(struct weft_write_gate *gate)
 	const struct weft_gate_load load = {
 		.inside = gate->inside,
 		.held = gate->held,
+		.let_in = gate->inside - gate->held - gate->held_reads,
 		.has_news = gate->wants_renewal ||
 			    (!weft_list_empty(&gate->waiting) && gate->called_count < WEFT_ROLL_WRITES_MAX),
 		.has_blocked = gate->called_count,
@@ -285,13 +343,9 @@ static void block_behind_held(struct weft_list *held, const struct weft_roll_cal
 	}
 }
 
-void weft_gate_answer(struct weft_write_gate *gate, const struct weft_roll_call *call, bool is_senior,
-		      struct weft_roll_answer *answer, uint64_t now_ns)
+static void block_behind_ours(struct weft_write_gate *gate, const struct weft_roll_call *call, bool is_senior,
+			      struct weft_roll_answer *answer, uint64_t now_ns)
 {
-	pthread_mutex_lock(&gate->mutex);
-	/* A gateway that thinks it is alone is called only by one that has yet to finish joining. */
-	if (call->wants_lease && gate->lease_end_ns != UINT64_MAX)
-		end_lease(gate);
 	block_behind_flying(gate, call, answer, now_ns);
 	block_behind_held(&gate->called, call, is_senior, answer, now_ns);
 	block_behind_held(&gate->waiting, call, is_senior, answer, now_ns);
@@ -299,10 +353,41 @@ void weft_gate_answer(struct weft_write_gate *gate, const struct weft_roll_call 
 		if (call->writes[i].stamp != WEFT_ROLL_AGE_UNKNOWN)
 			gate->latest_stamp_heard = WEFT_MAX(gate->latest_stamp_heard, call->writes[i].stamp);
 	}
-	answer->writes_too = gate->held || !weft_list_empty(&gate->flying) ||
-			     (gate->last_write_ns && now_ns < gate->last_write_ns + RECENT_NS);
+}
+
+static void finish_answer(struct weft_write_gate *gate, const struct weft_roll_call *call,
+			  struct weft_roll_answer *answer, uint64_t now_ns)
+{
+	/* A gateway that thinks it is alone is called only by one that has yet to finish joining. */
+	if (call->wants_lease && gate->lease_end_ns != UINT64_MAX)
+		end_lease(gate);
 	follow_clock(gate, call->clock, now_ns);
 	answer->clock = stamp_of(gate, now_ns);
 	answer->last_unheld_stamp = gate->last_unheld_stamp;
+}
+
+void weft_gate_answer(struct weft_write_gate *gate, const struct weft_roll_call *call, bool is_senior,
+		      struct weft_roll_answer *answer, uint64_t now_ns)
+{
+	pthread_mutex_lock(&gate->mutex);
+	block_behind_ours(gate, call, is_senior, answer, now_ns);
+	answer->writes_too = gate->held || !weft_list_empty(&gate->flying) ||
+			     (gate->last_write_ns && now_ns < gate->last_write_ns + RECENT_NS);
+	finish_answer(gate, call, answer, now_ns);
+	pthread_mutex_unlock(&gate->mutex);
+}
+
+void weft_gate_answer_paused(struct weft_write_gate *gate, const struct weft_roll_call *call, bool is_senior,
+			     bool is_brief, struct weft_roll_answer *answer, uint64_t now_ns)
+{
+	pthread_mutex_lock(&gate->mutex);
+	if (is_brief && gate->held) {
+		block_behind_ours(gate, call, is_senior, answer, now_ns);
+	} else {
+		for (unsigned i = 0; i < call->write_count; i++)
+			weft_roll_answer_block(answer, i);
+	}
+	answer->writes_too = true;
+	finish_answer(gate, call, answer, now_ns);
 	pthread_mutex_unlock(&gate->mutex);
 }

@@ -8,6 +8,7 @@
 
 #include "bdev/bdev.h"
 #include "bdev/rbd/roll_call.h"
+#include "handover/note.h"
 
 /* The gate uses an I/O's link, and its scratch from this word on. */
 enum {
@@ -29,6 +30,9 @@ struct weft_write_gate {
 	struct weft_list waiting; /* for a roll call to begin */
 	struct weft_list called;  /* in the last one that has */
 	struct weft_list flying;
+	bool holds_reads; /* and all else that is not a write */
+	unsigned held_reads;
+	struct weft_list reads;
 	unsigned called_count;
 	unsigned blocked_count;   /* the first of those, which an earlier call has left */
 	uint64_t clock_offset_ns; /* stamps follow whichever gateway's clock is ahead */
@@ -70,13 +74,21 @@ void weft_gate_note_progress(struct weft_write_gate *gate, struct weft_bdev_io *
 
 /* ---- Its state ---- */
 
-/* Refuses the writes that are held, and all that comes later. */
+/* Refuses what is held, and all that comes later. */
 void weft_gate_shut(struct weft_write_gate *gate);
 void weft_gate_open(struct weft_write_gate *gate);
 void weft_gate_set_alone(struct weft_write_gate *gate, bool is_alone, uint64_t now_ns);
 
+/* While the image cannot be used. Writes must be held already, as they are without a lease. */
+void weft_gate_hold_reads(struct weft_write_gate *gate);
+void weft_gate_release_reads(struct weft_write_gate *gate);
+
+/* For a live upgrade, while it is empty. A lease does not cross. */
+void weft_gate_pack(struct weft_write_gate *gate, struct weft_parcel *out);
+void weft_gate_unpack(struct weft_write_gate *gate, struct weft_note note);
+
 struct weft_gate_load {
-	unsigned inside, held;
+	unsigned inside, held, let_in;
 	bool has_news;    /* a roll call is due at once */
 	bool has_blocked; /* another is due soon */
 };
@@ -95,3 +107,11 @@ void weft_gate_end_call(struct weft_write_gate *gate, const struct weft_roll_ans
 /* Fills in what `answer` says of writes. `is_senior` settles equal stamps, and is false for the caller. */
 void weft_gate_answer(struct weft_write_gate *gate, const struct weft_roll_call *call, bool is_senior,
 		      struct weft_roll_answer *answer, uint64_t now_ns);
+
+/*
+ * The same, while hosts' sockets are not being read. Any of the caller's writes may repeat one that is there,
+ * so all are blocked. But while the pause `is_brief`, too brief for a host to have given up, a gate that
+ * holds writes answers as usual: they could be waiting for the caller's.
+ */
+void weft_gate_answer_paused(struct weft_write_gate *gate, const struct weft_roll_call *call, bool is_senior,
+			     bool is_brief, struct weft_roll_answer *answer, uint64_t now_ns);

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "bdev/rbd/rbd.h"
+#include "handover/part.h"
 #include "mgmt/bdev/ceph.h"
 
 #ifndef WEFT_WITH_RBD
@@ -28,6 +29,9 @@ static bool owns(const struct weft_bdev *bdev)
 }
 
 const struct weft_bdev_kind weft_rbd_kind = { .owns = owns };
+
+const struct weft_handover_part weft_rbd_clusters_handover = { .name = WEFT_RBD_CLUSTERS_PART };
+const struct weft_handover_part weft_rbd_images_handover = { .name = WEFT_RBD_IMAGES_PART };
 
 void weft_save_cluster(struct weft_buffer *out, const char *const *key)
 {

@@ -4,6 +4,7 @@
 #include "bdev/handover.h"
 #include "bdev/malloc/malloc.h"
 #include "bdev/raid/handover.h"
+#include "bdev/rbd/rbd.h"
 #include "bdev/stacked/error.h"
 #include "mgmt/apply/apply.h"
 #include "mgmt/handover/keys.h"
@@ -35,7 +36,8 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	/* NVMe drives and modules. */
 
-	/* Ceph. */
+	&weft_rbd_clusters_handover,
+	&weft_rbd_images_handover,
 
 	/* Volume stores. */
 

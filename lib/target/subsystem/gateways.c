@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "handover/inheritance.h"
 #include "target/subsystem/access.h"
 #include "target/subsystem/reservation/record.h"
 #include "target/subsystem/reservation/reservation.h"
@@ -86,7 +87,9 @@ static int adopt(struct weft_export_user *user, const void *bytes, size_t size, 
 	if (fault)
 		return weft_fail(error, -EILSEQ, "%s", fault);
 
-	const struct weft_reservation_effects effects = weft_reservation_record_effects(record);
+	/* A predecessor has given the notices and made the abort. */
+	const struct weft_reservation_effects effects =
+		weft_reservation_record_effects(weft_is_taking_over() ? &none : record);
 	bool aborts = effects.aborts && weft_ns_find(ns->subsystem, ns->opts.nsid) == ns;
 	struct weft_reservation_state *state =
 		bytes ? weft_reservation_state_copy(weft_reservation_record_state(record)) : NULL;
