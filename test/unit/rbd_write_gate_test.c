@@ -302,6 +302,65 @@ static void shutting_refuses_what_is_held_and_being_alone_releases_it(void)
 	CU_ASSERT(waiting.state == FLYING && late.state == FLYING);
 }
 
+static void call_paused(struct gateway *caller, struct gateway *paused, bool is_brief)
+{
+	struct weft_roll_answer one = { 0 };
+
+	begin_call(caller);
+	weft_gate_answer_paused(&paused->gate, &caller->call, paused < caller, is_brief, &one, time_at(paused));
+	weft_roll_answer_add(&caller->sum, &one);
+	caller->has_answered[paused - gateways] = true;
+	end_call(caller);
+}
+
+static void a_paused_gateway_blocks_every_write_and_gives_no_lease(void)
+{
+	struct write first, second;
+
+	submit(&first, b, 0);
+	call_paused(b, a, true);
+	submit(&second, b, 10);
+	CU_ASSERT(first.state == HELD && second.state == HELD);
+	now_ns += 4500 * MS;
+	call_paused(b, a, false);
+	CU_ASSERT(first.state == HELD && second.state == HELD && !b->sum.is_stuck);
+	call(b);
+	CU_ASSERT(first.state == FLYING && second.state == FLYING);
+}
+
+static void early_in_a_pause_it_lets_a_write_go_that_its_own_may_be_waiting_for(void)
+{
+	struct write theirs, ours;
+
+	submit(&theirs, b, 0);
+	submit(&ours, a, 0);
+	call(a);
+	call_paused(b, a, false);
+	CU_ASSERT(theirs.state == HELD && ours.state == HELD);
+	call_paused(b, a, true);
+	UNIT_REQUIRE(theirs.state == FLYING);
+	finish(&theirs);
+	call(a);
+	CU_ASSERT_EQUAL(ours.state, FLYING);
+}
+
+static void reads_that_are_held_are_released_or_refused(void)
+{
+	for (int is_shut = 0; is_shut < 2; is_shut++) {
+		struct write read = { { .op = WEFT_BDEV_READ }, a, HELD };
+		const struct weft_gate_time time = { now_ns, now_ns };
+
+		weft_gate_hold_reads(&a->gate);
+		CU_ASSERT_EQUAL(weft_gate_enter(&a->gate, &read.io, time), WEFT_GATE_HOLD);
+		CU_ASSERT_EQUAL(weft_gate_enter(&a->gate, NULL, time), WEFT_GATE_SHUT);
+		CU_ASSERT_EQUAL(weft_gate_get_load(&a->gate).let_in, 0);
+		(is_shut ? weft_gate_shut : weft_gate_release_reads)(&a->gate);
+		CU_ASSERT_EQUAL(read.state, is_shut ? REFUSED : FLYING);
+		CU_ASSERT_EQUAL(weft_gate_get_load(&a->gate).let_in, 1);
+		finish(&read);
+	}
+}
+
 static void more_writes_than_a_call_holds_take_several(void)
 {
 	static struct write writes[WEFT_ROLL_WRITES_MAX + 1];
@@ -391,5 +450,8 @@ UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(a_write_waits_for_a_call_that_began_
 	       UNIT_TEST(a_gateway_whose_clock_is_behind_does_not_jump_the_queue),
 	       UNIT_TEST(a_lease_ends_within_a_second_or_when_another_writes),
 	       UNIT_TEST(shutting_refuses_what_is_held_and_being_alone_releases_it),
+	       UNIT_TEST(a_paused_gateway_blocks_every_write_and_gives_no_lease),
+	       UNIT_TEST(early_in_a_pause_it_lets_a_write_go_that_its_own_may_be_waiting_for),
+	       UNIT_TEST(reads_that_are_held_are_released_or_refused),
 	       UNIT_TEST(more_writes_than_a_call_holds_take_several),
 	       UNIT_TEST(two_gateways_never_write_one_block_at_once_and_none_starves_whatever_the_clocks))

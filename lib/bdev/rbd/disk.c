@@ -34,15 +34,15 @@ static uint64_t blocks_in(const struct weft_rbd_disk *disk)
 	return disk->gateway.image.size_bytes / disk->opts.block_size;
 }
 
-/* If the bdev outlived a loss, growing the image again would serve zeroes for what was lost. */
-void weft_rbd_follow_size(struct weft_rbd_disk *disk)
+/*
+ * Admin context. If the bdev outlived a loss, growing the image again would serve zeroes for what was lost.
+ */
+static void follow_size(struct weft_rbd_disk *disk)
 {
 	uint64_t blocks = blocks_in(disk);
 	struct weft_error error;
 
-	/* Until the commit, a bdev has the size that its hosts have been told of. */
-	if (!disk->bdev || (weft_is_taking_over() && blocks >= weft_bdev_num_blocks(disk->bdev)) ||
-	    weft_bdev_resize(disk->bdev, blocks, &error) == 0)
+	if (!disk->bdev || weft_bdev_resize(disk->bdev, blocks, &error) == 0)
 		return;
 	if (blocks >= weft_bdev_num_blocks(disk->bdev)) {
 		weft_log_limited(WEFT_LOG_ERROR, "Ceph image %s/%s has grown, but %s", disk->opts.pool_name,
@@ -62,7 +62,7 @@ static void image_resized(struct weft_rbd_image *image)
 
 	if (!weft_gateway_lock_admin(&disk->gateway))
 		return;
-	weft_rbd_follow_size(disk);
+	follow_size(disk);
 	weft_gateway_unlock_admin(&disk->gateway);
 }
 
@@ -136,7 +136,6 @@ void weft_rbd_describe_disk(const struct weft_rbd_disk *disk, struct weft_parcel
 	weft_note_put_text(out, "name", disk->opts.name);
 	weft_note_put_number(out, "pool_id", (uint64_t)gateway->image.pool_id);
 	weft_note_put_text(out, "image_id", gateway->image.id);
-	weft_note_put_number(out, "blocks", weft_bdev_num_blocks(disk->bdev));
 	weft_note_put_number(out, "user_only_reads", !gateway->is_member);
 	weft_note_put_number(out, "gateway_id", gateway->id);
 	if (!gateway->cluster->opts.name)
@@ -303,8 +302,7 @@ struct weft_bdev *weft_rbd_create(const struct weft_rbd_opts *opts, const struct
 			 "size of 512",
 			 info.name);
 
-	uint64_t blocks = weft_note_number(inherited, "blocks", UINT64_MAX) ?: blocks_in(disk);
-	struct weft_bdev *bdev = weft_bdev_register(&rbd_backend, disk, &info, blocks, error);
+	struct weft_bdev *bdev = weft_bdev_register(&rbd_backend, disk, &info, blocks_in(disk), error);
 
 	if (!bdev)
 		return NULL;
@@ -313,7 +311,7 @@ struct weft_bdev *weft_rbd_create(const struct weft_rbd_opts *opts, const struct
 	disk->bdev = bdev;
 	weft_gateway_attach(&disk->gateway);
 	weft_list_append(&weft_rbd_disks, &disk->link);
-	weft_rbd_follow_size(disk);
+	follow_size(disk);
 	if (!disk->bdev)
 		weft_fail(error, -ESTALE, "the image was shrunk or deleted while it was being opened");
 	return disk->bdev;

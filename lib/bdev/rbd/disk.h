@@ -20,8 +20,5 @@ extern struct weft_list weft_rbd_disks;
 /* NULL if there is no such bdev, or it is of another kind. */
 struct weft_rbd_disk *weft_rbd_find_disk(const char *name);
 
-/* Gives the bdev its image's size, or removes it if it cannot shrink. */
-void weft_rbd_follow_size(struct weft_rbd_disk *disk);
-
 /* What a successor needs in order to open the same image. */
 void weft_rbd_describe_disk(const struct weft_rbd_disk *disk, struct weft_parcel *out);

@@ -7,7 +7,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "bdev/backend.h"
 #include "bdev/rbd/answerer.h"
 #include "bdev/rbd/disk.h"
 #include "handover/channel.h"
@@ -157,7 +156,6 @@ static void pack_disk(struct weft_rbd_disk *disk, struct weft_parcel *out)
 	gateway->is_packed = true;
 	weft_note_begin(out, "image");
 	weft_note_put_text(out, "name", disk->opts.name);
-	weft_note_put_number(out, "blocks", weft_bdev_num_blocks(disk->bdev));
 	weft_note_put_number(out, "gateway_id", gateway->id);
 	weft_note_put_text(out, "client_address", gateway->connection->address.text);
 	weft_note_put_number(out, "confirmed_ns", gateway->confirmed_ns);
@@ -249,7 +247,6 @@ static int unpack_disk(struct weft_rbd_disk *disk, struct weft_note note, struct
 {
 	struct weft_gateway *gateway = &disk->gateway;
 	const char *address = weft_note_text(note, "client_address");
-	uint64_t blocks = weft_note_number(note, "blocks", UINT64_MAX / disk->opts.block_size);
 
 	gateway->predecessor.id = weft_note_number(note, "gateway_id", UINT64_MAX);
 	if (gateway->is_member && (!gateway->predecessor.id || !weft_gateway_is_client_address(address)))
@@ -262,8 +259,6 @@ static int unpack_disk(struct weft_rbd_disk *disk, struct weft_note note, struct
 	gateway->gateways_fenced = weft_note_number(note, "gateways_fenced", INT64_MAX);
 	gateway->times_shut_out = weft_note_number(note, "times_shut_out", INT64_MAX);
 	weft_gate_unpack(&gateway->gate, note);
-	if (blocks > weft_bdev_num_blocks(disk->bdev) && weft_bdev_resize(disk->bdev, blocks, error))
-		return error->code;
 	return weft_rbd_exports_unpack(gateway, note, error);
 }
 
@@ -325,10 +320,8 @@ static void follow(void)
 
 	if (taking.socket >= 0)
 		let_go_of_socket();
-	weft_list_for_each_safe(disk, &weft_rbd_disks, struct weft_rbd_disk, link) {
-		if (!disk->gateway.is_member) {
-			weft_rbd_follow_size(disk);
-		} else if (!has_closed && disk->gateway.predecessor.address.text[0]) {
+	weft_rbd_for_each_disk(disk) {
+		if (!has_closed && disk->gateway.predecessor.address.text[0]) {
 			disk->gateway.predecessor.must_be_fenced = true;
 			sem_post(&disk->gateway.wakeup);
 		}
