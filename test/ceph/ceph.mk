@@ -1,4 +1,4 @@
-# Ceph bdevs against a real cluster, and their benchmark, which takes BENCH_ARGS. Part of the Makefile.
+# Ceph bdevs against a real cluster, and their benchmarks, which take BENCH_ARGS. Part of the Makefile.
 
 ifeq ($(WITH_RBD),yes)
 GUEST_TESTS += test-ceph
@@ -6,7 +6,7 @@ SOURCES += test/ceph/lost_notifies.c
 objects: $(call objects,test/ceph/lost_notifies.c)
 endif
 
-.PHONY: test-ceph soak-ceph bench-ceph
+.PHONY: test-ceph soak-ceph bench-ceph bench-ceph-upgrade
 
 # The tests mostly wait for gateways to be fenced. Each job has a cluster of its own.
 CEPH_JOBS ?= 4
@@ -30,3 +30,6 @@ soak-ceph: $(BUILD)/bin/nvmf_tgt $(PYTEST)
 bench-ceph: all $(PYTEST)
 	@WEFT_TGT=$(BUILD)/bin/nvmf_tgt PYTHONPATH=test/e2e test/vm/with-netns $(VENV)/bin/python \
 		test/ceph/beside_fio.py $(BENCH_ARGS)
+
+bench-ceph-upgrade: $(BUILD)/bin/nvmf_tgt $(PYTEST)
+	@WEFT_TGT=$< PYTHONPATH=test/e2e test/vm/with-netns $(VENV)/bin/python test/ceph/upgrade_pause.py $(BENCH_ARGS)

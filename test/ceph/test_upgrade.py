@@ -152,7 +152,7 @@ def test_a_write_that_waits_out_a_long_pause_does_not_land_on_newer_data(cluster
 
 
 def test_reservations_cross_and_a_change_during_the_pause_is_noticed_once(cluster, gateways):
-    upgraded, other = gateways
+    upgraded = gateways[0]
     _, namespace = share_image(cluster, gateways)
     holder, witness, rival = (Node(each, namespace, key) for key, each in enumerate([upgraded, *gateways], 1))
     for node in holder, witness, rival:

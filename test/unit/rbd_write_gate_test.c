@@ -307,7 +307,8 @@ static void call_paused(struct gateway *caller, struct gateway *paused, bool is_
 	struct weft_roll_answer one = { 0 };
 
 	begin_call(caller);
-	weft_gate_answer_paused(&paused->gate, &caller->call, paused < caller, is_brief, &one, time_at(paused));
+	weft_gate_answer_paused(&paused->gate, &caller->call, paused < caller, is_brief, &one,
+				time_at(paused));
 	weft_roll_answer_add(&caller->sum, &one);
 	caller->has_answered[paused - gateways] = true;
 	end_call(caller);

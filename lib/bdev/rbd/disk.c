@@ -218,8 +218,7 @@ static int check_still_registered(const struct weft_rbd_cluster *cluster, struct
 
 static int check_unshared(const struct weft_rbd_disk *disk, struct weft_error *error)
 {
-	weft_rbd_for_each_disk(other)
-	{
+	weft_rbd_for_each_disk(other) {
 		if (strcmp(other->gateway.image.storage, disk->gateway.image.storage) == 0 &&
 		    !(other->opts.read_only && disk->opts.read_only))
 			return weft_fail(

@@ -27,7 +27,8 @@ static unsigned count_members(void)
 {
 	unsigned count = 0;
 
-	weft_rbd_for_each_disk(disk) count += disk->gateway.is_member;
+	weft_rbd_for_each_disk(disk)
+		count += disk->gateway.is_member;
 	return count;
 }
 
@@ -56,8 +57,7 @@ static int describe(struct weft_parcel *out, struct weft_error *error)
 {
 	int ends[2];
 
-	weft_rbd_for_each_disk(disk)
-	{
+	weft_rbd_for_each_disk(disk) {
 		if (disk->bdev)
 			weft_rbd_describe_disk(disk, out);
 	}
@@ -121,8 +121,7 @@ static int check_ready(struct weft_error *error)
 	int status = 0;
 
 	giving.first_check_ns = giving.first_check_ns ?: now_ns;
-	weft_rbd_for_each_disk(disk)
-	{
+	weft_rbd_for_each_disk(disk) {
 		const char *obstacle = obstacle_to_pausing(disk, now_ns);
 
 		if (obstacle && status == 0)
@@ -139,8 +138,7 @@ static void pause_answers(void)
 
 static int check_still(struct weft_error *error)
 {
-	weft_rbd_for_each_disk(disk)
-	{
+	weft_rbd_for_each_disk(disk) {
 		const char *obstacle = obstacle_to_crossing(disk);
 
 		if (obstacle || weft_gate_get_load(&disk->gateway.gate).inside)
@@ -170,7 +168,8 @@ static void pack_disk(struct weft_rbd_disk *disk, struct weft_parcel *out)
 static void pack(struct weft_parcel *out)
 {
 	weft_note_put_number(out, "unread_since_ns", weft_answerer_last_tick_ns());
-	weft_rbd_for_each_disk(disk) pack_disk(disk, out);
+	weft_rbd_for_each_disk(disk)
+		pack_disk(disk, out);
 }
 
 static void resume_answers(struct weft_msg *msg)
@@ -182,7 +181,8 @@ static void resume_answers(struct weft_msg *msg)
 
 static void resume(void)
 {
-	weft_rbd_for_each_disk(disk) disk->gateway.is_packed = false;
+	weft_rbd_for_each_disk(disk)
+		disk->gateway.is_packed = false;
 	if (giving.socket >= 0) {
 		close(giving.socket);
 		close(giving.successors_end);
@@ -206,8 +206,7 @@ static void withdraw(void *gateway)
 static bool withdraw_all(uint64_t deadline_ns)
 {
 	sem_init(&giving.closed, 0, 0);
-	weft_rbd_for_each_disk(disk)
-	{
+	weft_rbd_for_each_disk(disk) {
 		if (disk->gateway.is_member && weft_thread_start(NULL, "ceph", withdraw, &disk->gateway))
 			return false;
 	}
@@ -274,8 +273,7 @@ static int unpack(struct weft_note state, struct weft_error *error)
 		if (unpack_disk(disk, note, error))
 			return error->code;
 	}
-	weft_rbd_for_each_disk(disk)
-	{
+	weft_rbd_for_each_disk(disk) {
 		if (disk->gateway.is_member &&
 		    (!disk->gateway.predecessor.address.text[0] || taking.socket < 0))
 			return weft_fail(error, -EPROTO, "the handover lacks the state of Ceph bdev %s",
@@ -305,8 +303,7 @@ static void wake(void)
 {
 	taking.places_left = count_members();
 	taking.socket_users = taking.places_left ? 2 : 1;
-	weft_rbd_for_each_disk(disk)
-	{
+	weft_rbd_for_each_disk(disk) {
 		if (disk->gateway.is_member)
 			weft_succession_begin(&disk->gateway, relieved);
 	}
