@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "env/anon.h"
 #include "env/dma.h"
@@ -34,6 +36,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct weft_list files = WEFT_LIST_INIT(files);
 static struct weft_list open_files = WEFT_LIST_INIT(open_files);
 static uint64_t last_number;
+static atomic_uint file_count;
 
 static void name_file(char name[NAME_SIZE], uint64_t number)
 {
@@ -45,6 +48,7 @@ static void enlist(struct weft_lasting_file *file, uint64_t number)
 {
 	file->number = number;
 	file->users = 1;
+	file_count++;
 	last_number = WEFT_MAX(last_number, number);
 	weft_list_init(&file->open_link);
 	weft_list_append(&files, &file->link);
@@ -57,6 +61,7 @@ static void put_file(struct weft_lasting_file *file)
 	bool is_last = --file->users == 0;
 
 	if (is_last) {
+		file_count--;
 		weft_list_remove(&file->link);
 		weft_list_remove(&file->open_link);
 	}
@@ -155,7 +160,14 @@ static int begin_file(struct weft_lasting *memory, bool hugepages, int numa_node
 
 static int find_room(struct weft_lasting *memory, bool hugepages, int numa_node)
 {
-	return join_file(memory, hugepages, numa_node) ? 0 : begin_file(memory, hugepages, numa_node);
+	struct rlimit limit;
+
+	if (join_file(memory, hugepages, numa_node))
+		return 0;
+	/* Hosts need descriptors too. */
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && file_count >= limit.rlim_cur / 2)
+		return -EMFILE;
+	return begin_file(memory, hugepages, numa_node);
 }
 
 static void leave_file(const struct weft_lasting *memory)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -32,6 +33,11 @@ static int map(struct weft_memfile *file)
 
 int weft_memfile_create(struct weft_memfile *file, size_t size_bytes, int numa_node)
 {
+	struct rlimit limit;
+
+	/* Trying would raise SIGXFSZ, which a host program such as fio does not ignore. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size_bytes > limit.rlim_cur)
+		return -EFBIG;
 	*file = (struct weft_memfile){ .fd = memfd_create("weft", MFD_CLOEXEC), .size_bytes = size_bytes };
 	if (file->fd < 0)
 		return -errno;

@@ -122,6 +122,16 @@ def test_a_ram_disk_beyond_the_limit_on_files_works_but_refuses_the_upgrade(targ
     assert queue.run(namespaces[0].read(0, 8)).data == DATA
 
 
+@pytest.mark.once
+def test_ram_disks_leave_half_of_the_descriptors_to_hosts(make_daemon):
+    daemon = make_daemon("--no-huge")
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (64, 64))
+    resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (MIB, MIB))  # so that they share no file
+    run_calls(daemon, [call("bdev_malloc_create", num_blocks=8, block_size=512)] * 70)
+    assert len(memory_files(daemon)) == 32
+    assert re.search("RAM disk Malloc32 .* limit on open files", daemon.fail_to_upgrade())
+
+
 @pytest.mark.parametrize("kind", ["aio", "uring"])
 def test_a_file_crosses_with_its_lock_whatever_became_of_its_path(target, daemon, kind):
     bdev = target.add_bdev(kind, MIB)
