@@ -12,6 +12,7 @@ import pytest
 import nvme
 from crowd import call, run_calls
 from daemon import CPUS
+from encryption import add_crypto, disk_key, encrypted, give_key
 from faults import LATENCIES, FaultyDisk, add_delay, submit_to_bdev
 from jsonrpc import RpcError
 from nvme import DNR, Status
@@ -152,6 +153,17 @@ def test_a_file_crosses_with_its_lock_whatever_became_of_its_path(target, daemon
         target.rpc("bdev_aio_create", name="Twin", filename=str(moved))
     target.rpc(f"bdev_{kind}_delete", name=bdev)
     daemon.rpc("bdev_aio_create", name="Next", filename=str(moved))
+
+
+def test_an_encrypted_disk_goes_on_with_its_key(target):
+    base, key = target.add_bdev("aio", MIB), disk_key(1)
+    give_key(target, key)
+    namespace, queue = target.export(add_crypto(target, base)), target.attach().io_queue()
+    queue.run(namespace.write(0, DATA))
+    target.daemon.upgrade()
+    queue.run(namespace.write(8, DATA, nvme.FUA))
+    assert queue.run(namespace.read(0, 16)).data == 2 * DATA
+    assert target.file_of(base).read_bytes().startswith(encrypted(key, 2 * DATA))
 
 
 def test_a_deleted_file_can_still_be_rescued_and_still_takes_no_writes(target):
