@@ -19,6 +19,7 @@
 #include "target/handover/admission.h"
 #include "target/handover/queues.h"
 #include "target/handover/subsystems.h"
+#include "target/rdma/rdma.h"
 #include "target/tcp/tcp.h"
 #include "util/common.h"
 
@@ -49,6 +50,9 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_subsystems_handover, /* with their controllers */
 	&weft_statistics_handover, /* of hosts */
 	&weft_tcp_ports_handover,  /* the listening sockets */
+#ifdef WEFT_WITH_RDMA
+	&weft_rdma_handover,
+#endif
 
 	&weft_moves_handover,
 

@@ -34,6 +34,7 @@ struct weft_rdma_target {
 	struct weft_watch cm_watch;
 	struct weft_list ports, adapters;
 	unsigned waiting_calls;
+	bool is_paused; /* for a handover, so new hosts wait */
 
 	struct weft_work_queue scan_queue;
 	struct weft_job scan;
@@ -171,6 +172,10 @@ void weft_rdma_stop_listening(struct weft_port *port);
 
 /* Lets go of a device that is leaving. Its ports listen again when their addresses come back. */
 void weft_rdma_ports_leave(struct weft_rdma_target *target, const struct ibv_context *context);
+
+/* In a handover. The second is false while the predecessor still has a port. */
+void weft_rdma_ports_give_up(struct weft_rdma_target *target);
+bool weft_rdma_ports_take_over(struct weft_rdma_target *target);
 
 /* After a scan or an opening: retries the ports that are down, and the hosts that wait for their device. */
 void weft_rdma_ports_retry(struct weft_rdma_target *target);

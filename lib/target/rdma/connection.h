@@ -29,11 +29,23 @@ struct weft_rdma_offer {
 	bool is_admin;
 };
 
+/* The commands that have come while it is parked. */
+struct weft_rdma_held {
+	bool is_on;
+	bool awaits_reset, is_disabled; /* after a handover */
+	uint32_t count;
+	struct {
+		struct weft_rdma_receive *receive;
+		uint32_t bytes;
+	} * commands;
+};
+
 struct weft_rdma_connection {
 	struct weft_queue queue;
 	struct weft_rdma_channel *channel;
 	uint32_t qp_number;
 	struct weft_rdma_connection *next_in_bucket;
+	struct weft_rdma_held held;
 
 	struct weft_rdma_sends sends;
 	struct weft_list fetches, responses; /* with work requests still to post */
@@ -61,11 +73,12 @@ struct weft_rdma_connection {
 	int job_status;
 	uint64_t resend_period_ns;
 	struct weft_msg admin_msg;
+	struct weft_task unpark;
 
 	/* In admin context. */
 	struct weft_rdma_cm_handler cm;
-	bool loss_reported, last_receive_reported;
-	struct weft_msg loss_msg, last_receive_msg;
+	bool loss_reported, last_receive_reported, is_told_to_reset;
+	struct weft_msg loss_msg, last_receive_msg, reset_msg;
 };
 
 static inline struct weft_rdma_connection *weft_rdma_connection_of(const struct weft_queue *queue)
@@ -136,7 +149,26 @@ void weft_rdma_begin_teardown(struct weft_rdma_connection *connection);
 void weft_rdma_report_loss(struct weft_rdma_connection *connection);
 void weft_rdma_report_last_receive(struct weft_rdma_connection *connection);
 
+/* ---- park.c ---- */
+
+void weft_rdma_park(struct weft_queue *queue);
+unsigned weft_rdma_unparked_waits(struct weft_queue *queue);
+void weft_rdma_resume(struct weft_queue *queue);
+void weft_rdma_unpark(struct weft_task *task);
+
+/* As weft_rdma_start_command(). The second starts those that are held, or drops them if it is closing. */
+bool weft_rdma_hold_command(struct weft_rdma_connection *connection, struct weft_rdma_receive *receive,
+			    uint32_t bytes);
+void weft_rdma_release_held(struct weft_rdma_connection *connection);
+
+/* For `reset_msg`: from now on it answers its host's reset by itself. */
+void weft_rdma_await_reset(struct weft_msg *msg);
+
 /* ---- poll.c ---- */
+
+/* Returns false if the command was not taken, and its buffer is still the caller's. */
+bool weft_rdma_start_command(struct weft_rdma_connection *connection, struct weft_rdma_receive *receive,
+			     uint32_t bytes);
 
 int weft_rdma_attach(struct weft_rdma_connection *connection);
 void weft_rdma_detach(struct weft_rdma_connection *connection);

@@ -61,9 +61,8 @@ static void start_with_data(struct weft_rdma_request *rdma, struct weft_rdma_rec
 		weft_rdma_release_capsule(request);
 }
 
-/* Returns false if the command was not taken, and its buffer is still the caller's. */
-static bool start_command(struct weft_rdma_connection *connection, struct weft_rdma_receive *receive,
-			  uint32_t bytes)
+static inline __attribute__((always_inline)) bool
+start_command(struct weft_rdma_connection *connection, struct weft_rdma_receive *receive, uint32_t bytes)
 {
 	static const struct weft_capsule no_data;
 	struct weft_queue *queue = &connection->queue;
@@ -86,6 +85,12 @@ static bool start_command(struct weft_rdma_connection *connection, struct weft_r
 		weft_request_start(request, &no_data);
 	}
 	return true;
+}
+
+WEFT_COLD bool weft_rdma_start_command(struct weft_rdma_connection *connection,
+				       struct weft_rdma_receive *receive, uint32_t bytes)
+{
+	return start_command(connection, receive, bytes);
 }
 
 static WEFT_COLD void handle_failure(struct weft_rdma_connection *connection, const struct ibv_wc *wc)
@@ -111,7 +116,9 @@ static void handle_completion(struct weft_rdma_channel *channel, const struct ib
 		return;
 	}
 	if (connection && connection->queue.state != WEFT_QUEUE_CLOSING &&
-	    start_command(connection, weft_rdma_receive_of(wc), wc->byte_len))
+	    (weft_unlikely(connection->held.is_on)
+		     ? weft_rdma_hold_command(connection, weft_rdma_receive_of(wc), wc->byte_len)
+		     : start_command(connection, weft_rdma_receive_of(wc), wc->byte_len)))
 		return;
 	if (weft_rdma_receives_include(&channel->shared, weft_rdma_receive_of(wc))) {
 		weft_rdma_receives_put(&channel->shared, weft_rdma_receive_of(wc));

@@ -1,6 +1,7 @@
 /* Listening, and the first look at a host's request. A port whose device leaves waits for its return. */
 #include <errno.h>
 
+#include "handover/inheritance.h"
 #include "target/rdma/connection.h"
 #include "target/stats/refusals.h"
 #include "util/log.h"
@@ -14,7 +15,7 @@ struct rdma_port {
 	struct weft_rdma_target *target;
 	struct weft_list link;
 	struct weft_rdma_cm_handler cm;
-	struct rdma_cm_id *id; /* NULL while its address is on no device */
+	struct rdma_cm_id *id; /* NULL while its address is on no device, or is a predecessor's */
 	struct weft_list early_offers;
 	unsigned early_count;
 };
@@ -55,7 +56,8 @@ static bool must_wait(const struct rdma_port *port, const struct weft_rdma_offer
 {
 	const struct weft_rdma_adapter *adapter = weft_rdma_adapter_demand(port->target, offer->id->verbs);
 
-	return adapter ? adapter->state == WEFT_RDMA_OPENING : port->target->scanning;
+	return port->target->is_paused ||
+	       (adapter ? adapter->state == WEFT_RDMA_OPENING : port->target->scanning);
 }
 
 static void take_or_keep_offer(struct rdma_port *port, struct weft_rdma_offer offer)
@@ -182,7 +184,7 @@ struct weft_port *weft_rdma_listen(const struct weft_transport *transport, const
 	port->cm.handle = on_cm_event;
 	weft_list_init(&port->early_offers);
 	weft_list_append(&port->target->ports, &port->link);
-	if (start_listening(port, error) || check_device(port, error)) {
+	if (!weft_is_taking_over() && (start_listening(port, error) || check_device(port, error))) {
 		weft_rdma_stop_listening(&port->port);
 		return NULL;
 	}
@@ -230,12 +232,32 @@ static void listen_again(struct rdma_port *port)
 	}
 }
 
+void weft_rdma_ports_give_up(struct weft_rdma_target *target)
+{
+	weft_list_for_each(port, &target->ports, struct rdma_port, link) {
+		if (port->id)
+			rdma_destroy_id(port->id);
+		port->id = NULL;
+	}
+}
+
+bool weft_rdma_ports_take_over(struct weft_rdma_target *target)
+{
+	bool has_all = true;
+
+	weft_list_for_each(port, &target->ports, struct rdma_port, link) {
+		if (!port->id && start_listening(port, &(struct weft_error){ 0 }) == -EADDRINUSE)
+			has_all = false;
+	}
+	return has_all;
+}
+
 void weft_rdma_ports_retry(struct weft_rdma_target *target)
 {
 	weft_list_for_each(port, &target->ports, struct rdma_port, link) {
 		if (port->id)
 			weft_rdma_adapter_demand(target, port->id->verbs);
-		else
+		else if (!weft_is_taking_over())
 			listen_again(port);
 		weft_list_for_each_safe(early, &port->early_offers, struct early_offer, link) {
 			if (must_wait(port, &early->offer))

@@ -168,4 +168,7 @@ const struct weft_transport_ops weft_rdma_transport_ops = {
 	.fetch_data = weft_rdma_fetch_data,
 	.respond = weft_rdma_respond,
 	.owed = weft_rdma_owed,
+	.park = weft_rdma_park,
+	.unparked_waits = weft_rdma_unparked_waits,
+	.resume = weft_rdma_resume,
 };

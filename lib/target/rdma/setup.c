@@ -279,6 +279,7 @@ void weft_rdma_adopt(struct weft_queue *queue)
 	weft_list_init(&connection->responses);
 	weft_task_init(&connection->flush,
 		       connection->adapter->is_iwarp ? weft_rdma_flush_staged : weft_rdma_flush);
+	weft_task_init(&connection->unpark, weft_rdma_unpark);
 	weft_queue_hold(queue); /* until the queue pair is destroyed */
 	run_on_worker(connection, create_on_worker, created);
 }

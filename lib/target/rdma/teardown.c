@@ -22,6 +22,7 @@ void weft_rdma_stop_input(struct weft_queue *queue)
 	struct weft_rdma_connection *connection = weft_rdma_connection_of(queue);
 
 	connection->awaits_responses = true;
+	weft_rdma_release_held(connection);
 	weft_list_for_each_safe(request, &connection->fetches, struct weft_request, link) {
 		if (weft_rdma_request_of(request)->posted_bytes == 0) {
 			weft_list_remove(&request->link);
