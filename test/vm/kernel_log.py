@@ -113,6 +113,11 @@ class KernelLog:
         self._fd = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
         os.lseek(self._fd, 0, os.SEEK_END)
         self._lines: list[str] = []
+        self._excused: list[str] = []
+
+    def excuse(self, phrase: str) -> None:
+        """The test brings such lines about."""
+        self._excused.append(phrase)
 
     def close(self) -> None:
         os.close(self._fd)
@@ -126,4 +131,5 @@ class KernelLog:
             self._lines.append(record.partition(";")[2].partition("\n")[0])
 
     def accusations(self, **expected: bool) -> list[str]:
-        return [line for line in self.lines() if accuses(line, **expected)]
+        lines = [line for line in self.lines() if not any(phrase in line for phrase in self._excused)]
+        return [line for line in lines if accuses(line, **expected)]

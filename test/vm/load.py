@@ -38,6 +38,7 @@ class Load:
         self._rounds = [0] * REGIONS
         self._failures: list[Exception] = []
         self._stopping = False
+        self.longest_round = 0.0  # in seconds
         self._threads = [threading.Thread(target=self._work, args=(n,), daemon=True) for n in range(REGIONS)]
 
     def __enter__(self) -> "Load":
@@ -97,10 +98,12 @@ class Load:
             offset = region * REGION_SIZE + choices.randrange(0, REGION_SIZE - size + 1, BLOCK)
             start = choices.randrange(len(NOISE) - size)
             view[:size] = data = NOISE[start : start + size]
+            began = time.monotonic()
             if os.pwrite(fd, view[:size], offset) != size or os.preadv(fd, [view[-size:]], offset) != size:
                 raise OSError(f"{self._device} has shrunk")  # as one does when it goes away
             if memory[-size:] != data:
                 raise AssertionError(f"wrong data in the {size} bytes at {offset} of {self._device}")
+            self.longest_round = max(self.longest_round, time.monotonic() - began)
             self._rounds[region] += 1
             time.sleep(self._pause)
 
@@ -114,22 +117,28 @@ class DoomedLoad(Load):
 
 
 @contextmanager
-def endless_fio(file: Path, device: Path, size: int) -> Iterator[Callable[[], None]]:
-    """fio writes and verifies `file`, which is or lies on `device`, from before the block until after it.
+def endless_fio(files: list[Path], devices: list[Path], size: int) -> Iterator[Callable[[], None]]:
+    """fio writes and verifies each file, which is or lies on its device, from before the block until after.
 
     Gives a function that waits until it has verified writes that began after that call.
     """
     backlog, block = 16, 16 * KIB
-    options = {"filename": file, "size": size, "rw": "randwrite", "bs": block, "ioengine": "libaio"}
+    options = {"size": size, "rw": "randwrite", "bs": block, "ioengine": "libaio"}
     options |= {"iodepth": 8, "direct": 1, "rate_iops": 100, "time_based": 1, "runtime": "1h"}
     options |= {"verify": "crc32c", "verify_backlog": backlog, "verify_fatal": 1, "verify_state_save": 0}
     options |= {"randrepeat": 0, "output-format": "json"}
-    command = ["fio", "--thread", "--name=endless", *(f"--{key}={value}" for key, value in options.items())]
+    command = ["fio", "--thread", *(f"--{key}={value}" for key, value in options.items())]
+    command += [word for file in files for word in ("--name=endless", f"--filename={file}")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as fio:
 
         def wait_for_progress() -> None:
-            goal = sectors_written(device) + 4 * backlog * block // 512
-            wait_until(lambda: fio.poll() is not None or sectors_written(device) >= goal, "fio to write")
+            goals = {device: sectors_written(device) + 4 * backlog * block // 512 for device in devices}
+            wait_until(
+                lambda: (
+                    fio.poll() is not None or all(sectors_written(d) >= goal for d, goal in goals.items())
+                ),
+                "fio to write",
+            )
             assert fio.returncode is None, fio.communicate()[0]
 
         try:
@@ -140,8 +149,8 @@ def endless_fio(file: Path, device: Path, size: int) -> Iterator[Callable[[], No
             output = fio.communicate(timeout=DEADLINE)[0]
         finally:
             fio.kill()
-    [job] = json.loads(output[output.index("{") :])["jobs"]
-    assert job["error"] == 0 and job["read"]["io_bytes"] > 0, output
+    jobs = json.loads(output[output.index("{") :])["jobs"]
+    assert [job["error"] == 0 and job["read"]["io_bytes"] > 0 for job in jobs] == [True] * len(files), output
 
 
 def check_data(device: Path) -> None:

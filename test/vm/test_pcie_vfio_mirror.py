@@ -31,7 +31,7 @@ def test_a_mounted_namespace_moves_from_a_file_to_a_drive(target, disk_file, ker
         make_ext4(device := controller.namespace(1))
         with mounted(device, "ext4") as directory:
             (directory / "kept").write_bytes(kept)
-            with endless_fio(directory / "busy", device, 2 * MIB) as wait_for_fio:
+            with endless_fio([directory / "busy"], [device], 2 * MIB) as wait_for_fio:
                 before = len(kernel_log.lines())
                 rpc("nvmf_subsystem_move_ns", nqn=target.nqn, nsid=1, bdev_name=drive, overwrite=True)
                 wait_for_fio()
@@ -69,7 +69,7 @@ def test_an_encrypted_mirror_outlives_a_drive_that_stalls_falls_dead_and_is_repl
     wait_for_states("in_sync", "in_sync")
     with target.connect() as controller:
         write_direct(device := controller.namespace(1), offset, kept)
-        with endless_fio(device, device, 2 * MIB) as wait_for_fio:
+        with endless_fio([device], [device], 2 * MIB) as wait_for_fio:
             rpc("bdev_raid_set_options", base_timeout_ms=2000)
             with FIRST.stalled():
                 wait_until(lambda: slots()[0]["state"] == "failed", "the stalled drive to be put out")
