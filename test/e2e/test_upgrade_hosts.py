@@ -290,7 +290,8 @@ def test_no_connection_is_refused_or_lost_and_a_removed_listener_closes(target):
     try:
         for _ in range(3):
             target.daemon.upgrade()
-            wait_until(lambda count=len(outcomes): len(outcomes) > count, "a connection")
+            served = len(outcomes)
+            wait_until(lambda served=served: len(outcomes) > served, "a connection")
     finally:
         stop.set()
         knocker.join()
