@@ -4,6 +4,7 @@
 
 #include "crypto/vault.h"
 #include "handover/address.h"
+#include "handover/parcel.h"
 #include "sock/kernel.h"
 #include "sock/tls_stream.h"
 
@@ -24,20 +25,24 @@ static const struct weft_note_member session_members[] = {
 	SESSION(NUMBER, in_kernel),     { NULL },
 };
 
-static void put_held(struct weft_parcel *out, const char *name, const struct weft_tls_held *held)
+static void pack_tls(struct weft_sock *sock, struct weft_parcel *out)
 {
-	if (held->block)
-		weft_note_put_bytes(out, name, held->block + held->begin, weft_tls_held_bytes(held));
-}
+	struct weft_tls_state *state = weft_tls_export(sock);
 
-static void pack_tls(const struct weft_tls *tls, struct weft_parcel *out)
-{
+	if (!state) {
+		weft_parcel_fail(out, -ENOMEM, "there is no memory for the state of a TLS stream");
+		return;
+	}
+
+	const uint8_t *input = state->bytes + state->data_bytes;
+
 	weft_note_begin(out, "tls");
-	weft_note_put_members(out, session_members, tls->session);
-	put_held(out, "data", &tls->data);
-	put_held(out, "input", &tls->input);
-	put_held(out, "output", &tls->output);
+	weft_note_put_members(out, session_members, &state->session);
+	weft_note_put_bytes(out, "data", state->bytes, state->data_bytes);
+	weft_note_put_bytes(out, "input", input, state->input_bytes);
+	weft_note_put_bytes(out, "output", input + state->input_bytes, state->output_bytes);
 	weft_note_end(out);
+	weft_vault_free(state);
 	weft_vault_sweep();
 }
 
@@ -52,7 +57,7 @@ void weft_sock_pack(struct weft_sock *sock, struct weft_parcel *out)
 	weft_note_put_number(out, "zerocopy_sends", plain->zerocopy_sent);
 	weft_note_put_number(out, "zerocopy_pause", kernel->zerocopy.pause);
 	if (plain != sock)
-		pack_tls(weft_tls_of(sock), out);
+		pack_tls(sock, out);
 }
 
 static struct weft_sock *unpack_tls(struct weft_sock *plain, struct weft_note note, struct weft_error *error)
@@ -61,7 +66,7 @@ static struct weft_sock *unpack_tls(struct weft_sock *plain, struct weft_note no
 	const void *data = weft_note_bytes(note, "data", &data_bytes);
 	const void *input = weft_note_bytes(note, "input", &input_bytes);
 	const void *output = weft_note_bytes(note, "output", &output_bytes);
-	const struct weft_tls_state sizes = { WEFT_TLS_STATE_FORMAT, data_bytes, input_bytes, output_bytes };
+	const struct weft_tls_state sizes = { data_bytes, input_bytes, output_bytes };
 	struct weft_tls_state *state = weft_vault_alloc(weft_tls_state_size(&sizes));
 
 	if (!state) {

@@ -13,7 +13,7 @@ static uint8_t *copy_out(uint8_t *to, const struct weft_tls_held *held)
 struct weft_tls_state *weft_tls_export(struct weft_sock *sock)
 {
 	const struct weft_tls *tls = weft_tls_of(sock);
-	const struct weft_tls_state sizes = { WEFT_TLS_STATE_FORMAT, weft_tls_held_bytes(&tls->data),
+	const struct weft_tls_state sizes = { weft_tls_held_bytes(&tls->data),
 					      weft_tls_held_bytes(&tls->input),
 					      weft_tls_held_bytes(&tls->output) };
 	struct weft_tls_state *state = weft_vault_alloc(weft_tls_state_size(&sizes));
@@ -39,17 +39,6 @@ static bool is_sound(const struct weft_tls_state *state, size_t size)
 	       session->content_max <= WEFT_TLS_CONTENT_MAX &&
 	       session->message_header_bytes <= WEFT_TLS_MESSAGE_HEADER_SIZE &&
 	       (session->message_header_bytes == WEFT_TLS_MESSAGE_HEADER_SIZE) == (session->message_left > 0);
-}
-
-static int check(const struct weft_tls_state *state, size_t size, struct weft_error *error)
-{
-	if (size >= sizeof(state->format) && state->format != WEFT_TLS_STATE_FORMAT)
-		return weft_fail(error, -EINVAL,
-				 "a TLS stream's state has format %u, and this release knows only %d",
-				 state->format, WEFT_TLS_STATE_FORMAT);
-	if (size < sizeof(*state) || !is_sound(state, size))
-		return weft_fail(error, -EINVAL, "a TLS stream's state is damaged");
-	return 0;
 }
 
 static bool copy_in(struct weft_tls_held *held, const uint8_t **from, uint32_t length)
@@ -80,7 +69,8 @@ static bool restore(struct weft_tls *tls, const struct weft_tls_state *state)
 struct weft_sock *weft_tls_import(struct weft_sock *plain, const struct weft_tls_state *state, size_t size,
 				  struct weft_error *error)
 {
-	if (check(state, size, error)) {
+	if (size < sizeof(*state) || !is_sound(state, size)) {
+		weft_fail(error, -EINVAL, "a TLS stream's state is damaged");
 		plain->ops->close(plain);
 		return NULL;
 	}

@@ -1,13 +1,9 @@
-/* A TLS stream as plain data, with which another process can go on where this one stops. */
+/* A TLS stream as plain data, with which another process can go on: see sock/handover.h. */
 #pragma once
 
 #include "crypto/traffic_key.h"
 #include "sock/sock.h"
 #include "sock/tls_record.h"
-
-enum {
-	WEFT_TLS_STATE_FORMAT = 1 /* goes up with any change to the two structures below */
-};
 
 /* All that a stream knows after its handshake, but for the bytes that it holds. Flags are 0 or 1. */
 struct weft_tls_session {
@@ -30,20 +26,15 @@ struct weft_tls_session {
 	uint8_t ended;         /* by the peer */
 	uint8_t alert;         /* to close with; after a failure, close_notify stands for none */
 	uint8_t in_kernel;     /* which seals what we send, and counts `out.sequence` itself */
-	uint8_t reserved[7];
 };
 
-/* In the machine's byte order. */
 struct weft_tls_state {
-	uint32_t format;
 	uint32_t data_bytes;   /* checked and decrypted, but not yet received by the owner */
 	uint32_t input_bytes;  /* of records that have yet to be opened */
 	uint32_t output_bytes; /* of records that have yet to be sent */
 	struct weft_tls_session session;
 	uint8_t bytes[]; /* those three, in that order */
 };
-
-_Static_assert(sizeof(struct weft_tls_state) == 264, "the format has changed");
 
 static inline size_t weft_tls_state_size(const struct weft_tls_state *state)
 {

@@ -1,13 +1,17 @@
 """The steps of a live upgrade, and what becomes of hosts when either process fails at one of them."""
 
 import os
+import re
+import shutil
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
 import parcels
 from connection import Closed
+from daemon import BINARY
 from go_between import STEPS, GoBetween
 from jsonrpc import RpcError
 from saved_state import crash
@@ -217,3 +221,48 @@ def test_an_allow_list_does_not_keep_a_target_from_being_upgraded(make_daemon):
     daemon.upgrade()
     with pytest.raises(RpcError):
         daemon.rpc("bdev_get_bdevs")
+
+
+@pytest.fixture
+def as_user():
+    """Makes a daemon's launcher for a user, who may be unable to reach the build."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can run the target as other users")
+
+    def launcher(daemon, uid):
+        copy = daemon.directory / "nvmf_tgt"
+        if not copy.exists():
+            shutil.copy(BINARY, copy)
+        daemon.directory.chmod(0o777)
+        return ["sh", "-c", f'shift; exec setpriv --reuid={uid} --regid={uid} --groups=77 "$0" "$@"', copy]
+
+    return launcher
+
+
+@pytest.mark.once
+def test_root_takes_over_as_the_targets_user_and_nobody_else_may(make_daemon, as_user):
+    daemon = make_daemon(start=False)
+    daemon.launcher = as_user(daemon, 60001)
+    daemon.start()
+    daemon.socket_path.chmod(0o666)
+    daemon.launcher = as_user(daemon, 60002)
+    assert "only that user or root may take over" in daemon.fail_to_upgrade()
+    daemon.launcher = []
+    for _ in range(2):
+        daemon.upgrade()
+        status = Path(f"/proc/{daemon.pid}/status").read_text()
+        assert re.search(r"Uid:(\t60001){4}\nGid:(\t60001){4}\n.*\nGroups:\t77 \n", status)
+        assert "CapEff:\t0000000000000000" in status
+
+
+@pytest.mark.once
+def test_the_target_itself_refuses_another_user(daemon, as_user):
+    os.seteuid(60002)
+    try:
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    finally:
+        os.seteuid(0)
+    with ours, theirs, daemon.connect_rpc() as connection:
+        request = b'{"jsonrpc":"2.0","id":1,"method":"framework_hand_over"}'
+        socket.send_fds(connection.socket, [request], [theirs.fileno()])
+        assert "the caller is user 60002" in connection.receive()["error"]["data"]

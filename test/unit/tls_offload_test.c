@@ -45,7 +45,6 @@ static int accept_from(int peer)
 static struct weft_sock *secure(int fd)
 {
 	const struct weft_tls_state state = {
-		.format = WEFT_TLS_STATE_FORMAT,
 		.session = { .in.hash = WEFT_SHA256,
 			     .out.hash = WEFT_SHA256,
 			     .content_max = WEFT_TLS_CONTENT_MAX },

@@ -295,7 +295,7 @@ static void expect_no_import(const struct weft_tls_state *state, size_t size, co
 		expect_no_import(&damaged, weft_tls_state_size(&damaged), "damaged");                        \
 	} while (0)
 
-static void a_damaged_or_later_state_is_refused(void)
+static void a_damaged_state_is_refused(void)
 {
 	struct weft_tls_state *state = weft_tls_export(wire.tls);
 
@@ -311,8 +311,6 @@ static void a_damaged_or_later_state_is_refused(void)
 	EXPECT_DAMAGE(session.message_header_bytes, WEFT_TLS_MESSAGE_HEADER_SIZE);
 	EXPECT_DAMAGE(session.withheld, 2);
 	EXPECT_DAMAGE(session.failure, 1);
-	state->format++;
-	expect_no_import(state, sizeof(*state), "format 2");
 	weft_vault_free(state);
 }
 
@@ -323,4 +321,4 @@ UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(bad_headers_are_refused), UNIT_TEST(
 	       UNIT_TEST(messages_may_share_records_and_be_split_anywhere),
 	       UNIT_TEST(vectors_may_have_pieces_of_any_size), UNIT_TEST(only_unfinished_work_holds_memory),
 	       UNIT_TEST(the_owner_hears_of_input_that_has_left_the_wire),
-	       UNIT_TEST(a_damaged_or_later_state_is_refused))
+	       UNIT_TEST(a_damaged_state_is_refused))

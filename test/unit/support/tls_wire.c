@@ -80,12 +80,12 @@ void tls_wire_open(struct tls_wire *wire, enum weft_hash hash, bool weft_is_clie
 	wire->peer_out = (struct weft_traffic_key){ .hash = hash, .secret = { 1 } };
 	wire->peer_in = (struct weft_traffic_key){ .hash = hash, .secret = { 2 } };
 	MUST(weft_traffic_key_derive(&wire->peer_out) && weft_traffic_key_derive(&wire->peer_in));
-	import(wire, &(struct weft_tls_state){ .format = WEFT_TLS_STATE_FORMAT, .session = {
-						      .in = wire->peer_out,
-						      .out = wire->peer_in,
-						      .content_max = WEFT_TLS_CONTENT_MAX,
-						      .is_client = weft_is_client
-					      } });
+	import(wire, &(struct weft_tls_state){ .session = {
+		       .in = wire->peer_out,
+		       .out = wire->peer_in,
+		       .content_max = WEFT_TLS_CONTENT_MAX,
+		       .is_client = weft_is_client
+	       } });
 }
 
 void tls_wire_free(struct tls_wire *wire)
