@@ -158,13 +158,13 @@ def test_reservations_cross_with_their_notices_and_masks(target, tmp_path, flags
 def test_a_host_is_still_kept_from_a_disk_that_it_may_take_for_another(target):
     old, vacant = target.add_namespace(), target.add_namespace()
     learned, unaware = target.attach(), target.new_host("unaware").attach(target.address, NQN)
-    queues = learned.io_queue(), unaware.io_queue()
+    kept = learned.io_queue(), unaware.io_queue()
     target.remove_namespace(vacant)
     target.remove_namespace(old)
     new = target.export(target.add_bdev("malloc"), nsid=old.nsid)
     learned.identify_namespace(new.nsid)
     upgrade_twice(target)
-    for queues in queues, [each.host.attach(target.address, NQN).io_queue() for each in (learned, unaware)]:
+    for queues in kept, [each.host.attach(target.address, NQN).io_queue() for each in (learned, unaware)]:
         assert [queue.status(new.write(0, BLOCK)) for queue in queues] == [Status.SUCCESS, ABSENT]
     assert target.add_namespace().nsid == 3
     unaware.identify_namespace(new.nsid)
