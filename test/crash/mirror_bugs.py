@@ -146,9 +146,9 @@ BUGS = [
     Bug(
         "Slow flushes keep a base from being taken in",
         "bdev/mirror/home.c",
-        "\tweft_entry_advance(mirror, is_stopping);",
+        "\tweft_entry_advance(mirror, !is_stopping);",
         "\tif (!is_stopping)\n\t\tweft_cleaner_advance(mirror, false);\n"
-        "\tweft_entry_advance(mirror, is_stopping);",
+        "\tweft_entry_advance(mirror, !is_stopping);",
     ),
     Bug(
         "A scrub reports blocks that are in doubt",

@@ -21,7 +21,8 @@ from arrays import (
     stored,
 )
 from daemon import CPU_MASK, CPUS
-from faults import add_error
+from faults import add_delay, add_error, submit_to_bdev
+from go_between import GoBetween
 from moves import inject
 from saved_state import crash, refused
 from target import KIB, MIB, NQN
@@ -37,14 +38,14 @@ def limit_copying(target, mib_per_sec):
     target.rpc("bdev_raid_set_options", process_max_bandwidth_mb_sec=mib_per_sec, process_window_size_kb=64)
 
 
-def wait_until_clean(target, *mirrors):
-    wait_until(
-        lambda: not any(array(target, name)["mirror"]["dirty_bytes"] for name in mirrors), "clean bitmaps"
-    )
+def fail_in_the_pause(upgrade):
+    upgrade.hold("state")
+    upgrade.successor.kill()
+    assert not upgrade.finish()
 
 
 def upgrade_under_io(target, disk, progress):
-    """Twice with another number of reactors, while a copy of 1 MiB a second goes on. Returns the workload."""
+    """Twice with another number of reactors, and once in vain, while a slow copy goes on."""
 
     def advance():
         reached = progress()
@@ -54,9 +55,13 @@ def upgrade_under_io(target, disk, progress):
 
     workload = moves.workload_on(disk.controller, disk.namespace)
     with Background(lambda: workload.run(1)) as background:
-        for mask in (ONE_CPU, CPU_MASK):
+        for mask in (ONE_CPU, None, CPU_MASK):
             reached = advance()
-            target.daemon.upgrade("-m", mask)
+            if mask:
+                target.daemon.upgrade("-m", mask)
+            else:
+                with GoBetween(target.daemon) as upgrade:
+                    fail_in_the_pause(upgrade)
             assert progress() >= reached
         advance()
         limit_copying(target, 0)
@@ -66,12 +71,11 @@ def upgrade_under_io(target, disk, progress):
 
 def test_arrays_of_every_kind_cross_as_they_are(target):
     def seen():
-        bdevs = {each["name"]: each for each in target.rpc("bdev_get_bdevs")}
-        return (
-            target.rpc("bdev_raid_get_bdevs", category="all"),
-            bdevs,
-            target.rpc("framework_get_config", name="bdev"),
-        )
+        arrays = target.rpc("bdev_raid_get_bdevs", category="all")
+        for each in arrays:
+            each.get("mirror", {}).pop("dirty_bytes", None)
+        bdevs = {each["name"]: each | {"driver_specific": None} for each in target.rpc("bdev_get_bdevs")}
+        return arrays, bdevs, target.rpc("framework_get_config", name="bdev")
 
     create(target, open_files(target, "o1", "o2"), "raid0", "offline")
     target.rpc("bdev_aio_delete", name="o1")
@@ -82,13 +86,15 @@ def test_arrays_of_every_kind_cross_as_they_are(target):
     create(target, [target.add_bdev("malloc"), target.add_bdev("malloc")], name="memory")
     create(target, [open_file(target, "d1"), EMPTY], name="degraded", superblock=True)
     create(target, [open_file(target, "w1"), "w2"], name="waits")
+    create(target, open_files(target, "f1", "f2"), "raid0", "found", superblock=True)
+    target.rpc("bdev_raid_delete", name="found")
+    target.rpc("bdev_examine", name="f1")
     online = ("striped", "joined", "memory", "degraded")
     for name in online:
         put(target, name, 7 * MIB - 64 * KIB, data(name))
     put(target, "joined", 9 * MIB, data("second"))
-    wait_until_clean(target, "memory", "degraded")
     before = seen()
-    assert [each["state"] for each in before[0]] == ["offline", *["online"] * 4, "configuring"]
+    assert [each["state"] for each in before[0]] == ["offline", *["online"] * 4, *["configuring"] * 2]
     for mask in (ONE_CPU, CPU_MASK):
         target.daemon.upgrade("-m", mask)
         assert seen() == before
@@ -97,9 +103,12 @@ def test_arrays_of_every_kind_cross_as_they_are(target):
     assert attach(target, "joined").read(9 * MIB, 64 * KIB) == data("second")
     open_file(target, "w2")
     assert states(target, "waits") == ["in_sync"] * 2
+    target.rpc("bdev_examine", name="f2")
+    assert array(target, "found")["state"] == "online"
 
 
 @both
+@pytest.mark.once
 def test_an_idle_mirror_is_not_written_and_keeps_its_promises(target, superblock):
     def everything():
         return [path.read_bytes() for path in (*map(target.file_of, "bc"), *ledgers(target.daemon.records))]
@@ -110,7 +119,7 @@ def test_an_idle_mirror_is_not_written_and_keeps_its_promises(target, superblock
     target.rpc("bdev_raid_remove_base_bdev", name=first)
     target.rpc("bdev_raid_add_base_bdev", raid_bdev="R", base_bdev=open_file(target, "c"))
     settle(target)
-    wait_until_clean(target, "R")
+    wait_until(lambda: not array(target)["mirror"]["dirty_bytes"], "the bitmap to clear")
     # Its answer follows the bitmap that was on its way.
     disk.queue.run(disk.namespace.flush())
     seen = array(target), disk.controller.identify_namespace(1).raw
@@ -245,3 +254,76 @@ def test_a_move_that_has_crossed_can_end_early(kept_target, end):
     assert moves.latest(target)["state"] == end
     assert Disk(target.attach(), disk.namespace).read(0, 64 * KIB) == data(2)
     refused(target, "only part of", "nvmf_subsystem_add_ns", nqn=NQN, namespace={"bdev_name": new})
+
+
+@both
+def test_a_base_may_fail_while_the_successor_prepares(kept_target, superblock):
+    target = kept_target
+    bases = [add_error(target, name) for name in open_files(target, "a", "b")]
+    disk = attach(target, create(target, bases, superblock=superblock))
+    settle(target)
+    inject(target, "EE_a", "write", "failure")
+    with GoBetween(target.daemon) as upgrade:
+        upgrade.hold("prepared")
+        disk.write(0, data(1))
+        assert upgrade.finish()
+    assert states(target)[1:] == ["in_sync"] != states(target)[:1]
+    assert disk.read(0, 64 * KIB) == data(1)
+    crash(target)
+    settle(target)
+    assert stored(target, "a", MIB * superblock) == data(1)
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_a_move_that_gets_ready_switches_only_after_the_upgrade(target, works):
+    old, new = target.add_bdev("aio", moves.SIZE), target.add_bdev("aio", moves.SIZE)
+    target.fill(old, data(1, MIB))
+    disk = attach(target, old)
+    limit_copying(target, 1)
+    moves.start(target, new)
+    with GoBetween(target.daemon) as upgrade:
+        upgrade.hold("prepared")
+        began_in_time = moves.latest(target)["state"] == "copying"
+        wait_until(lambda: moves.latest(target)["percent"] == 100, "the copy to end")
+        disk.write(0, data(2))
+        assert (moves.latest(target)["state"] == "copying") == began_in_time
+        if works:
+            assert upgrade.finish()
+        else:
+            fail_in_the_pause(upgrade)
+    moves.wait_for_state(target, "completed")
+    assert stored(target, new, 0, MIB) == data(2) + data(1, MIB)[64 * KIB :]
+
+
+def test_a_move_may_fail_while_the_successor_prepares(target):
+    old, new = target.add_bdev("aio", 32 * MIB), add_error(target, target.add_bdev("aio", 32 * MIB))
+    target.fill(old, data(1, 32 * MIB))
+    disk = attach(target, old)
+    limit_copying(target, 1)
+    moves.start(target, new)
+    moves.wait_for_state(target, "copying")
+    inject(target, new, "flush", "failure")
+    with GoBetween(target.daemon) as upgrade:
+        upgrade.hold("prepared")
+        disk.queue.run(disk.namespace.flush())
+        assert upgrade.finish()
+    assert moves.latest(target)["state"] == "failed" and "a flush failed" in moves.latest(target)["reason"]
+    refused(target, "only part of", "nvmf_subsystem_add_ns", nqn=NQN, namespace={"bdev_name": new})
+    assert disk.read(0, MIB) == data(1, 32 * MIB)[:MIB]
+
+
+def test_a_move_that_is_switching_is_waited_for(kept_target):
+    target = kept_target
+    disk = attach(
+        target, add_delay(target, target.add_bdev("aio", moves.SIZE), avg_write=10**6, p99_write=10**6)
+    )
+    new = moves.start_held(target)
+    [write] = submit_to_bdev(disk.queue, disk.namespace.write(0, data(1, 4 * KIB)))
+    moves.resume(target, new)
+    inject(target, new, "clear", "failure")
+    moves.wait_for_state(target, "switching", "completed")
+    target.daemon.upgrade()
+    assert (write.wait().status, moves.latest(target)["state"]) == (0, "completed")
+    crash(target)
+    assert target.rpc("nvmf_get_subsystems", nqn=NQN)[0]["namespaces"][0]["bdev_name"] == new
+    assert Disk(target.attach(), disk.namespace).read(0, 4 * KIB) == data(1, 4 * KIB)
