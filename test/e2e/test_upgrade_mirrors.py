@@ -6,6 +6,7 @@ import os
 import pytest
 
 import moves
+import parcels
 from arrays import (
     EMPTY,
     SIZE,
@@ -88,6 +89,7 @@ def test_arrays_of_every_kind_cross_as_they_are(target):
     create(target, [open_file(target, "w1"), "w2"], name="waits")
     create(target, open_files(target, "f1", "f2"), "raid0", "found", superblock=True)
     target.rpc("bdev_raid_delete", name="found")
+    target.rpc("bdev_aio_delete", name="f2")
     target.rpc("bdev_examine", name="f1")
     online = ("striped", "joined", "memory", "degraded")
     for name in online:
@@ -103,7 +105,7 @@ def test_arrays_of_every_kind_cross_as_they_are(target):
     assert attach(target, "joined").read(9 * MIB, 64 * KIB) == data("second")
     open_file(target, "w2")
     assert states(target, "waits") == ["in_sync"] * 2
-    target.rpc("bdev_examine", name="f2")
+    target.rpc("bdev_examine", name=open_file(target, "f2"))
     assert array(target, "found")["state"] == "online"
 
 
@@ -274,9 +276,10 @@ def test_a_base_may_fail_while_the_successor_prepares(kept_target, superblock):
     assert stored(target, "a", MIB * superblock) == data(1)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("works", [True, False])
 def test_a_move_that_gets_ready_switches_only_after_the_upgrade(target, works):
-    old, new = target.add_bdev("aio", moves.SIZE), target.add_bdev("aio", moves.SIZE)
+    old, new = target.add_bdev("aio", 3 * MIB // 2), target.add_bdev("aio", 3 * MIB // 2)
     target.fill(old, data(1, MIB))
     disk = attach(target, old)
     limit_copying(target, 1)
@@ -327,3 +330,30 @@ def test_a_move_that_is_switching_is_waited_for(kept_target):
     crash(target)
     assert target.rpc("nvmf_get_subsystems", nqn=NQN)[0]["namespaces"][0]["bdev_name"] == new
     assert Disk(target.attach(), disk.namespace).read(0, 4 * KIB) == data(1, 4 * KIB)
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("regions", b"\x01"),
+        ("witnesses", b"\xff" * 512),
+        ("member/phase", "joining"),
+        ("member/missed/blocks", 1 << 62),
+        ("copier/resync/next_region", 2),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_damaged_state_is_refused(target, path, value):
+    disk = attach(target, create(target, open_files(target, "a", "b")))
+    with GoBetween(target.daemon) as upgrade:
+        message = upgrade.hold("state")
+        note = state = parcels.decode(message.read())
+        *names, field = f"arrays/array/mirror/{path}".split("/")
+        for name in names:
+            note = note.get(name)
+        note.set(field, value)
+        message.replace(parcels.encode(state))
+        assert not upgrade.finish()
+        assert 'the state of mirror "R" is damaged' in upgrade.refusal()
+    disk.write(0, data(1))
+    assert stored(target, "a") == stored(target, "b") == data(1)
