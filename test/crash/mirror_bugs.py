@@ -216,8 +216,8 @@ BUGS = [
     Bug(
         "An upgrade forgets what a base has missed",
         "bdev/mirror/missed.c",
-        "missed->is_used[index / PAGE_WORDS] = true;",
-        ";",
+        "page->was_used |= atomic",
+        "page->was_used = atomic",
     ),
     Bug(
         "An upgrade forgets that regions are in doubt",

@@ -30,21 +30,6 @@ static void set_geometry(struct weft_mirror *mirror, uint32_t block_size, uint64
 	mirror->num_blocks = num_blocks;
 }
 
-/* What a mirror took from the bases that it started with, and has kept whichever it has now. */
-static const struct weft_note_member promises[] = {
-	WEFT_NOTE_MEMBER(NUMBER, "physical_block_size", struct weft_bdev_info, physical_block_size),
-	WEFT_NOTE_MEMBER(NUMBER, "optimal_io_boundary", struct weft_bdev_info, optimal_io_boundary),
-	WEFT_NOTE_MEMBER(NUMBER, "advised_unmap_blocks", struct weft_bdev_info, advised_unmap_blocks),
-	WEFT_NOTE_MEMBER(NUMBER, "depth", struct weft_bdev_info, depth),
-	WEFT_NOTE_MEMBER(FLAG, "unmap_reads_zeroes", struct weft_bdev_info, unmap_reads_zeroes),
-	{ 0 },
-};
-
-void weft_mirror_put_promises(struct weft_parcel *out, const struct weft_mirror *mirror)
-{
-	weft_note_put_members(out, promises, &mirror->stacked->bdev->info);
-}
-
 static int describe(struct weft_bdev_info *info, const struct weft_mirror_opts *opts,
 		    struct weft_error *error)
 {
@@ -63,8 +48,8 @@ static int describe(struct weft_bdev_info *info, const struct weft_mirror_opts *
 	info->unmap_reads_zeroes &= (info->ops & 1U << WEFT_BDEV_UNMAP) != 0;
 	info->advised_unmap_blocks = weft_tighter_limit(info->advised_unmap_blocks,
 							(uint32_t)(ADVISED_UNMAP_BYTES / info->block_size));
-	if (weft_note_exists(opts->promises))
-		weft_note_get_members(opts->promises, promises, info);
+	if (weft_is_taking_over())
+		weft_mirror_inherit_promises(info, opts->description);
 	info->ops =
 		info->unmap_reads_zeroes ? WEFT_BDEV_ALL_OPS : WEFT_BDEV_ALL_OPS & ~(1U << WEFT_BDEV_UNMAP);
 	return weft_bdev_set_name(info, record->name, error);
@@ -191,7 +176,8 @@ static struct weft_bdev *start(const struct weft_mirror_opts *opts, struct weft_
 	mirror->sequence = record->sequence;
 	set_geometry(mirror, info.block_size, num_blocks, record->region_shift);
 	seat_members(mirror, opts);
-	if (!weft_is_taking_over() && load(mirror, opts, error)) {
+	if (weft_is_taking_over() ? weft_mirror_inherit_maps(mirror, opts->description, error)
+				  : load(mirror, opts, error)) {
 		weft_mirror_free(mirror);
 		return NULL;
 	}

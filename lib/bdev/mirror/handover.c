@@ -7,7 +7,7 @@
 
 #include "bdev/cache_loss.h"
 #include "bdev/layer.h"
-#include "bdev/mirror/engine.h"
+#include "bdev/mirror/life.h"
 
 enum {
 	STATES_AT_REST = WEFT_REGION_MARKED | WEFT_REGION_TOUCHED | WEFT_REGION_DOUBT | WEFT_REGION_CHECKING |
@@ -86,6 +86,53 @@ static const char *const phase_names[] = {
 	[WEFT_PHASE_JOINING] = "joining", [WEFT_PHASE_REBUILDING] = "rebuilding",
 	[WEFT_PHASE_IN_SYNC] = "in_sync",
 };
+
+/* ---- The description ---- */
+
+/* What a mirror took from the bases that it started with, and has kept whichever it has now. */
+static const struct weft_note_member promises[] = {
+	WEFT_NOTE_MEMBER(NUMBER, "physical_block_size", struct weft_bdev_info, physical_block_size),
+	WEFT_NOTE_MEMBER(NUMBER, "optimal_io_boundary", struct weft_bdev_info, optimal_io_boundary),
+	WEFT_NOTE_MEMBER(NUMBER, "advised_unmap_blocks", struct weft_bdev_info, advised_unmap_blocks),
+	WEFT_NOTE_MEMBER(NUMBER, "depth", struct weft_bdev_info, depth),
+	WEFT_NOTE_MEMBER(FLAG, "unmap_reads_zeroes", struct weft_bdev_info, unmap_reads_zeroes),
+	{ 0 },
+};
+
+void weft_mirror_put_description(struct weft_parcel *out, struct weft_mirror *mirror)
+{
+	weft_note_put_members(out, promises, &mirror->stacked->bdev->info);
+	for (unsigned slot = 0; slot < mirror->slot_count; slot++) {
+		struct weft_missed *missed = mirror->members[slot].missed;
+
+		if (!missed)
+			continue;
+		weft_note_begin(out, "missed");
+		weft_note_put_number(out, "slot", slot);
+		weft_missed_describe(out, missed);
+		weft_note_end(out);
+	}
+}
+
+void weft_mirror_inherit_promises(struct weft_bdev_info *info, struct weft_note description)
+{
+	weft_note_get_members(description, promises, info);
+}
+
+int weft_mirror_inherit_maps(struct weft_mirror *mirror, struct weft_note description,
+			     struct weft_error *error)
+{
+	weft_note_for_each(note, description, "missed")
+	{
+		if (!weft_missed_unpack(
+			    &mirror->members[weft_note_number(note, "slot", mirror->slot_count - 1)].missed,
+			    note))
+			return weft_fail(
+				error, -EPROTO,
+				"the map of what a base has missed is damaged, or there is no memory for it");
+	}
+	return 0;
+}
 
 /* ---- Packing ---- */
 
@@ -205,13 +252,6 @@ static bool unpack_needs(struct weft_mirror *mirror, struct weft_member *member,
 	return true;
 }
 
-static bool unpack_missed(struct weft_member *member, struct weft_note note)
-{
-	weft_missed_free(member->missed);
-	member->missed = weft_note_exists(note) ? weft_missed_unpack(note) : NULL;
-	return member->missed || (!weft_note_exists(note) && !member->is_followed);
-}
-
 static bool unpack_member(struct weft_mirror *mirror, unsigned slot, struct weft_note note)
 {
 	struct weft_member *member = &mirror->members[slot];
@@ -236,7 +276,8 @@ static bool unpack_member(struct weft_mirror *mirror, unsigned slot, struct weft
 	       member->next_copy < WEFT_RAID_RECORD_COPIES &&
 	       member->places_left <= 2 * WEFT_MIRROR_WITNESSES &&
 	       unpack_pass(mirror, &member->pass, weft_note_child(note, "rebuild")) &&
-	       unpack_missed(member, weft_note_child(note, "missed")) && unpack_needs(mirror, member, note);
+	       weft_missed_unpack(&member->missed, weft_note_child(note, "missed")) &&
+	       (member->missed || !member->is_followed) && unpack_needs(mirror, member, note);
 }
 
 static bool unpack_members(struct weft_mirror *mirror, struct weft_note state)

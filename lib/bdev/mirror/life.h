@@ -26,3 +26,8 @@ bool weft_mirror_unseat(struct weft_mirror *mirror, unsigned slot, const char *f
 
 /* For a control thread that holds the bdev. -EIO if that record cannot be written, and -ENODEV. */
 int weft_mirror_await_record(struct weft_mirror *mirror, uint64_t generation, struct weft_error *error);
+
+/* handover.c's, with the description. */
+void weft_mirror_inherit_promises(struct weft_bdev_info *info, struct weft_note description);
+int weft_mirror_inherit_maps(struct weft_mirror *mirror, struct weft_note description,
+			     struct weft_error *error);

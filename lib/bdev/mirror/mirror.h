@@ -51,7 +51,7 @@ struct weft_mirror_opts {
 	struct weft_bdev *const *bases;    /* by slot; NULL only where a member is not in sync */
 	struct weft_mirror_ledger *ledger; /* NULL if it has a superblock */
 	struct weft_mirror_owner *owner;
-	struct weft_note promises; /* in a successor: see weft_mirror_put_promises() */
+	struct weft_note description; /* in a successor */
 };
 
 /*
@@ -192,6 +192,6 @@ int weft_mirrors_check_ready(struct weft_error *error);
 int weft_mirrors_check_still(struct weft_error *error);
 
 /* The three use the fields of a note that the caller has begun or found. */
-void weft_mirror_put_promises(struct weft_parcel *out, const struct weft_mirror *mirror);
+void weft_mirror_put_description(struct weft_parcel *out, struct weft_mirror *mirror); /* not of a move's */
 void weft_mirror_pack(struct weft_parcel *out, struct weft_mirror *mirror);
 int weft_mirror_unpack(struct weft_mirror *mirror, struct weft_note state, struct weft_error *error);

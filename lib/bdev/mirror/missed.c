@@ -4,15 +4,22 @@ enum {
 	GRAIN_BYTES_MIN = 4096,
 	BITS_MAX = 1 << 29,
 	WORD_BITS = 64,
-	PAGE_WORDS = 512,
-	PAGES_MAX = BITS_MAX / WORD_BITS / PAGE_WORDS + 1,
+	LINE_WORDS = 8,
+	PAGE_LINES = 64,
+	PAGE_WORDS = PAGE_LINES * LINE_WORDS,
+};
+
+/* So that a handover need neither search the whole map, nor copy it while hosts wait. */
+struct page {
+	_Atomic uint64_t changed_lines; /* since it was last described */
+	bool was_used;                  /* before that */
 };
 
 struct weft_missed {
 	struct weft_missed *former;
 	uint64_t num_blocks;
-	unsigned shift;                 /* a bit stands for 1 << this many blocks */
-	atomic_bool is_used[PAGES_MAX]; /* so that a handover need not search the rest */
+	unsigned shift;     /* a bit stands for 1 << this many blocks */
+	struct page *pages; /* after the words */
 	_Atomic uint64_t words[];
 };
 
@@ -21,14 +28,21 @@ static size_t count_words(uint64_t num_blocks, unsigned shift)
 	return (num_blocks >> shift) / WORD_BITS + 1;
 }
 
+static size_t count_pages(size_t words)
+{
+	return (words - 1) / PAGE_WORDS + 1;
+}
+
 static struct weft_missed *allocate(uint64_t num_blocks, unsigned shift)
 {
-	struct weft_missed *missed =
-		calloc(1, sizeof(*missed) + count_words(num_blocks, shift) * sizeof(uint64_t));
+	size_t words = count_words(num_blocks, shift);
+	struct weft_missed *missed = calloc(1, sizeof(*missed) + words * sizeof(uint64_t) +
+						       count_pages(words) * sizeof(struct page));
 
 	if (missed) {
 		missed->num_blocks = num_blocks;
 		missed->shift = shift;
+		missed->pages = (void *)&missed->words[words];
 	}
 	return missed;
 }
@@ -83,12 +97,14 @@ static void assign(struct weft_missed *missed, struct weft_range range, bool is_
 			bits &= UINT64_MAX << first % WORD_BITS;
 		if (index == last / WORD_BITS)
 			bits &= UINT64_MAX >> (WORD_BITS - 1 - last % WORD_BITS);
-		if (is_set && !missed->is_used[index / PAGE_WORDS])
-			missed->is_used[index / PAGE_WORDS] = true;
+		if ((missed->words[index] & bits) == (is_set ? bits : 0))
+			continue;
 		if (is_set)
 			missed->words[index] |= bits;
-		else if (missed->words[index] & bits)
+		else
 			missed->words[index] &= ~bits;
+		missed->pages[index / PAGE_WORDS].changed_lines |= UINT64_C(1)
+								   << index / LINE_WORDS % PAGE_LINES;
 	}
 }
 
@@ -125,41 +141,84 @@ struct weft_range weft_missed_find(const struct weft_missed *missed, struct weft
 	return (struct weft_range){ lba, seek(missed, lba, WEFT_MIN(end, lba + most_blocks), false) - lba };
 }
 
-void weft_missed_pack(struct weft_parcel *out, const struct weft_missed *missed)
-{
-	size_t count = count_words(missed->num_blocks, missed->shift);
+/* ---- A handover ---- */
 
+static void put_piece(struct weft_parcel *out, const struct weft_missed *missed, size_t first, size_t most)
+{
+	size_t count = WEFT_MIN(most, count_words(missed->num_blocks, missed->shift) - first);
+
+	weft_note_begin(out, "piece");
+	weft_note_put_number(out, "first_word", first);
+
+	char *room = weft_note_put_room(out, "words", count * sizeof(uint64_t));
+
+	for (size_t i = 0; room && i < count; i++) {
+		uint64_t word = missed->words[first + i];
+
+		memcpy(room + i * sizeof(word), &word, sizeof(word));
+	}
+	weft_note_end(out);
+}
+
+static size_t put_geometry(struct weft_parcel *out, const struct weft_missed *missed)
+{
 	weft_note_put_number(out, "blocks", missed->num_blocks);
 	weft_note_put_number(out, "shift", missed->shift);
-	for (size_t first = 0; first < count; first += PAGE_WORDS) {
-		const void *bits = (const void *)&missed->words[first];
-		size_t size = WEFT_MIN(count - first, PAGE_WORDS) * sizeof(uint64_t);
+	return count_pages(count_words(missed->num_blocks, missed->shift));
+}
 
-		if (!missed->is_used[first / PAGE_WORDS] || weft_is_zero(bits, size))
-			continue;
-		weft_note_begin(out, "page");
-		weft_note_put_number(out, "number", first / PAGE_WORDS);
-		weft_note_put_bytes(out, "bits", bits, size);
-		weft_note_end(out);
+/* A line is marked after its change, and unmarked before it is copied, so no change is lost. */
+void weft_missed_describe(struct weft_parcel *out, struct weft_missed *missed)
+{
+	for (size_t index = 0, count = put_geometry(out, missed); index < count; index++) {
+		struct page *page = &missed->pages[index];
+
+		page->was_used |= atomic_exchange(&page->changed_lines, 0) != 0;
+		if (page->was_used)
+			put_piece(out, missed, index * PAGE_WORDS, PAGE_WORDS);
 	}
 }
 
-struct weft_missed *weft_missed_unpack(struct weft_note note)
+void weft_missed_pack(struct weft_parcel *out, const struct weft_missed *missed)
+{
+	for (size_t index = 0, count = put_geometry(out, missed); index < count; index++) {
+		for (uint64_t lines = missed->pages[index].changed_lines; lines; lines &= lines - 1)
+			put_piece(out, missed,
+				  index * PAGE_WORDS + (size_t)__builtin_ctzll(lines) * LINE_WORDS,
+				  LINE_WORDS);
+	}
+}
+
+static bool take_piece(struct weft_missed *missed, struct weft_note piece)
+{
+	size_t count = count_words(missed->num_blocks, missed->shift), size;
+	size_t first = weft_note_number(piece, "first_word", count - 1);
+	const void *words = weft_note_bytes(piece, "words", &size);
+
+	if (!words || size > WEFT_MIN(count - first, PAGE_WORDS - first % PAGE_WORDS) * sizeof(uint64_t))
+		return false;
+	memcpy((void *)&missed->words[first], words, size);
+	missed->pages[first / PAGE_WORDS].was_used = true;
+	return true;
+}
+
+bool weft_missed_unpack(_Atomic(struct weft_missed *) *place, struct weft_note note)
 {
 	uint64_t num_blocks = weft_note_number(note, "blocks", INT64_MAX);
 	unsigned shift = (unsigned)weft_note_number(note, "shift", 32);
-	struct weft_missed *missed = num_blocks >> shift <= BITS_MAX ? allocate(num_blocks, shift) : NULL;
-	size_t count = count_words(num_blocks, shift);
+	struct weft_missed *missed = *place;
 
-	if (!missed)
-		return NULL;
-	weft_note_for_each(page, note, "page")
-	{
-		size_t first = weft_note_number(page, "number", (count - 1) / PAGE_WORDS) * PAGE_WORDS;
-
-		missed->is_used[first / PAGE_WORDS] = true;
-		weft_note_copy_bytes(page, "bits", (void *)&missed->words[first],
-				     WEFT_MIN(count - first, PAGE_WORDS) * sizeof(uint64_t));
+	if (!missed || missed->num_blocks != num_blocks || missed->shift != shift) {
+		weft_missed_free(missed);
+		*place = missed =
+			num_blocks && num_blocks >> shift <= BITS_MAX ? allocate(num_blocks, shift) : NULL;
 	}
-	return missed;
+	if (!missed)
+		return !weft_note_exists(note);
+	weft_note_for_each(piece, note, "piece")
+	{
+		if (!take_piece(missed, piece))
+			return false;
+	}
+	return true;
 }

@@ -28,6 +28,10 @@ struct weft_range weft_missed_find(const struct weft_missed *missed, struct weft
 				   uint64_t most_blocks);
 void weft_missed_forget(struct weft_missed *missed, struct weft_range range);
 
-/* For a handover, while no thread changes it. The second gives NULL for a bad note, and without memory. */
+/*
+ * For a handover, in admin context. The first gives all of it while it is in use, and the second what has
+ * changed since. The third takes either: false for a bad note, and without memory. No note leaves no map.
+ */
+void weft_missed_describe(struct weft_parcel *out, struct weft_missed *missed);
 void weft_missed_pack(struct weft_parcel *out, const struct weft_missed *missed);
-struct weft_missed *weft_missed_unpack(struct weft_note note);
+bool weft_missed_unpack(_Atomic(struct weft_missed *) *place, struct weft_note note);

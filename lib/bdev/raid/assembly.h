@@ -242,7 +242,7 @@ int weft_assembly_start(struct weft_assembly *assembly, struct weft_raid_record 
 
 /* In a successor: gives it its bdev, from its record and one base or NULL for each slot. */
 int weft_assembly_go_on(struct weft_assembly *assembly, struct weft_bdev *const *bases,
-			struct weft_note promises, struct weft_error *error);
+			struct weft_note mirror_note, struct weft_error *error);
 
 /* For a raid0 or concat that is online, and has grown. */
 void weft_assembly_update_superblocks(struct weft_assembly *assembly);

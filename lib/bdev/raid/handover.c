@@ -1,6 +1,6 @@
 /*
- * No array is tended from `hold` on, so the description has all of each, and the state only its mirror. The
- * successor reads no base before the commit. After it, candidates are surveyed again.
+ * No array is tended from `hold` on, so the description has all of each, and the state only its mirror's
+ * changes. The successor reads no base before the commit. After it, candidates are surveyed again.
  */
 #include "bdev/raid/handover.h"
 
@@ -149,8 +149,8 @@ static void describe_array(struct weft_parcel *out, const struct weft_assembly *
 		weft_note_end(out);
 	}
 	if (weft_assembly_mirror(assembly)) {
-		weft_note_begin(out, "promises");
-		weft_mirror_put_promises(out, weft_assembly_mirror(assembly));
+		weft_note_begin(out, "mirror");
+		weft_mirror_put_description(out, weft_assembly_mirror(assembly));
 		weft_note_end(out);
 	}
 }
@@ -287,7 +287,7 @@ static int fill(struct weft_assembly *assembly, struct weft_note note, bool is_o
 	if (is_online && assembly->array.level == WEFT_RAID_1 &&
 	    !assembly->ledger != assembly->array.has_superblock)
 		return fail_as_damaged(note, error);
-	return is_online ? weft_assembly_go_on(assembly, bases, weft_note_child(note, "promises"), error) : 0;
+	return is_online ? weft_assembly_go_on(assembly, bases, weft_note_child(note, "mirror"), error) : 0;
 }
 
 static int inherit(struct weft_note note, struct weft_error *error)

@@ -128,10 +128,10 @@ static void on_close(struct weft_mirror_owner *owner)
 
 static struct weft_bdev *create_mirror(struct weft_assembly *assembly, const struct weft_raid_record *record,
 				       struct weft_bdev *const *bases, struct weft_ledger *ledger,
-				       struct weft_note promises, struct weft_error *error)
+				       struct weft_note mirror_note, struct weft_error *error)
 {
 	const struct weft_mirror_opts opts = { record, bases, ledger ? weft_ledger_for_mirror(ledger) : NULL,
-					       &assembly->owner, promises };
+					       &assembly->owner, mirror_note };
 
 	assembly->owner = (struct weft_mirror_owner){ on_change, on_removal, on_close };
 	assembly->has_mirror = true;
@@ -147,15 +147,15 @@ static struct weft_bdev *create_mirror(struct weft_assembly *assembly, const str
 /* ---- Any level ---- */
 
 int weft_assembly_go_on(struct weft_assembly *assembly, struct weft_bdev *const *bases,
-			struct weft_note promises, struct weft_error *error)
+			struct weft_note mirror_note, struct weft_error *error)
 {
 	struct weft_array *array = &assembly->array;
 
 	assembly->is_starting = true;
-	array->bdev =
-		array->level == WEFT_RAID_1
-			? create_mirror(assembly, &assembly->record, bases, assembly->ledger, promises, error)
-			: create_raid(array, &assembly->record, bases, false, error);
+	array->bdev = array->level == WEFT_RAID_1
+			      ? create_mirror(assembly, &assembly->record, bases, assembly->ledger,
+					      mirror_note, error)
+			      : create_raid(array, &assembly->record, bases, false, error);
 	assembly->is_starting = false;
 	if (!array->bdev)
 		return error->code;

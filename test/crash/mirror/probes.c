@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "bdev/bounce.h"
-#include "bdev/mirror/engine.h"
+#include "bdev/mirror/life.h"
 #include "story.h"
 
 static long bounces;
@@ -79,8 +79,10 @@ struct weft_mirror *crash_find_paused_mirror(void)
 #define WIPE(object, first, end)                                                                             \
 	memset((void *)&(object)->first, 0, (size_t)((char *)&(object)->end - (char *)&(object)->first))
 
-void crash_wipe_memory(struct weft_mirror *mirror)
+void crash_make_again(struct weft_mirror *mirror, struct weft_note description)
 {
+	struct weft_error error;
+
 	for (unsigned slot = 0; slot < mirror->slot_count; slot++) {
 		struct weft_member *member = &mirror->members[slot];
 
@@ -99,4 +101,5 @@ void crash_wipe_memory(struct weft_mirror *mirror)
 	WIPE(mirror, cleaner, closing);
 	WIPE(&mirror->scribe, is_busy, buffer);
 	WIPE(&mirror->scribe, writes_record, work_queue);
+	SIM_REQUIRE(weft_mirror_inherit_maps(mirror, description, &error) == 0, "%s", error.text);
 }

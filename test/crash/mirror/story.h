@@ -207,7 +207,7 @@ void crash_upgrade(void);
 struct weft_mirror *crash_find_paused_mirror(void);
 
 /* Leaves it knowing no more than a successor's that has just been made. */
-void crash_wipe_memory(struct weft_mirror *mirror);
+void crash_make_again(struct weft_mirror *mirror, struct weft_note description);
 
 /* At a crash. */
 void crash_count_circumstances(void);

@@ -13,6 +13,13 @@ static bool is_anyone_busy(void)
 	return false;
 }
 
+static void let_steps_pass(uint32_t most)
+{
+	weft_admin_unlock();
+	sim_sleep_steps(sim_between(1, most), 20 * MS);
+	weft_admin_lock();
+}
+
 /* False if the upgrade is refused. */
 static bool await(int (*check)(struct weft_error *error), bool needs_quiet_hosts)
 {
@@ -21,14 +28,12 @@ static bool await(int (*check)(struct weft_error *error), bool needs_quiet_hosts
 	for (unsigned tries = 0; tries < 40 && !story.is_going_down; tries++) {
 		if (!(needs_quiet_hosts && crash_hosts.requests) && !is_anyone_busy() && check(&error) == 0)
 			return !story.is_going_down;
-		weft_admin_unlock();
-		sim_sleep_steps(sim_between(1, 30), 20 * MS);
-		weft_admin_lock();
+		let_steps_pass(30);
 	}
 	return false;
 }
 
-static void hand_over(struct weft_mirror *mirror)
+static void hand_over(struct weft_mirror *mirror, struct weft_note description)
 {
 	uint32_t refusal_odds = sim.refusals.odds;
 	enum weft_mirror_job job = weft_mirror_get_report(mirror).job;
@@ -48,7 +53,7 @@ static void hand_over(struct weft_mirror *mirror)
 	sim.refusals.odds = 0;
 	SIM_REQUIRE(weft_parcel_create(&parcel, &error) == 0, "%s", error.text);
 	weft_mirror_pack(&parcel, mirror);
-	crash_wipe_memory(mirror);
+	crash_make_again(mirror, description);
 	SIM_REQUIRE(weft_mirror_unpack(mirror, weft_parcel_root(&parcel), &error) == 0 &&
 			    weft_parcel_check(&parcel, &error) == 0,
 		    "%s", error.text);
@@ -78,6 +83,13 @@ static void check_stillness(void)
 
 void crash_upgrade(void)
 {
+	struct weft_parcel description;
+	struct weft_error error;
+
+	SIM_REQUIRE(weft_parcel_create(&description, &error) == 0, "%s", error.text);
+	if (story.mirror && !story.is_move)
+		weft_mirror_put_description(&description, story.mirror);
+	let_steps_pass(100);
 	weft_mirrors_pause();
 
 	bool is_ready = await(weft_mirrors_check_ready, false);
@@ -90,8 +102,9 @@ void crash_upgrade(void)
 	if (mirror)
 		check_stillness();
 	if (mirror && !story.is_going_down && !sim_one_in(5))
-		hand_over(mirror);
+		hand_over(mirror, weft_parcel_root(&description));
 	else
 		SIM_EVENT("upgrade failed", "now");
 	weft_mirrors_go_on();
+	weft_parcel_close(&description);
 }
