@@ -31,7 +31,9 @@ from volumes import Disk, attach, content_of, put
 from waiting import wait_until
 from workload import Background
 
-both = pytest.mark.parametrize("superblock", [False, True], ids=["ledger", "superblock"])
+both = pytest.mark.parametrize(
+    "superblock", [False, pytest.param(True, marks=pytest.mark.once)], ids=["ledger", "superblock"]
+)
 ONE_CPU = hex(1 << CPUS[0])
 
 
@@ -274,6 +276,22 @@ def test_a_base_may_fail_while_the_successor_prepares(kept_target, superblock):
     crash(target)
     settle(target)
     assert stored(target, "a", MIB * superblock) == data(1)
+
+
+@pytest.mark.once
+def test_a_base_that_hangs_refuses_the_upgrade(target):
+    disk = attach(target, create(target, [add_error(target, name) for name in open_files(target, "a", "b")]))
+    settle(target)
+    target.rpc("bdev_raid_set_options", base_timeout_ms=300)
+    inject(target, "EE_b", "write", "pending")
+    disk.write(0, data(1))
+    assert 'bdev EE_b has yet to answer I/O that mirror "R" sent it' in target.daemon.fail_to_upgrade()
+    target.rpc("bdev_raid_set_options", base_timeout_ms=60_000)
+    inject(target, "EE_b", "clear", "failure")
+    moves.resume(target, "EE_b")
+    target.daemon.upgrade()
+    settle(target)
+    assert stored(target, "b") == data(1)
 
 
 @pytest.mark.once
