@@ -28,6 +28,14 @@ static const char *connect_advice(const struct weft_host_io *io)
 	}
 }
 
+/* SPDK reports an internal error when it has no controller ID left. */
+static bool lacks_room(const struct weft_host_io *io)
+{
+	uint16_t code = io->status & WEFT_NVME_STATUS_MASK;
+
+	return code == WEFT_NVME_CONNECT_BUSY || code == WEFT_NVME_INTERNAL_ERROR;
+}
+
 static void prepare_connect(struct weft_host_ctrlr *ctrlr, const struct weft_host_qpair *qpair,
 			    struct weft_host_io *io)
 {
@@ -57,7 +65,7 @@ static int send_connect(struct weft_host_ctrlr *ctrlr, struct weft_host_qpair *q
 	int status = weft_host_execute(ctrlr, qpair, io, ctrlr->opts.connect_timeout_ms, error);
 
 	if (status > 0)
-		return weft_fail(error, -ECONNREFUSED, "%s refused queue %u of host %s: %s",
+		return weft_fail(error, lacks_room(io) && !qpair->qid ? -EBUSY : -ECONNREFUSED, "%s refused queue %u of host %s: %s",
 				 weft_host_trid_format(&ctrlr->info.trid).full, qpair->qid,
 				 ctrlr->info.trid.hostnqn, connect_advice(io));
 	if (status == 0 && qpair->qid == 0)

@@ -4,6 +4,7 @@
 
 #include "crypto/vault.h"
 #include "host/core.h"
+#include "host/succession.h"
 #include "util/log.h"
 
 enum {
@@ -23,9 +24,22 @@ static void draw_hostid(void)
 	weft_uuid_generate(&process_hostid);
 }
 
-static void settle_opts(struct weft_host_ctrlr *ctrlr)
+struct weft_uuid weft_host_process_id(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, draw_hostid);
+	return process_hostid;
+}
+
+void weft_host_set_process_id(const struct weft_uuid *id)
+{
+	weft_host_process_id(); /* or it would be drawn later */
+	process_hostid = *id;
+}
+
+static void settle_opts(struct weft_host_ctrlr *ctrlr)
+{
 	struct weft_host_trid *trid = &ctrlr->info.trid;
 	struct weft_host_opts *opts = &ctrlr->opts;
 	char uuid[WEFT_UUID_TEXT_SIZE];
@@ -36,9 +50,8 @@ static void settle_opts(struct weft_host_ctrlr *ctrlr)
 	opts->kato_ms = opts->kato_ms ?: DEFAULT_KATO_MS;
 	if (trid->is_pcie)
 		return;
-	pthread_once(&once, draw_hostid);
 	if (weft_uuid_is_zero(&opts->hostid))
-		opts->hostid = process_hostid;
+		opts->hostid = weft_host_process_id();
 	weft_uuid_format(&opts->hostid, uuid);
 	if (!trid->hostnqn[0])
 		snprintf(trid->hostnqn, sizeof(trid->hostnqn), WEFT_NVMF_UUID_NQN_PREFIX "%s", uuid);
@@ -131,7 +144,8 @@ static int prepare_for_io(struct weft_host_ctrlr *ctrlr, struct weft_error *erro
 
 	if (set_feature(ctrlr, WEFT_NVME_FEATURE_QUEUE_COUNT, last | last << 16, &granted, error))
 		return error->code;
-	ctrlr->info.io_queues = WEFT_MIN(WEFT_MIN((uint16_t)granted, (uint16_t)(granted >> 16)), last) + 1;
+	ctrlr->granted_queues = WEFT_MIN((uint16_t)granted, (uint16_t)(granted >> 16)) + 1U;
+	ctrlr->info.io_queues = WEFT_MIN(ctrlr->granted_queues, last + 1);
 
 	/* Some targets refuse the health bits, and one that refuses it all merely has no events for us. */
 	int status = set_feature(ctrlr, WEFT_NVME_FEATURE_EVENTS, notices | HEALTH_WARNINGS, NULL, error);
@@ -234,6 +248,24 @@ void weft_host_detach(struct weft_host_ctrlr *ctrlr)
 	weft_vault_free(ctrlr->secrets);
 	free(ctrlr->qid_taken);
 	free(ctrlr);
+}
+
+int weft_host_give_up(struct weft_host_ctrlr *ctrlr, struct weft_error *error)
+{
+	int status = weft_host_shut_down(ctrlr, error);
+	struct weft_error failure;
+
+	if (!ctrlr->shutdown_begun)
+		status = weft_host_check_failed(ctrlr, error);
+	/* An exit may free our memory before it stops the drive. */
+	if (ctrlr->info.trid.is_pcie && ctrlr->transport->quiesce(ctrlr->admin, &failure))
+		weft_log(WEFT_LOG_ERROR, "%s", failure.text);
+	return status;
+}
+
+uint32_t weft_host_granted_queues(const struct weft_host_ctrlr *ctrlr)
+{
+	return ctrlr->granted_queues;
 }
 
 const struct weft_host_ctrlr_info *weft_host_get_info(const struct weft_host_ctrlr *ctrlr)

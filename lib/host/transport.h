@@ -108,6 +108,7 @@ struct weft_host_ctrlr {
 	uint64_t keep_alive_sent_ns;
 	unsigned events;
 	uint16_t cntlid, last_transaction;
+	uint32_t granted_queues;
 
 	pthread_mutex_t mutex; /* what follows; never held while waiting */
 	struct weft_error failure;

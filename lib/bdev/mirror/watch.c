@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "bdev/layer.h"
+#include "bdev/reopening.h"
 
 enum {
 	TICK_MS_MAX = 100
@@ -112,7 +113,8 @@ static void tick(struct weft_timer *timer)
 {
 	struct weft_mirror_channel *channel = weft_container_of(timer, struct weft_mirror_channel, tick);
 
-	channel->clock_ms += tick_ms();
+	if (!weft_disks_are_reopening())
+		channel->clock_ms += tick_ms();
 	channel->is_ticking = false;
 	if (weft_list_empty(&channel->transfers))
 		return;

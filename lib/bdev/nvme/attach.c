@@ -5,8 +5,10 @@
 #include "bdev/nvme/attach.h"
 #include "bdev/nvme/balance.h"
 #include "bdev/nvme/discovery.h"
+#include "bdev/nvme/inherit.h"
 #include "bdev/nvme/path_thread.h"
 #include "bdev/nvme/request.h"
+#include "handover/inheritance.h"
 #include "host/pcie/scan.h"
 
 static int check_drive(const struct weft_host_trid *trid, struct weft_error *error)
@@ -98,6 +100,8 @@ static int add_path(struct weft_nvme_ctrlr *ctrlr, const struct weft_nvme_path_o
 {
 	unsigned slot = 0;
 
+	if (weft_is_taking_over())
+		return weft_nvme_inherit_path(ctrlr, opts, error);
 	while (slot < WEFT_NVME_PATHS_MAX && ctrlr->paths[slot])
 		slot++;
 	if (slot == WEFT_NVME_PATHS_MAX)
@@ -156,4 +160,20 @@ int weft_nvme_attach_discovered(const char *name, const struct weft_nvme_path_op
 		return add_first_path(create(name, WEFT_NVME_MULTIPATH, &inherited, true), opts, error);
 	return check_further_path(ctrlr, WEFT_NVME_MULTIPATH, &inherited, &opts->trid, error)
 		       ?: add_path(ctrlr, opts, error);
+}
+
+int weft_nvme_attach_inherited(const char *name, struct weft_error *error)
+{
+	if (weft_nvme_find(name))
+		return 0;
+
+	struct weft_nvme_ctrlr *ctrlr = create(name, WEFT_NVME_MULTIPATH, &(struct weft_nvme_balance){ 0 }, true);
+
+	if (!ctrlr)
+		return weft_fail(error, -ENOMEM, "no memory for a controller");
+
+	int status = weft_nvme_inherit_discovered(ctrlr, error);
+
+	weft_nvme_ctrlr_release(ctrlr);
+	return status;
 }

@@ -21,6 +21,7 @@ void weft_nvme_channel_init(void *state, void *disk, struct weft_reactor *reacto
 
 	channel->disk = disk;
 	channel->ctrlr_channel = &channel->disk->ctrlr->channels[weft_reactor_index(reactor)];
+	channel->disk->channels[weft_reactor_index(reactor)] = channel;
 	channel->reactor = reactor;
 	weft_list_init(&channel->held);
 }

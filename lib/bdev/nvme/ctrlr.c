@@ -1,10 +1,13 @@
 #include "bdev/nvme/ctrlr.h"
 
+#include "bdev/reopening.h"
 #include "util/index.h"
 
 static struct weft_list ctrlrs = WEFT_LIST_INIT(ctrlrs);
 static struct weft_index by_name;
 static atomic_bool stopping;
+static bool packed;
+static char changed[WEFT_NVME_NAME_MAX + 1];
 
 bool weft_nvme_is_stopping(void)
 {
@@ -16,10 +19,48 @@ void weft_nvme_set_stopping(bool value)
 	stopping = value;
 }
 
+bool weft_nvme_is_packed(void)
+{
+	return packed;
+}
+
+void weft_nvme_set_packed(bool value)
+{
+	packed = value;
+}
+
+void weft_nvme_note_change(const struct weft_nvme_ctrlr *ctrlr)
+{
+	memcpy(changed, ctrlr->info.name, sizeof(changed));
+}
+
+void weft_nvme_forget_changes(void)
+{
+	changed[0] = '\0';
+}
+
+const char *weft_nvme_changed(void)
+{
+	return changed[0] ? changed : NULL;
+}
+
 struct weft_nvme_ctrlr *weft_nvme_next(const struct weft_nvme_ctrlr *previous)
 {
 	return weft_list_item_after(previous ? &previous->link : &ctrlrs, &ctrlrs,
 				    offsetof(struct weft_nvme_ctrlr, link));
+}
+
+struct weft_nvme_path *weft_nvme_next_path(const struct weft_nvme_path *previous)
+{
+	const struct weft_nvme_ctrlr *ctrlr = previous ? previous->ctrlr : weft_nvme_next(NULL);
+
+	for (unsigned slot = previous ? previous->slot + 1 : 0; ctrlr; ctrlr = weft_nvme_next(ctrlr), slot = 0) {
+		for (; slot < WEFT_NVME_PATHS_MAX; slot++) {
+			if (ctrlr->paths[slot])
+				return ctrlr->paths[slot];
+		}
+	}
+	return NULL;
 }
 
 struct weft_nvme_ctrlr *weft_nvme_find(const char *name)
@@ -46,12 +87,9 @@ bool weft_nvme_same_route(const struct weft_host_trid *a, const struct weft_host
 
 const struct weft_nvme_ctrlr *weft_nvme_find_by_route(const struct weft_host_trid *trid)
 {
-	for (const struct weft_nvme_ctrlr *ctrlr = NULL; (ctrlr = weft_nvme_next(ctrlr));) {
-		for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
-			if (ctrlr->paths[slot] &&
-			    weft_nvme_same_route(&ctrlr->paths[slot]->info.opts.trid, trid))
-				return ctrlr;
-		}
+	weft_nvme_for_each_path(path) {
+		if (weft_nvme_same_route(&path->info.opts.trid, trid))
+			return path->ctrlr;
 	}
 	return NULL;
 }
@@ -118,6 +156,7 @@ struct weft_nvme_path *weft_nvme_path_create(struct weft_nvme_ctrlr *ctrlr, unsi
 	path->info.opts.keys = (struct weft_keys){ 0 };
 	weft_keys_assign(&path->info.opts.keys, &opts->keys);
 	path->holds = 1;
+	path->transit.receipt = -1;
 	sem_init(&path->wakeup, 0, 0);
 	ctrlr->holds++;
 	ctrlr->paths[slot] = path;
@@ -130,6 +169,7 @@ void weft_nvme_path_release(struct weft_nvme_path *path)
 		return;
 	weft_keys_assign(&path->info.opts.keys, NULL);
 	weft_nvme_ctrlr_release(path->ctrlr);
+	weft_receipt_close(&path->transit.receipt);
 	sem_destroy(&path->wakeup);
 	free(path);
 }

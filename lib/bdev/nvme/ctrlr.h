@@ -11,6 +11,8 @@
 #include "bdev/nvme/nvme.h"
 #include "util/common.h"
 
+struct weft_nvme_channel;
+struct weft_nvme_link;
 struct weft_nvme_queue;
 
 /* A controller's queues on one reactor, which owns this. */
@@ -45,12 +47,34 @@ enum weft_nvme_request {
 	WEFT_NVME_ASK_ABORT = 1 << 3,
 	WEFT_NVME_ASK_SCAN = 1 << 4,
 	WEFT_NVME_ASK_HEALTH = 1 << 5,
+	WEFT_NVME_ASK_PROBE = 1 << 6, /* whether the connection still works */
 };
 
 /* How the latest try at something went. A call that waits watches the count. */
 struct weft_nvme_outcome {
 	uint64_t count;
 	struct weft_error error;
+};
+
+enum weft_nvme_stage {
+	WEFT_NVME_OWNED,
+	WEFT_NVME_INHERITED, /* until the commit if it has connected by then, or else until the other's exit */
+	WEFT_NVME_REOPENING, /* after that, if the predecessor had it, for the first few tries */
+};
+
+/* A path in a live upgrade: see handover.h. Admin context, but for the atomics. */
+struct weft_nvme_transit {
+	int receipt; /* see bdev/reopening.h */
+
+	/* In the predecessor: */
+	atomic_uint probes_asked, probes_answered;
+
+	/* In the successor: */
+	enum weft_nvme_stage stage;
+	bool is_too_late; /* to connect while it is inherited */
+	/* The rest are the predecessor's word. */
+	bool was_up, is_unproven;
+	uint64_t lost_ns, awaited_until_ns;
 };
 
 struct weft_nvme_path {
@@ -64,6 +88,10 @@ struct weft_nvme_path {
 	bool accepted, ended;
 	struct weft_nvme_outcome connected, health_read;
 	struct weft_nvme_smart_log health;
+	struct weft_nvme_link *link; /* from when it is enabled until it begins to close */
+	uint32_t granted_queues;     /* as of the latest connection */
+	uint64_t lost_ns;            /* when that ended */
+	struct weft_nvme_transit transit;
 
 	/* Its thread's, until the path has ended: */
 	struct weft_error shutdown_failure; /* as it left */
@@ -96,6 +124,8 @@ struct weft_nvme_disk {
 
 	/* As in weft_nvme_disk_info. A reactor may lower it, on a controller's word. */
 	_Atomic uint8_t access[WEFT_NVME_PATHS_MAX];
+
+	struct weft_nvme_channel *channels[]; /* by reactor; fixed */
 };
 
 /* Any thread. */
@@ -121,6 +151,21 @@ void weft_nvme_path_release(struct weft_nvme_path *path);
 
 /* Frees its slot, and releases the hold that it began with. */
 void weft_nvme_path_end(struct weft_nvme_path *path);
+
+/* Of every controller, accepted or not, starting from NULL. */
+struct weft_nvme_path *weft_nvme_next_path(const struct weft_nvme_path *previous);
+
+#define weft_nvme_for_each_path(path)                                                                        \
+	for (struct weft_nvme_path *path = NULL; ((path) = weft_nvme_next_path(path));)
+
+/* For what would outdate a handover's description. The last names a controller that has had such a change. */
+void weft_nvme_note_change(const struct weft_nvme_ctrlr *ctrlr);
+void weft_nvme_forget_changes(void);
+const char *weft_nvme_changed(void);
+
+/* While the paths' state is with a successor, their threads leave them as they are. */
+bool weft_nvme_is_packed(void);
+void weft_nvme_set_packed(bool value);
 
 /* One that has such a path, accepted or not; NULL if there is none. */
 const struct weft_nvme_ctrlr *weft_nvme_find_by_route(const struct weft_host_trid *trid);

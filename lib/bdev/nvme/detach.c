@@ -99,13 +99,9 @@ void weft_nvme_begin_stop(void)
 {
 	weft_nvme_set_stopping(true);
 	weft_nvme_discoveries_begin_stop();
-	for (struct weft_nvme_ctrlr *ctrlr = NULL; (ctrlr = weft_nvme_next(ctrlr));) {
-		for (unsigned slot = 0; slot < WEFT_NVME_PATHS_MAX; slot++) {
-			struct weft_nvme_path *path = ctrlr->paths[slot];
-
-			if (path && path->info.state == WEFT_NVME_PATH_CONNECTING)
-				path->cancel = true;
-		}
+	weft_nvme_for_each_path(path) {
+		if (path->info.state == WEFT_NVME_PATH_CONNECTING)
+			path->cancel = true;
 	}
 }
 

@@ -3,7 +3,9 @@
 
 #include <errno.h>
 
+#include "bdev/nvme/attach.h"
 #include "bdev/nvme/discovery_thread.h"
+#include "handover/inheritance.h"
 #include "util/nqn.h"
 
 static uint64_t last_serial;
@@ -129,6 +131,10 @@ int weft_nvme_start_discovery(const struct weft_nvme_discovery_opts *opts, struc
 		return error->code;
 	}
 	weft_list_append(&weft_nvme_discoveries, &discovery->link);
+	for (unsigned i = 0; i < opts->known_count && weft_is_taking_over(); i++) {
+		if (weft_nvme_attach_inherited(opts->known[i].name, error))
+			return error->code;
+	}
 	return 0;
 }
 

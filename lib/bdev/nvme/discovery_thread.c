@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "bdev/nvme/link.h"
+#include "handover/inheritance.h"
 #include "util/log.h"
 #include "util/thread.h"
 
@@ -152,6 +153,8 @@ static void run(void *arg)
 	struct discovery_thread thread = { .discovery = discovery, .opts = &discovery->info.opts };
 	struct weft_error error;
 
+	while (weft_is_taking_over())
+		weft_sem_wait_until(&discovery->wakeup, UINT64_MAX);
 	while (!discovery->is_stopped) {
 		if (follow_service(&thread, &error))
 			give_up_connection(&thread, &error);

@@ -71,7 +71,7 @@ static struct name name_of(const struct weft_nvme_ctrlr *ctrlr, uint32_t nsid)
 	return name;
 }
 
-static struct weft_nvme_disk *find_disk(const struct weft_nvme_ctrlr *ctrlr, uint32_t nsid)
+struct weft_nvme_disk *weft_nvme_find_disk(const struct weft_nvme_ctrlr *ctrlr, uint32_t nsid)
 {
 	const struct weft_bdev *bdev = weft_bdev_find(name_of(ctrlr, nsid).text);
 	struct weft_nvme_disk *disk = bdev ? weft_nvme_disk_of(bdev) : NULL;
@@ -106,7 +106,7 @@ static int check_drive(const struct weft_nvme_path *path, struct weft_error *err
 static int check_result(const struct weft_nvme_ctrlr *ctrlr, const struct weft_nvme_scan_result *result,
 			struct weft_error *error)
 {
-	const struct weft_nvme_disk *disk = find_disk(ctrlr, result->ns.nsid);
+	const struct weft_nvme_disk *disk = weft_nvme_find_disk(ctrlr, result->ns.nsid);
 	struct name name = name_of(ctrlr, result->ns.nsid);
 	struct weft_bdev_info info;
 
@@ -152,7 +152,6 @@ static int describe(struct weft_bdev_info *info, const struct weft_nvme_path *pa
 	struct name name = name_of(path->ctrlr, ns->nsid);
 
 	*info = (struct weft_bdev_info){
-		.product_name = "NVMe disk",
 		.block_size = ns->block_size,
 		.physical_block_size = physical_block_size(ns),
 		.optimal_io_boundary = ns->stripe_blocks,
@@ -174,13 +173,12 @@ static int describe(struct weft_bdev_info *info, const struct weft_nvme_path *pa
 	return weft_bdev_check(info, ns->blocks, error);
 }
 
-static const char *name_storage(struct weft_nvme_disk *disk, const struct weft_uuid *uuid)
+static void name_storage(struct weft_nvme_disk *disk, const struct weft_uuid *uuid)
 {
 	char text[WEFT_UUID_TEXT_SIZE];
 
 	weft_uuid_format(uuid, text);
 	snprintf(disk->storage, sizeof(disk->storage), "UUID %s", text);
-	return disk->storage;
 }
 
 /*
@@ -208,40 +206,75 @@ static void keep_saved_uuid(struct weft_bdev_info *info, struct weft_nvme_disk *
 	}
 }
 
-static int create_disk(const struct weft_nvme_path *path, const struct weft_nvme_scan_result *result,
-		       struct weft_error *error)
+/* NULL if there is no memory. */
+static struct weft_nvme_disk *allocate_disk(const struct weft_nvme_path *path,
+					    const struct weft_nvme_scan_result *result, struct weft_error *error)
 {
-	struct weft_nvme_ctrlr *ctrlr = path->ctrlr;
-	struct weft_bdev_info info;
-
-	if (describe(&info, path, result, error))
-		return error->code;
-
-	struct weft_nvme_disk *disk = calloc(1, sizeof(*disk));
+	struct weft_nvme_disk *disk =
+		calloc(1, sizeof(*disk) + weft_reactor_count() * sizeof(struct weft_nvme_channel *));
 
 	if (!disk || !weft_nvme_path_stats_init(disk)) {
 		free(disk);
-		return weft_fail(error, -ENOMEM, "there is no memory for it");
+		weft_fail(error, -ENOMEM, "there is no memory for it");
+		return NULL;
 	}
-	disk->ctrlr = ctrlr;
-	disk->preferred_slot = ctrlr->preferred_slot;
+	disk->ctrlr = path->ctrlr;
+	disk->preferred_slot = path->ctrlr->preferred_slot;
 	weft_nvme_publish_balance(disk);
 	disk->ns = result->ns;
 	disk->identity = result->identity;
 	disk->access[path->slot] = result->access;
 	disk->seen = true;
-	info.storage = name_storage(disk, &info.uuid);
-	keep_saved_uuid(&info, disk, result->claimed_identity);
+	return disk;
+}
+
+static int register_disk(struct weft_nvme_disk *disk, struct weft_bdev_info *info, struct weft_error *error)
+{
+	struct weft_nvme_ctrlr *ctrlr = disk->ctrlr;
+
+	info->product_name = "NVMe disk";
+	info->storage = disk->storage;
 	ctrlr->holds++;
 	ctrlr->open_disks++;
 
-	struct weft_bdev *bdev = weft_bdev_register(&backend, disk, &info, result->ns.blocks, error);
+	struct weft_bdev *bdev = weft_bdev_register(&backend, disk, info, disk->ns.blocks, error);
 
 	if (!bdev)
 		return error->code;
 	disk->bdev = bdev;
 	weft_list_append(&ctrlr->disks, &disk->link);
+	weft_nvme_note_change(ctrlr);
 	return 0;
+}
+
+static int create_disk(const struct weft_nvme_path *path, const struct weft_nvme_scan_result *result,
+		       struct weft_error *error)
+{
+	struct weft_bdev_info info;
+	struct weft_nvme_disk *disk =
+		describe(&info, path, result, error) ? NULL : allocate_disk(path, result, error);
+
+	if (!disk)
+		return error->code;
+	name_storage(disk, &info.uuid);
+	keep_saved_uuid(&info, disk, result->claimed_identity);
+	return register_disk(disk, &info, error);
+}
+
+int weft_nvme_disk_inherit(const struct weft_nvme_path *path, const struct weft_nvme_scan_result *result,
+			   struct weft_bdev_info *info, struct weft_error *error)
+{
+	struct weft_nvme_disk *disk = weft_nvme_find_disk(path->ctrlr, result->ns.nsid);
+
+	if (disk) {
+		disk->access[path->slot] = result->access;
+		return 0;
+	}
+	if (weft_bdev_set_name(info, name_of(path->ctrlr, result->ns.nsid).text, error) ||
+	    !(disk = allocate_disk(path, result, error)))
+		return error->code;
+	snprintf(disk->storage, sizeof(disk->storage), "%s", info->storage);
+	return register_disk(disk, info, error);
 }
 
 unsigned weft_nvme_disk_slots(const struct weft_nvme_disk *disk)
@@ -265,6 +298,7 @@ static void drop_access(struct weft_nvme_disk *disk, unsigned slot, enum weft_re
 					 weft_bdev_get_info(disk->bdev)->name);
 		weft_bdev_remove(disk->bdev, reason);
 	}
+	weft_nvme_note_change(disk->ctrlr);
 	disk->access[slot] = 0;
 	if (disk->preferred_slot == slot)
 		disk->preferred_slot = disk->ctrlr->preferred_slot;
@@ -272,9 +306,12 @@ static void drop_access(struct weft_nvme_disk *disk, unsigned slot, enum weft_re
 
 static void confirm(struct weft_nvme_disk *disk, unsigned slot, const struct weft_nvme_scan_result *result)
 {
+	bool is_news = !disk->access[slot] || weft_bdev_num_blocks(disk->bdev) != result->ns.blocks;
 	struct weft_error error;
 
 	disk->seen = weft_bdev_resize(disk->bdev, result->ns.blocks, &error) == 0;
+	if (disk->seen && is_news)
+		weft_nvme_note_change(disk->ctrlr);
 	if (disk->seen)
 		disk->access[slot] = result->access;
 	else
@@ -287,7 +324,7 @@ static void drop_unseen(const struct weft_nvme_path *path, const struct weft_nvm
 		disk->seen = false;
 	for (unsigned i = 0; i < scan->count; i++) {
 		const struct weft_nvme_scan_result *result = &scan->results[i];
-		struct weft_nvme_disk *disk = find_disk(path->ctrlr, result->ns.nsid);
+		struct weft_nvme_disk *disk = weft_nvme_find_disk(path->ctrlr, result->ns.nsid);
 
 		if (disk && result->unanswered)
 			disk->seen = true;
@@ -321,7 +358,7 @@ void weft_nvme_disks_update(const struct weft_nvme_path *path, const struct weft
 	drop_unseen(path, scan);
 	for (unsigned i = 0; i < scan->count && may_add_disks(path); i++) {
 		const struct weft_nvme_scan_result *result = &scan->results[i];
-		const struct weft_nvme_disk *disk = find_disk(path->ctrlr, result->ns.nsid);
+		const struct weft_nvme_disk *disk = weft_nvme_find_disk(path->ctrlr, result->ns.nsid);
 		struct weft_error error = { 0 };
 
 		if (disk && !result->unanswered && !is_same(disk, result))
@@ -333,6 +370,31 @@ void weft_nvme_disks_update(const struct weft_nvme_path *path, const struct weft
 					 path->ctrlr->info.name, result->ns.nsid,
 					 weft_host_trid_format(&path->info.opts.trid).full, error.text);
 	}
+}
+
+int weft_nvme_disks_recognize(const struct weft_nvme_path *path, const struct weft_nvme_scan *scan,
+			      struct weft_error *error)
+{
+	weft_list_for_each(disk, &path->ctrlr->disks, struct weft_nvme_disk, link)
+		disk->seen = false;
+	for (unsigned i = 0; i < scan->count; i++) {
+		const struct weft_nvme_scan_result *result = &scan->results[i];
+		struct weft_nvme_disk *disk = weft_nvme_find_disk(path->ctrlr, result->ns.nsid);
+
+		if (!disk || !disk->access[path->slot])
+			continue;
+		disk->seen = result->unanswered ||
+			     (is_same(disk, result) && result->ns.blocks >= weft_bdev_num_blocks(disk->bdev));
+		if (disk->seen && !result->unanswered)
+			disk->access[path->slot] = result->access;
+	}
+	weft_list_for_each(disk, &path->ctrlr->disks, struct weft_nvme_disk, link) {
+		if (!disk->seen && disk->access[path->slot])
+			return weft_fail(error, -ENXIO, "%s no longer leads to the namespace of bdev %s",
+					 weft_host_trid_format(&path->info.opts.trid).full,
+					 weft_bdev_get_info(disk->bdev)->name);
+	}
+	return 0;
 }
 
 void weft_nvme_disks_forget(const struct weft_nvme_path *path, enum weft_removal reason)

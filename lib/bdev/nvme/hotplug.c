@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "bdev/nvme/ctrlr.h"
+#include "bdev/nvme/notes.h"
 #include "host/pcie/scan.h"
 #include "util/log.h"
 #include "util/thread.h"
@@ -26,6 +26,7 @@ struct skipped_drive {
 static struct {
 	uint64_t period_us;
 	bool running;
+	unsigned holds;
 	sem_t wakeup;
 	struct weft_list skipped;
 } hotplug = { .skipped = WEFT_LIST_INIT(hotplug.skipped) };
@@ -123,7 +124,7 @@ static void scan(void)
 		return;
 	}
 	forget_absent(drives, count);
-	for (int i = 0; i < count && is_wanted(); i++)
+	for (int i = 0; i < count && is_wanted() && !hotplug.holds; i++)
 		consider(&drives[i]);
 	free(drives);
 }
@@ -164,6 +165,39 @@ int weft_nvme_set_hotplug(uint64_t period_us, struct weft_error *error)
 		hotplug.running = true;
 	}
 	hotplug.period_us = period_us;
+	return 0;
+}
+
+void weft_nvme_hotplug_hold(void)
+{
+	hotplug.holds++;
+}
+
+void weft_nvme_hotplug_resume(void)
+{
+	hotplug.holds--;
+}
+
+void weft_nvme_hotplug_pack(struct weft_parcel *out)
+{
+	weft_list_for_each(drive, &hotplug.skipped, struct skipped_drive, link) {
+		weft_note_begin(out, "skipped_drive");
+		weft_nvme_put_trid(out, "trid", &drive->trid);
+		weft_note_put_number(out, "attempts", WEFT_MIN(drive->attempts, ATTEMPTS_MAX));
+		weft_note_end(out);
+	}
+}
+
+int weft_nvme_hotplug_unpack(struct weft_note state, struct weft_error *error)
+{
+	struct weft_host_trid trid;
+
+	weft_note_for_each(note, state, "skipped_drive") {
+		if (weft_nvme_get_trid(note, "trid", &trid, error))
+			return error->code;
+		if (hotplug.running)
+			count_attempts(&trid, weft_note_number(note, "attempts", UINT16_MAX));
+	}
 	return 0;
 }
 

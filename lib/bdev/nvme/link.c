@@ -6,6 +6,7 @@
 
 #include "bdev/nvme/queue.h"
 #include "crypto/vault.h"
+#include "host/succession.h"
 #include "util/log.h"
 
 enum {
@@ -46,18 +47,22 @@ static int read_limits(struct weft_nvme_link *link, struct weft_error *error)
 	return 0;
 }
 
+int weft_nvme_check_queues(const struct weft_host_trid *trid, uint32_t io_queues, struct weft_error *error)
+{
+	if (io_queues < weft_reactor_count())
+		return weft_fail(error, -ENOSPC,
+				 "%s offers %" PRIu32 " I/O queues, but each of the %u reactors needs one: "
+				 "allow it more, or start with fewer cores in -m",
+				 weft_host_trid_format(trid).full, io_queues, weft_reactor_count());
+	return 0;
+}
+
 static int check_host(const struct weft_host_ctrlr_info *info, struct weft_error *error)
 {
 	if (info->is_discovery)
 		return weft_fail(error, -EINVAL, "%s is a discovery service, which has no namespaces",
 				 weft_host_trid_format(&info->trid).full);
-	if (info->io_queues < weft_reactor_count())
-		return weft_fail(error, -ENOSPC,
-				 "%s offers %" PRIu32 " I/O queues, but each of the %u reactors needs one: "
-				 "allow it more, or start with fewer cores in -m",
-				 weft_host_trid_format(&info->trid).full, info->io_queues,
-				 weft_reactor_count());
-	return 0;
+	return weft_nvme_check_queues(&info->trid, info->io_queues, error);
 }
 
 /* The region holds the ranges and then the zeroes, so a drive that fetches too many ranges stays inside. */
@@ -291,4 +296,12 @@ void weft_nvme_link_close(struct weft_nvme_link *link, struct weft_error *reason
 		free(link->queues[i]);
 	weft_region_destroy(link->resources.region);
 	free(link);
+}
+
+int weft_nvme_link_give_up(struct weft_nvme_link *link, struct weft_error *error)
+{
+	weft_reactors_call(uninstall, link);
+	for (unsigned i = 0; i < weft_reactor_count(); i++)
+		destroy_qpair(link->queues[i]);
+	return weft_host_give_up(link->host, error);
 }

@@ -15,6 +15,9 @@ struct weft_nvme_link {
 /* Without the secrets. This one does not block. */
 struct weft_host_opts weft_nvme_host_opts(const struct weft_nvme_path_opts *opts, const atomic_bool *cancel);
 
+/* Whether that many are enough for this process. */
+int weft_nvme_check_queues(const struct weft_host_trid *trid, uint32_t io_queues, struct weft_error *error);
+
 /* The reactors do not know of it yet. */
 struct weft_nvme_link *weft_nvme_link_open(struct weft_nvme_path *path, struct weft_error *error);
 
@@ -28,3 +31,6 @@ void weft_nvme_link_drain(struct weft_nvme_link *link, struct weft_error *reason
  * code and no queue has failed; a queue's failure becomes the reason.
  */
 void weft_nvme_link_close(struct weft_nvme_link *link, struct weft_error *reason);
+
+/* For any control thread, before the process exits. It has no I/O. Fails as weft_host_give_up() does. */
+int weft_nvme_link_give_up(struct weft_nvme_link *link, struct weft_error *error);

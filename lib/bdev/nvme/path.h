@@ -6,6 +6,15 @@
 void weft_nvme_path_accept(struct weft_nvme_path *path);
 void weft_nvme_path_set_state(struct weft_nvme_path *path, enum weft_nvme_path_state state);
 
+/* Ends its transit. */
+void weft_nvme_path_own(struct weft_nvme_path *path);
+
+/* For one that is inherited: whether it can connect beside the predecessor, and has reason to. */
+bool weft_nvme_path_connects_early(const struct weft_nvme_path *path);
+
+/* For the disks that it leads to: see bdev/cache_loss.h. */
+void weft_nvme_path_note_cache_loss(const struct weft_nvme_path *path);
+
 /* A path is on its way out once this has been called. */
 void weft_nvme_path_remove(struct weft_nvme_path *path, enum weft_removal reason);
 

@@ -96,6 +96,13 @@ static int check(struct weft_pci_function *function, const char *root, const cha
 	return explain_binding(function, error);
 }
 
+int weft_pcie_check_usable(const char *address, bool allow_physical_dma, struct weft_error *error)
+{
+	struct weft_pci_function function;
+
+	return check(&function, "", address, allow_physical_dma, error);
+}
+
 struct weft_pcie_device *weft_pcie_open(const char *root, const char *address, bool allow_physical_dma,
 					struct weft_error *error)
 {

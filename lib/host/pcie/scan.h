@@ -14,6 +14,9 @@ void weft_pcie_block_all(void);
 /* 0, or -EPERM with the reason. `address` is in full, as in a trid. */
 int weft_pcie_check_permitted(const char *address, struct weft_error *error);
 
+/* Whether an attach would get as far as to open the drive, which this does not. */
+int weft_pcie_check_usable(const char *address, bool allow_physical_dma, struct weft_error *error);
+
 /*
  * Lists, by address, the permitted NVMe drives that are bound to vfio-pci or uio_pci_generic, attached or
  * not. Returns how many, or a negative errno. The list is the caller's to free().

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "handover/inheritance.h"
 #include "mgmt/bdev/nvme.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
@@ -133,7 +134,7 @@ int weft_handle_bdev_nvme_start_discovery(struct weft_rpc_call *call,
 	int status = opts ? weft_nvme_start_discovery(opts, &call->error) : call->error.code;
 
 	free(opts);
-	if (status)
+	if (status || weft_is_taking_over())
 		return status;
 
 	bool is_attended = call->caller_gone && !call->restores;
