@@ -147,6 +147,12 @@ static int close_disk(void *state)
 	return 0;
 }
 
+/* All of the data is in the directory, so a live upgrade may close the disk and open it again. */
+bool weft_module_can_reopen(void *state)
+{
+	return true;
+}
+
 enum {
 	DIRECTORY,
 	SIZE_MIB

@@ -2,7 +2,8 @@
  * A kind of bdev of your own, in a shared object that `nvmf_tgt --bdev-module FILE` loads.
  *
  * A module includes only this header, links against nothing of weft's, and defines `weft_module`. Within one
- * WEFT_MODULE_VERSION nothing here changes. Functions that return an int give 0 or a negative errno.
+ * WEFT_MODULE_VERSION nothing here changes, though optional symbols may be added. Functions that return an
+ * int give 0 or a negative errno.
  */
 #pragma once
 
@@ -135,6 +136,12 @@ struct weft_module {
 };
 
 extern __attribute__((visibility("default"))) const struct weft_module weft_module;
+
+/*
+ * Optional, and must not block. Says whether, after `close`, another process's `open` with the same settings
+ * would find all of this disk's data. A live upgrade does just that, and is refused unless every disk says so.
+ */
+__attribute__((visibility("default"))) bool weft_module_can_reopen(void *state);
 
 #ifdef __cplusplus
 }

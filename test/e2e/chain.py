@@ -24,8 +24,8 @@ class Chain:
         self.back_namespace = back.export(self.disk)
         self._relays: list[Relay] = []
 
-    def relay(self) -> Relay:
-        self._relays.append(Relay(self.back.address))
+    def relay(self, address: Address | None = None) -> Relay:
+        self._relays.append(Relay(address or self.back.address))
         return self._relays[-1]
 
     def attach(self, address: Address | None = None, **options: Any) -> list[str]:

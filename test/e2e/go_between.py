@@ -9,6 +9,7 @@ with GoBetween(daemon) as upgrade:
 import contextlib
 import json
 import os
+import signal
 import socket
 import struct
 from dataclasses import dataclass
@@ -137,6 +138,15 @@ class GoBetween:
             return True
         self.refusal()
         return False
+
+    def kill_predecessor_after_commit(self):
+        """Before it has let go of anything."""
+        self.hold("state")
+        self.daemon.signal(signal.SIGSTOP)
+        self.hold("serving")
+        self.daemon.kill()
+        self.run_out()
+        self.daemon.adopt(self.successor)
 
     def refusal(self):
         """Waits for the predecessor's answer to the call, which is why it goes on."""

@@ -49,6 +49,15 @@ class Relay:
         while self._legs:
             self._legs.pop().close()
 
+    def refuse(self) -> None:
+        """Only each new connection, until `mend`."""
+        self._is_cut = True
+
+    def forget(self) -> None:
+        """As a machine that has restarted does, ends each connection only when something comes on it."""
+        for leg in self._legs:
+            leg.is_forgotten = True
+
     def mend(self) -> None:
         self._is_cut = False
 
@@ -77,6 +86,7 @@ class Leg:
         self._host = host
         self._target = socket.create_connection(relay.target)
         self._sending = threading.Lock()
+        self.is_forgotten = False
         self._qid = 0
         self._identify_cid: int | None = None
         self._pumps = [
@@ -116,6 +126,8 @@ class Leg:
             self._host.sendall(pdu)
 
     def _from_host(self, pdu: bytearray) -> None:
+        if self.is_forgotten:
+            raise ConnectionResetError
         if pdu[0] != CAPSULE_COMMAND or not self._intercept(pdu[8:72]):
             self._target.sendall(pdu)
 

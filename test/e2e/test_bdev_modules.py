@@ -11,30 +11,15 @@ import nvme
 from daemon import ROOT
 from faults import SlowCall
 from jsonrpc import RpcError
+from modules import EXAMPLE, PROBE, build
 from nvme import DNR, Status
 from target import KIB, MIB
 from tools import BUILD
 from waiting import wait_for_value
 from workload import Workload
 
-EXAMPLE = ROOT / "examples/bdev_module/chunks.c"
-PROBE = ROOT / "test/modules/probe.c"
 CHUNK_BLOCKS = 64 * MIB // 4096
 READ, WRITE, FLUSH = range(3)
-
-
-def build(source, directory, *flags, include=ROOT / "include"):
-    module = directory / f"{source.stem}.so"
-    options = [
-        "-shared",
-        "-fPIC",
-        "-fvisibility=hidden",
-        "-Wl,--no-undefined",
-        "-D_GNU_SOURCE",
-        f"-I{include}",
-    ]
-    subprocess.run(["cc", *options, *flags, source, "-o", module], check=True)
-    return module
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,11 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -39,6 +41,7 @@ enum {
 
 struct probe {
 	char data[BLOCKS * 512];
+	char image[PATH_MAX]; /* a file that has the data while the disk is closed; empty for none */
 	bool close_fails;
 	atomic_int failure;
 	atomic_uint last_op, last_fua;
@@ -108,14 +111,65 @@ static const struct weft_module_param params[] = {
 	{ "block_size", WEFT_MODULE_NUMBER },
 	{ "read_only", WEFT_MODULE_BOOL },
 	{ PARAM, WEFT_MODULE_BOOL },
+	{ "image", WEFT_MODULE_STRING },
 	{ NULL },
 };
+
+/* Blocks until the test has opened the other end of a FIFO and closed it again. False if there is none. */
+static bool pass_gate(const char *path)
+{
+	int fifo = open(path, O_RDONLY);
+	char byte;
+
+	if (fifo < 0)
+		return false;
+
+	ssize_t got = read(fifo, &byte, 1);
+
+	close(fifo);
+	return got >= 0;
+}
+
+static bool transfer_image(struct probe *probe, int access)
+{
+	int file = open(probe->image, access);
+
+	if (file < 0)
+		return false;
+
+	ssize_t size = access == O_RDONLY ? read(file, probe->data, sizeof(probe->data))
+					  : write(file, probe->data, sizeof(probe->data));
+
+	close(file);
+	return size == sizeof(probe->data);
+}
+
+static bool load(struct probe *probe, const char *image)
+{
+	char gate[PATH_MAX];
+
+	snprintf(probe->image, sizeof(probe->image), "%s", image);
+	snprintf(gate, sizeof(gate), "%s.gate", image);
+	pass_gate(gate);
+	return transfer_image(probe, O_RDONLY);
+}
+
+#ifndef KNOWS_NO_UPGRADES
+bool weft_module_can_reopen(void *state)
+{
+	return ((struct probe *)state)->image[0];
+}
+#endif
 
 static int open_disk(struct weft_module_disk *disk, const union weft_module_value *values,
 		     struct weft_module_call *call)
 {
 	struct probe *probe = calloc(1, sizeof(*probe));
 
+	if (probe && values[4].string && !load(probe, values[4].string)) {
+		free(probe);
+		return weft->fail(call, -ENOENT, "the probe has no image");
+	}
 	if (!probe || sem_init(&probe->ready, 0, 0) || pthread_mutex_init(&probe->mutex, NULL) ||
 	    pthread_create(&probe->thread, NULL, complete_later, probe))
 		abort();
@@ -135,7 +189,7 @@ static int open_disk(struct weft_module_disk *disk, const union weft_module_valu
 static int close_disk(void *state)
 {
 	struct probe *probe = state;
-	int result = probe->close_fails ? -EIO : 0;
+	int result = probe->close_fails || (probe->image[0] && !transfer_image(probe, O_WRONLY)) ? -EIO : 0;
 
 	hand_over(probe, NULL);
 	pthread_join(probe->thread, NULL);
@@ -164,15 +218,9 @@ static int get_last(void *state, const union weft_module_value *values, struct w
 	return 0;
 }
 
-/* Blocks until the test has opened the other end of a FIFO and closed it again. */
 static int await(void *state, const union weft_module_value *values, struct weft_module_call *call)
 {
-	int fifo = open(values[0].string, O_RDONLY);
-	char byte;
-	ssize_t got = read(fifo, &byte, 1);
-
-	close(fifo);
-	return got < 0 ? -EIO : get_last(state, NULL, call);
+	return pass_gate(values[0].string) ? get_last(state, NULL, call) : -EIO;
 }
 
 static const struct weft_module_method methods[] = {

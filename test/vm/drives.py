@@ -4,6 +4,7 @@ import json
 import mmap
 import os
 import re
+import struct
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from daemon import BINARY, ROOT
 from guest import KIB, MIB, attribute, read_direct, run, write_direct
 from guest_target import Target
 from load import check_data
+from nvme import Namespace
+from queue_pair import QueuePair
 from waiting import DEADLINE, wait_until
 
 PCI = Path("/sys/bus/pci")
@@ -24,6 +27,7 @@ SETUP = ROOT / "scripts/setup.sh"
 PERF, IDENTIFY = BINARY.with_name("nvme_perf"), BINARY.with_name("nvme_identify")
 
 FIRST_CAPABILITY, PCIE_CAPABILITY, SLOT_CONTROL, POWER_OFF = 0x34, 0x10, 0x18, 0x0400
+SECTOR, FLUSH_FLAG = 512, 1
 
 
 @cache
@@ -200,3 +204,28 @@ def check_whole_chain(device: Path, drive: Drive) -> None:
     write_direct(device, offset, data)
     assert drive.read_image(offset, len(data)) == data
     assert drive.read_image(0, size) == read_direct(device, 0, size) != bytes(size)
+
+
+def after_a_power_cut() -> dict[int, bytes]:
+    """What the first of the twins would hold, by sector: the writes that a flush followed.
+
+    The log has dm-log-writes's format. QEMU brings the count in its first sector up to date at each flush.
+    """
+    log = Path(os.environ["VM_OUT"], "writes.log").read_bytes()
+    entries, at, cached, durable = int.from_bytes(log[16:24], "little"), SECTOR, {}, {}
+    for _ in range(entries):
+        sector, count, flags = struct.unpack_from("<3Q", log, at)
+        at += SECTOR
+        if flags & FLUSH_FLAG:
+            durable |= cached
+        else:
+            cached[sector] = log[at : at + count * SECTOR]
+            at += count * SECTOR
+    return durable
+
+
+def write_to_the_cache(queue: QueuePair, sector: int) -> bytes:
+    """That drive is namespace 1."""
+    queue.run(Namespace(1).write(sector, data := os.urandom(SECTOR)))
+    assert after_a_power_cut().get(sector) != data, "the drive has no cache to lose"
+    return data

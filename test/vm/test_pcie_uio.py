@@ -27,6 +27,7 @@ from guest_target import NQN, Target
 from initiator import block_attribute
 from nvme import Namespace
 from waiting import wait_for_value
+from workload import Background, Workload
 
 
 @pytest.fixture
@@ -47,6 +48,20 @@ def test_uio_and_hugepages_must_be_asked_for():
 def test_perf_verifies(bound):
     with hugepages():
         perf_verify(DRIVES, "--allow-uio")
+
+
+def test_a_drive_changes_hands_only_with_a_successor_that_may_use_it(bound):
+    with hugepages(512), Target("--iova-mode", "pa") as target:
+        export(target, FIRST, 1)
+        with target.attached() as host:
+            queue, disk = host.io_queue(), Namespace(1, 4096)
+            queue.run(disk.write_zeroes(0, 32))
+            workload = Workload(queue, disk, seed=1, depth=4, region_size=32 * KIB)
+            with Background(lambda: workload.run(1)) as load:
+                assert "no IOMMU keeps it out" in target.daemon.fail_to_upgrade("--iova-mode", "va")
+                target.daemon.upgrade()
+                load.wait_for_progress()
+            workload.verify()
 
 
 def free_hugepages_mib():

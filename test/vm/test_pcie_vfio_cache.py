@@ -1,20 +1,16 @@
 """The volatile cache of a PCIe drive. QEMU's drives ignore FUA, so that is left to test_durability.py."""
 
 import os
-import struct
-from pathlib import Path
 
 import pytest
 
 import nvme
-from drives import TWINS, export
+from drives import SECTOR, TWINS, after_a_power_cut, export, write_to_the_cache
 from nvme import Namespace, Property, Status
 from waiting import wait_until
 
 LOGGING, UNFLUSHABLE = TWINS
 DISK = Namespace(1)
-SECTOR = 512
-FLUSH_FLAG = 1
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -23,30 +19,6 @@ def bound():
         twin.unbind()
     for twin in TWINS:
         twin.bind("vfio-pci")
-
-
-def after_a_power_cut():
-    """What the logging drive would hold, by sector: the writes that a flush followed.
-
-    The log has dm-log-writes's format. QEMU brings the count in its first sector up to date at each flush.
-    """
-    log = Path(os.environ["VM_OUT"], "writes.log").read_bytes()
-    entries, at, cached, durable = int.from_bytes(log[16:24], "little"), SECTOR, {}, {}
-    for _ in range(entries):
-        sector, count, flags = struct.unpack_from("<3Q", log, at)
-        at += SECTOR
-        if flags & FLUSH_FLAG:
-            durable |= cached
-        else:
-            cached[sector] = log[at : at + count * SECTOR]
-            at += count * SECTOR
-    return durable
-
-
-def write_to_the_cache(queue, sector):
-    queue.run(DISK.write(sector, data := os.urandom(SECTOR)))
-    assert after_a_power_cut().get(sector) != data, "the drive has no cache to lose"
-    return data
 
 
 def test_flush_shutdown_and_sigterm_each_empty_the_cache(target):

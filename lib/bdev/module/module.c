@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "bdev/backend.h"
+#include "bdev/reopening.h"
 #include "util/common.h"
 #include "util/undumped.h"
 #include "weft/spec/nvme.h"
@@ -11,10 +12,18 @@ enum {
 	WORKERS_PER_DISK = 16
 };
 
-struct module_channel {
+enum presence {
+	PRESENT,
+	AWAITED,
+	LOST,
+};
+
+struct weft_module_channel {
 	struct weft_module_bdev *disk;
 	struct weft_reactor *reactor;
 	uint32_t block_size;
+	enum presence presence; /* of the disk */
+	struct weft_list held;
 };
 
 /* In an I/O's scratch space. A module that submits uses only the job's message. */
@@ -33,6 +42,11 @@ static struct progress *progress_of(struct weft_bdev_io *io)
 	return (struct progress *)io->scratch;
 }
 
+static const struct weft_module_bdev *disk_of(const struct weft_bdev_io *io)
+{
+	return ((struct weft_module_channel *)weft_bdev_io_channel(io))->disk;
+}
+
 static struct weft_module_request request_of(struct weft_bdev_io *io)
 {
 	static const enum weft_module_op ops[WEFT_BDEV_OP_COUNT] = {
@@ -40,7 +54,7 @@ static struct weft_module_request request_of(struct weft_bdev_io *io)
 		[WEFT_BDEV_COMPARE] = WEFT_MODULE_READ, [WEFT_BDEV_FLUSH] = WEFT_MODULE_FLUSH,
 		[WEFT_BDEV_UNMAP] = WEFT_MODULE_UNMAP,  [WEFT_BDEV_WRITE_ZEROES] = WEFT_MODULE_WRITE_ZEROES,
 	};
-	const struct module_channel *channel = weft_bdev_io_channel(io);
+	const struct weft_module_channel *channel = weft_bdev_io_channel(io);
 	struct weft_module_request request = {
 		.op = ops[io->op],
 		.fua = io->flags & WEFT_BDEV_FUA,
@@ -67,6 +81,8 @@ static void finish(struct weft_job *job)
 				  ? weft_bdev_status_of(io, progress->result, WEFT_BDEV_BLAME_BACKEND)
 				  : WEFT_NVME_SUCCESS;
 
+	if (io->op == WEFT_BDEV_FLUSH && !status && disk_of(io)->has_lost_writes)
+		status = weft_bdev_status_of(io, -EIO, WEFT_BDEV_BLAME_BACKEND);
 	if (io->op == WEFT_BDEV_COMPARE) {
 		const struct iovec *read = progress->compared;
 
@@ -83,7 +99,7 @@ static void finish(struct weft_job *job)
 static void execute_on_worker(struct weft_job *job)
 {
 	struct weft_bdev_io *io = weft_bdev_io_of_scratch(job);
-	const struct weft_module_bdev *disk = ((struct module_channel *)weft_bdev_io_channel(io))->disk;
+	const struct weft_module_bdev *disk = disk_of(io);
 	const struct weft_module_request request = request_of(io);
 
 	progress_of(io)->result = disk->module->execute(disk->state, &request);
@@ -120,12 +136,24 @@ static WEFT_COLD struct iovec *allocate_for_compare(size_t size)
 	return iov;
 }
 
+static WEFT_COLD void hold_or_fail(struct weft_module_channel *channel, struct weft_bdev_io *io)
+{
+	if (channel->presence == AWAITED)
+		weft_list_append(&channel->held, &io->link);
+	else
+		weft_bdev_complete(io, weft_bdev_status_of(io, -ENODEV, WEFT_BDEV_BLAME_BACKEND));
+}
+
 static void submit(void *state, struct weft_bdev_io *io)
 {
-	const struct module_channel *channel = state;
+	struct weft_module_channel *channel = state;
 	struct weft_module_bdev *disk = channel->disk;
 	struct progress *progress = progress_of(io);
 
+	if (weft_unlikely(channel->presence != PRESENT)) {
+		hold_or_fail(channel, io);
+		return;
+	}
 	progress->job = (struct weft_job){
 		.work_queue = &disk->work_queue,
 		.reactor = channel->reactor,
@@ -146,27 +174,60 @@ static void submit(void *state, struct weft_bdev_io *io)
 	}
 }
 
-static void init_channel(void *state, void *disk, struct weft_reactor *reactor,
-			 struct weft_bdev_direct direct[2])
+struct wait_end {
+	const struct weft_module_bdev *disk;
+	enum presence presence;
+};
+
+static void end_wait(struct weft_reactor *reactor, void *arg)
 {
-	*(struct module_channel *)state =
-		(struct module_channel){ disk, reactor, ((struct weft_module_bdev *)disk)->block_size };
+	const struct wait_end *end = arg;
+	struct weft_module_channel *channel = end->disk->channels[weft_reactor_index(reactor)];
+
+	channel->presence = end->presence;
+	weft_list_for_each_safe(io, &channel->held, struct weft_bdev_io, link) {
+		weft_list_remove(&io->link);
+		submit(channel, io);
+	}
 }
 
-static int close_disk(void *context, struct weft_error *error)
+void weft_module_bdev_end_wait(struct weft_module_bdev *disk, bool serves)
 {
+	weft_reactors_call(end_wait, &(struct wait_end){ disk, serves ? PRESENT : LOST });
+}
+
+static void init_channel(void *state, void *context, struct weft_reactor *reactor,
+			 struct weft_bdev_direct direct[2])
+{
+	struct weft_module_channel *channel = state;
 	struct weft_module_bdev *disk = context;
-	int result = disk->module->close(disk->state);
+
+	*channel = (struct weft_module_channel){ disk, reactor, disk->block_size,
+						 disk->is_open ? PRESENT : AWAITED };
+	weft_list_init(&channel->held);
+	disk->channels[weft_reactor_index(reactor)] = channel;
+}
+
+int weft_module_bdev_close(const struct weft_module_bdev *disk, struct weft_error *error)
+{
+	int result = disk->is_open ? disk->module->close(disk->state) : 0;
 
 	if (result)
-		weft_fail(error, -EIO, "module %s failed to close it (%s), so writes may be lost",
-			  disk->module->kind, strerror(-result));
+		return weft_fail(error, -EIO, "module %s failed to close it (%s), so writes may be lost",
+				 disk->module->kind, strerror(-result));
+	return 0;
+}
+
+static int close_disk(void *disk, struct weft_error *error)
+{
+	int result = weft_module_bdev_close(disk, error);
+
 	weft_module_bdev_free(disk);
-	return result ? -EIO : 0;
+	return result;
 }
 
 static const struct weft_bdev_backend module_backend = {
-	.channel_size = sizeof(struct module_channel),
+	.channel_size = sizeof(struct weft_module_channel),
 	.init_channel = init_channel,
 	.submit = submit,
 	.close = close_disk,
@@ -175,19 +236,21 @@ static const struct weft_bdev_backend module_backend = {
 struct weft_module_bdev *weft_module_bdev_allocate(const struct weft_module *module,
 						   const union weft_module_value *settings)
 {
-	struct weft_module_bdev *disk = calloc(1, sizeof(*disk));
+	struct weft_module_bdev *disk = calloc(1, sizeof(*disk) + weft_reactor_count() * sizeof(struct weft_module_channel *));
 
 	if (!disk || !weft_module_copy_values(disk->settings, settings, module->params)) {
 		free(disk);
 		return NULL;
 	}
 	disk->module = module;
+	disk->receipt = -1;
 	weft_work_queue_init(&disk->work_queue, WORKERS_PER_DISK);
 	return disk;
 }
 
 void weft_module_bdev_free(struct weft_module_bdev *disk)
 {
+	weft_receipt_close(&disk->receipt);
 	weft_module_free_values(disk->settings, disk->module->params);
 	free(disk);
 }
@@ -208,7 +271,12 @@ struct weft_bdev *weft_module_bdev_register(struct weft_module_bdev *disk,
 	info->read_only = opened->read_only;
 	info->volatile_cache = opened->volatile_cache;
 	info->unmap_reads_zeroes = opened->can_unmap && opened->unmap_reads_zeroes;
-	return weft_bdev_register(&module_backend, disk, info, opened->num_blocks, error);
+
+	struct weft_bdev *bdev = weft_bdev_register(&module_backend, disk, info, opened->num_blocks, error);
+
+	if (bdev)
+		disk->bdev = bdev;
+	return bdev;
 }
 
 struct weft_module_bdev *weft_module_bdev_of(const struct weft_bdev *bdev)

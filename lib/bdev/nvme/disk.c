@@ -306,11 +306,10 @@ static void drop_access(struct weft_nvme_disk *disk, unsigned slot, enum weft_re
 
 static void confirm(struct weft_nvme_disk *disk, unsigned slot, const struct weft_nvme_scan_result *result)
 {
-	bool is_news = !disk->access[slot] || weft_bdev_num_blocks(disk->bdev) != result->ns.blocks;
 	struct weft_error error;
 
 	disk->seen = weft_bdev_resize(disk->bdev, result->ns.blocks, &error) == 0;
-	if (disk->seen && is_news)
+	if (disk->seen && !disk->access[slot])
 		weft_nvme_note_change(disk->ctrlr);
 	if (disk->seen)
 		disk->access[slot] = result->access;

@@ -69,7 +69,7 @@ static int check_prospect(const struct weft_nvme_path *path, struct weft_error *
 	return error->code;
 }
 
-/* Of the paths that the predecessor can use for it, we need one. A standby will do only in place of one. */
+/* Of the paths that the predecessor can use for it, we need one. */
 static int check_reachable(const struct weft_nvme_disk *disk, struct weft_error *error)
 {
 	struct weft_error cause = { 0 };

@@ -1,5 +1,6 @@
 #include "bdev/nvme/path_stats.h"
 
+#include "bdev/handover.h"
 #include "bdev/nvme/channel.h"
 #include "bdev/nvme/disk.h"
 #include "util/counter.h"
@@ -75,4 +76,56 @@ struct weft_bdev_stats weft_nvme_get_path_stats(const struct weft_bdev *bdev, un
 			add(&stats.op[op], &disk->counters[i].of[slot][op], disk->ns.block_size);
 	}
 	return stats;
+}
+
+#define OP(name, member) WEFT_NOTE_MEMBER(NUMBER, name, struct weft_bdev_op_stats, member)
+
+static const struct weft_note_member op_members[] = {
+	OP("ops", ops),
+	OP("bytes", bytes),
+	OP("errors", errors),
+	OP("latency_ns", latency_ns),
+	OP("min_ns", min_latency_ns),
+	OP("max_ns", max_latency_ns),
+	{ NULL },
+};
+
+void weft_nvme_path_stats_pack(struct weft_parcel *out, const struct weft_nvme_disk *disk)
+{
+	for (unsigned slot = 0; disk->counters && slot < WEFT_NVME_PATHS_MAX; slot++) {
+		if (!disk->ctrlr->paths[slot])
+			continue;
+
+		const struct weft_bdev_stats stats = weft_nvme_get_path_stats(disk->bdev, slot);
+
+		weft_note_begin(out, "path_stats");
+		weft_note_put_number(out, "slot", slot);
+		for (unsigned op = 0; op < WEFT_BDEV_OP_COUNT; op++) {
+			weft_note_begin(out, weft_bdev_op_notes[op]);
+			weft_note_put_members(out, op_members, &stats.op[op]);
+			weft_note_end(out);
+		}
+		weft_note_end(out);
+	}
+}
+
+/* The first reactor inherits them all. */
+void weft_nvme_path_stats_unpack(struct weft_note note, struct weft_nvme_disk *disk)
+{
+	weft_note_for_each(path, note, "path_stats") {
+		unsigned slot = weft_note_number(path, "slot", WEFT_NVME_PATHS_MAX - 1);
+
+		for (unsigned op = 0; disk->counters && op < WEFT_BDEV_OP_COUNT; op++) {
+			struct op_counters *counters = &disk->counters[0].of[slot][op];
+			struct weft_bdev_op_stats stats;
+
+			weft_note_get_members(weft_note_child(path, weft_bdev_op_notes[op]), op_members, &stats);
+			weft_counter_set(&counters->ops, stats.ops);
+			weft_counter_set(&counters->blocks, stats.bytes / disk->ns.block_size);
+			weft_counter_set(&counters->errors, stats.errors);
+			weft_counter_set(&counters->latency_ns, stats.latency_ns);
+			weft_counter_set(&counters->min_latency_ns, stats.min_latency_ns);
+			weft_counter_set(&counters->max_latency_ns, stats.max_latency_ns);
+		}
+	}
 }

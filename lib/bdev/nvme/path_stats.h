@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bdev/nvme/ctrlr.h"
+#include "handover/note.h"
 
 /* Admin context. False if there is no memory. The disk's `counters` are to be freed. */
 bool weft_nvme_path_stats_init(struct weft_nvme_disk *disk);
@@ -11,3 +12,7 @@ void weft_nvme_path_stats_clear(const struct weft_nvme_path *path);
 
 /* On the I/O's reactor: the path has finished it, or has failed one try at it. */
 void weft_nvme_path_stats_count(const struct weft_bdev_io *io, unsigned slot, bool has_failed);
+
+/* Admin context, for a live upgrade. The second comes before any I/O. */
+void weft_nvme_path_stats_pack(struct weft_parcel *out, const struct weft_nvme_disk *disk);
+void weft_nvme_path_stats_unpack(struct weft_note note, struct weft_nvme_disk *disk);

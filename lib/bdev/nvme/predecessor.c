@@ -97,71 +97,63 @@ int weft_nvme_describe(struct weft_parcel *out, struct weft_error *error)
 
 /* ---- Coming to rest ---- */
 
-struct survey {
-	bool allows_commands; /* unless they are slow */
-	struct weft_error *error;
-};
-
 static int survey_queue(struct weft_reactor *reactor, const struct weft_nvme_path *path,
-			const struct survey *survey)
+			struct weft_error *error)
 {
 	const struct weft_nvme_queue *queue =
 		path->ctrlr->channels[weft_reactor_index(reactor)].queues[path->slot];
 	struct weft_host_overdue oldest = { 0 };
 
 	if (path->info.state == WEFT_NVME_PATH_CLOSING || (path->link && !(queue && queue->accepting)))
-		return refuse(path, "is in the middle of a reset", survey->error);
+		return refuse(path, "is in the middle of a reset", error);
 	if (path->link && queue->load &&
-	    (!survey->allows_commands ||
-	     weft_host_qpair_overdue(queue->qpair, weft_reactor_now_ns(reactor), SLOW_COMMAND_NS, &oldest)))
-		return refuse(path, "has not answered a command", survey->error);
+	    weft_host_qpair_overdue(queue->qpair, weft_reactor_now_ns(reactor), SLOW_COMMAND_NS, &oldest))
+		return refuse(path, "has not answered a command", error);
 	return 0;
 }
 
-/* An I/O that only waits for a path can do nothing more here, and it is for its owner to mind that. */
 static int survey_disk(struct weft_reactor *reactor, const struct weft_nvme_disk *disk,
 		       struct weft_error *error)
 {
-	const struct weft_nvme_channel *channel = disk->channels[weft_reactor_index(reactor)];
-	const char *name = weft_bdev_get_info(disk->bdev)->name;
+	const struct weft_list *held = &disk->channels[weft_reactor_index(reactor)]->held;
 
-	weft_list_for_each(io, &channel->held, struct weft_bdev_io, link) {
-		if (weft_reactor_now_ns(reactor) < io->scratch[WEFT_NVME_IO_NOT_BEFORE_NS])
-			return weft_fail(error, -EAGAIN,
-					 "bdev %s has lost a write that its target may still carry out", name);
-	}
-	if (!weft_list_empty(&channel->held) && weft_nvme_current_slots(disk->bdev))
-		return weft_fail(error, -EAGAIN, "bdev %s is about to try a command again", name);
-	return 0;
+	if (weft_list_empty(held))
+		return 0;
+
+	const struct weft_bdev_io *io = weft_list_first(held, struct weft_bdev_io, link);
+
+	return weft_fail(error, -EAGAIN, "bdev %s has %s", weft_bdev_get_info(disk->bdev)->name,
+			 weft_reactor_now_ns(reactor) < io->scratch[WEFT_NVME_IO_NOT_BEFORE_NS]
+				 ? "given up on a write that its target may still carry out"
+				 : "I/O that waits for a path");
 }
 
 /* The caller holds the admin lock for it. */
-static void survey_reactor(struct weft_reactor *reactor, void *arg)
+static void survey_reactor(struct weft_reactor *reactor, void *error)
 {
-	const struct survey *survey = arg;
-
 	weft_nvme_for_each_path(path) {
-		if (survey_queue(reactor, path, survey))
+		if (survey_queue(reactor, path, error))
 			return;
 	}
 	for (const struct weft_nvme_ctrlr *ctrlr = NULL; (ctrlr = weft_nvme_next(ctrlr));) {
 		weft_list_for_each(disk, &ctrlr->disks, struct weft_nvme_disk, link) {
-			if (survey_disk(reactor, disk, survey->error))
+			if (survey_disk(reactor, disk, error))
 				return;
 		}
 	}
 }
 
-static int check_io(bool allows_commands, struct weft_error *error)
+/* The block layer waits for every I/O. This says which would take long, and that the paths are at rest. */
+int weft_nvme_check_still(struct weft_error *error)
 {
-	struct survey survey = { allows_commands, error };
-
 	if (weft_nvme_changed())
-		return weft_fail(error, -EBUSY, "the paths or disks of controller %s changed meanwhile",
+		return weft_fail(error, -EBUSY,
+				 "controller %s gained or lost a path or a disk while the new process was "
+				 "preparing: try again",
 				 weft_nvme_changed());
 	error->code = 0;
 	if (weft_nvme_next(NULL))
-		weft_reactors_call(survey_reactor, &survey);
+		weft_reactors_call(survey_reactor, error);
 	return error->code;
 }
 
@@ -193,12 +185,7 @@ static int check_connections(struct weft_error *error)
 
 int weft_nvme_check_ready(struct weft_error *error)
 {
-	return check_io(true, error) ?: check_connections(error);
-}
-
-int weft_nvme_check_still(struct weft_error *error)
-{
-	return check_io(false, error);
+	return weft_nvme_check_still(error) ?: check_connections(error);
 }
 
 /* ---- Handing over ---- */

@@ -5,7 +5,9 @@
 
 #include "bdev/backend.h"
 #include "bdev/module/module.h"
+#include "handover/inheritance.h"
 #include "mgmt/bdev/module_call.h"
+#include "mgmt/bdev/module_handover.h"
 #include "mgmt/model/dispatch.h"
 #include "mgmt/model/record.h"
 #include "rpc/encode.h"
@@ -48,11 +50,14 @@ static int handle_create(struct weft_rpc_call *rpc, const void *params)
 
 	if (!disk)
 		return weft_fail(&rpc->error, -ENOMEM, "no memory for another bdev");
+	if (weft_is_taking_over())
+		return weft_bdev_answer_created(rpc, weft_module_inherit(disk, &info, &rpc->error));
 	weft_module_call_begin(&call);
 	if (weft_module_call_end(&call, module->open(&opened, args->values, &call))) {
 		weft_module_bdev_free(disk);
 		return rpc->error.code;
 	}
+	disk->is_open = true;
 	return weft_bdev_answer_created(rpc, weft_module_bdev_register(disk, &opened, &info, &rpc->error));
 }
 
@@ -90,6 +95,8 @@ static int run_method(struct weft_module_call *call, struct weft_module_bdev *di
 	if (!weft_dispatch_wait(call->rpc, is_free_for_method, disk, UINT64_MAX))
 		return weft_fail(&call->rpc->error, -ECANCELED,
 				 "an earlier method on this bdev is still running");
+	if (!disk->is_open)
+		return weft_fail(&call->rpc->error, -ENODEV, "its module could not open it again");
 	/* Beforehand, so that what has been done can always be saved. */
 	if (!weft_module_copy_values(values, given, method->params))
 		return weft_fail(&call->rpc->error, -ENOMEM, "no memory for the parameters");
@@ -126,15 +133,20 @@ static int handle_method(struct weft_rpc_call *rpc, const void *params)
 	return result;
 }
 
+const struct weft_loaded_module *weft_module_find(const char *kind)
+{
+	weft_list_for_each(loaded, &modules, struct weft_loaded_module, link) {
+		if (strcmp(loaded->module->kind, kind) == 0)
+			return loaded;
+	}
+	return NULL;
+}
+
 const struct weft_bdev_kind *weft_module_kind_of(const struct weft_bdev *bdev)
 {
 	const struct weft_module_bdev *disk = weft_module_bdev_of(bdev);
 
-	weft_list_for_each(loaded, &modules, struct weft_loaded_module, link) {
-		if (disk && disk->module == loaded->module)
-			return &loaded->kind;
-	}
-	return NULL;
+	return disk ? &weft_module_find(disk->module->kind)->kind : NULL;
 }
 
 /* The call that would make the bdev again. */

@@ -35,6 +35,7 @@ enum {
 struct weft_loaded_module {
 	struct weft_list link;
 	const struct weft_module *module;
+	bool (*can_reopen)(void *state); /* NULL if it has none */
 	char *path;
 	struct weft_bdev_kind kind;
 	unsigned rpc_count;
@@ -46,6 +47,9 @@ void weft_module_build_methods(struct weft_loaded_module *loaded);
 
 /* Hands the module its services, after which it may have bdevs. */
 void weft_module_enlist(struct weft_loaded_module *loaded);
+
+/* NULL if none of that kind is loaded. */
+const struct weft_loaded_module *weft_module_find(const char *kind);
 
 /* NULL if the bdev is not a module's. */
 const struct weft_bdev_kind *weft_module_kind_of(const struct weft_bdev *bdev);

@@ -129,6 +129,7 @@ static int load(struct weft_loaded_module *loaded, const char *path, struct weft
 	if (!library)
 		return weft_fail(error, -EINVAL, "%s", dlerror());
 	loaded->module = dlsym(library, "weft_module");
+	loaded->can_reopen = dlsym(library, "weft_module_can_reopen");
 	if (check_module(loaded->module, error))
 		return error->code;
 	weft_module_build_methods(loaded);

@@ -5,8 +5,11 @@
 #include "bdev/malloc/malloc.h"
 #include "bdev/raid/handover.h"
 #include "bdev/rbd/rbd.h"
+#include "bdev/nvme/handover.h"
+#include "bdev/reopening.h"
 #include "bdev/stacked/error.h"
 #include "mgmt/apply/apply.h"
+#include "mgmt/bdev/module_handover.h"
 #include "mgmt/handover/keys.h"
 #include "mgmt/handover/memory.h"
 #include "mgmt/handover/objects.h"
@@ -26,6 +29,9 @@
 const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_process_handover,
 
+	&weft_closing_handover, /* waits for modules and drives */
+	&weft_module_handover,  /* before the objects, so that one which is missing is named */
+
 	&weft_settings_handover,
 	&weft_keys_handover,
 	&weft_objects_handover,
@@ -35,7 +41,7 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_malloc_handover, /* RAM disks */
 	&weft_file_handover,   /* files and block devices */
 
-	/* NVMe drives and modules. */
+	&weft_nvme_handover, /* drives and remote targets */
 
 	&weft_rbd_clusters_handover,
 	&weft_rbd_images_handover,
