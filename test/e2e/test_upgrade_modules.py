@@ -13,6 +13,8 @@ from target import KIB, MIB
 from waiting import wait_for_value, wait_until
 from workload import Background, Workload
 
+WRITE_FAULT = 0x280
+
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
@@ -106,9 +108,9 @@ def test_flushes_fail_if_the_old_process_dies_with_the_cache(target, tmp_path):
     workload.run(2)
     with GoBetween(target.daemon) as upgrade:
         upgrade.kill_predecessor_after_commit()
-    assert workload.queue.status(workload.namespace.flush()) == Status.WRITE_FAULT
+    assert workload.queue.status(workload.namespace.flush()) == WRITE_FAULT
     target.daemon.upgrade()
-    assert workload.queue.status(workload.namespace.flush()) == Status.WRITE_FAULT
+    assert workload.queue.status(workload.namespace.flush()) == WRITE_FAULT
     assert "the earlier process did not close it" in target.daemon.log
 
 

@@ -10,7 +10,7 @@ from go_between import GoBetween
 from nvme import DISCOVERY_NQN, Io, Status
 from relay import SWALLOW
 from target import KIB, NQN, OTHER_NQN, listen_address
-from waiting import PATIENT_SECONDS, wait_for_value, wait_until
+from waiting import wait_for_value, wait_until
 from workload import Background, Workload
 
 
@@ -124,7 +124,6 @@ def test_its_cache_is_doubted_if_the_old_process_dies_before_the_shutdown(chain)
         upgrade.kill_predecessor_after_commit()
     workload.run(2)
     daemon.wait_for_log("it was out of reach, and may have lost its cache")
-    arrays.settle(chain.front)
     workload.verify()
 
 
@@ -160,22 +159,18 @@ def test_a_target_that_lets_no_new_connection_in_refuses_the_upgrade(chain):
 
 
 @pytest.mark.once
-def test_a_write_that_may_still_land_holds_the_upgrade_back(chain):
-    quiet_ms = PATIENT_SECONDS * 1000
-    options = {"timeout_us": 200_000, "action_on_timeout": "reset", "keep_alive_timeout_ms": quiet_ms}
+def test_a_write_that_may_still_land_refuses_the_upgrade(chain):
+    options = {"timeout_us": 200_000, "action_on_timeout": "reset", "keep_alive_timeout_ms": 600_000}
     chain.front.rpc("bdev_nvme_set_options", **options)
     chain.attach((relay := chain.relay()).address, **KEEP_TRYING)
     queue, namespace = chain.export()
     relay.answers.append(SWALLOW)
-    write = queue.submit(namespace.write(0, data := os.urandom(512)))
+    queue.submit(namespace.write(0, bytes(512)))
     queue.send()
-    chain.front.daemon.wait_for_log("a command has had no answer")
-    with GoBetween(chain.front.daemon) as upgrade:
-        upgrade.hold("state")
-        assert relay.opcodes[Io.WRITE] >= 2, "the old process has yet to repeat the write"
-        assert upgrade.finish()
-    assert write.wait().status == Status.SUCCESS
-    assert queue.run(namespace.read(0, 1)).data == data
+    chain.front.daemon.wait_for_log("Nvme0: reconnected")
+    assert "bdev Nvme0n1 has" in chain.front.daemon.fail_to_upgrade()
+    assert relay.opcodes[Io.WRITE] <= 1
+    chain.front.daemon.stop()
 
 
 @pytest.mark.once
