@@ -139,7 +139,8 @@ extern __attribute__((visibility("default"))) const struct weft_module weft_modu
 
 /*
  * Optional, and must not block. Says whether, after `close`, another process's `open` with the same settings
- * would find all of this disk's data. A live upgrade does just that, and is refused unless every disk says so.
+ * would find all of this disk's data. A live upgrade does just that, and is refused unless every disk says
+ * so.
  */
 __attribute__((visibility("default"))) bool weft_module_can_reopen(void *state);
 

@@ -65,7 +65,8 @@ static int send_connect(struct weft_host_ctrlr *ctrlr, struct weft_host_qpair *q
 	int status = weft_host_execute(ctrlr, qpair, io, ctrlr->opts.connect_timeout_ms, error);
 
 	if (status > 0)
-		return weft_fail(error, lacks_room(io) && !qpair->qid ? -EBUSY : -ECONNREFUSED, "%s refused queue %u of host %s: %s",
+		return weft_fail(error, lacks_room(io) && !qpair->qid ? -EBUSY : -ECONNREFUSED,
+				 "%s refused queue %u of host %s: %s",
 				 weft_host_trid_format(&ctrlr->info.trid).full, qpair->qid,
 				 ctrlr->info.trid.hostnqn, connect_advice(io));
 	if (status == 0 && qpair->qid == 0)

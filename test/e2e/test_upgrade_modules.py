@@ -74,7 +74,9 @@ def test_a_slow_opening_holds_only_its_own_io_and_no_mirror_minds(target, tmp_pa
     mirrored.queue.send()
     wait_for_value(lambda: target.gauges()["pending_bdev_io"], 1)
     # As a clock for several of the mirror's timeouts.
-    delays = dict.fromkeys(("avg_read_latency", "p99_read_latency", "avg_write_latency", "p99_write_latency"), 100_000)
+    delays = dict.fromkeys(
+        ("avg_read_latency", "p99_read_latency", "avg_write_latency", "p99_write_latency"), 100_000
+    )
     target.rpc("bdev_delay_create", name="Slow", base_bdev_name=target.add_bdev("malloc"), **delays)
     workload_on(target, "Slow").verify()
     other.run(2)

@@ -107,12 +107,9 @@ static __attribute__((unused)) void submit(void *state, const struct weft_module
 }
 
 static const struct weft_module_param params[] = {
-	{ "label", WEFT_MODULE_STRING },
-	{ "block_size", WEFT_MODULE_NUMBER },
-	{ "read_only", WEFT_MODULE_BOOL },
-	{ PARAM, WEFT_MODULE_BOOL },
-	{ "image", WEFT_MODULE_STRING },
-	{ NULL },
+	{ "label", WEFT_MODULE_STRING },   { "block_size", WEFT_MODULE_NUMBER },
+	{ "read_only", WEFT_MODULE_BOOL }, { PARAM, WEFT_MODULE_BOOL },
+	{ "image", WEFT_MODULE_STRING },   { NULL },
 };
 
 /* Blocks until the test has opened the other end of a FIFO and closed it again. False if there is none. */

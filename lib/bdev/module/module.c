@@ -236,7 +236,8 @@ static const struct weft_bdev_backend module_backend = {
 struct weft_module_bdev *weft_module_bdev_allocate(const struct weft_module *module,
 						   const union weft_module_value *settings)
 {
-	struct weft_module_bdev *disk = calloc(1, sizeof(*disk) + weft_reactor_count() * sizeof(struct weft_module_channel *));
+	struct weft_module_bdev *disk =
+		calloc(1, sizeof(*disk) + weft_reactor_count() * sizeof(struct weft_module_channel *));
 
 	if (!disk || !weft_module_copy_values(disk->settings, settings, module->params)) {
 		free(disk);

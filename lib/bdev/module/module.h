@@ -19,9 +19,9 @@ struct weft_module_bdev {
 	struct weft_bdev *bdev;
 	union weft_module_value
 		settings[WEFT_MODULE_PARAMS_MAX]; /* would open it again; the strings are its own */
-	bool in_method; /* or anything else that no method may run beside */
-	bool is_open;   /* `state` is the module's */
-	int receipt;    /* in a live upgrade, as is the next: see bdev/reopening.h */
+	bool in_method;                           /* or anything else that no method may run beside */
+	bool is_open;                             /* `state` is the module's */
+	int receipt; /* in a live upgrade, as is the next: see bdev/reopening.h */
 	struct weft_list link;
 	struct weft_module_channel *channels[]; /* by reactor */
 };
@@ -32,8 +32,8 @@ struct weft_module_bdev *weft_module_bdev_allocate(const struct weft_module *mod
 void weft_module_bdev_free(struct weft_module_bdev *disk);
 
 /*
- * As weft_bdev_register(). `info` has only the name and UUID. Unless `is_open` is set, the bdev only stands in
- * for the disk, and holds its I/O until weft_module_bdev_end_wait().
+ * As weft_bdev_register(). `info` has only the name and UUID. Unless `is_open` is set, the bdev only stands
+ * in for the disk, and holds its I/O until weft_module_bdev_end_wait().
  */
 struct weft_bdev *weft_module_bdev_register(struct weft_module_bdev *disk,
 					    const struct weft_module_disk *opened,

@@ -167,7 +167,8 @@ int weft_nvme_attach_inherited(const char *name, struct weft_error *error)
 	if (weft_nvme_find(name))
 		return 0;
 
-	struct weft_nvme_ctrlr *ctrlr = create(name, WEFT_NVME_MULTIPATH, &(struct weft_nvme_balance){ 0 }, true);
+	struct weft_nvme_ctrlr *ctrlr =
+		create(name, WEFT_NVME_MULTIPATH, &(struct weft_nvme_balance){ 0 }, true);
 
 	if (!ctrlr)
 		return weft_fail(error, -ENOMEM, "no memory for a controller");

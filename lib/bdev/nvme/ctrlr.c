@@ -54,7 +54,8 @@ struct weft_nvme_path *weft_nvme_next_path(const struct weft_nvme_path *previous
 {
 	const struct weft_nvme_ctrlr *ctrlr = previous ? previous->ctrlr : weft_nvme_next(NULL);
 
-	for (unsigned slot = previous ? previous->slot + 1 : 0; ctrlr; ctrlr = weft_nvme_next(ctrlr), slot = 0) {
+	for (unsigned slot = previous ? previous->slot + 1 : 0; ctrlr;
+	     ctrlr = weft_nvme_next(ctrlr), slot = 0) {
 		for (; slot < WEFT_NVME_PATHS_MAX; slot++) {
 			if (ctrlr->paths[slot])
 				return ctrlr->paths[slot];

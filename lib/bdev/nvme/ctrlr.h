@@ -58,7 +58,8 @@ struct weft_nvme_outcome {
 
 enum weft_nvme_stage {
 	WEFT_NVME_OWNED,
-	WEFT_NVME_INHERITED, /* until the commit if it has connected by then, or else until the other's exit */
+	WEFT_NVME_INHERITED, /* until the commit if it has connected by then, or else until the other's exit
+			      */
 	WEFT_NVME_REOPENING, /* after that, if the predecessor had it, for the first few tries */
 };
 

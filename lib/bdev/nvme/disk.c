@@ -208,7 +208,8 @@ static void keep_saved_uuid(struct weft_bdev_info *info, struct weft_nvme_disk *
 
 /* NULL if there is no memory. */
 static struct weft_nvme_disk *allocate_disk(const struct weft_nvme_path *path,
-					    const struct weft_nvme_scan_result *result, struct weft_error *error)
+					    const struct weft_nvme_scan_result *result,
+					    struct weft_error *error)
 {
 	struct weft_nvme_disk *disk =
 		calloc(1, sizeof(*disk) + weft_reactor_count() * sizeof(struct weft_nvme_channel *));

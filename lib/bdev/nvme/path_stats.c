@@ -112,14 +112,16 @@ void weft_nvme_path_stats_pack(struct weft_parcel *out, const struct weft_nvme_d
 /* The first reactor inherits them all. */
 void weft_nvme_path_stats_unpack(struct weft_note note, struct weft_nvme_disk *disk)
 {
-	weft_note_for_each(path, note, "path_stats") {
+	weft_note_for_each(path, note, "path_stats")
+	{
 		unsigned slot = weft_note_number(path, "slot", WEFT_NVME_PATHS_MAX - 1);
 
 		for (unsigned op = 0; disk->counters && op < WEFT_BDEV_OP_COUNT; op++) {
 			struct op_counters *counters = &disk->counters[0].of[slot][op];
 			struct weft_bdev_op_stats stats;
 
-			weft_note_get_members(weft_note_child(path, weft_bdev_op_notes[op]), op_members, &stats);
+			weft_note_get_members(weft_note_child(path, weft_bdev_op_notes[op]), op_members,
+					      &stats);
 			weft_counter_set(&counters->ops, stats.ops);
 			weft_counter_set(&counters->blocks, stats.bytes / disk->ns.block_size);
 			weft_counter_set(&counters->errors, stats.errors);

@@ -102,7 +102,8 @@ static int adopt(struct path_thread *thread, const struct weft_nvme_scan *scan, 
 	struct weft_nvme_ctrlr *ctrlr = path->ctrlr;
 	bool is_inherited = path->transit.stage == WEFT_NVME_INHERITED;
 
-	if (path->cancel || is_asked(thread, WEFT_NVME_ASK_LEAVE) || (is_inherited && path->transit.is_too_late))
+	if (path->cancel || is_asked(thread, WEFT_NVME_ASK_LEAVE) ||
+	    (is_inherited && path->transit.is_too_late))
 		return weft_fail(error, -ECANCELED, "%s was detached meanwhile", thread->where.full);
 	path->info.host = *weft_host_get_info(thread->link->host);
 	path->granted_queues = weft_host_granted_queues(thread->link->host);

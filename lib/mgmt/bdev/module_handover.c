@@ -86,10 +86,11 @@ static int describe_disk(struct weft_parcel *out, const struct weft_bdev *bdev, 
 	const struct weft_module_disk promised = promises_of(bdev);
 
 	if (!loaded->can_reopen || !loaded->can_reopen(disk->state))
-		return weft_fail(error, -ENOTSUP,
-				 "module %s does not say that bdev %s keeps its data when it is closed (see "
-				 "weft_module_can_reopen in weft/bdev_module.h): delete it, or restart instead",
-				 disk->module->kind, name_of(bdev));
+		return weft_fail(
+			error, -ENOTSUP,
+			"module %s does not say that bdev %s keeps its data when it is closed (see "
+			"weft_module_can_reopen in weft/bdev_module.h): delete it, or restart instead",
+			disk->module->kind, name_of(bdev));
 	disk->receipt = weft_receipt_create(error);
 	if (disk->receipt < 0)
 		return error->code;
@@ -144,11 +145,13 @@ static void release(void)
 
 static int expect(struct weft_note description, struct weft_error *error)
 {
-	weft_note_for_each(note, description, "disk") {
+	weft_note_for_each(note, description, "disk")
+	{
 		if (!weft_module_find(weft_note_text(note, "kind")))
-			return weft_fail(error, -ENOENT,
-					 "bdev %.255s needs module %.32s: give the new process its --bdev-module",
-					 weft_note_text(note, "name"), weft_note_text(note, "kind"));
+			return weft_fail(
+				error, -ENOENT,
+				"bdev %.255s needs module %.32s: give the new process its --bdev-module",
+				weft_note_text(note, "name"), weft_note_text(note, "kind"));
 	}
 	return 0;
 }
@@ -247,7 +250,8 @@ static void check_receipt(struct weft_bdev *bdev)
 
 	if (!weft_receipt_is_signed(disk->receipt) && info->volatile_cache && !info->read_only) {
 		weft_log(WEFT_LOG_ERROR,
-			 "bdev %s: the earlier process did not close it, so writes may be lost, and flushes will "
+			 "bdev %s: the earlier process did not close it, so writes may be lost, and flushes "
+			 "will "
 			 "fail until it is created again",
 			 info->name);
 		disk->has_lost_writes = true;
