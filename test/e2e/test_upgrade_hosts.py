@@ -8,6 +8,7 @@ import pytest
 
 import chap
 import nvme
+import parcels
 from ana import groups
 from connection import Closed
 from daemon import CPUS
@@ -186,7 +187,7 @@ def test_a_host_that_was_sent_away_stays_away_while_its_namespace_is_late(kept_t
     wait_for_value(lambda: target.host.try_connect(target.address, OTHER_NQN).status, Status.SUCCESS)
 
 
-def test_a_shutdown_that_is_flushing_ends_before_the_handover(target):
+def test_a_shutdown_that_is_under_way_ends_before_the_handover(target):
     disk = target.export(add_delay(target, target.add_bdev("malloc"), avg_write=300_000, p99_write=300_000))
     controller = target.attach()
     queue = controller.io_queue()
@@ -196,6 +197,24 @@ def test_a_shutdown_that_is_flushing_ends_before_the_handover(target):
         controller.configure(nvme.CC_ENABLE | nvme.CC_SHUTDOWN)
         assert upgrade.finish()
     assert controller.get_property(Property.CSTS) == nvme.CSTS_READY | nvme.CSTS_SHUTDOWN_COMPLETE
+
+
+def test_a_namespace_that_is_not_as_its_hosts_know_it_is_announced_or_refuses_the_upgrade(target):
+    disk, controller = target.add_namespace(), target.attach()
+    controller.enable_events()
+    event = controller.request_event()
+
+    def upgrade_with(field, value):
+        with GoBetween(target.daemon) as upgrade:
+            state = parcels.decode((message := upgrade.hold("state")).read())
+            state.get("subsystems").all("subsystem")[1].get("ns").set(field, value)
+            message.replace(parcels.encode(state))
+            return upgrade.finish() or upgrade.refusal()
+
+    assert f"namespace 1 of {NQN} would have other identifiers" in upgrade_with("disk", b"x" * 16)
+    assert upgrade_with("blocks", 1) is True
+    assert event.wait().result == NAMESPACES_CHANGED
+    assert controller.changed_namespaces() == [disk.nsid]
 
 
 # ---- Authentication ----

@@ -117,14 +117,16 @@ class DoomedLoad(Load):
 
 
 @contextmanager
-def endless_fio(files: list[Path], devices: list[Path], size: int) -> Iterator[Callable[[], None]]:
+def endless_fio(
+    files: list[Path], devices: list[Path], size: int, iops: int = 100
+) -> Iterator[Callable[[], None]]:
     """fio writes and verifies each file, which is or lies on its device, from before the block until after.
 
     Gives a function that waits until it has verified writes that began after that call.
     """
-    backlog, block = 16, 16 * KIB
+    backlog, block = iops // 6, 16 * KIB
     options = {"size": size, "rw": "randwrite", "bs": block, "ioengine": "libaio"}
-    options |= {"iodepth": 8, "direct": 1, "rate_iops": 100, "time_based": 1, "runtime": "1h"}
+    options |= {"iodepth": 8, "direct": 1, "rate_iops": iops, "time_based": 1, "runtime": "1h"}
     options |= {"verify": "crc32c", "verify_backlog": backlog, "verify_fatal": 1, "verify_state_save": 0}
     options |= {"randrepeat": 0, "output-format": "json"}
     command = ["fio", "--thread", *(f"--{key}={value}" for key, value in options.items())]

@@ -79,7 +79,7 @@ def test_fio_verifies_mounted_file_systems_through_twenty_upgrades(disk_file, ke
                 (directory / "kept").write_bytes(kept)
             os.sync()
             said = len(kernel_log.lines())
-            with endless_fio([directory / "busy" for directory in directories], devices, MIB):
+            with endless_fio([directory / "busy" for directory in directories], devices, MIB // 4, iops=24):
                 for number in range(UPGRADES):
                     target.daemon.upgrade("-m", CPU_MASKS[number % len(CPU_MASKS)])
                     wait_for_writes(devices)

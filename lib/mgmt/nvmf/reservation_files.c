@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "handover/inheritance.h"
 #include "mgmt/model/object.h"
 #include "mgmt/model/record.h"
 #include "util/common.h"
@@ -65,6 +66,8 @@ void weft_reservation_files_keep_in(const char *path)
 	bool knows_all = true;
 
 	directory = path;
+	if (weft_is_taking_over())
+		return;
 	for (const struct weft_object *object = NULL; (object = weft_object_next(object));) {
 		if (object->method == &weft_method_nvmf_subsystem_add_ns)
 			knows_all &= add_name(&names, object);

@@ -8,6 +8,7 @@
 
 #include "target/handover/fields.h"
 #include "target/subsystem/ctrlr.h"
+#include "target/subsystem/ns.h"
 
 #define MEMBER(kind, name, member) WEFT_NOTE_MEMBER(kind, name, struct weft_ctrlr, member)
 
@@ -63,19 +64,31 @@ static bool can_travel(const struct weft_ctrlr *ctrlr)
 	return ctrlr->listen_address.trtype == WEFT_TRTYPE_TCP;
 }
 
+int weft_ctrlrs_check_ready(const struct weft_subsystem *subsystem, struct weft_error *error)
+{
+	weft_list_for_each(ctrlr, &subsystem->ctrlrs, struct weft_ctrlr, link) {
+		if (!ctrlr->flushing)
+			continue;
+
+		const struct weft_ns *ns = weft_ns_find(subsystem, ctrlr->flushing_nsid);
+
+		return weft_fail(error, -EAGAIN,
+				 "%s%s has not finished a flush for the shutdown of controller %u of %s",
+				 ns ? "bdev " : "a bdev", ns ? weft_bdev_get_info(ns->opts.bdev)->name : "",
+				 ctrlr->info.cntlid, subsystem->nqn);
+	}
+	return 0;
+}
+
 int weft_ctrlrs_check_still(const struct weft_subsystem *subsystem, struct weft_error *error)
 {
 	weft_list_for_each(ctrlr, &subsystem->ctrlrs, struct weft_ctrlr, link) {
-		const char *work = ctrlr->flushing    ? "flushing its disks for a shutdown"
-				   : ctrlr->resetting ? "being reset"
-				   : ctrlr->ending    ? "ending"
-						      : NULL;
-
-		if (work)
+		if (ctrlr->resetting || ctrlr->ending)
 			return weft_fail(error, -EAGAIN, "controller %u of %s, for host %s, is still %s",
-					 ctrlr->info.cntlid, subsystem->nqn, ctrlr->hostnqn, work);
+					 ctrlr->info.cntlid, subsystem->nqn, ctrlr->hostnqn,
+					 ctrlr->ending ? "ending" : "being reset");
 	}
-	return 0;
+	return weft_ctrlrs_check_ready(subsystem, error);
 }
 
 static void pack_logs(const struct weft_ctrlr *ctrlr, struct weft_parcel *out)

@@ -4,6 +4,8 @@
 #include "handover/part.h"
 #include "target/subsystem/subsystem.h"
 
+/* The first is for the flush of a shutdown, which may be longer than a pause. */
+int weft_ctrlrs_check_ready(const struct weft_subsystem *subsystem, struct weft_error *error);
 int weft_ctrlrs_check_still(const struct weft_subsystem *subsystem, struct weft_error *error);
 
 /* Those whose queues cannot travel are left out. */

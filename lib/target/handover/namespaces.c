@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "target/handover/fields.h"
-#include "target/subsystem/access.h"
+#include "target/subsystem/events.h"
 #include "target/subsystem/io_stats.h"
-#include "target/subsystem/recognition.h"
+#include "target/subsystem/ns.h"
 #include "target/subsystem/reservation/reservation.h"
 
 /* A namespace as its hosts know it. */
@@ -130,19 +130,7 @@ static int unpack_ns(struct weft_ns *ns, const struct view *view, struct weft_no
 	return unpack_reservations(ns, note, error);
 }
 
-/* Those that only this process has been able to add. Returns the first from `nsid` on. */
-static struct weft_ns *announce_below(struct weft_ns *ns, uint32_t nsid)
-{
-	for (; ns && ns->opts.nsid < nsid; ns = weft_ns_after(ns->subsystem, ns->opts.nsid)) {
-		weft_list_for_each(ctrlr, &ns->subsystem->ctrlrs, struct weft_ctrlr, link)
-			weft_recognition_review(ctrlr, ns);
-		weft_access_refresh_ns(ns);
-		weft_events_ns_changed(ns->subsystem, ns->opts.nsid);
-		ns->subsystem->ana_changes++;
-	}
-	return ns;
-}
-
+/* The controllers' access is the predecessor's, so it would leave any other namespace open to all. */
 int weft_namespaces_unpack(struct weft_subsystem *subsystem, struct weft_note note, struct weft_error *error)
 {
 	struct weft_ns *ns = weft_ns_after(subsystem, 0);
@@ -152,17 +140,17 @@ int weft_namespaces_unpack(struct weft_subsystem *subsystem, struct weft_note no
 		struct view view;
 
 		weft_note_get_members(each, view_members, &view);
-		ns = announce_below(ns, view.nsid);
-		if (!ns || ns->opts.nsid != view.nsid)
+		if (!ns || ns->opts.nsid > view.nsid)
 			return weft_fail(error, -ENOENT,
 					 "namespace %" PRIu32 " of %s could not be added again", view.nsid,
 					 subsystem->nqn);
+		if (ns->opts.nsid < view.nsid)
+			break;
 		if (unpack_ns(ns, &view, each, error))
 			return error->code;
 		ns = weft_ns_after(subsystem, view.nsid);
 	}
-	announce_below(ns, UINT32_MAX);
-	return 0;
+	return ns ? weft_fail(error, -EPROTO, "the handover lacks the state of %s", ns->description) : 0;
 }
 
 /* ---- NSID histories ---- */

@@ -8,7 +8,7 @@ int weft_namespaces_check_still(const struct weft_subsystem *subsystem, struct w
 
 void weft_namespaces_pack(const struct weft_subsystem *subsystem, struct weft_parcel *out);
 
-/* After the controllers, which are told of any that is not as they knew it. One that is missing fails it. */
+/* After the controllers, which are told of any that is not as they knew it. Both processes have the same. */
 int weft_namespaces_unpack(struct weft_subsystem *subsystem, struct weft_note note, struct weft_error *error);
 
 /* They replace those that this process has, and nobody who observes them is told. */

@@ -86,6 +86,15 @@ static int prepare(struct weft_note description, struct weft_error *error)
 	return start_counting(description, error);
 }
 
+static int check_ready(struct weft_error *error)
+{
+	for (const struct weft_subsystem *subsystem = NULL; (subsystem = weft_subsystem_next(subsystem));) {
+		if (weft_ctrlrs_check_ready(subsystem, error))
+			return error->code;
+	}
+	return 0;
+}
+
 static int check_still(struct weft_error *error)
 {
 	for (const struct weft_subsystem *subsystem = NULL; (subsystem = weft_subsystem_next(subsystem));) {
@@ -229,6 +238,7 @@ static int unpack(struct weft_note state, struct weft_error *error)
 const struct weft_handover_part weft_subsystems_handover = {
 	.name = "subsystems",
 	.describe = describe,
+	.check_ready = check_ready,
 	.check_still = check_still,
 	.pack = pack,
 	.prepare = prepare,

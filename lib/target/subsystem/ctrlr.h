@@ -43,7 +43,8 @@ struct weft_ctrlr {
 	char io_queue_fault[WEFT_CLOSE_REASON_SIZE]; /* why one was dropped, until the host opens another */
 	bool unflushed;                              /* it has had an I/O queue since it last shut down */
 	bool flushing, resetting;
-	bool has_read_ana_log; /* so its host waits by itself for a group that is inaccessible */
+	_Atomic uint32_t flushing_nsid; /* written by the reactor that flushes */
+	bool has_read_ana_log;          /* so its host waits by itself for a group that is inaccessible */
 	uint32_t cc, csts;
 	uint32_t kato_ms;
 	struct weft_ctrlr_features features;

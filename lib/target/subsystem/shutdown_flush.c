@@ -31,7 +31,7 @@ static void flush_next(struct flush *flush)
 		weft_queue_unhold(queue);
 		return;
 	}
-	flush->nsid = ns->opts.nsid;
+	flush->ctrlr->flushing_nsid = flush->nsid = ns->opts.nsid;
 	flush->channel = weft_ns_channel(ns, queue->reactor);
 	weft_counter_add(&flush->channel->pins, 1);
 	flush->channel->shutdown_flushes++;
