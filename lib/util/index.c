@@ -31,6 +31,24 @@ char *weft_index_find(const struct weft_index *index, const char *key)
 	return node ? *node : NULL;
 }
 
+struct walk {
+	void (*visit)(const char *key, void *arg);
+	void *arg;
+};
+
+static void visit_node(const void *node, VISIT time, void *arg)
+{
+	const struct walk *walk = arg;
+
+	if (time == postorder || time == leaf)
+		walk->visit(*(const char *const *)node, walk->arg);
+}
+
+void weft_index_visit(const struct weft_index *index, void (*visit)(const char *key, void *arg), void *arg)
+{
+	twalk_r(index->root, visit_node, &(struct walk){ visit, arg });
+}
+
 int weft_index_add_copy(struct weft_index *index, const char *key)
 {
 	char *copy = strdup(key);

@@ -5,9 +5,17 @@ void weft_catalog_add(struct weft_catalog *catalog, struct weft_layer *layer)
 	uint32_t id = layer->record.id;
 
 	catalog->layers[id] = layer;
-	catalog->ids_taken[id / 64] |= UINT64_C(1) << id % 64;
+	weft_catalog_take_id(catalog, id);
 	catalog->id_end = WEFT_MAX(catalog->id_end, id + 1);
 	catalog->count++;
+}
+
+bool weft_catalog_take_id(struct weft_catalog *catalog, uint32_t id)
+{
+	bool was_free = !(catalog->ids_taken[id / 64] >> id % 64 & 1);
+
+	catalog->ids_taken[id / 64] |= UINT64_C(1) << id % 64;
+	return was_free;
 }
 
 void weft_catalog_release_id(struct weft_catalog *catalog, uint32_t id)
@@ -41,7 +49,7 @@ static void pass_to_grandparent(struct weft_store *store, struct weft_layer *chi
 	child->record.inherited_chunks =
 		WEFT_MIN(child->record.inherited_chunks, gone->record.inherited_chunks);
 	child->has_unknown_parent |= gone->has_unknown_parent;
-	if (!store->is_running)
+	if (!child->parent) /* the loader has yet to link it */
 		return;
 	weft_store_begin_change(store);
 	weft_catalog_link(store, child, gone->outside);

@@ -16,6 +16,7 @@ struct weft_catalog {
 
 /* Home's, or the opener's. The record of a new layer has its number. */
 void weft_catalog_add(struct weft_catalog *catalog, struct weft_layer *layer);
+bool weft_catalog_take_id(struct weft_catalog *catalog, uint32_t id); /* false if it was taken */
 void weft_catalog_release_id(struct weft_catalog *catalog, uint32_t id);
 
 /* Makes a layer's pointers follow its record. */

@@ -8,6 +8,7 @@
 
 #include "bdev/volume/catalog.h"
 #include "bdev/volume/checkpoint.h"
+#include "bdev/volume/journal.h"
 #include "bdev/volume/piece.h"
 #include "bdev/volume/reclaim.h"
 #include "bdev/volume/space.h"
@@ -55,6 +56,14 @@ struct weft_volume {
 	bool is_damaged;
 };
 
+/* What a store does unasked, which a live upgrade cuts down. Whatever a host's I/O waits for is always done.
+ */
+enum weft_store_pace {
+	WEFT_PACE_FULL,
+	WEFT_PACE_CALM,   /* it neither sweeps nor reclaims */
+	WEFT_PACE_PAUSED, /* nor does it seal its log or go on with a checkpoint */
+};
+
 struct weft_store {
 	/* What the lanes read. The version is odd while home changes several things that belong together. */
 	_Alignas(WEFT_CACHE_LINE) _Atomic uint64_t version;
@@ -85,6 +94,10 @@ struct weft_store {
 	struct weft_list vigils;
 	uint16_t failure; /* of its own I/O, since the vigils were last looked at */
 	struct weft_fence last_fence;
+	struct weft_journal *journal; /* NULL unless a successor follows its maps */
+	enum weft_store_pace pace;
+	uint64_t wakes; /* so far */
+	unsigned trips;
 	bool is_running;
 	bool is_stopping;  /* it sweeps no more */
 	bool is_unused;    /* nothing holds it */
@@ -147,6 +160,12 @@ void weft_store_tick_later(struct weft_store *store);
 /* Does not leave that to the tick. */
 void weft_store_hurry(struct weft_store *store);
 
+void weft_store_set_pace(struct weft_store *store, enum weft_store_pace pace);
+
+/* Whether it has no long work under way, and whether it is paused and has none at all. */
+bool weft_store_is_calm(const struct weft_store *store);
+bool weft_store_is_resting(const struct weft_store *store);
+
 /* The first writes from the store's region, with the flags that `io` has. */
 void weft_store_write(struct weft_store *store, struct weft_bdev_io *io, const struct iovec *buffer,
 		      uint64_t offset_bytes, void (*done)(struct weft_bdev_io *io));
@@ -183,6 +202,9 @@ uint16_t weft_home_await(struct weft_store *store, bool (*is_met)(struct weft_st
 /* Gives the store to home, which has not touched it so far. */
 void weft_home_start(struct weft_store *store);
 
+/* The same without waiting, for one whose layers the sweep has reviewed. It stays paused. */
+void weft_home_start_paused(struct weft_store *store);
+
 /* Admin context. The second comes when nothing holds the store, and ends in weft_store_finished(). */
 void weft_home_stop(struct weft_store *store);
 void weft_home_finish(struct weft_store *store);
@@ -194,6 +216,9 @@ int weft_store_fail(const struct weft_store *store, uint16_t status, struct weft
 
 /* Claims the base. The store is not listed yet, and the caller holds it. */
 struct weft_store *weft_store_begin(struct weft_bdev *base, bool is_read_only, struct weft_error *error);
+
+/* One that is being opened or closed, or NULL. */
+struct weft_store *weft_store_find_unlisted(void);
 
 /* Gives it its name and UUID, unless another store has either. */
 int weft_store_identify(struct weft_store *store, const char *name, const struct weft_uuid *uuid,

@@ -17,6 +17,7 @@ struct vigil {
 
 void weft_store_wake(struct weft_store *store)
 {
+	store->wakes++;
 	if (store->is_running && !store->is_finished)
 		weft_reactor_defer(store->home, &store->advance);
 }
@@ -98,10 +99,49 @@ static void try_to_finish(struct weft_store *store)
 	weft_fence_all(&store->last_fence, store, report_finished);
 }
 
+static bool is_awaited(const struct weft_store *store)
+{
+	const struct weft_store_log *log = &store->log;
+
+	return !weft_list_empty(&log->awaiting_write) || !weft_list_empty(&log->awaiting_durable) ||
+	       !weft_list_empty(&log->awaiting_room) || weft_reclaim_is_awaited(&store->reclaim);
+}
+
+/* A checkpoint that has failed must first find out where that leaves it. */
+static bool is_suspended(const struct weft_store *store)
+{
+	return store->pace == WEFT_PACE_PAUSED && !is_awaited(store) && !store->checkpoint.status;
+}
+
+bool weft_store_is_calm(const struct weft_store *store)
+{
+	return !store->sweep.pieces && !store->reclaim.clearing &&
+	       !(weft_checkpoint_is_running(&store->checkpoint) &&
+		 !weft_list_empty(&store->log.awaiting_room));
+}
+
+bool weft_store_is_resting(const struct weft_store *store)
+{
+	return is_suspended(store) && !store->trips && weft_log_is_idle(&store->log) &&
+	       weft_checkpoint_is_idle(&store->checkpoint) && weft_reclaim_is_idle(&store->reclaim) &&
+	       weft_sweep_is_idle(&store->sweep);
+}
+
+void weft_store_set_pace(struct weft_store *store, enum weft_store_pace pace)
+{
+	store->pace = pace;
+	if (pace != WEFT_PACE_FULL)
+		return;
+	weft_store_tick_later(store);
+	weft_store_wake(store);
+}
+
 static void advance(struct weft_task *task)
 {
 	struct weft_store *store = weft_container_of(task, struct weft_store, advance);
 
+	if (is_suspended(store))
+		return;
 	if (store->is_unused && !store->is_finishing && weft_sweep_is_idle(&store->sweep))
 		store->is_finishing = true;
 	if (!store->is_read_only) {
@@ -251,10 +291,7 @@ static void start(struct weft_home_call *call)
 
 	weft_task_init(&store->advance, advance);
 	store->is_running = true;
-	for (uint32_t id = 1; id < store->catalog.id_end; id++) {
-		if (store->catalog.layers[id])
-			weft_sweep_review(store, store->catalog.layers[id]);
-	}
+	weft_sweep_review_all(store);
 	weft_store_wake(store);
 	weft_home_return(call, WEFT_NVME_SUCCESS);
 }
@@ -264,6 +301,13 @@ void weft_home_start(struct weft_store *store)
 	struct weft_home_call call;
 
 	weft_home_call(store, &call, start);
+}
+
+void weft_home_start_paused(struct weft_store *store)
+{
+	weft_task_init(&store->advance, advance);
+	store->pace = WEFT_PACE_PAUSED;
+	store->is_running = true;
 }
 
 static void stop(struct weft_msg *msg)

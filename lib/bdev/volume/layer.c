@@ -142,6 +142,25 @@ void weft_layer_set(struct weft_store *store, struct weft_layer *layer, uint32_t
 	simplify(store, layer, chunk, entry);
 }
 
+unsigned weft_layer_list_items(const struct weft_layer *layer, uint32_t span, struct weft_map_item *items)
+{
+	uintptr_t slot = weft_map_get(&layer->map, span);
+	unsigned count = 0;
+
+	if (weft_slot_is_run(slot)) {
+		items[0] = (struct weft_map_item){ span << WEFT_SPAN_SHIFT, weft_run_place(slot), UINT16_MAX,
+						   UINT16_MAX };
+		return 1;
+	}
+	for (unsigned i = 0; i < WEFT_SPAN_CHUNKS; i++) {
+		struct weft_entry entry = weft_table_get(slot, i);
+
+		if (weft_entry_cover(entry))
+			items[count++] = weft_item_of(span << WEFT_SPAN_SHIFT | i, entry);
+	}
+	return count;
+}
+
 bool weft_layer_span_is_guarded(const struct weft_layer *layer, uint32_t span)
 {
 	uintptr_t slot = weft_map_get(&layer->map, span);

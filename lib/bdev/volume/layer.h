@@ -129,6 +129,9 @@ void weft_layer_set(struct weft_store *store, struct weft_layer *layer, uint32_t
 /* `slot` is 0 or a run, and the span has been reached. */
 void weft_layer_set_span(struct weft_store *store, struct weft_layer *layer, uint32_t span, uintptr_t slot);
 
+/* Of a span whose word is not 0. Returns their number, which is at most WEFT_SPAN_CHUNKS. */
+unsigned weft_layer_list_items(const struct weft_layer *layer, uint32_t span, struct weft_map_item *items);
+
 bool weft_layer_span_is_guarded(const struct weft_layer *layer, uint32_t span);
 
 /* All that stand on `top`, and itself first. NULL at the end. */

@@ -47,6 +47,15 @@ struct weft_store *weft_store_on(const struct weft_bdev *base)
 	return store;
 }
 
+struct weft_store *weft_store_find_unlisted(void)
+{
+	weft_list_for_each(store, &stores, struct weft_store, link) {
+		if (!store->is_listed)
+			return store;
+	}
+	return NULL;
+}
+
 int weft_store_check_name(const struct weft_store *store, const char *name, struct weft_error *error)
 {
 	if (!name[0] || strlen(name) > WEFT_STORE_NAME_MAX)

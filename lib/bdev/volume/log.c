@@ -43,6 +43,12 @@ static void append(struct weft_store *store, struct weft_log_record record)
 
 	record.check = weft_record_check(&record, log->stamp, log->next);
 	log->records[log->next++ % WEFT_LOG_KEPT] = record;
+	if (weft_unlikely(store->journal) && record.type < WEFT_RECORD_SEAL)
+		weft_journal_add(store->journal, (struct weft_journal_entry){
+							 record.type == WEFT_RECORD_SPAN ? WEFT_JOURNAL_SPAN
+											 : WEFT_JOURNAL_CHUNK,
+							 record.flags & WEFT_RECORD_FROM_PARENT,
+							 (uint16_t)record.layer, record.item });
 	if (record.type != WEFT_RECORD_SEAL) {
 		log->last_change = log->next;
 		weft_store_tick_later(store);
@@ -141,6 +147,22 @@ static void wake_up_to(struct weft_list *waiters, uint64_t sequence)
 	while (!weft_list_empty(waiters) &&
 	       weft_list_first(waiters, struct weft_waiter, link)->sequence <= sequence)
 		weft_waiters_wake_first(waiters, WEFT_NVME_SUCCESS);
+}
+
+bool weft_log_restore_guard(struct weft_store *store, const struct weft_log_record *record)
+{
+	struct weft_layer *layer = store->catalog.layers[record->layer];
+
+	if (!layer)
+		return true;
+	if (!weft_layer_prepare(store, layer, record->item.chunk))
+		return false;
+
+	struct weft_entry entry = weft_layer_get(store, layer, record->item.chunk);
+
+	entry.zero |= entry.valid & record->fresh;
+	weft_layer_set(store, layer, record->item.chunk, entry);
+	return true;
 }
 
 static void lift_guard(struct weft_store *store, const struct weft_log_record *record)

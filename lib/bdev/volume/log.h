@@ -64,6 +64,10 @@ void weft_log_span(struct weft_store *store, const struct weft_layer *layer, uin
 unsigned weft_log_records_for(unsigned layer_records);
 void weft_log_catalog(struct weft_store *store, const struct weft_layer_record *records, unsigned count);
 
+/* For a store that does not run yet: guards the fresh blocks of a chunk's record. False if there is no
+ * memory. */
+bool weft_log_restore_guard(struct weft_store *store, const struct weft_log_record *record);
+
 /* Wakes when there may be room. */
 void weft_log_await_room(struct weft_store *store, struct weft_waiter *waiter, weft_wake *wake);
 

@@ -43,25 +43,6 @@ static void fill_catalog_page(struct weft_store *store)
 	close_page(store, &checkpoint->super.catalog_pages);
 }
 
-static unsigned list_items(const struct weft_layer *layer, uint32_t span, struct weft_map_item *items)
-{
-	uintptr_t slot = weft_map_get(&layer->map, span);
-	unsigned count = 0;
-
-	if (weft_slot_is_run(slot)) {
-		items[0] = (struct weft_map_item){ span << WEFT_SPAN_SHIFT, weft_run_place(slot), UINT16_MAX,
-						   UINT16_MAX };
-		return 1;
-	}
-	for (unsigned i = 0; i < WEFT_SPAN_CHUNKS; i++) {
-		struct weft_entry entry = weft_table_get(slot, i);
-
-		if (weft_entry_cover(entry))
-			items[count++] = weft_item_of(span << WEFT_SPAN_SHIFT | i, entry);
-	}
-	return count;
-}
-
 static void close_map_page(struct weft_store *store)
 {
 	current_page(store)->end = store->checkpoint.cursor;
@@ -79,7 +60,7 @@ static unsigned add_span(struct weft_store *store, const struct weft_layer *laye
 
 	if (checkpoint->page_layer != layer->record.id)
 		items[count++] = (struct weft_map_item){ .chunk = layer->record.id };
-	count += list_items(layer, checkpoint->cursor.span, items + count);
+	count += weft_layer_list_items(layer, checkpoint->cursor.span, items + count);
 	if (page->count + count > weft_items_per_map_page(&store->geometry)) {
 		close_map_page(store);
 		return 1;

@@ -56,15 +56,20 @@ static bool extends_last(struct weft_reclaim_batch *batch, uint32_t first, uint3
 }
 
 /* With no memory for a large batch the chunks stay taken, until the store is opened again. */
+void weft_reclaim_extent(struct weft_store *store, struct weft_freed_extent extent)
+{
+	struct weft_reclaim_batch *batch = store->reclaim.filling;
+
+	if (!extends_last(batch, extent.first, extent.count, extent.method) && make_room(batch))
+		batch->extents[batch->extent_count++] = extent;
+	note_growth(store);
+}
+
 void weft_reclaim_chunks(struct weft_store *store, const struct weft_layer *layer, uint32_t first,
 			 uint32_t count)
 {
-	struct weft_reclaim_batch *batch = store->reclaim.filling;
-	enum weft_clear_method method = layer->record.clear_method ?: store->clear_method;
-
-	if (!extends_last(batch, first, count, method) && make_room(batch))
-		batch->extents[batch->extent_count++] = (struct weft_freed_extent){ first, count, method };
-	note_growth(store);
+	weft_reclaim_extent(store, (struct weft_freed_extent){
+					   first, count, layer->record.clear_method ?: store->clear_method });
 }
 
 void weft_reclaim_span(struct weft_store *store, const struct weft_layer *layer, uint32_t span)
@@ -323,6 +328,8 @@ void weft_reclaim_advance(struct weft_store *store)
 {
 	struct weft_reclaim *reclaim = &store->reclaim;
 
+	if (store->pace != WEFT_PACE_FULL && !weft_reclaim_is_awaited(reclaim))
+		return;
 	if (reclaim->step == WEFT_RECLAIM_IDLE && wants_barrier(reclaim) && !store->is_finishing)
 		begin_barrier(store);
 	if (reclaim->step == WEFT_RECLAIM_BARRIER)
@@ -336,6 +343,12 @@ void weft_reclaim_advance(struct weft_store *store)
 bool weft_reclaim_is_behind(const struct weft_reclaim *reclaim)
 {
 	return reclaim->filling->extent_count >= BATCH_TOO_MUCH;
+}
+
+bool weft_reclaim_is_awaited(const struct weft_reclaim *reclaim)
+{
+	return !weft_list_empty(&reclaim->awaiting_space) || !weft_list_empty(&reclaim->filling->waiters) ||
+	       !weft_list_empty(&reclaim->passing->waiters);
 }
 
 bool weft_reclaim_is_done(const struct weft_reclaim *reclaim)

@@ -64,6 +64,7 @@ void weft_reclaim_finish(struct weft_store *store);
 void weft_reclaim_chunks(struct weft_store *store, const struct weft_layer *layer, uint32_t first,
 			 uint32_t count);
 void weft_reclaim_span(struct weft_store *store, const struct weft_layer *layer, uint32_t span);
+void weft_reclaim_extent(struct weft_store *store, struct weft_freed_extent extent);
 
 void weft_reclaim_table(struct weft_store *store, struct weft_table *table);
 void weft_reclaim_view(struct weft_store *store, struct weft_view *view);
@@ -80,6 +81,9 @@ bool weft_reclaim_await_space(struct weft_store *store, struct weft_waiter *wait
 
 /* Whether so much is queued that background work should add no more. */
 bool weft_reclaim_is_behind(const struct weft_reclaim *reclaim);
+
+/* Whether anything waits for space or for a barrier. */
+bool weft_reclaim_is_awaited(const struct weft_reclaim *reclaim);
 
 bool weft_reclaim_is_done(const struct weft_reclaim *reclaim);
 bool weft_reclaim_is_idle(const struct weft_reclaim *reclaim);

@@ -234,19 +234,11 @@ static int keep_unsealed(const struct replay *replay)
 	log->next = log->last_change = log->writers[0].written = log->writers[1].written = replay->end;
 	for (uint64_t sequence = replay->sealed; sequence < replay->end; sequence++) {
 		const struct weft_log_record *record = record_at(replay, sequence);
-		struct weft_layer *layer = has_sum(record) ? store->catalog.layers[record->layer] : NULL;
 
 		log->records[sequence % WEFT_LOG_KEPT] = *record;
-		if (!layer)
-			continue;
-		if (!weft_layer_prepare(store, layer, record->item.chunk))
+		if (has_sum(record) && !weft_log_restore_guard(store, record))
 			return weft_fail(replay->loader->error, -ENOMEM,
 					 "no memory for the maps of a volume store");
-
-		struct weft_entry entry = weft_layer_get(store, layer, record->item.chunk);
-
-		entry.zero |= entry.valid & record->fresh;
-		weft_layer_set(store, layer, record->item.chunk, entry);
 	}
 	return 0;
 }

@@ -26,6 +26,8 @@ struct copy {
 	struct weft_bdev_user user;
 	struct run *runs;
 	size_t run_count, run_capacity;
+	uint64_t next_bytes; /* all that lies before has been copied */
+	bool is_waiting;     /* for an upgrade to end */
 	struct weft_shallow_copy_status status;
 };
 
@@ -33,6 +35,7 @@ static struct {
 	struct weft_list all;
 	unsigned count;
 	uint32_t last_id;
+	bool are_paused;
 } copies = { WEFT_LIST_INIT(copies.all) };
 
 /* ---- Planning. It is done first, since the volume's parent may be deleted while the copy runs. ---- */
@@ -132,18 +135,33 @@ static int transfer(struct copy *copy, enum weft_bdev_op op, struct weft_region 
 			 info->name, op == WEFT_BDEV_READ ? "read" : "write", offset_bytes, status);
 }
 
+static bool may_go_on(void *arg)
+{
+	return !copies.are_paused;
+}
+
+static void await_upgrade(struct copy *copy)
+{
+	copy->is_waiting = true;
+	if (copies.are_paused)
+		weft_admin_wait_until(may_go_on, NULL);
+	copy->is_waiting = false;
+}
+
 static int copy_run(struct copy *copy, struct run run, struct weft_region *buffer)
 {
 	uint64_t start = run.first * copy->cluster_bytes, end = run.end * copy->cluster_bytes;
-	uint64_t copied_before = copy->status.copied_clusters;
 
-	for (uint64_t offset = start, length; offset < end; offset += length) {
-		length = WEFT_MIN(end - offset, PIECE_BYTES);
+	for (uint64_t offset = WEFT_MAX(start, copy->next_bytes); offset < end; offset = copy->next_bytes) {
+		uint64_t length = WEFT_MIN(end - offset, PIECE_BYTES);
+
 		if (transfer(copy, WEFT_BDEV_READ, buffer, offset, length) ||
 		    transfer(copy, WEFT_BDEV_WRITE, buffer, offset, length))
 			return copy->status.failure.code;
-		copy->status.copied_clusters =
-			copied_before + (offset + length - start) / copy->cluster_bytes;
+		copy->next_bytes = offset + length;
+		copy->status.copied_clusters +=
+			copy->next_bytes / copy->cluster_bytes - offset / copy->cluster_bytes;
+		await_upgrade(copy);
 	}
 	return 0;
 }
@@ -165,6 +183,7 @@ static void run_copy(void *arg)
 	int rc = 0;
 
 	weft_admin_lock();
+	await_upgrade(copy);
 	if (buffer) {
 		for (size_t i = 0; i < copy->run_count && rc == 0; i++)
 			rc = copy_run(copy, copy->runs[i], buffer);
@@ -220,6 +239,12 @@ static void ignore_growth(struct weft_bdev_user *user)
 {
 }
 
+static void enlist(struct copy *copy)
+{
+	weft_list_append(&copies.all, &copy->link);
+	copies.count++;
+}
+
 static int claim(struct copy *copy, struct weft_error *error)
 {
 	if (weft_volume_begin_job(copy->volume, "a shallow copy", error))
@@ -229,8 +254,7 @@ static int claim(struct copy *copy, struct weft_error *error)
 		return error->code;
 	}
 	weft_bdev_hold(copy->source);
-	weft_list_append(&copies.all, &copy->link);
-	copies.count++;
+	enlist(copy);
 	return 0;
 }
 
@@ -248,27 +272,36 @@ static int launch(struct copy *copy, struct weft_error *error)
 	return rc ? weft_fail(error, rc, "cannot start a thread: %s", strerror(-rc)) : 0;
 }
 
-int weft_shallow_copy_start(struct weft_volume *source, struct weft_bdev *destination, uint32_t *id,
-			    struct weft_error *error)
+/* Listed, but with no ID, plan or thread yet. NULL on failure. */
+static struct copy *make(struct weft_volume *source, struct weft_bdev *destination, struct weft_error *error)
 {
 	const struct weft_volume_info info = weft_volume_get_info(source);
 	struct copy *copy =
 		check_pair(&info, destination, error) ? NULL : weft_bdev_allocate(sizeof(*copy), error);
 
 	if (!copy)
-		return error->code;
+		return NULL;
 	*copy = (struct copy){
-		.id = *id = ++copies.last_id,
 		.cluster_bytes = weft_store_get_info(info.store).cluster_bytes,
 		.volume = source,
 		.source = info.bdev,
 		.destination = destination,
 		.user = { "a shallow copy", ignore_growth, ignore_removal },
 	};
-	if (claim(copy, error)) {
-		free(copy);
+	if (claim(copy, error) == 0)
+		return copy;
+	free(copy);
+	return NULL;
+}
+
+int weft_shallow_copy_start(struct weft_volume *source, struct weft_bdev *destination, uint32_t *id,
+			    struct weft_error *error)
+{
+	struct copy *copy = make(source, destination, error);
+
+	if (!copy)
 		return error->code;
-	}
+	copy->id = *id = ++copies.last_id;
 	if (plan(copy, error) == 0 && launch(copy, error) == 0)
 		return 0;
 	let_go(copy);
@@ -302,3 +335,125 @@ void weft_shallow_copies_stop(uint64_t timeout_ms)
 {
 	weft_admin_wait(forget_ended, NULL, timeout_ms);
 }
+
+/* ---- Live upgrades ---- */
+
+#define COPY(kind, name, member) WEFT_NOTE_MEMBER(kind, name, struct copy, member)
+
+static const struct weft_note_member members[] = {
+	COPY(NUMBER, "id", id),
+	COPY(NUMBER, "next_bytes", next_bytes),
+	COPY(NUMBER, "copied_clusters", status.copied_clusters),
+	COPY(NUMBER, "total_clusters", status.total_clusters),
+	COPY(NUMBER, "failure_code", status.failure.code),
+	COPY(TEXT, "failure", status.failure.text),
+	{ 0 },
+};
+
+/* They stop while hosts are still served, as their I/O is long. */
+static int check_waiting(struct weft_error *error)
+{
+	copies.are_paused = true;
+	weft_list_for_each(copy, &copies.all, struct copy, link) {
+		if (!copy->status.has_ended && !copy->is_waiting)
+			return weft_fail(error, -EAGAIN,
+					 "shallow copy %" PRIu32 " to bdev %s still has I/O under way",
+					 copy->id, weft_bdev_get_info(copy->destination)->name);
+	}
+	return 0;
+}
+
+static void pack(struct weft_parcel *out)
+{
+	weft_note_put_number(out, "last_id", copies.last_id);
+	weft_list_for_each(copy, &copies.all, struct copy, link) {
+		weft_note_begin(out, "copy");
+		weft_note_put_members(out, members, copy);
+		if (!copy->status.has_ended) {
+			weft_note_put_text(out, "source", weft_bdev_get_info(copy->source)->name);
+			weft_note_put_text(out, "destination", weft_bdev_get_info(copy->destination)->name);
+			/* Each is a first and an end, as little-endian numbers of 64 bits. */
+			weft_note_put_bytes(out, "runs", copy->runs, copy->run_count * sizeof(*copy->runs));
+		}
+		weft_note_end(out);
+	}
+}
+
+static int unpack_runs(struct copy *copy, struct weft_note note, struct weft_error *error)
+{
+	uint64_t clusters = weft_volume_get_info(copy->volume).size_bytes / copy->cluster_bytes, end = 0;
+	struct run run;
+	size_t size;
+	const char *bytes = weft_note_bytes(note, "runs", &size);
+
+	for (size_t at = 0; at + sizeof(run) <= size; at += sizeof(run), end = run.end) {
+		memcpy(&run, bytes + at, sizeof(run));
+		if (run.first < end || run.end <= run.first || run.end > clusters)
+			return weft_fail(error, -EPROTO,
+					 "the handover has a shallow copy of impossible ranges");
+		if (add_range(copy, run.first * copy->cluster_bytes,
+			      (run.end - run.first) * copy->cluster_bytes, error))
+			return error->code;
+	}
+	return 0;
+}
+
+static int unpack_running(struct weft_note note, struct weft_error *error)
+{
+	struct weft_volume *source = weft_volume_find(weft_note_text(note, "source"));
+	struct weft_bdev *destination = weft_bdev_find(weft_note_text(note, "destination"));
+
+	if (!source || !destination)
+		return weft_fail(error, -ENODEV,
+				 "the shallow copy of volume %.64s to bdev %.300s lacks one of the two",
+				 weft_note_text(note, "source"), weft_note_text(note, "destination"));
+
+	struct copy *copy = make(source, destination, error);
+
+	if (!copy || unpack_runs(copy, note, error))
+		return error->code;
+	weft_note_get_members(note, members, copy);
+	return launch(copy, error);
+}
+
+static int unpack_ended(struct weft_note note, struct weft_error *error)
+{
+	struct copy *copy = weft_bdev_allocate(sizeof(*copy), error);
+
+	if (!copy)
+		return error->code;
+	weft_note_get_members(note, members, copy);
+	copy->status.has_ended = true;
+	enlist(copy);
+	return 0;
+}
+
+static int unpack(struct weft_note state, struct weft_error *error)
+{
+	copies.are_paused = true;
+	copies.last_id = (uint32_t)weft_note_number(state, "last_id", UINT32_MAX);
+	weft_note_for_each(note, state, "copy")
+	{
+		if (copies.count == WEFT_SHALLOW_COPIES_MAX)
+			return weft_fail(error, -EPROTO, "the handover has more than %d shallow copies",
+					 WEFT_SHALLOW_COPIES_MAX);
+		if ((*weft_note_text(note, "source") ? unpack_running : unpack_ended)(note, error))
+			return error->code;
+	}
+	return 0;
+}
+
+static void go_on(void)
+{
+	copies.are_paused = false;
+}
+
+const struct weft_handover_part weft_shallow_copies_handover = {
+	.name = "shallow_copies",
+	.check_ready = check_waiting,
+	.check_still = check_waiting,
+	.pack = pack,
+	.resume = go_on,
+	.unpack = unpack,
+	.wake = go_on,
+};

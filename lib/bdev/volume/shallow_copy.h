@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bdev/volume/volume.h"
+#include "handover/part.h"
 
 enum {
 	WEFT_SHALLOW_COPIES_MAX = 1024, /* that run, or whose end has not been asked for */
@@ -12,6 +13,9 @@ struct weft_shallow_copy_status {
 	bool has_ended;
 	struct weft_error failure; /* code 0 for none */
 };
+
+/* They go on in a successor, with their IDs. */
+extern const struct weft_handover_part weft_shallow_copies_handover;
 
 /* For a control thread, and may let go of the lock. The copy goes on in a thread of its own. */
 int weft_shallow_copy_start(struct weft_volume *source, struct weft_bdev *destination, uint32_t *id,

@@ -43,6 +43,14 @@ void weft_sweep_review(struct weft_store *store, struct weft_layer *layer)
 	weft_store_wake(store);
 }
 
+void weft_sweep_review_all(struct weft_store *store)
+{
+	for (uint32_t id = 1; id < store->catalog.id_end; id++) {
+		if (store->catalog.layers[id])
+			weft_sweep_review(store, store->catalog.layers[id]);
+	}
+}
+
 static void review_hidden_from(struct weft_store *store, struct weft_layer *layer)
 {
 	for (; is_hidden(layer); layer = layer->parent)
@@ -134,6 +142,9 @@ static void drop(struct weft_store *store, struct weft_layer *layer)
 	weft_list_remove(&layer->sweep_link);
 	weft_catalog_drop(store, layer);
 	weft_log_catalog(store, &record, 1);
+	if (store->journal)
+		weft_journal_add(store->journal, (struct weft_journal_entry){ .kind = WEFT_JOURNAL_DROP,
+									      .layer = (uint16_t)record.id });
 	weft_view_drop(store, layer);
 	review_hidden_from(store, layer->parent);
 	weft_reclaim_layer(store, layer);
@@ -479,6 +490,8 @@ void weft_sweep_advance(struct weft_store *store)
 				       store->is_stopping ? WEFT_NVME_ABORTED_BY_REQUEST : sweep->failure);
 		return;
 	}
+	if (store->pace != WEFT_PACE_FULL && weft_list_empty(&store->reclaim.awaiting_space))
+		return;
 	for (unsigned effort = 0; has_work(sweep) && !sweep->is_waiting && !must_wait(store);) {
 		unsigned step = take_step(store);
 

@@ -42,6 +42,7 @@ void weft_sweep_tick(struct weft_store *store);
 
 /* Queues whatever the layer needs. */
 void weft_sweep_review(struct weft_store *store, struct weft_layer *layer);
+void weft_sweep_review_all(struct weft_store *store);
 
 /* A transaction has hidden, shrunk or moved the layer, so less is read of it or of what it stood on. */
 void weft_sweep_note_loss(struct weft_store *store, struct weft_layer *layer, struct weft_layer *old_parent);

@@ -191,6 +191,8 @@ static void take_effect(struct weft_transaction *transaction)
 		memcpy(store->catalog.store_name, records[count++].name, sizeof(records[0].name));
 	}
 	weft_log_catalog(store, records, count);
+	if (store->journal)
+		store->journal->failure = -ESTALE;
 	transaction->has_taken_effect = true;
 }
 

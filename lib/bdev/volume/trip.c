@@ -53,6 +53,7 @@ static void end(struct weft_waiter *waiter, uint16_t status)
 	/* A host that has seen its write end may ask at once how full the store is. */
 	weft_space_publish(trip->store);
 	send_back(trip->io, status);
+	trip->store->trips--;
 	free(trip);
 }
 
@@ -212,6 +213,7 @@ static void arrive(struct weft_msg *msg)
 			       .next = io->lba << shift,
 			       .end = (io->lba + io->blocks) << shift };
 	weft_task_init(&trip->task, next_turn);
+	trip->store->trips++;
 	if (weft_bdev_io_reads(io)) {
 		await_log(trip);
 		return;

@@ -8,6 +8,8 @@
 #include "bdev/rbd/rbd.h"
 #include "bdev/reopening.h"
 #include "bdev/stacked/error.h"
+#include "bdev/volume/handover.h"
+#include "bdev/volume/shallow_copy.h"
 #include "mgmt/apply/apply.h"
 #include "mgmt/bdev/module_handover.h"
 #include "mgmt/handover/keys.h"
@@ -17,6 +19,7 @@
 #include "mgmt/handover/rpc.h"
 #include "mgmt/handover/settings.h"
 #include "mgmt/metrics/server.h"
+#include "mgmt/model/examine_handover.h"
 #include "mgmt/nvmf/moves.h"
 #include "mgmt/state/state.h"
 #include "target/handover/admission.h"
@@ -32,9 +35,7 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_closing_handover, /* waits for modules and drives */
 	&weft_module_handover,  /* before the objects, so that one which is missing is named */
 
-	&weft_settings_handover,
-	&weft_keys_handover,
-	&weft_objects_handover,
+	&weft_settings_handover,     &weft_keys_handover,           &weft_objects_handover,
 	&weft_apply_handover,
 
 	&weft_memory_handover, /* the files that RAM disks lie in */
@@ -43,10 +44,9 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	&weft_nvme_handover, /* drives and remote targets */
 
-	&weft_rbd_clusters_handover,
-	&weft_rbd_images_handover,
+	&weft_rbd_clusters_handover, &weft_rbd_images_handover,
 
-	/* Volume stores. */
+	&weft_stores_handover,       &weft_shallow_copies_handover, &weft_examination_handover,
 
 	&weft_arrays_handover,
 
@@ -66,9 +66,7 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	&weft_admission_handover, /* checks them against the controllers */
 
-	&weft_state_handover,
-	&weft_metrics_handover,
-	&weft_rpc_handover,
+	&weft_state_handover,        &weft_metrics_handover,        &weft_rpc_handover,
 
 	&weft_early_write_handover,
 };

@@ -104,15 +104,22 @@ bool weft_base_bears_array(const struct weft_bdev *bdev)
 	return guard_of(bdev) && guard_of(bdev)->cures == array_cures;
 }
 
-struct weft_label weft_base_unguard(const struct weft_bdev *bdev)
+struct weft_label weft_base_bare_trouble(const struct weft_bdev *bdev)
 {
-	struct guard *guard = guard_of(bdev);
+	const struct guard *guard = guard_of(bdev);
 	struct weft_label trouble = { "" };
 
-	if (guard) {
+	if (guard)
 		memcpy(trouble.text, guard->description, strlen(guard->description) - strlen(guard->cures));
-		drop(guard);
-	}
+	return trouble;
+}
+
+struct weft_label weft_base_unguard(const struct weft_bdev *bdev)
+{
+	const struct weft_label trouble = weft_base_bare_trouble(bdev);
+
+	if (guard_of(bdev))
+		drop(guard_of(bdev));
 	return trouble;
 }
 

@@ -18,7 +18,8 @@ int weft_base_guard(struct weft_bdev *bdev, const char *trouble, struct weft_err
 int weft_base_guard_array(struct weft_bdev *bdev, const char *trouble, struct weft_error *error);
 bool weft_base_bears_array(const struct weft_bdev *bdev);
 
-/* Returns the `trouble`, which is empty if it had no guard. */
+/* Both return the `trouble`, which is empty if it had no guard. */
+struct weft_label weft_base_bare_trouble(const struct weft_bdev *bdev);
 struct weft_label weft_base_unguard(const struct weft_bdev *bdev);
 
 /* No two guards have the same; 0 if it has none. */

@@ -7,10 +7,12 @@
 #include "bdev/raid/array.h"
 #include "bdev/raid/ledger.h"
 #include "bdev/volume/store.h"
+#include "handover/inheritance.h"
 #include "mgmt/model/arrays.h"
 #include "mgmt/model/bases.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/dispatch.h"
+#include "mgmt/model/examine_handover.h"
 #include "mgmt/model/trust.h"
 #include "util/common.h"
 #include "util/log.h"
@@ -30,12 +32,13 @@ struct newcomer {
 static struct {
 	/* Of newcomers, oldest first: those that are yet to be judged, to be read, and being read. */
 	struct weft_list arrived, queued, running;
+	struct weft_list put_off; /* until this process has taken over */
 	uint64_t last_number;
 	unsigned threads;
 	bool is_on, is_posted, may_have_parents;
 	struct weft_msg msg;
 } examiner = { WEFT_LIST_INIT(examiner.arrived), WEFT_LIST_INIT(examiner.queued),
-	       WEFT_LIST_INIT(examiner.running) };
+	       WEFT_LIST_INIT(examiner.running), WEFT_LIST_INIT(examiner.put_off) };
 
 static const char *name_of(const struct weft_bdev *bdev)
 {
@@ -184,18 +187,25 @@ static void on_arrival(struct weft_msg *msg)
 		judge_arrivals();
 }
 
-void weft_examine_note_registered(struct weft_bdev *bdev)
+static void enlist(struct weft_bdev *bdev, struct weft_list *list)
 {
 	struct newcomer *newcomer = malloc(sizeof(*newcomer));
 
-	weft_trust_note_registered(bdev);
 	if (!newcomer) {
 		weft_log_limited(WEFT_LOG_WARNING, "there is no memory to examine bdev %s: use bdev_examine",
 				 name_of(bdev));
 		return;
 	}
-	*newcomer = (struct newcomer){ .bdev = bdev, .number = ++examiner.last_number };
-	weft_list_append(&examiner.arrived, &newcomer->link);
+	*newcomer = (struct newcomer){ .bdev = bdev, .number = examiner.last_number };
+	weft_list_append(list, &newcomer->link);
+}
+
+void weft_examine_note_registered(struct weft_bdev *bdev)
+{
+	examiner.last_number++;
+	weft_trust_note_registered(bdev);
+	if (!weft_was_examined(bdev))
+		enlist(bdev, weft_is_taking_over() ? &examiner.put_off : &examiner.arrived);
 	examiner.may_have_parents |= weft_store_next(NULL) != NULL;
 	/* A call sees to its own when it ends. */
 	if (!weft_model_is_handling() && !examiner.is_posted) {
@@ -204,10 +214,19 @@ void weft_examine_note_registered(struct weft_bdev *bdev)
 	}
 }
 
+void weft_examine_put_off(void)
+{
+	weft_list_for_each_safe(newcomer, &examiner.put_off, struct newcomer, link) {
+		weft_list_remove(&newcomer->link);
+		weft_examine_note_registered(newcomer->bdev);
+		free(newcomer);
+	}
+}
+
 /* NULL for all. */
 static void forget(const struct weft_bdev *bdev)
 {
-	struct weft_list *const lists[] = { &examiner.arrived, &examiner.queued };
+	struct weft_list *const lists[] = { &examiner.arrived, &examiner.queued, &examiner.put_off };
 
 	for (size_t i = 0; i < WEFT_COUNT_OF(lists); i++) {
 		weft_list_for_each_safe(newcomer, lists[i], struct newcomer, link) {
@@ -283,6 +302,29 @@ static bool has_ended(void *arg)
 void weft_examine_await_end(uint64_t timeout_ms)
 {
 	weft_admin_wait(has_ended, NULL, timeout_ms);
+}
+
+int weft_examine_check_idle(struct weft_error *error)
+{
+	const struct newcomer *unfinished = find_unfinished(0);
+
+	if (unfinished)
+		return weft_fail(error, -EAGAIN,
+				 "bdev %s is still being searched for a store: check its device",
+				 name_of(unfinished->bdev));
+	return has_ended(NULL)
+		       ? 0
+		       : weft_fail(error, -EAGAIN, "volumes are still looking for their outside parents");
+}
+
+static bool is_idle(void *error)
+{
+	return weft_examine_check_idle(error) == 0;
+}
+
+int weft_examine_await_idle(struct weft_error *error)
+{
+	return weft_admin_wait(is_idle, error, PATIENCE_MS) ? 0 : error->code;
 }
 
 /* ---- The methods ---- */
@@ -388,7 +430,8 @@ int weft_handle_bdev_examine(struct weft_rpc_call *call, const struct weft_param
 				 params->name);
 	weft_bdev_hold(bdev);
 
-	int rc = examine_on_request(call, bdev);
+	int rc = weft_is_taking_over() ? weft_inherit_finding(bdev, &call->error)
+				       : examine_on_request(call, bdev);
 
 	weft_bdev_release(bdev);
 	return rc;

@@ -10,6 +10,13 @@ void weft_examine_start(void);
 void weft_examine_stop(void);
 void weft_examine_await_end(uint64_t timeout_ms);
 
+/* -EAGAIN while a bdev is being examined. The second, for a control thread, first waits for up to 10 s. */
+int weft_examine_check_idle(struct weft_error *error);
+int weft_examine_await_idle(struct weft_error *error);
+
+/* For a successor that serves: examines the bdevs that it has found, and its predecessor had not. */
+void weft_examine_put_off(void);
+
 void weft_examine_note_registered(struct weft_bdev *bdev);
 void weft_examine_note_removed(struct weft_bdev *bdev);
 

@@ -1,12 +1,13 @@
 /*
  * Doubt attaches to the disks at the bottom of a stack, and so holds for whatever is built on them later. A
  * volume counts as such a disk, and its store remembers the answer. The others are remembered until the
- * process ends. After that, a saved configuration has a bdev_examine for each store, so the disks that it
+ * daemon stops. After that, a saved configuration has a bdev_examine for each store, so the disks that it
  * brings back are all in doubt. Hosts cannot reach an array's superblock, so such an array takes the doubt
  * in place of its bases.
  */
 #include "mgmt/model/trust.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "bdev/malloc/malloc.h"
@@ -14,6 +15,7 @@
 #include "bdev/nvme/nvme.h"
 #include "bdev/raid/array.h"
 #include "bdev/volume/volume.h"
+#include "handover/inheritance.h"
 #include "mgmt/model/bases.h"
 #include "mgmt/model/change.h"
 #include "mgmt/model/record.h"
@@ -31,6 +33,7 @@ struct mark {
 static struct {
 	struct weft_index marks;
 	unsigned mark_count;
+	uint64_t changes;
 	bool doubts_all; /* a mark could not be kept */
 	bool is_manual;
 } trust;
@@ -66,8 +69,9 @@ static bool has(struct mark mark)
 
 static void add(struct mark mark)
 {
-	if (has(mark) || trust.doubts_all)
+	if (has(mark) || trust.doubts_all || weft_is_taking_over())
 		return;
+	trust.changes++;
 	trust.doubts_all = trust.mark_count++ == MARKS_MAX || weft_index_add_copy(&trust.marks, mark.text);
 	if (trust.doubts_all)
 		weft_log(WEFT_LOG_WARNING, "too many disks have been exported to remember them all, so only "
@@ -78,8 +82,9 @@ static bool take(struct mark mark)
 {
 	char *found = weft_index_find(&trust.marks, mark.text);
 
-	if (!found)
+	if (!found || weft_is_taking_over())
 		return false;
+	trust.changes++;
 	weft_index_remove(&trust.marks, found);
 	free(found);
 	trust.mark_count--;
@@ -90,6 +95,39 @@ void weft_trust_clear(void)
 {
 	weft_index_free_copies(&trust.marks);
 	memset(&trust, 0, sizeof(trust));
+}
+
+/* ---- Live upgrades ---- */
+
+static void describe_mark(const char *text, void *out)
+{
+	weft_note_begin(out, "mark");
+	weft_note_put_text(out, "text", text);
+	weft_note_end(out);
+}
+
+void weft_trust_describe(struct weft_parcel *out)
+{
+	weft_note_put_number(out, "doubts_all", trust.doubts_all);
+	weft_index_visit(&trust.marks, describe_mark, out);
+}
+
+int weft_trust_inherit(struct weft_note description, struct weft_error *error)
+{
+	trust.doubts_all = weft_note_number(description, "doubts_all", 1);
+	weft_note_for_each(mark, description, "mark")
+	{
+		if (trust.mark_count++ == MARKS_MAX ||
+		    weft_index_add_copy(&trust.marks, weft_note_text(mark, "text")))
+			return weft_fail(error, -ENOMEM,
+					 "cannot remember all the disks that have been exported");
+	}
+	return 0;
+}
+
+uint64_t weft_trust_changes(void)
+{
+	return trust.changes;
 }
 
 /* ---- The disks under a bdev ---- */
@@ -208,6 +246,8 @@ int weft_trust_withdraw(const char *name, struct weft_error *error)
 {
 	struct weft_bdev *exported = weft_bdev_find(name);
 
+	if (weft_is_taking_over())
+		return 0;
 	if (exported && !weft_bdev_is_open(exported))
 		weft_arrays_note_other_use(exported);
 	for (struct weft_bdev *bdev;
@@ -229,6 +269,8 @@ int weft_trust_grant(const char *name, struct weft_error *error)
 	struct weft_bdev *bdev = weft_bdev_find(name);
 	struct weft_volume *volume = bdev ? weft_volume_of(bdev) : NULL;
 
+	if (weft_is_taking_over())
+		return 0;
 	if (volume && !is_marked_base(bdev) && !weft_bdev_get_info(bdev)->read_only)
 		return weft_volume_mark_base(volume, true, error);
 	if (bdev)

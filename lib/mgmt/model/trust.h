@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bdev/bdev.h"
+#include "handover/note.h"
 #include "rpc/call.h"
 
 /* The model tells it of each call before that is handled, and of each bdev that comes and goes. */
@@ -13,6 +14,13 @@ void weft_trust_note_call(const struct weft_rpc_call *call);
 void weft_trust_note_registered(struct weft_bdev *bdev);
 void weft_trust_note_removed(struct weft_bdev *bdev);
 void weft_trust_clear(void);
+
+/* For a handover. A successor takes the marks as they are, and nothing changes them before its commit. */
+void weft_trust_describe(struct weft_parcel *out);
+int weft_trust_inherit(struct weft_note description, struct weft_error *error);
+
+/* How often they have changed. */
+uint64_t weft_trust_changes(void);
 
 /* The next bdev of this name or UUID is for another use. */
 void weft_trust_pass_over(const char *name);
