@@ -137,6 +137,26 @@ BUGS = [
         "1, WEFT_BDEV_WRITE) ?: transfer(base, region, 0,",
         "0, WEFT_BDEV_WRITE) ?: transfer(base, region, 1,",
     ),
+    Bug(
+        "A successor does not guard the blocks whose sums still count",
+        "bdev/volume/progress.c",
+        "if (!weft_log_restore_guard(store, record))",
+        "if (false)",
+    ),
+    Bug(
+        "A successor uses freed space again before the seal",
+        "bdev/volume/progress.c",
+        "store->sweep.needs_barrier = true;",
+        "for (struct weft_reclaim_batch *b = store->reclaim.filling; b->extent_count;) {"
+        "struct weft_freed_extent e = b->extents[--b->extent_count];"
+        "weft_bitmap_give(&store->space.bitmap, e.first, e.count); }",
+    ),
+    Bug(
+        "An upgrade gives up a checkpoint whose super block has been written",
+        "bdev/volume/progress.c",
+        "return checkpoint->step >= WEFT_CHECKPOINT_FIRST_SUPER;",
+        "return false;",
+    ),
 ]
 
 if __name__ == "__main__":

@@ -86,3 +86,22 @@ void crash_count_circumstances(const struct weft_store *store)
 			SIM_EVENT("crash with a run of 4 MiB", "layer %u", id);
 	}
 }
+
+void crash_count_upgrade(const struct weft_store *store)
+{
+	const struct weft_store_log *log = &store->log;
+
+	if (store->checkpoint.step >= WEFT_CHECKPOINT_FIRST_SUPER)
+		SIM_EVENT("upgrade at a checkpoint's super blocks", "%u", store->checkpoint.step);
+	else if (store->checkpoint.step != WEFT_CHECKPOINT_NONE)
+		SIM_EVENT("upgrade that gives a checkpoint up", "%u", store->checkpoint.step);
+	if (log->durable < log->last_change)
+		SIM_EVENT("upgrade with changes that are not durable", "%llu",
+			  (unsigned long long)log->durable);
+	if (log->is_closed)
+		SIM_EVENT("upgrade before a new log has begun", "%llu", (unsigned long long)log->next);
+	if (!weft_sweep_is_done(&store->sweep))
+		SIM_EVENT("upgrade in a sweep", "it is not done");
+	if (store->reclaim.filling->extent_count || store->reclaim.passing->extent_count)
+		SIM_EVENT("upgrade with space on its way back", "%u", store->reclaim.step);
+}

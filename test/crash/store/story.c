@@ -364,6 +364,28 @@ static void let_steps_pass(uint32_t steps)
 	weft_admin_lock();
 }
 
+/* Around it, a crash is one of either process's. */
+static void upgrade(void)
+{
+	/* A call that has failed waits for the store to settle, which it never does under load. */
+	crash_hosts_stop();
+	crash_operators_stop();
+	if (!story.store)
+		return;
+	if (!sim_one_in(4))
+		crash_hosts_start();
+
+	uint32_t cut_odds = story.cut_odds;
+
+	story.cut_odds = 0;
+	story.cut_step = SIM_NEVER;
+	crash_upgrade(end_faults);
+	story.cut_odds = cut_odds;
+	if (cut_odds && sim_one_in(2))
+		story.cut_step = sim.steps + sim_below(SIM_PICK(3, 100, 1000));
+	crash_hosts_start();
+}
+
 /* Hosts begin at once, while the store may still be busy with its recovery. */
 static bool serve(bool is_long)
 {
@@ -373,7 +395,9 @@ static bool serve(bool is_long)
 	shift_load();
 	if (story.has_faults)
 		sim_wake_at(&director.faults, sim.now_ns + (US << sim_below(12)));
-	if (sim_one_in(2))
+	if (sim_one_in(6))
+		upgrade();
+	else if (sim_one_in(2))
 		crash_hosts_start();
 	crash_for_each_volume(volume) {
 		if (!crash_volume_fix(volume))
@@ -391,6 +415,10 @@ static bool serve(bool is_long)
 	for (unsigned i = story.plot == CRASH_PLOT_CHAIN ? 6 : 2; i && story.store; i--) {
 		let_steps_pass(sim_below(is_long ? 40000 : SIM_PICK(200, 1000, 3000)));
 		shift_load();
+		while (story.store && sim_one_in(3)) {
+			upgrade();
+			crash_operators_start();
+		}
 	}
 	return story.store;
 }

@@ -176,10 +176,18 @@ void crash_calls_crash(enum crash_kind kind);
 bool crash_calls_resolve(void);
 void crash_calls_forget(void);
 
+/* ---- upgrade.c ---- */
+
+/* One that may fail. No call is under way, and no crash can come. Hosts may be stopped afterwards. */
+void crash_upgrade(void (*end_faults)(void));
+
 /* ---- probes.c ---- */
 
 /* At a crash. */
 void crash_count_circumstances(const struct weft_store *store);
+
+/* At the pause of an upgrade. */
+void crash_count_upgrade(const struct weft_store *store);
 
 /* ---- foreign.c ---- */
 
