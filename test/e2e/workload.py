@@ -46,6 +46,9 @@ class Workload:
                 request.wait()
         self.rounds += 1
 
+    def content(self) -> bytes:
+        return b"".join(self._regions)
+
     def verify(self) -> None:
         self._check(
             [
