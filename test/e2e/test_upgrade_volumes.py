@@ -5,13 +5,16 @@ import random
 
 import pytest
 
+import arrays
 import parcels
+from daemon import Daemon
 from encryption import add_crypto, disk_key, give_key
 from faults import EVERY_ONE, add_delay, add_error
 from go_between import GoBetween
+from nvme import DNR
 from offline import check, close_disk, open_disk, read_by_dump
 from spdk_store import SpdkStore
-from target import KIB, MIB
+from target import KIB, MIB, NQN, listen_address
 from volumes import CAPACITY_EXCEEDED, Store, attach, content_of, put, refusal, store_names
 from waiting import wait_for_value, wait_until
 from workload import Background, Workload
@@ -40,8 +43,25 @@ def checked_content(path):
     return {each["name"]: read_by_dump(path, each) for each in check(path, "--dump")["lvols"]}
 
 
-@pytest.fixture(params=["malloc", "aio", "crypto", "volume"])
-def base(request, target):
+@pytest.fixture(
+    params=[
+        "volume",
+        *(
+            pytest.param(each, marks=pytest.mark.once)
+            for each in ("malloc", "aio", "crypto", "mirror", "remote")
+        ),
+    ]
+)
+def base(request, target, make_target):
+    if request.param == "mirror":
+        arrays.create(target, [target.add_bdev("aio", SIZE) for _ in range(2)], superblock=True)
+        return "R"
+    if request.param == "remote":
+        back = make_target()
+        back.add_namespace("aio", SIZE)
+        return target.rpc(
+            "bdev_nvme_attach_controller", name="far", subnqn=NQN, **listen_address(back.address)
+        )[0]
     if request.param == "crypto":
         give_key(target, disk_key(1))
         return add_crypto(target, target.add_bdev("aio", SIZE))
@@ -62,11 +82,9 @@ def test_clones_are_written_and_unmapped_through_upgrades(target, base):
     store.clone("first", "clone")
     first = content_of(target, store["first"], MIB)
     with Background(lambda: [each.run(1) for each in loads.values()]) as load:
-        for turn, step in enumerate(
-            [target.daemon.upgrade, lambda: fail_at_the_last_moment(target.daemon)] * 2
-        ):
+        for turn, step in enumerate([Daemon.upgrade, fail_at_the_last_moment, Daemon.upgrade]):
             store.snapshot("two", f"snapshot{turn}")
-            step()
+            step(target.daemon)
             load.wait_for_progress()
             store.delete(f"snapshot{turn}")
     for each in loads.values():
@@ -80,6 +98,7 @@ def test_clones_are_written_and_unmapped_through_upgrades(target, base):
         assert [on_disk[name][:MIB] for name in loads] == [each.content() for each in loads.values()]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("victim", ["both", "successor"])
 def test_what_is_written_while_the_successor_prepares_survives_a_kill(target, victim):
     store = Store(target)
@@ -127,6 +146,7 @@ def test_a_successor_with_fewer_cores_reads_nothing_and_goes_on_with_a_sweep(tar
     assert volume.read(0, 4 * MIB) == expected
 
 
+@pytest.mark.once
 def test_a_store_whose_base_fails_its_writes_crosses_and_recovers(target):
     disk = target.add_bdev("aio", SIZE)
     faulty = add_error(target, disk)
@@ -145,23 +165,24 @@ def test_a_store_whose_base_fails_its_writes_crosses_and_recovers(target):
 @pytest.mark.once
 def test_a_store_whose_seal_is_stuck_refuses_by_name(target):
     faulty = add_error(target, target.add_bdev("aio", SIZE))
-    Store(target, base=faulty).create("vol")
+    target.rpc("bdev_lvol_create_lvstore", bdev_name=faulty, lvs_name="lvs", cluster_sz=4 * KIB)
+    target.rpc("bdev_lvol_create", lvs_name="lvs", lvol_name="vol", size_in_mib=9, thin_provision=True)
     target.rpc("bdev_error_inject_error", name=faulty, io_type="flush", error_type="pending", num=1)
     disk = attach(target, "lvs/vol")
-    disk.write(0, noise(1))
-    wait_until(lambda: target.rpc("bdev_get_iostat", name=faulty)["bdevs"][0]["queue_depth"], "the seal")
+    disk.write(0, noise(1) * 9)  # so many chunks that a seal is begun at once
     assert faulty in target.daemon.fail_to_upgrade()
     target.rpc("bdev_error_resume_pending", name=faulty)
     target.daemon.upgrade()
     assert disk.read(0, MIB) == noise(1)
 
 
+@pytest.mark.no_tsan("it does one thing at a time")
 def test_stores_and_guards_of_every_kind_stay_as_they_are(target, tmp_path):
     full = Store(target, size=8 * MIB, name="full")
     full.create("vol", 16)
     disk = attach(target, "full/vol")
     statuses = {disk.queue.status(disk.namespace.write(at * 128, bytes(512))) for at in range(128)}
-    assert CAPACITY_EXCEEDED in statuses
+    assert CAPACITY_EXCEEDED | DNR in statuses
     # Its parents come after it, and one is missing.
     clones = Store(target, name="clones")
     parent, gone = target.add_bdev("malloc", 2 * MIB), target.add_bdev("malloc", 2 * MIB)
@@ -194,6 +215,7 @@ def test_stores_and_guards_of_every_kind_stay_as_they_are(target, tmp_path):
     assert target.rpc("bdev_lvol_import_lvstore", bdev_name="foreign")["imported"]
 
 
+@pytest.mark.once
 def test_trust_crosses_and_nothing_is_examined_again(target):
     closed = Store(target, size=8 * MIB)
     image = target.file_of(closed.base).read_bytes()

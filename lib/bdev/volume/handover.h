@@ -12,6 +12,6 @@ extern const struct weft_handover_part weft_stores_handover;
 
 /*
  * For a control thread of a successor, in place of weft_store_open(). Its volumes can be read after `unpack`,
- * and written after `wake`. -ENOENT if the predecessor has no store on that base.
+ * and written after `wake`. A failure is final, and every later call repeats it.
  */
 int weft_store_inherit(struct weft_bdev *base, struct weft_error *error);

@@ -211,7 +211,7 @@ static void forget(struct legacy *legacy)
 	free(legacy);
 }
 
-int weft_store_inherit(struct weft_bdev *base, struct weft_error *error)
+static int inherit(struct weft_bdev *base, struct weft_error *error)
 {
 	const char *name = weft_bdev_get_info(base)->name;
 	struct weft_note note = weft_inherited(weft_stores_handover.name, name);
@@ -235,6 +235,16 @@ int weft_store_inherit(struct weft_bdev *base, struct weft_error *error)
 	legacy->store->holds++;
 	weft_list_append(&legacies, &legacy->link);
 	return 0;
+}
+
+/* A journal can be taken only once, so a second attempt would hide the cause. */
+int weft_store_inherit(struct weft_bdev *base, struct weft_error *error)
+{
+	static struct weft_error failure;
+
+	if (!failure.code && inherit(base, error))
+		failure = *error;
+	return failure.code ? (*error = failure).code : 0;
 }
 
 /* ---- The hooks ---- */

@@ -29,13 +29,16 @@
 #include "target/tcp/tcp.h"
 #include "util/common.h"
 
+/* clang-format off */
 const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_process_handover,
 
 	&weft_closing_handover, /* waits for modules and drives */
 	&weft_module_handover,  /* before the objects, so that one which is missing is named */
 
-	&weft_settings_handover,     &weft_keys_handover,           &weft_objects_handover,
+	&weft_settings_handover,
+	&weft_keys_handover,
+	&weft_objects_handover,
 	&weft_apply_handover,
 
 	&weft_memory_handover, /* the files that RAM disks lie in */
@@ -44,9 +47,12 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	&weft_nvme_handover, /* drives and remote targets */
 
-	&weft_rbd_clusters_handover, &weft_rbd_images_handover,
+	&weft_rbd_clusters_handover,
+	&weft_rbd_images_handover,
 
-	&weft_stores_handover,       &weft_shallow_copies_handover, &weft_examination_handover,
+	&weft_stores_handover,         /* with their volumes */
+	&weft_shallow_copies_handover, /* of volumes */
+	&weft_examination_handover,    /* which bdevs were searched for a store, and which must not be */
 
 	&weft_arrays_handover,
 
@@ -66,9 +72,12 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 
 	&weft_admission_handover, /* checks them against the controllers */
 
-	&weft_state_handover,        &weft_metrics_handover,        &weft_rpc_handover,
+	&weft_state_handover,
+	&weft_metrics_handover,
+	&weft_rpc_handover,
 
 	&weft_early_write_handover,
 };
+/* clang-format on */
 
 const size_t weft_handover_part_count = WEFT_COUNT_OF(weft_handover_parts);

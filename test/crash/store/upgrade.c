@@ -1,6 +1,7 @@
 /*
- * A live upgrade, within one process. The predecessor is killed once it has packed its state, and the model is
- * not told: so all that was answered must still be there, and a later power cut may take only what it could anyway.
+ * A live upgrade, within one process. The predecessor is killed once it has packed its state, and the model
+ * is not told: so all that was answered must still be there, and a later power cut may take only what it
+ * could anyway.
  */
 #include <errno.h>
 #include <sys/mman.h>
@@ -68,7 +69,8 @@ static void receive(struct weft_parcel *parcel, int descriptor)
 		*descriptors = descriptor;
 	SIM_REQUIRE(weft_parcel_seal(parcel, &error) == 0, "%s", error.text);
 	weft_parcel_close(parcel);
-	SIM_REQUIRE(weft_parcel_open(parcel, fd, descriptors, descriptors != NULL, &error) == 0, "%s", error.text);
+	SIM_REQUIRE(weft_parcel_open(parcel, fd, descriptors, descriptors != NULL, &error) == 0, "%s",
+		    error.text);
 }
 
 static void end_predecessor(void)
@@ -89,7 +91,8 @@ static void end_predecessor(void)
 static void pass_on(int journal, int copy, bool is_last)
 {
 	off_t at = lseek(copy, 0, SEEK_END), left = lseek(journal, 0, SEEK_END) - at;
-	off_t some = is_last ? left : sim_below((uint32_t)left + 1), size = WEFT_MAX(some, described_bytes - at);
+	off_t some = is_last ? left : sim_below((uint32_t)left + 1),
+	      size = WEFT_MAX(some, described_bytes - at);
 
 	SIM_REQUIRE(sendfile(copy, journal, &at, (size_t)size) == size, "cannot copy the journal");
 }
@@ -105,9 +108,11 @@ static void succeed(struct weft_parcel *description, struct weft_parcel *state, 
 	pass_on(journal, copy, false);
 	SIM_REQUIRE(weft_store_inherit(story.base.bdev, &error) == 0, "%s", error.text);
 	pass_on(journal, copy, false);
-	SIM_REQUIRE(part->prepare(weft_note_child(weft_parcel_root(description), part->name), &error) == 0, "%s", error.text);
+	SIM_REQUIRE(part->prepare(weft_note_child(weft_parcel_root(description), part->name), &error) == 0,
+		    "%s", error.text);
 	pass_on(journal, copy, true);
-	SIM_REQUIRE(part->unpack(weft_parcel_root(state), &error) == 0 && weft_parcel_check(description, &error) == 0 &&
+	SIM_REQUIRE(part->unpack(weft_parcel_root(state), &error) == 0 &&
+			    weft_parcel_check(description, &error) == 0 &&
 			    weft_parcel_check(state, &error) == 0,
 		    "%s", error.text);
 	dawdle();
@@ -127,7 +132,8 @@ void crash_upgrade(void (*end_faults)(void))
 	struct weft_parcel description, state;
 	struct weft_error error;
 
-	SIM_REQUIRE(weft_parcel_create(&description, &error) == 0 && weft_parcel_create(&state, &error) == 0, "%s", error.text);
+	SIM_REQUIRE(weft_parcel_create(&description, &error) == 0 && weft_parcel_create(&state, &error) == 0,
+		    "%s", error.text);
 	if (offer(&description, &state)) {
 		int journal = dup(description.descriptors[0]);
 
