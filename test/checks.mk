@@ -116,8 +116,9 @@ E2E_SELECTION_asan := -m 'not once'
 E2E_SELECTION_tsan := -m 'not once and not no_tsan'
 
 # TSan would otherwise take traffic on any two sockets as ordering the reactors, and miss most races between them.
+# It would also keep each process that has handed over alive for a second.
 test-e2e: all $(PYTEST)
-	TSAN_OPTIONS="io_sync=0 $$TSAN_OPTIONS" WEFT_TGT=$(BUILD)/bin/nvmf_tgt $(PYTEST) test/e2e \
+	TSAN_OPTIONS="io_sync=0 atexit_sleep_ms=0 $$TSAN_OPTIONS" WEFT_TGT=$(BUILD)/bin/nvmf_tgt $(PYTEST) test/e2e \
 		-n $(E2E_JOBS) --dist=worksteal --maxfail=10 -o faulthandler_timeout=300 \
 		-o faulthandler_exit_on_timeout=true $(E2E_SELECTION_$(SANITIZER)) $(PYTEST_ARGS)
 

@@ -92,6 +92,7 @@ def test_a_change_while_the_successor_prepares_refuses_by_name(target):
     target.daemon.upgrade()
 
 
+@pytest.mark.once
 def test_a_target_that_has_not_started_up_refuses(make_daemon):
     daemon = make_daemon("--wait-for-rpc")
     assert "call framework_start_init first" in daemon.fail_to_upgrade()
@@ -127,6 +128,7 @@ def test_the_file_is_not_run_again_and_a_reload_sees_only_its_edits(make_site):
     assert site.rpc("framework_get_reload_failure") == failure != []
 
 
+@pytest.mark.once
 def test_the_log_keeps_what_calls_have_set_and_takes_the_rest_from_the_flags(make_daemon):
     daemon = make_daemon("-L", "aio")
     daemon.rpc("log_set_flag", flag="bdev")
@@ -256,6 +258,7 @@ def test_a_late_disk_goes_on_waiting_and_then_comes_back(kept_target):
     assert (read.wait().status, read.wait().data) == (Status.SUCCESS, DATA)
 
 
+@pytest.mark.once
 def test_a_disk_that_was_given_up_is_not_late_again(make_target, make_daemon, state):
     target = make_target(make_daemon("--state-dir", state, "--late-timeout", "0.01"))
     target.add_namespace("aio")
@@ -265,6 +268,7 @@ def test_a_disk_that_was_given_up_is_not_late_again(make_target, make_daemon, st
     assert target.attach().active_namespaces() == []
 
 
+@pytest.mark.once
 def test_other_storage_is_still_refused_afterwards(kept_target):
     target = kept_target
     target.add_namespace("aio")
@@ -291,6 +295,7 @@ def test_an_attempt_that_hangs_refuses_by_name(kept_target):
     wait_for_value(lambda: waiting(target), [])
 
 
+@pytest.mark.once
 def test_only_a_restart_changes_the_directories(make_daemon, daemon, state, tmp_path):
     assert "has no --state-dir" in daemon.fail_to_upgrade("--state-dir", state)
     assert f"keeps its records in {daemon.records}" in daemon.fail_to_upgrade("--record-dir", tmp_path)
@@ -302,6 +307,7 @@ def test_only_a_restart_changes_the_directories(make_daemon, daemon, state, tmp_
     assert f"has --state-dir {state}" in kept.fail_to_upgrade()
 
 
+@pytest.mark.once
 def test_relative_paths_outlast_another_working_directory(make_daemon, state, tmp_path):
     daemon = make_daemon("--state-dir", state, "-r", "rpc.sock", start=False)
     daemon.launcher = ["env", "-C", daemon.directory]
@@ -362,6 +368,7 @@ def test_a_call_that_does_not_end_refuses_by_name(target):
         assert "error" in attaching.receive()
 
 
+@pytest.mark.once
 def test_the_socket_names_the_successor_which_has_its_lock_and_its_own_list_of_methods(daemon, make_daemon):
     daemon.upgrade("--rpcs-allowed", "spdk_get_version")
     with daemon.connect_rpc() as connection:
@@ -410,6 +417,7 @@ def test_the_metrics_outlast_upgrades_that_fail_in_the_pause(make_daemon):
         exporter.scrape()
 
 
+@pytest.mark.once
 def test_the_metrics_port_follows_the_flags(make_daemon):
     exporter = Exporter(make_daemon)
     daemon = exporter.daemon
