@@ -105,7 +105,9 @@ void weft_rdma_resume(struct weft_queue *queue)
 	struct weft_rdma_connection *connection = weft_rdma_connection_of(queue);
 
 	weft_reactor_defer(queue->reactor, &connection->unpark);
-	weft_reactor_flush_later(queue->reactor, &connection->flush); /* which watches for a stall again */
+	/* That watches for a stall again. One with no request may not have been set up yet. */
+	if (queue->in_use)
+		weft_reactor_flush_later(queue->reactor, &connection->flush);
 }
 
 void weft_rdma_await_reset(struct weft_msg *msg)
