@@ -38,6 +38,7 @@ PARTS: dict[str, list[str]] = {
         "admin",
         "dispatch",
         "handover",
+        "balance",
         "tcp",
         "rdma",
         "dry_run target.c",

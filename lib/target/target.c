@@ -4,6 +4,8 @@
 #include "env/nic.h"
 #include "target/admin/admin.h"
 #include "target/admin/auth.h"
+#include "target/balance/balancer.h"
+#include "target/balance/relocation.h"
 #include "target/dry_run.h"
 #include "target/handover/park.h"
 #include "target/io/fused.h"
@@ -48,6 +50,10 @@ static const struct weft_upcalls upcalls = {
 	.on_drained = weft_queue_on_drained,
 	.retry_connect = weft_connect_retry,
 	.end_authentication = weft_auth_end,
+	.on_load = weft_balancer_wake,
+	.pin_queue = weft_relocation_pin,
+	.pin_queues = weft_relocations_pin,
+	.forget_queue = weft_relocation_forget,
 };
 
 static void set_context(const struct weft_target_opts *opts)
@@ -71,20 +77,24 @@ int weft_target_start(const struct weft_target_opts *opts, struct weft_error *er
 		return status;
 	set_context(opts);
 	status = weft_discovery_create(true, error);
-	if (status)
+	if (status) {
 		weft_poll_groups_destroy();
-	else
-		weft_placement_start(WEFT_NIC_DIRECTORY);
-	return status;
+		return status;
+	}
+	weft_placement_start(WEFT_NIC_DIRECTORY);
+	weft_balancer_start();
+	return 0;
 }
 
 static bool all_gone(void *arg)
 {
-	return weft_subsystems_all_gone() && weft_queues_all_gone() && !weft_placement_is_busy();
+	return weft_subsystems_all_gone() && weft_queues_all_gone() && !weft_placement_is_busy() &&
+	       weft_relocations_are_over();
 }
 
 int weft_target_stop(uint64_t timeout_ms, struct weft_error *error)
 {
+	weft_balancer_stop();
 	/* Every queue came through a listener, so this evicts them all. */
 	while (weft_subsystem_next(NULL))
 		weft_subsystem_retire(weft_subsystem_next(NULL), "the target is stopping");

@@ -89,6 +89,14 @@ struct weft_poll_group_stats {
 
 struct weft_poll_group_stats weft_poll_group_get_stats(unsigned reactor_index);
 
+/* Of moving queues between reactors. The times cover the abandoned moves too. */
+struct weft_relocation_stats {
+	uint64_t moved, abandoned;
+	uint64_t held_ns, longest_held_ns;
+};
+
+struct weft_relocation_stats weft_relocation_get_stats(void);
+
 /* ---- Transports ---- */
 
 /* Optional commands, by their bits in Identify Controller's ONCS. */
@@ -392,6 +400,7 @@ struct weft_queue_info {
 	bool closing;
 	struct weft_auth_info auth;
 	unsigned reactor_index;
+	const struct weft_traffic_counters *traffic; /* see target/stats/traffic.h */
 	const struct weft_address *listen_address, *peer_address;
 };
 

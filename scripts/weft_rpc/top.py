@@ -1,4 +1,4 @@
-"""`top`: what each reactor, host and namespace has done between two calls of nvmf_get_traffic."""
+"""`top`: what each reactor, host, namespace and queue has done between two calls of nvmf_get_traffic."""
 
 import argparse
 import itertools
@@ -22,7 +22,7 @@ Entry = dict[str, Any]
 
 OPS = ("read", "write", "flush", "other")
 TRAFFIC_COLUMNS = ["IOPS", "READ/s", "WRITE/s", "R LAT", "W LAT", "ERR/s"]
-SIZE_COLUMNS = ("READ/s", "WRITE/s", "FREE", "WRITTEN")
+SIZE_COLUMNS = ("READ/s", "WRITE/s", "DATA/s", "FREE", "WRITTEN")
 DELAY_RANGE = (0.01, 3600.0)
 
 ENTER_SCREEN, LEAVE_SCREEN = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
@@ -111,6 +111,25 @@ def _namespace_name(namespace: Entry) -> str:
     return f"{namespace['subnqn']}/{namespace['nsid']} {namespace.get('bdev_alias', namespace['bdev_name'])}"
 
 
+def _queue_table(before: list[Entry], after: Entry, seconds: float) -> Table:
+    """The busiest come first."""
+
+    def name_of(queue: Entry) -> str:
+        return f"{queue['hostnqn']} {queue['subnqn']} controller {queue['cntlid']} queue {queue['qid']}"
+
+    def rate(queue: Entry, counter: str) -> float:
+        old = earlier.get(name_of(queue), {}).get(counter, 0)
+        return float(queue[counter] - (old if old <= queue[counter] else 0)) / seconds
+
+    earlier = {name_of(queue): queue for queue in before}
+    cpus = {reactor["thread"]: f"cpu {reactor['cpu']}" for reactor in after["reactors"]}
+    rows = [
+        [count(rate(queue, "commands")), size(rate(queue, "bytes")), cpus[queue["thread"]], name_of(queue)]
+        for queue in sorted(after["queues"], key=lambda each: -rate(each, "commands"))
+    ]
+    return Table(["IOPS", "DATA/s", "REACTOR", "QUEUE"], rows)
+
+
 def _store_table(before: list[Entry], after: list[Entry], seconds: float) -> Table:
     """The fullest come first."""
     earlier = {store["uuid"]: store["refused_writes"] for store in before}
@@ -148,6 +167,7 @@ def tables(before: Entry, after: Entry) -> list[Table]:
             _traffic_rows(before["namespaces"], after["namespaces"], seconds, "pending", _namespace_name),
         ),
         *([_store_table(before["stores"], after["stores"], seconds)] if after["stores"] else []),
+        _queue_table(before["queues"], after, seconds),
     ]
 
 
@@ -219,7 +239,7 @@ def _run(client: Client, args: argparse.Namespace) -> None:
 
 
 def add_command(commands: "argparse._SubParsersAction[Any]") -> None:
-    summary = "Watch the load of reactors, hosts and namespaces, and how full the stores are."
+    summary = "Watch the load of reactors, hosts, namespaces and queues, and how full the stores are."
     parser = commands.add_parser("top", help=summary, description=summary)
     parser.set_defaults(run=_run)
     add = parser.add_argument

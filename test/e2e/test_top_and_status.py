@@ -31,12 +31,15 @@ def test_counting_begins_with_the_first_question_and_top_shows_its_growth(target
     after = target.rpc("nvmf_get_traffic") | {"now_ns": before["now_ns"] + 2 * 10**9}
     after["namespaces"][1]["read"]["latency_ns"] = 62 * 1_500_000
 
-    reactors, hosts, namespaces = top.tables(before, after)
+    reactors, hosts, namespaces, queues = top.tables(before, after)
     assert sum(float(row[0]) for row in reactors.rows) == 50
     [host] = hosts.rows
     assert host[:3] + host[5:] == ["50", "120 KiB", "9.5 KiB", "1", "1", target.host.nqn]
     assert namespaces.rows[0][:4] == [*host[:3], "1.5 ms"]
     assert namespaces.rows[1] == ["0", "0 B", "0 B", "-", "-", "0", "0", f"{NQN}/{idle.nsid} malloc0"]
+    [row] = queues.rows
+    assert row[:3] == ["50", "130 KiB", f"cpu {CPUS[0]}"]
+    assert row[3] == f"{target.host.nqn} {NQN} controller 1 queue 1"
 
     target.remove_namespace(busy)
     queue.run_all([target.export("null1").read(0, 1)] * 4)
@@ -60,7 +63,7 @@ def test_top_prints_plain_views_for_a_pipe(target):
     target.add_namespace()
     target.attach().io_queue()
     output = target.daemon.rpc_py("top", "-n", "2", "-d", "0.01").stdout
-    assert [output.count(name) for name in (f"cpu {CPUS[0]}\n", target.host.nqn, f"{NQN}/1")] == [2, 2, 2]
+    assert [output.count(name) for name in (f"cpu {CPUS[0]}\n", target.host.nqn, f"{NQN}/1")] == [2, 4, 2]
     assert "\x1b" not in output
     for option, value in ("-d", "nan"), ("-n", "0"):
         assert "must be from" in target.daemon.rpc_py("top", option, value, check=False).stderr

@@ -221,6 +221,20 @@ static void admin_queues_do_not_count(void)
 	CU_ASSERT(placed(1, 1));
 }
 
+static void a_queue_that_cannot_move_avoids_a_busy_reactor_of_its_node_for_a_while(void)
+{
+	struct weft_poll_group *first = weft_poll_group_at(0), *second = weft_poll_group_at(1);
+
+	listen_on_node(1);
+	first->admin.busy_percent = 50;
+	dial(3);
+	CU_ASSERT(weft_placement_choose(WEFT_NUMA_ANY, true) == second);
+	CU_ASSERT(weft_placement_choose(WEFT_NUMA_ANY, false) == first);
+	CU_ASSERT(weft_placement_choose(0, true) == first);
+	dial(1);
+	CU_ASSERT(weft_placement_choose(WEFT_NUMA_ANY, true) == first);
+}
+
 static void the_requests_of_a_queue_have_their_own_cache_lines(void)
 {
 	listen_on_node(WEFT_NUMA_ANY);
@@ -238,4 +252,5 @@ UNIT_MAIN_WITH(set_up, tear_down, UNIT_TEST(finds_the_node_of_a_device),
 	       UNIT_TEST(a_listeners_node_comes_before_the_nics),
 	       UNIT_TEST(a_connection_renews_only_an_old_scan_and_does_not_wait_for_it),
 	       UNIT_TEST(admin_queues_do_not_count),
+	       UNIT_TEST(a_queue_that_cannot_move_avoids_a_busy_reactor_of_its_node_for_a_while),
 	       UNIT_TEST(the_requests_of_a_queue_have_their_own_cache_lines))

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "reactor/runtime.h"
+#include "reactor/transit.h"
 #include "util/common.h"
 #include "util/thread.h"
 
@@ -128,6 +129,7 @@ static void catch_up(void)
 	sem_t done;
 
 	answerer.caught_up_ns = weft_system_clock_ns();
+	weft_transits_bar();
 	sem_init(&done, 0, 0);
 	for (unsigned i = 0; i < count; i++) {
 		visits[i] = (struct visit){ .reactor = weft_reactor_at(i), CATCH_UP_TURNS, &done };
@@ -136,6 +138,7 @@ static void catch_up(void)
 	for (unsigned i = 0; i < count; i++)
 		weft_sem_wait_until(&done, UINT64_MAX);
 	sem_destroy(&done);
+	weft_transits_allow();
 }
 
 static bool needs_catch_up(const struct weft_list *batch, uint64_t now_ns)

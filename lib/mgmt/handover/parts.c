@@ -22,6 +22,7 @@
 #include "mgmt/model/examine_handover.h"
 #include "mgmt/nvmf/moves.h"
 #include "mgmt/state/state.h"
+#include "target/balance/balancer.h"
 #include "target/handover/admission.h"
 #include "target/handover/queues.h"
 #include "target/handover/subsystems.h"
@@ -71,6 +72,8 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_queues_handover,
 
 	&weft_admission_handover, /* checks them against the controllers */
+
+	&weft_balance_handover,
 
 	&weft_state_handover,
 	&weft_metrics_handover,

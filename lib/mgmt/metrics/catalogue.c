@@ -53,6 +53,21 @@ static void connections_refused(struct weft_samples *out, const void *item)
 	}
 }
 
+static void queue_moves(struct weft_samples *out, const void *item)
+{
+	const struct weft_process_figures *process = item;
+
+	put_by(out, "outcome", "moved", process->queue_moves.moved);
+	put_by(out, "outcome", "abandoned", process->queue_moves.abandoned);
+}
+
+static void queue_moves_held(struct weft_samples *out, const void *item)
+{
+	weft_samples_put(
+		out, "",
+		weft_decimal_seconds(((const struct weft_process_figures *)item)->queue_moves.held_ns));
+}
+
 /* ---- Reactors ---- */
 
 static void reactor_busy(struct weft_samples *out, const void *item)
@@ -562,6 +577,10 @@ const struct weft_metric weft_metrics[] = {
 	  "Connect commands that succeeded." },
 	{ "weft_connections_refused_total", "counter", WEFT_SNAPSHOT_PROCESS, connections_refused,
 	  "Attempts to connect that were turned away." },
+	{ "weft_queue_moves_total", "counter", WEFT_SNAPSHOT_PROCESS, queue_moves,
+	  "Attempts to move a queue to another reactor." },
+	{ "weft_queue_move_held_seconds_total", "counter", WEFT_SNAPSHOT_PROCESS, queue_moves_held,
+	  "Time for which those attempts kept queues from starting commands." },
 
 	{ "weft_reactor_busy_seconds_total", "counter", WEFT_SNAPSHOT_REACTORS, reactor_busy,
 	  "Time in turns that found work." },

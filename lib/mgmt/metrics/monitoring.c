@@ -2,6 +2,7 @@
 #include "mgmt/bdev/qos.h"
 #include "mgmt/metrics/snapshot.h"
 #include "mgmt/nvmf/nvmf.h"
+#include "mgmt/system/reactors.h"
 #include "rpc/write.h"
 
 static void put_traffic(struct weft_buffer *out, const struct weft_traffic *traffic)
@@ -24,12 +25,26 @@ static void put_reactor(struct weft_buffer *out, const void *item)
 {
 	const struct weft_reactor_figures *reactor = item;
 
+	weft_put_thread_name(out, "thread", reactor->index);
 	weft_json_put_int(out, "cpu", reactor->info.cpu);
 	weft_json_put_uint(out, "busy_ns", reactor->info.busy_ns);
 	weft_json_put_uint(out, "commands", reactor->group.completed_io);
 	weft_json_put_uint(out, "io_queues", reactor->group.current_io_queues);
 	weft_json_put_uint(out, "buffers_in_use", reactor->group.buffers_in_use);
 	weft_json_put_uint(out, "waiting_for_buffer", reactor->group.waiting_for_buffer);
+}
+
+static void put_queue(struct weft_buffer *out, const void *item)
+{
+	const struct weft_queue_figures *queue = item;
+
+	weft_json_put_string(out, "subnqn", queue->subnqn);
+	weft_json_put_string(out, "hostnqn", queue->hostnqn);
+	weft_json_put_uint(out, "cntlid", queue->cntlid);
+	weft_json_put_uint(out, "qid", queue->qid);
+	weft_put_thread_name(out, "thread", queue->reactor_index);
+	weft_json_put_uint(out, "commands", queue->commands);
+	weft_json_put_uint(out, "bytes", queue->bytes);
 }
 
 static void put_host(struct weft_buffer *out, const void *item)
@@ -106,6 +121,7 @@ static void put_all_traffic(struct weft_buffer *out, const struct weft_snapshot 
 	weft_json_put_uint(out, "now_ns", snapshot->taken_ns);
 	put_part(out, "reactors", snapshot, WEFT_SNAPSHOT_REACTORS, put_reactor);
 	put_part(out, "hosts", snapshot, WEFT_SNAPSHOT_HOSTS, put_host);
+	put_part(out, "queues", snapshot, WEFT_SNAPSHOT_QUEUES, put_queue);
 	put_part(out, "namespaces", snapshot, WEFT_SNAPSHOT_NAMESPACES, put_namespace);
 	put_part(out, "stores", snapshot, WEFT_SNAPSHOT_STORES, put_store);
 	weft_json_end_object(out);
@@ -113,7 +129,7 @@ static void put_all_traffic(struct weft_buffer *out, const struct weft_snapshot 
 
 int weft_handle_nvmf_get_traffic(struct weft_rpc_call *call)
 {
-	return answer(call, weft_snapshot_take, put_all_traffic);
+	return answer(call, weft_snapshot_take_with_queues, put_all_traffic);
 }
 
 static void put_file(struct weft_buffer *out, const void *item)

@@ -11,6 +11,7 @@
 static const size_t item_sizes[WEFT_SNAPSHOT_PARTS] = {
 	[WEFT_SNAPSHOT_PROCESS] = sizeof(struct weft_process_figures),
 	[WEFT_SNAPSHOT_REACTORS] = sizeof(struct weft_reactor_figures),
+	[WEFT_SNAPSHOT_QUEUES] = sizeof(struct weft_queue_figures),
 	[WEFT_SNAPSHOT_SUBSYSTEMS] = sizeof(struct weft_subsystem_figures),
 	[WEFT_SNAPSHOT_NAMESPACES] = sizeof(struct weft_ns_figures),
 	[WEFT_SNAPSHOT_HOSTS] = sizeof(struct weft_host_traffic),
@@ -260,6 +261,7 @@ int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error)
 		for (enum weft_refusal_cause cause = 0; cause < WEFT_REFUSAL_CAUSES; cause++)
 			process.refusals[trtype][cause] = weft_refusal_count(trtype, cause);
 	}
+	process.queue_moves = weft_relocation_get_stats();
 	process.saved_calls_waiting = weft_objects_waiting();
 	process.cannot_save = weft_keeper && weft_keeper->check(&(struct weft_error){ 0 });
 	for (enum weft_move_outcome outcome = 0; outcome < WEFT_MOVE_OUTCOMES; outcome++)
@@ -273,6 +275,41 @@ int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error)
 	weft_moves_visit(add_move, snapshot);
 	add_limits(snapshot);
 	add_images(snapshot);
+	return check_memory(snapshot, error);
+}
+
+struct queue_visit {
+	struct weft_snapshot *snapshot;
+	const char *subnqn;
+};
+
+static void add_queue(const struct weft_queue_info *queue, void *arg)
+{
+	const struct queue_visit *visit = arg;
+	struct weft_queue_figures figures = { .cntlid = queue->ctrlr->cntlid,
+					      .qid = queue->qid,
+					      .reactor_index = queue->reactor_index };
+
+	if (!queue->qid)
+		return;
+	snprintf(figures.subnqn, sizeof(figures.subnqn), "%s", visit->subnqn);
+	snprintf(figures.hostnqn, sizeof(figures.hostnqn), "%s", queue->ctrlr->hostnqn);
+	for (enum weft_traffic_op op = 0; op < WEFT_TRAFFIC_OPS; op++) {
+		figures.commands += weft_counter_get(&queue->traffic->op[op].commands);
+		if (op == WEFT_TRAFFIC_READ || op == WEFT_TRAFFIC_WRITE)
+			figures.bytes += weft_counter_get(&queue->traffic->op[op].bytes);
+	}
+	add(visit->snapshot, WEFT_SNAPSHOT_QUEUES, &figures);
+}
+
+int weft_snapshot_take_with_queues(struct weft_snapshot *snapshot, struct weft_error *error)
+{
+	if (weft_snapshot_take(snapshot, error))
+		return error->code;
+	for (const struct weft_subsystem *subsystem = NULL; (subsystem = weft_subsystem_next(subsystem));)
+		weft_subsystem_visit_queues(
+			subsystem, add_queue,
+			&(struct queue_visit){ snapshot, weft_subsystem_get_opts(subsystem)->nqn });
 	return check_memory(snapshot, error);
 }
 

@@ -31,6 +31,7 @@ enum weft_snapshot_part {
 	WEFT_SNAPSHOT_LIMITS,
 	WEFT_SNAPSHOT_IMAGES,
 	WEFT_SNAPSHOT_GATEWAYS,
+	WEFT_SNAPSHOT_QUEUES,
 	WEFT_SNAPSHOT_PARTS,
 };
 
@@ -38,8 +39,16 @@ struct weft_process_figures {
 	uint64_t admin_connects, io_connects;
 	uint64_t saved_calls_waiting;
 	bool cannot_save;
+	struct weft_relocation_stats queue_moves;
 	uint64_t moves_ended[WEFT_MOVE_OUTCOMES];
 	uint64_t refusals[WEFT_TRTYPE_COUNT][WEFT_REFUSAL_CAUSES];
+};
+
+struct weft_queue_figures {
+	char subnqn[WEFT_NQN_MAX + 1], hostnqn[WEFT_NQN_MAX + 1];
+	uint16_t cntlid, qid;
+	unsigned reactor_index;
+	uint64_t commands, bytes;
 };
 
 struct weft_reactor_figures {
@@ -139,6 +148,9 @@ struct weft_snapshot {
  * the process. Clear the snapshot afterwards, even if this fails.
  */
 int weft_snapshot_take(struct weft_snapshot *snapshot, struct weft_error *error);
+
+/* The same, with the I/O queues. */
+int weft_snapshot_take_with_queues(struct weft_snapshot *snapshot, struct weft_error *error);
 
 /* Likewise, but only some parts, and without starting to meter. */
 int weft_snapshot_take_space(struct weft_snapshot *snapshot, struct weft_error *error);

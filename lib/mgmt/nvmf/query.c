@@ -281,6 +281,18 @@ static void write_poll_group(struct weft_buffer *out, unsigned index)
 	weft_json_end_object(out);
 }
 
+static void write_moves(struct weft_buffer *out)
+{
+	const struct weft_relocation_stats stats = weft_relocation_get_stats();
+
+	weft_json_begin_object(out, "qpair_moves");
+	weft_json_put_uint(out, "moved", stats.moved);
+	weft_json_put_uint(out, "abandoned", stats.abandoned);
+	weft_json_put_uint(out, "held_ns", stats.held_ns);
+	weft_json_put_uint(out, "longest_held_ns", stats.longest_held_ns);
+	weft_json_end_object(out);
+}
+
 int weft_handle_nvmf_get_stats(struct weft_rpc_call *call, const struct weft_params_nvmf_get_stats *params)
 {
 	struct weft_buffer *out = &call->result;
@@ -291,6 +303,7 @@ int weft_handle_nvmf_get_stats(struct weft_rpc_call *call, const struct weft_par
 	for (unsigned i = 0; i < weft_reactor_count(); i++)
 		write_poll_group(out, i);
 	weft_json_end_array(out);
+	write_moves(out);
 	weft_json_end_object(out);
 	return 0;
 }

@@ -4,6 +4,7 @@
  * sooner.
  */
 #include "target/admin/admin.h"
+#include "target/subsystem/queues.h"
 
 static bool names(const struct weft_request *abort, const struct weft_request *request)
 {
@@ -40,6 +41,6 @@ uint16_t weft_cmd_abort(struct weft_ctrlr *ctrlr, struct weft_request *request)
 		return WEFT_NVME_SUCCESS;
 	}
 	request->admin.abort_queue = queue;
-	weft_reactor_post(queue->reactor, &request->admin.msg, abort_on_reactor);
+	weft_queue_post(queue, &request->admin.msg, abort_on_reactor);
 	return WEFT_REQUEST_KEPT;
 }

@@ -117,7 +117,7 @@ void weft_admin_execute(struct weft_request *request)
 	request->waiting_for = WEFT_WAIT_ADMIN;
 	/* It may wait long for a worker, and a stranger can send it. */
 	if (request->cmd.opcode == WEFT_NVME_FABRICS && request->cmd.fctype == WEFT_NVMF_AUTH_SEND)
-		weft_request_move_to_heap(request);
+		weft_request_move_to_heap(request, true);
 	/* Its arrival is all that matters, and a busy admin reactor must not make a host give up. */
 	if (request->cmd.opcode == WEFT_NVME_KEEP_ALIVE)
 		weft_request_complete(request, WEFT_NVME_SUCCESS);

@@ -22,6 +22,14 @@ bool weft_queue_can_travel(const struct weft_queue *queue)
 	return queue->transport->ops.pack;
 }
 
+unsigned weft_queue_warn(struct weft_queue *queue)
+{
+	queue->parking = WEFT_MAX(queue->parking, WEFT_WARNED);
+	return !is_closing(queue) && weft_queue_can_travel(queue)
+		       ? queue->transport->ops.unparked_waits(queue)
+		       : 0;
+}
+
 void weft_queue_park(struct weft_queue *queue)
 {
 	if (is_closing(queue) || queue->parking >= WEFT_PARKED)
@@ -90,12 +98,18 @@ static bool has_memory_of_reactor(const struct weft_request *request)
 	return request->memory == WEFT_MEMORY_POOL || request->memory == WEFT_MEMORY_DIRECT;
 }
 
+static bool has_no_data_yet(const struct weft_request *request)
+{
+	return request->waiting_for == WEFT_WAIT_HOST_DATA &&
+	       !request->queue->transport->ops.is_filling(request);
+}
+
 uint64_t weft_queue_luggage_bytes(const struct weft_queue *queue)
 {
 	uint64_t bytes = 0;
 
 	weft_queue_for_each_request(request, queue)
-		bytes += has_memory_of_reactor(request) ? request->length : 0;
+		bytes += has_memory_of_reactor(request) && !has_no_data_yet(request) ? request->length : 0;
 	return bytes;
 }
 
@@ -103,7 +117,7 @@ static bool detach_from_reactor(struct weft_request *request)
 {
 	if (request->memory == WEFT_MEMORY_DIRECT)
 		weft_request_try_copy(request, request->one_piece.iov_base);
-	weft_request_move_to_heap(request);
+	weft_request_move_to_heap(request, !has_no_data_yet(request));
 	if (has_memory_of_reactor(request))
 		return false;
 	if (request->account)

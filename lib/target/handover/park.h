@@ -9,6 +9,12 @@
 
 #include "target/queue/group.h"
 
+/*
+ * Optional, and the queue goes on serving: it begins no more zero-copy sends, which would make it slow to
+ * park. Poll this. Returns the set of waits that its connection still has. weft_queue_resume() undoes it.
+ */
+unsigned weft_queue_warn(struct weft_queue *queue);
+
 /* May be repeated. It does nothing to a queue that is closing. */
 void weft_queue_park(struct weft_queue *queue);
 

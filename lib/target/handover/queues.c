@@ -66,8 +66,8 @@ static void blame_host(const struct weft_queue *queue, unsigned waits, struct we
 static void warn(struct weft_queue *queue, struct weft_error *error)
 {
 	uint64_t now_ns = weft_reactor_now_ns(queue->reactor);
+	unsigned waits = weft_queue_warn(queue);
 
-	queue->parking = WEFT_MAX(queue->parking, WEFT_WARNED);
 	if (!queue->in_use)
 		return;
 	weft_queue_for_each_request(request, queue) {
@@ -78,11 +78,6 @@ static void warn(struct weft_queue *queue, struct weft_error *error)
 		if (age_ns >= SLOW_NS)
 			blame_disk(request, age_ns >= STUCK_NS ? -EBUSY : -EAGAIN, error);
 	}
-
-	unsigned waits = queue->state != WEFT_QUEUE_CLOSING && weft_queue_can_travel(queue)
-				 ? queue->transport->ops.unparked_waits(queue)
-				 : 0;
-
 	if (waits)
 		blame_host(queue, waits, error);
 }

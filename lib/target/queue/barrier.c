@@ -1,5 +1,6 @@
 #include "target/queue/barrier.h"
 
+#include "target/queue/context.h"
 #include "target/queue/ns_channel.h"
 
 /* A barrier on one reactor. */
@@ -92,6 +93,7 @@ bool weft_barrier_prepare(struct weft_barrier *barrier)
 
 void weft_barrier_start(struct weft_barrier *barrier)
 {
+	weft_context.upcalls->pin_queues();
 	barrier->parts_left = weft_reactor_count();
 	for (unsigned i = 0; i < weft_reactor_count(); i++) {
 		struct weft_barrier_part *part = &barrier->parts[i];

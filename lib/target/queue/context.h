@@ -25,6 +25,11 @@ struct weft_upcalls {
 	void (*on_drained)(struct weft_msg *drained_msg);
 	void (*retry_connect)(struct weft_request *request);
 	void (*end_authentication)(struct weft_queue *queue);
+	void (*on_load)(void);
+	/* See target/balance/relocation.h. */
+	void (*pin_queue)(struct weft_queue *queue);
+	void (*pin_queues)(void);
+	void (*forget_queue)(struct weft_queue *queue);
 };
 
 /* Fixed while the target runs. */

@@ -22,6 +22,9 @@ struct weft_poll_group {
 	_Alignas(WEFT_CACHE_LINE) struct {
 		uint64_t admin_queues, io_queues;
 		uint64_t current_admin_queues, current_io_queues, current_unconnected_queues;
+		int64_t queues_away;   /* those that were placed here and have left, less those that have come
+					*/
+		unsigned busy_percent; /* of late; 0 unless it is busy */
 	} admin;
 };
 

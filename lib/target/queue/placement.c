@@ -8,6 +8,11 @@
 /* Addresses move, and a wildcard listener gains new ones, so a connection renews a scan that is older. */
 #define SCAN_LIFE_NS (10 * WEFT_NS_PER_SEC)
 
+/* Not all of a host's queues should avoid a reactor that happens to be busy now. */
+enum {
+	QUEUES_THAT_FILL_A_REACTOR = 8
+};
+
 struct scan {
 	struct weft_nic_address *addresses;
 	int count; /* or -errno */
@@ -113,12 +118,16 @@ bool weft_placement_has_reactor_on(int numa_node)
 	return false;
 }
 
-static uint64_t load_of(const struct weft_poll_group *group)
+/* In hundredths of a queue. */
+static int64_t burden_of(const struct weft_poll_group *group, bool is_for_life)
 {
-	return group->admin.current_io_queues + group->admin.current_unconnected_queues;
+	int64_t queues = (int64_t)(group->admin.current_io_queues + group->admin.current_unconnected_queues) +
+			 group->admin.queues_away;
+
+	return 100 * queues + (is_for_life ? QUEUES_THAT_FILL_A_REACTOR * group->admin.busy_percent : 0);
 }
 
-struct weft_poll_group *weft_placement_choose(int numa_node)
+struct weft_poll_group *weft_placement_choose(int numa_node, bool is_for_life)
 {
 	bool anywhere = numa_node == WEFT_NUMA_ANY || !weft_placement_has_reactor_on(numa_node);
 	struct weft_poll_group *best = NULL;
@@ -127,7 +136,7 @@ struct weft_poll_group *weft_placement_choose(int numa_node)
 		struct weft_poll_group *group = weft_poll_group_at(i);
 
 		if ((anywhere || node_of_reactor(i) == numa_node) &&
-		    (!best || load_of(group) < load_of(best)))
+		    (!best || burden_of(group, is_for_life) < burden_of(best, is_for_life)))
 			best = group;
 	}
 	return best;

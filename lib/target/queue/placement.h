@@ -19,7 +19,8 @@ int weft_placement_node_of(const struct weft_address *local);
 bool weft_placement_has_reactor_on(int numa_node);
 
 /*
- * The group with the fewest I/O queues on that node or, if it has none, anywhere. A queue that is not yet
- * connected counts as an I/O queue, as most become one.
+ * The group that has been given the fewest I/O queues, on that node or, if it has none, anywhere. A queue
+ * that is not yet connected counts as an I/O queue, as most become one. One that has moved counts where it
+ * was placed. For a queue that will never move, a busy reactor counts as having several more.
  */
-struct weft_poll_group *weft_placement_choose(int numa_node);
+struct weft_poll_group *weft_placement_choose(int numa_node, bool is_for_life);

@@ -35,14 +35,25 @@ static WEFT_COLD void make_request(struct weft_queue *queue)
 	weft_list_append(&queue->free_requests, &request->link);
 }
 
-static void note_command(struct weft_queue *queue, uint64_t now_ns)
+/* The request still has the length of the last command that used it. */
+static WEFT_COLD void note_heard(struct weft_queue *queue, const struct weft_request *request)
 {
-	if (++queue->sqhd == queue->binding.entries)
+	if (!queue->binding.view)
+		return;
+	queue->heard_ns = request->arrived_ns;
+	atomic_store_explicit(&queue->binding.view->heard_ns, queue->heard_ns, memory_order_relaxed);
+	if (queue->state == WEFT_QUEUE_IO)
+		weft_load_count(queue, request->length);
+}
+
+static void note_command(struct weft_queue *queue, const struct weft_request *request)
+{
+	if (weft_unlikely(++queue->sqhd == queue->binding.entries)) {
+		queue->load.lapped += queue->sqhd;
 		queue->sqhd = 0;
-	if (weft_unlikely(now_ns - queue->heard_ns >= HEARD_STEP_NS) && queue->binding.view) {
-		queue->heard_ns = now_ns;
-		atomic_store_explicit(&queue->binding.view->heard_ns, now_ns, memory_order_relaxed);
 	}
+	if (weft_unlikely(request->arrived_ns - queue->heard_ns >= HEARD_STEP_NS))
+		note_heard(queue, request);
 }
 
 struct weft_request *weft_queue_take_request(struct weft_queue *queue)
@@ -63,12 +74,12 @@ struct weft_request *weft_queue_take_request(struct weft_queue *queue)
 	request->steps = WEFT_STEPS_ONE;
 	request->is_limited = request->was_barred = 0;
 	request->cancel_status = WEFT_NVME_SUCCESS;
-	request->length = 0;
 	request->result = 0;
 	request->arrived_ns = weft_reactor_now_ns(queue->reactor);
 	queue->in_use++;
 	weft_counter_add(&queue->group->requests_in_use, 1);
-	note_command(queue, request->arrived_ns);
+	note_command(queue, request);
+	request->length = 0;
 	return request;
 }
 
@@ -248,6 +259,8 @@ void weft_queue_bind(struct weft_queue *queue, const struct weft_queue_binding *
 	else
 		queue->state = WEFT_QUEUE_AUTHENTICATING;
 	weft_timer_stop(queue->reactor, &queue->timer);
+	if (queue->state == WEFT_QUEUE_IO)
+		weft_load_announce();
 }
 
 static void check_keep_alive(struct weft_timer *timer)

@@ -1,16 +1,18 @@
 /*
- * One NVMe queue pair: a TCP connection or an RDMA queue pair. It lives on one I/O reactor for life, and the
+ * One NVMe queue pair: a TCP connection or an RDMA queue pair. It lives on one I/O reactor at a time, and the
  * admin reactor keeps its own view of it. The two talk in messages, each sent at most once:
  *
  *   admin -> reactor   adopt, evict (if admin wants it closed), and last of all, free
  *   reactor -> admin   closing, then drained
  *
  * Messages arrive in order, so whatever either side posts before the last one finds the queue still there.
+ * It may be moving, so the admin reactor pins it before posting: see target/balance/relocation.h.
  */
 #pragma once
 
 #include <stdatomic.h>
 
+#include "target/queue/load.h"
 #include "target/queue/request.h"
 #include "target/stats/error_log.h"
 #include "target/stats/host_stats.h"
@@ -68,7 +70,7 @@ struct weft_queue_binding {
 };
 
 struct weft_queue {
-	/* Fixed before the queue is admitted. */
+	/* Fixed before the queue is admitted, except that a move changes its group and reactor. */
 	const struct weft_transport *transport;
 	struct weft_poll_group *group;
 	struct weft_reactor *reactor;
@@ -115,6 +117,7 @@ struct weft_queue {
 	struct weft_msg closing_msg, drained_msg;
 	atomic_uint closing_waits; /* what its requests still wait for, as a set */
 	struct weft_queue_stats stats;
+	struct weft_queue_load load;
 
 	/* Fixed before the queue is admitted. */
 	struct weft_address listen_address, local_address, peer_address;
@@ -134,6 +137,17 @@ struct weft_queue {
 		struct weft_auth *auth; /* the transaction that is under way */
 		struct weft_auth_info auth_info;
 		struct weft_msg adopt_msg, evict_msg, free_msg;
+
+		struct weft_poll_group *group, *home; /* where it is, and where it was first placed */
+		int numa_node;                        /* that it keeps to, or WEFT_NUMA_ANY */
+		uint64_t measured_work;
+		struct weft_queue_history history;
+		struct {
+			struct weft_poll_group *destination; /* from when it is asked for */
+			uint8_t reason;
+			struct weft_list link; /* until it is under way */
+			struct weft_relocation *under_way;
+		} move;
 	} admin;
 };
 

@@ -88,13 +88,14 @@ static WEFT_COLD uint16_t note_failure(struct weft_request *request, uint16_t st
 	return status;
 }
 
-void weft_request_move_to_heap(struct weft_request *request)
+void weft_request_move_to_heap(struct weft_request *request, bool has_data)
 {
 	const struct iovec *iov = request->iov;
 
 	if (request->memory != WEFT_MEMORY_POOL || !weft_request_use_heap(request, NULL))
 		return;
-	weft_iov_read(iov, 0, request->one_piece.iov_base, request->length);
+	if (has_data)
+		weft_iov_read(iov, 0, request->one_piece.iov_base, request->length);
 	give_back_buffers(request);
 }
 
@@ -103,7 +104,7 @@ static WEFT_COLD void leave_reserve(struct weft_request *request)
 {
 	if (request->memory == WEFT_MEMORY_POOL && (request->buffers->reserved || !request->is_io) &&
 	    !request->queue->dma)
-		weft_request_move_to_heap(request);
+		weft_request_move_to_heap(request, true);
 }
 
 void weft_request_complete(struct weft_request *request, uint16_t status)

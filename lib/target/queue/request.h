@@ -184,8 +184,8 @@ void weft_request_use_buffers(struct weft_request *request, struct weft_buffers 
 /* `data` may be NULL, for memory that is yet to be filled. False if there is none. */
 bool weft_request_use_heap(struct weft_request *request, const void *data);
 
-/* Gives back its buffers, if there is memory to hold their data instead. */
-void weft_request_move_to_heap(struct weft_request *request);
+/* Gives back its buffers, if there is memory to take their place. */
+void weft_request_move_to_heap(struct weft_request *request, bool has_data);
 
 void weft_request_release_memory(struct weft_request *request);
 

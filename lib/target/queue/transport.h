@@ -63,6 +63,8 @@ struct weft_transport_ops {
 	unsigned (*unparked_waits)(struct weft_queue *queue);
 	void (*freeze)(struct weft_queue *queue); /* optional, and may be repeated */
 	void (*resume)(struct weft_queue *queue);
+	/* Only if its queues can travel: whether any of the data that it waits for may have arrived. */
+	bool (*is_filling)(const struct weft_request *request);
 
 	/*
 	 * Only if its queues can travel. Admin context, for a frozen queue. `unpack` makes one as

@@ -35,8 +35,9 @@ static void hand_over(struct weft_queue *queue)
 static int numa_node_for(const struct weft_queue *queue)
 {
 	int given = weft_listener_numa_node(&queue->listen_address);
+	int node = given != WEFT_NUMA_ANY ? given : weft_placement_node_of(&queue->local_address);
 
-	return given != WEFT_NUMA_ANY ? given : weft_placement_node_of(&queue->local_address);
+	return weft_placement_has_reactor_on(node) ? node : WEFT_NUMA_ANY;
 }
 
 int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *transport)
@@ -45,7 +46,9 @@ int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *tran
 	if (!queue->requests)
 		return -ENOMEM;
 	queue->transport = transport;
-	queue->group = queue->group ?: weft_placement_choose(numa_node_for(queue));
+	queue->admin.numa_node = numa_node_for(queue);
+	queue->group = queue->group ?: weft_placement_choose(queue->admin.numa_node, !transport->ops.pack);
+	queue->admin.group = queue->admin.home = queue->group;
 	queue->reactor = queue->group->reactor;
 	queue->group->admin.current_unconnected_queues++;
 	weft_list_init(&queue->admin.kept);
@@ -76,12 +79,18 @@ static void note_closing(struct weft_queue *queue, const char *reason)
 		weft_ctrlr_end(binding->ctrlr, reason);
 }
 
+void weft_queue_post(struct weft_queue *queue, struct weft_msg *msg, void (*run)(struct weft_msg *))
+{
+	weft_context.upcalls->pin_queue(queue);
+	weft_reactor_post(queue->admin.group->reactor, msg, run);
+}
+
 void weft_queue_evict(struct weft_queue *queue, const char *reason)
 {
 	if (queue->admin.closing)
 		return;
 	hand_over(queue);
-	weft_reactor_post(queue->reactor, &queue->admin.evict_msg, close_on_reactor);
+	weft_queue_post(queue, &queue->admin.evict_msg, close_on_reactor);
 	note_closing(queue, reason);
 }
 
@@ -99,6 +108,9 @@ void weft_queue_on_drained(struct weft_msg *msg)
 {
 	struct weft_queue *queue = weft_container_of(msg, struct weft_queue, drained_msg);
 
+	weft_context.upcalls->forget_queue(queue);
+	queue->admin.home->admin.queues_away--;
+	queue->admin.group->admin.queues_away++;
 	weft_list_remove(&queue->admin.link);
 	if (queue->admin.binding.ctrlr)
 		weft_ctrlr_remove_queue(queue);

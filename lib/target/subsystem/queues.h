@@ -7,6 +7,9 @@
  * caller's. */
 int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *transport);
 
+/* To the reactor that has it when the message runs, even if it is moving now. */
+void weft_queue_post(struct weft_queue *queue, struct weft_msg *msg, void (*run)(struct weft_msg *));
+
 /* With an admin queue its controller ends, for that reason: see weft_ctrlr_end(). */
 void weft_queue_evict(struct weft_queue *queue, const char *reason);
 

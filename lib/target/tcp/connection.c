@@ -16,6 +16,13 @@ void weft_tcp_fail(struct weft_tcp_connection *connection, int status)
 	weft_queue_break(&connection->queue, ordinary ? NULL : fault ?: strerrordesc_np(-status));
 }
 
+/* A parked queue takes only what weft_tcp_unparked_waits() fetches, as its commands may have been set aside.
+ */
+static bool takes_input(const struct weft_queue *queue)
+{
+	return queue->state != WEFT_QUEUE_CLOSING && queue->parking < WEFT_PARKED;
+}
+
 static void sock_ready(void *owner, unsigned events)
 {
 	struct weft_tcp_connection *connection = owner;
@@ -28,7 +35,7 @@ static void sock_ready(void *owner, unsigned events)
 		weft_tcp_set_blocked(connection, false);
 		weft_tcp_flush(connection);
 	}
-	if (connection->queue.state == WEFT_QUEUE_CLOSING) {
+	if (weft_unlikely(!takes_input(&connection->queue))) {
 		if (events & WEFT_WATCH_HANGUP)
 			weft_queue_break(&connection->queue, NULL);
 	} else if (events & (WEFT_WATCH_READ | WEFT_WATCH_HANGUP)) {
@@ -38,9 +45,7 @@ static void sock_ready(void *owner, unsigned events)
 
 static void update_events(struct weft_tcp_connection *connection)
 {
-	const struct weft_queue *queue = &connection->queue;
-	unsigned read =
-		queue->state == WEFT_QUEUE_CLOSING || queue->parking >= WEFT_PARKED ? 0 : WEFT_WATCH_READ;
+	unsigned read = takes_input(&connection->queue) ? WEFT_WATCH_READ : 0;
 
 	connection->sock->ops->want(connection->sock, read | (connection->blocked ? WEFT_WATCH_WRITE : 0));
 }

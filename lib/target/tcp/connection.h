@@ -109,6 +109,7 @@ void weft_tcp_count_fetch(struct weft_tcp_connection *connection, const struct w
 void weft_tcp_receive(struct weft_tcp_connection *connection);
 uint16_t weft_tcp_parse_sgl(struct weft_request *request, const struct weft_capsule *capsule);
 void weft_tcp_fetch_data(struct weft_request *request);
+bool weft_tcp_is_filling(const struct weft_request *request);
 
 /* zerocopy.c */
 bool weft_tcp_may_zerocopy(const struct weft_tcp_connection *connection);

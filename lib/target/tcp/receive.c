@@ -111,6 +111,11 @@ void weft_tcp_fetch_data(struct weft_request *request)
 	weft_tcp_enqueue(connection, request);
 }
 
+bool weft_tcp_is_filling(const struct weft_request *request)
+{
+	return weft_container_of(request, struct weft_tcp_request, request)->received > 0;
+}
+
 static void on_data_header(struct weft_tcp_connection *connection, const struct weft_tcp_pdu *pdu)
 {
 	const struct weft_tcp_transfer *data = (const void *)pdu->header;

@@ -48,6 +48,7 @@ const struct weft_transport_ops weft_tcp_transport_ops = {
 	.unparked_waits = weft_tcp_unparked_waits,
 	.freeze = weft_tcp_freeze,
 	.resume = weft_tcp_resume,
+	.is_filling = weft_tcp_is_filling,
 	.pack = weft_tcp_pack,
 	.unpack = weft_tcp_unpack,
 	.unpack_progress = weft_tcp_unpack_progress,
