@@ -110,6 +110,42 @@ BUGS = [
         "part->waits = waits;",
         "",
     ),
+    Bug(
+        "A message is sent to the reactor that its queue is leaving",
+        "target/subsystem/queues.c",
+        "weft_context.upcalls->pin_queue(queue);",
+        "",
+    ),
+    Bug(
+        "A barrier misses a queue that is between two reactors",
+        "target/queue/barrier.c",
+        "weft_context.upcalls->pin_queues();",
+        "",
+    ),
+    Bug(
+        "A write's data is left behind when its queue moves",
+        "target/handover/park.c",
+        "(request, !has_no_data_yet(request));",
+        "(request, request->waiting_for != WEFT_WAIT_HOST_DATA);",
+    ),
+    Bug(
+        "Data that is half received goes on arriving in the last reactor's buffer",
+        "target/tcp/connection.c",
+        "connection->rx.place = connection->receiving->request.iov;",
+        ";",
+    ),
+    Bug(
+        "A queue moves while the kernel is sending from its buffers",
+        "target/tcp/connection.c",
+        "if (!connection->sock || sock->zerocopy_done != sock->zerocopy_sent)",
+        "if (!connection->sock)",
+    ),
+    Bug(
+        "A queue moves while a bdev has its I/O",
+        "target/handover/park.c",
+        "waits |= wait & BUSY_WAITS;",
+        "waits |= wait & BUSY_WAITS & ~(1U << WEFT_WAIT_BDEV);",
+    ),
 ]
 
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "crypto/keyring.h"
+#include "target/queue/group.h"
 
 enum {
 	STEPS_MAX = 2000000,
@@ -181,7 +182,8 @@ static const char *leftover_count(void)
 
 		if (stats.pending_bdev_io || stats.waiting_for_buffer || stats.requests_in_use)
 			return "requests";
-		if (stats.current_admin_queues || stats.current_io_queues || stats.current_unconnected_queues)
+		if (stats.current_admin_queues || stats.current_io_queues ||
+		    stats.current_unconnected_queues || weft_poll_group_at(i)->admin.queues_away)
 			return "queues";
 		if (stats.buffers_in_use)
 			return "buffers";
@@ -201,6 +203,7 @@ static void await_zero_counts(void)
 static void make_trouble(void)
 {
 	start_hosts(sim_host_live);
+	sim_fiber_start(&story.mover, "mover", sim_mover_shuffle);
 	if (!sim_one_in(4))
 		sim_sleep_steps(150 * story.host_count, 50 * MS);
 	sim_fiber_start(&story.mischief, "mischief", sim_mischief_make);
@@ -211,6 +214,8 @@ static void make_trouble(void)
 	sim_fiber_join(&story.mischief);
 	sim_for_each_subsystem(subsystem)
 		sim_fiber_join(&subsystem->operator);
+	story.has_moved_enough = true;
+	sim_fiber_join(&story.mover);
 }
 
 static void stop_under_load(void)
@@ -223,6 +228,10 @@ static void stop_under_load(void)
 		sim_for_each_disk(disk, subsystem)
 			disk->may_vanish = true;
 	}
+	weft_admin_lock();
+	sim_mover_move_some();
+	weft_admin_unlock();
+	sim_sleep_steps(sim_below(10), MS);
 	stop_target();
 	story.act = SIM_LEAVE;
 	join_hosts();

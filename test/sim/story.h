@@ -106,7 +106,7 @@ enum sim_act {
 };
 
 extern struct sim_story {
-	struct sim_fiber director, mischief;
+	struct sim_fiber director, mischief, mover;
 	enum sim_act act;
 	struct sim_subsystem subsystems[SIM_SUBSYSTEMS_MAX];
 	struct sim_host hosts[SIM_HOSTS_MAX];
@@ -114,6 +114,7 @@ extern struct sim_story {
 	uint32_t share_bytes, last_version;
 	bool uses[WEFT_TRTYPE_COUNT];
 	bool rdma_was_faulty;
+	bool is_parked, has_moved_enough;
 } story;
 
 #define sim_for_each_host(host)                                                                              \
@@ -190,12 +191,16 @@ void sim_prepare_reservation(struct sim_command *command);
 bool sim_contest_explains(const struct sim_command *command, uint16_t status);
 void sim_contest_succeeded(const struct sim_command *command);
 
-/* ---- The fibers' bodies: host.c, operator.c and mischief.c ---- */
+/* ---- The fibers' bodies: host.c, operator.c, mischief.c and mover.c ---- */
 
 void sim_host_live(struct sim_fiber *fiber);
 void sim_host_audit(struct sim_fiber *fiber);
 void sim_operator_meddle(struct sim_fiber *fiber);
 void sim_mischief_make(struct sim_fiber *fiber);
+void sim_mover_shuffle(struct sim_fiber *fiber);
+
+/* In admin context. Starts to move some queues. */
+void sim_mover_move_some(void);
 
 /* Configures whatever the subsystem lacks, trying until it works. */
 void sim_operator_restore(struct sim_subsystem *subsystem);

@@ -1,7 +1,7 @@
 /* TCP: bytes arrive late and in pieces of any size, and sends and receives fall short. */
 #include <errno.h>
 
-#include "sock/sock.h"
+#include "sock/handover.h"
 #include "system.h"
 
 enum side {
@@ -531,4 +531,15 @@ struct weft_sock *weft_sock_without_tls(struct weft_sock *sock)
 {
 	SIM_REQUIRE(false, "a connection was accepted for TLS");
 	return sock;
+}
+
+/* Nor has any a successor. */
+void weft_sock_pack(struct weft_sock *sock, struct weft_parcel *out)
+{
+	sim_fail("a connection was handed over");
+}
+
+struct weft_sock *weft_sock_unpack(struct weft_note note, struct weft_error *error)
+{
+	sim_fail("a connection was taken over");
 }

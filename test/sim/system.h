@@ -53,6 +53,9 @@ void sim_waitset_notify(struct weft_waitset *set, struct sim_actor *actor);
 /* Optional: it is told when a reactor's turns begin and end. */
 extern void (*sim_on_reactor)(bool on);
 
+/* NULL outside the turns of I/O reactors. */
+extern struct weft_reactor *sim_running_reactor;
+
 /* Fails the story unless they start. */
 void sim_reactors_start(unsigned count);
 

@@ -33,6 +33,7 @@ static struct {
 } threads;
 
 void (*sim_on_reactor)(bool on);
+struct weft_reactor *sim_running_reactor;
 
 uint64_t weft_clock_ns(void)
 {
@@ -208,6 +209,7 @@ static void run_io_reactor(struct sim_actor *actor)
 	bool worked;
 
 	weft_reactor_sleep(&self->reactor, 0);
+	sim_running_reactor = &self->reactor;
 	note_on_reactor(true);
 	do
 		worked = weft_reactor_turn(&self->reactor);
@@ -217,6 +219,7 @@ static void run_io_reactor(struct sim_actor *actor)
 	else
 		go_to_sleep(self);
 	note_on_reactor(false);
+	sim_running_reactor = NULL;
 }
 
 static void run_admin_reactor(struct sim_actor *actor)
