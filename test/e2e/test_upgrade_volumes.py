@@ -54,8 +54,8 @@ def checked_content(path):
 )
 def base(request, target, make_target):
     if request.param == "mirror":
-        arrays.create(target, [target.add_bdev("aio", SIZE) for _ in range(2)], superblock=True)
-        return "R"
+        volume = Store(target, size=2 * SIZE, name="under").create("half", SIZE // MIB)
+        return arrays.create(target, [target.add_bdev("aio", SIZE), volume], superblock=True)
     if request.param == "remote":
         back = make_target()
         back.add_namespace("aio", SIZE)
