@@ -2,6 +2,7 @@
 
 import os
 import random
+import struct
 
 import pytest
 
@@ -291,3 +292,18 @@ def test_notes_that_do_not_add_up_refuse_the_upgrade(target):
             assert f"volume store lvs has an impossible {fault}" in upgrade.refusal()
     disk.write(MIB, noise(2))
     assert disk.read(0, 2 * MIB) == noise(1) + noise(2)
+
+
+@pytest.mark.once
+def test_the_journal_has_the_documented_form(target):
+    store = Store(target, "malloc")
+    store.create("vol", 8)
+    disk = attach(target, "lvs/vol")
+    disk.write(4 * MIB + 132 * KIB, bytes(8 * KIB))
+    with GoBetween(target.daemon) as upgrade:
+        message = upgrade.hold("description")
+        note = parcels.decode(message.read()).get("stores").get("store")
+        journal = os.pread(message.descriptors[1 + note.get("journal").index], 4096, 0)
+        assert upgrade.finish()
+    ((kind, flags, layer, chunk, place, valid, zero),) = struct.iter_unpack("<BBHIIHH", journal)
+    assert (kind, flags, layer, chunk, place % 64, valid, zero) == (1, 0, 1, 66, 2, 0b110, 0)
