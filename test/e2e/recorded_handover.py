@@ -11,13 +11,16 @@ import os
 import socket
 import stat
 import subprocess
+import zlib
 from contextlib import ExitStack
 
 import parcels
 from go_between import PARCEL, PREPARED, SERVING, GoBetween, Message, await_successor
+from waiting import DEADLINE
 
 PARCELS = ("description", "state")
 DIRECTORY = "@DIRECTORY@"
+PIECE = 64 << 10
 
 
 def _text(raw):
@@ -37,29 +40,44 @@ def _describe(descriptor):
         with socket.socket(fileno=os.dup(descriptor)) as copy:
             family = "unix" if copy.family == socket.AF_UNIX else "tcp"
             if copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
-                return {"kind": f"{family}_listener"}
+                return {"kind": f"{family}_listener"} | (
+                    {"port": copy.getsockname()[1]} if family == "tcp" else {}
+                )
             return {"kind": family} | ({"port": copy.getpeername()[1]} if family == "tcp" else {})
     if link.startswith("/memfd:"):
-        return {"kind": "memory", "content": _text(os.pread(descriptor, status.st_size, 0))}
+        return {"kind": "memory"}
     kinds = [kind for kind in ("eventfd", "pidfd") if kind in link]
     return {"kind": kinds[0] if kinds else "directory" if stat.S_ISDIR(status.st_mode) else "file"}
 
 
+def _changed_pieces(descriptor, seen):
+    """Of a memory file, since `seen`, which this brings up to date."""
+    size, changed = os.fstat(descriptor).st_size, []
+    for at in range(0, size, PIECE):
+        piece = os.pread(descriptor, PIECE, at)
+        if piece != seen.get(at, bytes(len(piece))):
+            seen[at] = piece
+            changed.append([at, _text(zlib.compress(piece))])
+    return {"size": size, "pieces": changed}
+
+
 def record(daemon, path, facts):
     """Upgrades the daemon. `facts` are whatever the test will want to know."""
-    recording = {"facts": facts}
+    recording, memories = {"facts": facts}, []
     with GoBetween(daemon) as upgrade, ExitStack() as undo:
-        copies = {}
         for step in PARCELS:
             message = upgrade.hold(step)
             note = _replace_text(parcels.decode(message.read()), str(daemon.directory), DIRECTORY)
-            recording[step] = {"parcel": _text(parcels.encode(note))}
-            copies[step] = [os.dup(descriptor) for descriptor in message.descriptors[1:]]
-            for descriptor in copies[step]:
-                undo.callback(os.close, descriptor)
-        for step in PARCELS:
-            recording[step]["descriptors"] = [_describe(descriptor) for descriptor in copies[step]]
-        undo.close()
+            descriptors = [_describe(descriptor) for descriptor in message.descriptors[1:]]
+            for descriptor, each in zip(message.descriptors[1:], descriptors, strict=True):
+                if each["kind"] == "memory":
+                    memories.append((os.dup(descriptor), {}))
+                    undo.callback(os.close, memories[-1][0])
+            recording[step] = {
+                "parcel": _text(parcels.encode(note)),
+                "descriptors": descriptors,
+                "memories": [_changed_pieces(*memory) for memory in memories],
+            }
         assert upgrade.finish()
     path.write_bytes(lzma.compress(json.dumps(recording).encode()))
 
@@ -69,7 +87,8 @@ def load(path):
 
 
 class Replay(ExitStack):
-    """`notes` may be changed before play(). `hosts` has our end of each connection, by its recorded port."""
+    """`notes` may be changed before play(). By recorded port, `hosts` has our end of each connection, and
+    `addresses` where each listener is now."""
 
     def __init__(self, daemon, recording):
         super().__init__()
@@ -80,9 +99,7 @@ class Replay(ExitStack):
             )
             for step in PARCELS
         }
-        self.hosts = {}
-        self._listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
-        self.address = self._listener.getsockname()
+        self.hosts, self.addresses, self._memories = {}, {}, []
         self._process = self.enter_context(subprocess.Popen(["sleep", "60"]))
         self.callback(self._process.kill)
 
@@ -93,10 +110,12 @@ class Replay(ExitStack):
             Message.receive(channel).close()
             for step, answer in zip(PARCELS, (PREPARED, SERVING), strict=True):
                 made = [self._make(**each) for each in self._recording[step]["descriptors"]]
+                self._fill_memories(self._recording[step]["memories"])
                 message = Message(PARCEL, [parcels.make_file(parcels.encode(self.notes[step])), *made])
                 message.send(channel)
                 message.close()
                 if not (reply := Message.receive(channel)) or reply.kind != answer:
+                    successor.wait(DEADLINE)
                     return successor
         self._process.kill()
         self.daemon.adopt(successor)
@@ -111,10 +130,16 @@ class Replay(ExitStack):
     def _make_pidfd(self):
         return os.pidfd_open(self._process.pid)
 
-    def _make_memory(self, content):
-        descriptor = os.memfd_create("recorded")
-        os.write(descriptor, base64.b64decode(content))
-        return descriptor
+    def _make_memory(self):
+        self._memories.append(os.memfd_create("recorded"))
+        self.callback(os.close, self._memories[-1])
+        return os.dup(self._memories[-1])
+
+    def _fill_memories(self, changes):
+        for descriptor, change in zip(self._memories, changes, strict=True):
+            os.ftruncate(descriptor, change["size"])
+            for at, piece in change["pieces"]:
+                os.pwrite(descriptor, zlib.decompress(base64.b64decode(piece)), at)
 
     def _make_file(self):
         return os.open(self.daemon.directory, os.O_TMPFILE | os.O_RDWR)
@@ -122,9 +147,11 @@ class Replay(ExitStack):
     def _make_directory(self):
         return os.open(self.daemon.directory, os.O_DIRECTORY)
 
-    def _make_tcp_listener(self):
-        self._listener.setblocking(False)
-        return os.dup(self._listener.fileno())
+    def _make_tcp_listener(self, port):
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setblocking(False)
+        self.addresses[port] = listener.getsockname()
+        return listener.detach()
 
     def _make_tcp(self, port):
         with socket.create_server(("127.0.0.1", 0)) as entrance:

@@ -96,7 +96,7 @@ static bool is_listed(const struct weft_rpc_method *method)
 /* Every client's load_config asks for the sections, so a list that is meant to allow it names that query. */
 static bool is_allowed(const struct weft_rpc_method *method)
 {
-	return !allow_list || is_listed(method) || method == &weft_method_framework_hand_over ||
+	return !allow_list || is_listed(method) ||
 	       (method == &weft_method_framework_get_config_calls &&
 		(is_listed(&weft_method_framework_get_subsystems) ||
 		 is_listed(&weft_method_framework_apply)));
@@ -106,7 +106,8 @@ static const struct weft_rpc_method *find_allowed(const char *name, struct weft_
 {
 	const struct weft_rpc_method *method = weft_dispatch_find(name, error);
 
-	if (!method || is_allowed(method))
+	/* Only nvmf_tgt itself calls that, and no list is meant to keep the target from being upgraded. */
+	if (!method || is_allowed(method) || method == &weft_method_framework_hand_over)
 		return method;
 	weft_fail(error, -EPERM, "%s is not in this target's --rpcs-allowed list", name);
 	return NULL;
