@@ -27,7 +27,7 @@ from go_between import GoBetween
 from moves import inject
 from saved_state import crash, refused
 from target import KIB, MIB, NQN
-from volumes import Disk, attach, content_of, put
+from volumes import Disk, Store, attach, content_of, put
 from waiting import wait_until
 from workload import Background
 
@@ -375,3 +375,21 @@ def test_a_damaged_state_is_refused(target, path, value):
         assert 'the state of mirror "R" is damaged' in upgrade.refusal()
     disk.write(0, data(1))
     assert stored(target, "a") == stored(target, "b") == data(1)
+
+
+def test_a_store_on_a_mirror_of_volumes_crosses(target):
+    lower = [Store(target, name=name) for name in ("one", "two")]
+    for store in lower:
+        store.create("half", 24)
+    create(target, [lower[0]["half"], EMPTY])
+    upper = Store(target, base="R")
+    upper.create("top", 16)
+    disk = attach(target, upper["top"])
+    disk.write(2 * MIB, data(1, 12 * MIB))
+    limit_copying(target, 1)
+    target.rpc("bdev_raid_add_base_bdev", raid_bdev="R", base_bdev=lower[1]["half"])
+    workload = upgrade_under_io(target, disk, lambda: array(target)["process"]["progress"]["blocks"])
+    settle(target)
+    target.rpc("bdev_raid_remove_base_bdev", name=lower[0]["half"])
+    workload.verify()
+    assert disk.read(2 * MIB, 12 * MIB) == data(1, 12 * MIB)

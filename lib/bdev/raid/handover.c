@@ -1,6 +1,6 @@
 /*
  * No array is tended from `hold` on, so the description has all of each, and the state only its mirror's
- * changes. The successor reads no base before the commit. After it, candidates are surveyed again.
+ * changes. The successor reads no base before the commit.
  */
 #include "bdev/raid/handover.h"
 
@@ -18,6 +18,7 @@ enum {
 #define OF_ARRAY(kind, name, member) WEFT_NOTE_MEMBER(kind, name, struct weft_array, member)
 #define OF_ASSEMBLY(kind, name, member) WEFT_NOTE_MEMBER(kind, name, struct weft_assembly, member)
 #define OF_SLOT(kind, name, member) WEFT_NOTE_MEMBER(kind, name, struct weft_assembly_slot, member)
+#define OF_SURVEY(kind, name, member) WEFT_NOTE_MEMBER(kind, name, struct weft_survey, member)
 #define OF_RECORD(kind, name, member) WEFT_NOTE_MEMBER(kind, name, struct weft_raid_record, member)
 #define OF_MEMBER(kind, name, member) WEFT_NOTE_MEMBER(kind, name, struct weft_raid_member, member)
 
@@ -44,6 +45,7 @@ static const struct weft_note_member assembly_fields[] = {
 	OF_ASSEMBLY(FLAG, "was_deleted", was_deleted),
 	OF_ASSEMBLY(FLAG, "starts_clean", starts_clean),
 	OF_ASSEMBLY(NUMBER, "ledger_fate", ledger_fate),
+	OF_ASSEMBLY(NUMBER, "start_ns", start_ns),
 	OF_ASSEMBLY(NUMBER, "retry_ns", retry_ns),
 	{ 0 },
 };
@@ -57,6 +59,20 @@ static const struct weft_note_member slot_fields[] = {
 	OF_SLOT(NUMBER, "data_size", data_size),
 	OF_SLOT(FLAG, "is_spoilt", is_spoilt),
 	OF_SLOT(TEXT, "refusal", refusal),
+	{ 0 },
+};
+
+static const struct weft_note_member survey_fields[] = {
+	OF_SURVEY(NUMBER, "failure_code", failure.code),
+	OF_SURVEY(TEXT, "failure", failure.text),
+	OF_SURVEY(NUMBER, "bad_superblock_code", bad_superblock.code),
+	OF_SURVEY(TEXT, "bad_superblock", bad_superblock.text),
+	OF_SURVEY(NUMBER, "store", store),
+	OF_SURVEY(FLAG, "store_belongs_above", store_belongs_above),
+	OF_SURVEY(FLAG, "is_blank", is_blank),
+	OF_SURVEY(FLAG, "has_later_data", has_later_data),
+	OF_SURVEY(NUMBER, "first_block_crc", first_block_crc),
+	OF_SURVEY(NUMBER, "sample_crc", sample_crc),
 	{ 0 },
 };
 
@@ -98,8 +114,20 @@ static int hold(struct weft_error *error)
 	return weft_assemblies_check_rest(error);
 }
 
+static void put_record(struct weft_parcel *out, const struct weft_raid_record *record)
+{
+	weft_note_begin(out, "record");
+	weft_note_put_members(out, record_fields, record);
+	for (unsigned i = 0; i < record->slot_count; i++) {
+		weft_note_begin(out, "member");
+		weft_note_put_members(out, member_fields, &record->members[i]);
+		weft_note_end(out);
+	}
+	weft_note_end(out);
+}
+
 /* That of one which is online says where its blocks are now, whatever has become of its bases' sizes. */
-static void put_record(struct weft_parcel *out, const struct weft_assembly *assembly)
+static void put_own_record(struct weft_parcel *out, const struct weft_assembly *assembly)
 {
 	const struct weft_array *array = &assembly->array;
 	struct weft_mirror *mirror = weft_assembly_mirror(assembly);
@@ -113,13 +141,18 @@ static void put_record(struct weft_parcel *out, const struct weft_assembly *asse
 		for (unsigned i = 0; i < record.slot_count; i++)
 			record.members[i].data_size = weft_array_get_slot(array, i).data_size;
 	}
-	weft_note_begin(out, "record");
-	weft_note_put_members(out, record_fields, &record);
-	for (unsigned i = 0; i < record.slot_count; i++) {
-		weft_note_begin(out, "member");
-		weft_note_put_members(out, member_fields, &record.members[i]);
-		weft_note_end(out);
-	}
+	put_record(out, &record);
+}
+
+static void put_candidate(struct weft_parcel *out, const struct weft_candidate *candidate)
+{
+	weft_note_begin(out, "candidate");
+	weft_note_put_text(out, "bdev", weft_name_of(candidate->bdev));
+	weft_note_put_number(out, "intent", candidate->intent);
+	weft_note_put_number(out, "was_behind", candidate->was_behind);
+	weft_note_put_members(out, survey_fields, &candidate->survey);
+	if (candidate->survey.record)
+		put_record(out, candidate->survey.record);
 	weft_note_end(out);
 }
 
@@ -127,7 +160,7 @@ static void describe_array(struct weft_parcel *out, const struct weft_assembly *
 {
 	weft_note_put_members(out, array_fields, &assembly->array);
 	weft_note_put_members(out, assembly_fields, assembly);
-	put_record(out, assembly);
+	put_own_record(out, assembly);
 	for (unsigned i = 0; i < assembly->array.slot_count; i++) {
 		const struct weft_bdev *base = assembly->array.bdev ? weft_assembly_base(assembly, i) : NULL;
 
@@ -136,13 +169,8 @@ static void describe_array(struct weft_parcel *out, const struct weft_assembly *
 		weft_note_put_text(out, "base", base ? weft_name_of(base) : NULL);
 		weft_note_end(out);
 	}
-	weft_list_for_each(candidate, &assembly->candidates, struct weft_candidate, link) {
-		weft_note_begin(out, "candidate");
-		weft_note_put_text(out, "bdev", weft_name_of(candidate->bdev));
-		weft_note_put_number(out, "intent", candidate->intent);
-		weft_note_put_number(out, "was_behind", candidate->was_behind);
-		weft_note_end(out);
-	}
+	weft_list_for_each(candidate, &assembly->candidates, struct weft_candidate, link)
+		put_candidate(out, candidate);
 	if (assembly->ledger) {
 		weft_note_begin(out, "ledger");
 		weft_ledger_describe(out, assembly->ledger);
@@ -157,6 +185,9 @@ static void describe_array(struct weft_parcel *out, const struct weft_assembly *
 
 static int describe(struct weft_parcel *out, struct weft_error *error)
 {
+	/* A bdev may have come since, and still be being read. */
+	if (weft_assemblies_check_rest(error))
+		return error->code;
 	for (struct weft_assembly *assembly = NULL; (assembly = weft_assembly_next(assembly));) {
 		weft_note_begin(out, "array");
 		describe_array(out, assembly);
@@ -272,7 +303,7 @@ static bool are_members(const struct weft_assembly *assembly, struct weft_bdev *
 static int fill(struct weft_assembly *assembly, struct weft_note note, bool is_online,
 		struct weft_error *error)
 {
-	struct weft_bdev *bases[WEFT_RAID_SLOTS_MAX];
+	struct weft_bdev *bases[WEFT_RAID_SLOTS_MAX] = { 0 };
 	struct weft_note ledger = weft_note_child(note, "ledger");
 
 	if (!get_assembly(assembly, note))
@@ -332,6 +363,18 @@ int weft_assembly_inherit(const char *name, struct weft_error *error)
 	return inherit(note, error);
 }
 
+static bool get_survey(struct weft_survey *survey, struct weft_note note)
+{
+	struct weft_note record = weft_note_child(note, "record");
+
+	weft_note_get_members(note, survey_fields, survey);
+	if (!weft_note_exists(record))
+		return true;
+	free(survey->record);
+	survey->record = calloc(1, sizeof(*survey->record));
+	return survey->record && get_record(survey->record, record);
+}
+
 static int take_candidates(struct weft_assembly *assembly, struct weft_note note, struct weft_error *error)
 {
 	weft_note_for_each(each, note, "candidate")
@@ -349,6 +392,8 @@ static int take_candidates(struct weft_assembly *assembly, struct weft_note note
 		if (!candidate)
 			return error->code;
 		candidate->was_behind = weft_note_number(each, "was_behind", 1);
+		if (!get_survey(&candidate->survey, each))
+			return fail_as_damaged(note, error);
 	}
 	return 0;
 }
@@ -387,24 +432,13 @@ static int unpack(struct weft_note state, struct weft_error *error)
 					 assembly->array.name);
 		if (mirror && weft_mirror_unpack(mirror, weft_note_child(note, "mirror"), error))
 			return error->code;
-		assembly->is_due |= weft_note_number(note, "is_due", 1) || assembly->retry_ns ||
-				    assembly->array.state == WEFT_ARRAY_CONFIGURING;
+		assembly->is_due |=
+			weft_note_number(note, "is_due", 1) || assembly->retry_ns || assembly->start_ns;
 		note = weft_note_next(state, "array", note);
 	}
 	return weft_note_exists(note) ? weft_fail(error, -ESTALE, "array %s has changed meanwhile: try again",
 						  weft_note_text(note, "name"))
 				      : 0;
-}
-
-static void wake(void)
-{
-	for (struct weft_assembly *assembly = NULL; (assembly = weft_assembly_next(assembly));) {
-		weft_list_for_each(candidate, &assembly->candidates, struct weft_candidate, link) {
-			if (assembly->checks_bases)
-				weft_candidate_survey(candidate);
-		}
-	}
-	resume();
 }
 
 const struct weft_handover_part weft_arrays_handover = {
@@ -417,5 +451,5 @@ const struct weft_handover_part weft_arrays_handover = {
 	.resume = resume,
 	.prepare = prepare,
 	.unpack = unpack,
-	.wake = wake,
+	.wake = resume,
 };

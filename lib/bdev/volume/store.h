@@ -27,6 +27,7 @@ enum weft_clear_method {
 	WEFT_CLEAR_WRITE_ZEROES,
 };
 
+/* These numbers cross in a handover. */
 enum weft_store_signature {
 	WEFT_SIGNATURE_NONE,
 	WEFT_SIGNATURE_WEFT,
