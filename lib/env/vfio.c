@@ -177,3 +177,13 @@ void weft_vfio_close(struct weft_vfio_device *device)
 	close(device->fd);
 	put_group(device->group);
 }
+
+int weft_vfio_check_rights(const char *group, struct weft_error *error)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "/dev/vfio/%s", group);
+	if (faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS))
+		return weft_fail(error, -errno, "cannot use %s: %s", path, strerror(errno));
+	return weft_vfio_dma_check_limit(error);
+}

@@ -16,3 +16,6 @@ struct weft_vfio_device {
 int weft_vfio_open(struct weft_vfio_device *device, const char *root, const char *group, const char *address,
 		   struct weft_error *error);
 void weft_vfio_close(struct weft_vfio_device *device);
+
+/* Whether this process has the rights that it would need once another has closed that group. */
+int weft_vfio_check_rights(const char *group, struct weft_error *error);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/vfio.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -15,7 +16,8 @@
 static const struct weft_iova_range assumed_range = { UINT64_C(1) << 32, (UINT64_C(1) << 39) - 1 };
 
 enum {
-	RANGES_MAX = 128
+	RANGES_MAX = 128,
+	QUEUE_BYTES = 4 << 20, /* an estimate, for those of drives that have yet to be opened */
 };
 
 static unsigned copy_ranges(struct weft_iova_range *ranges, const char *capability)
@@ -147,4 +149,32 @@ int weft_vfio_dma_start(struct weft_vfio_dma *dma, struct weft_error *error)
 void weft_vfio_dma_stop(struct weft_vfio_dma *dma)
 {
 	weft_dma_domain_remove(&dma->domain);
+}
+
+struct census {
+	struct weft_dma_domain domain;
+	size_t bytes;
+};
+
+static int count(struct weft_dma_domain *domain, const struct weft_region *region,
+		 struct weft_dma_mapping *mapping)
+{
+	weft_container_of(domain, struct census, domain)->bytes += region->size_bytes;
+	return -ENODEV; /* so there is nothing to unmap */
+}
+
+/* The kernel decides, since a capability may lift the limit. */
+int weft_vfio_dma_check_limit(struct weft_error *error)
+{
+	struct census census = { .domain = { .map = count, .explain = explain }, .bytes = QUEUE_BYTES };
+
+	if (weft_dma_domain_add(&census.domain) == 0)
+		weft_dma_domain_remove(&census.domain);
+
+	void *room = mmap(NULL, census.bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+
+	if (room == MAP_FAILED)
+		return explain(-ENOMEM, error);
+	munmap(room, census.bytes);
+	return 0;
 }

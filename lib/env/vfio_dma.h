@@ -13,3 +13,6 @@ struct weft_vfio_dma {
 /* Fails unless every region that exists can be mapped, since I/O with the others would fail. */
 int weft_vfio_dma_start(struct weft_vfio_dma *dma, struct weft_error *error);
 void weft_vfio_dma_stop(struct weft_vfio_dma *dma);
+
+/* Whether the limit on locked memory would allow that. Locks no page. */
+int weft_vfio_dma_check_limit(struct weft_error *error);

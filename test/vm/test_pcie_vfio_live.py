@@ -34,6 +34,9 @@ def test_drives_change_hands_under_load():
     with Target(*(word for drive in [*DRIVES, LOGGING] for word in ("-A", drive.address))) as target:
         daemon, rpc = target.daemon, target.daemon.rpc
 
+        def bdevs():
+            return {each["name"]: each for each in rpc("bdev_get_bdevs")}
+
         def bases():
             [mirror] = rpc("bdev_raid_get_bdevs", category="all")
             return [slot["state"] for slot in mirror["base_bdevs_list"]]
@@ -46,7 +49,7 @@ def test_drives_change_hands_under_load():
         wait_for_value(lambda: controllers(target).get("HotInNvme0"), "enabled")
         target.add_namespace(1, "HotInNvme0n1")
         wait_for_value(bases, ["in_sync", "in_sync"])
-        before = rpc("bdev_get_bdevs")
+        before = bdevs()
 
         with target.connect() as linux, target.attached() as scripted:
             drive, mirror = linux.namespace(2), linux.namespace(3)
@@ -56,7 +59,7 @@ def test_drives_change_hands_under_load():
                 direct.wait_for_progress()
                 mirrored.wait_for_progress()
                 assert after_a_power_cut()[3] == cached
-                assert rpc("bdev_get_bdevs") == before
+                assert bdevs() == before
 
                 rpc("bdev_nvme_detach_controller", name="HotInNvme0")
                 daemon.upgrade()
@@ -73,7 +76,9 @@ def test_a_refusal_leaves_the_drive_alone_and_one_that_does_not_come_back_is_los
     target.add_malloc(2)
     with target.attached() as host:
         queue = host.io_queue()
-        assert FIRST.address in daemon.fail_to_upgrade("-B", FIRST.address)
+        daemon.launcher = ["setpriv", "--bounding-set=-ipc_lock", "prlimit", f"--memlock={8 * MIB}"]
+        assert "controller Nvme0: cannot lock memory" in daemon.fail_to_upgrade()
+        daemon.launcher = []
         queue.run(disk.write(0, data))
 
         with GoBetween(daemon) as upgrade:

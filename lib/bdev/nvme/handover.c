@@ -12,6 +12,7 @@
 #include "bdev/nvme/path_stats.h"
 #include "bdev/nvme/predecessor.h"
 #include "bdev/reopening.h"
+#include "host/pcie/scan.h"
 #include "host/succession.h"
 #include "util/log.h"
 
@@ -42,6 +43,23 @@ static int check_made(struct weft_note described, struct weft_error *error)
 		if (!ctrlr || !ctrlr->paths[weft_note_number(path, "slot", WEFT_NVME_PATHS_MAX - 1)])
 			return weft_fail(error, -ENODEV,
 					 "a path of controller %.300s has not been made again", name);
+	}
+	return 0;
+}
+
+/* Whatever would keep us from a drive must be found now, while the predecessor can still go on. */
+static int check_drives(struct weft_error *error)
+{
+	weft_nvme_for_each_path(path) {
+		const struct weft_nvme_path_opts *opts = &path->info.opts;
+		struct weft_error cause;
+
+		if (opts->trid.is_pcie && path->transit.was_up &&
+		    weft_pcie_check_usable(opts->trid.pci_address,
+					   weft_nvme_host_opts(opts, NULL).allow_physical_dma, &cause))
+			return weft_fail(error, cause.code,
+					 "the new process cannot use the drive of controller %s: %s",
+					 path->ctrlr->info.name, cause.text);
 	}
 	return 0;
 }
@@ -119,6 +137,8 @@ static int prepare(struct weft_note description, struct weft_error *error)
 		if (check_made(described, error))
 			return error->code;
 	}
+	if (check_drives(error))
+		return error->code;
 	if (!weft_admin_wait(are_paths_tried, NULL, SPARE_PATHS_MS))
 		weft_admin_wait(is_decided, error, CONNECT_MS);
 	/* The predecessor can vouch only for connections that are older than its own last answer. */

@@ -3,20 +3,10 @@
 #include <errno.h>
 
 #include "bdev/nvme/disk.h"
-#include "bdev/nvme/link.h"
 #include "bdev/nvme/notes.h"
 #include "bdev/nvme/path.h"
 #include "bdev/nvme/path_thread.h"
 #include "handover/inheritance.h"
-#include "host/pcie/scan.h"
-
-/* Whatever would keep us from a drive must be found now, while the predecessor can still go on. */
-static int check_drive(const struct weft_nvme_path *path, struct weft_error *error)
-{
-	return weft_pcie_check_usable(path->info.opts.trid.pci_address,
-				      weft_nvme_host_opts(&path->info.opts, NULL).allow_physical_dma, error)
-		       ?: weft_nvme_check_queues(&path->info.opts.trid, path->granted_queues, error);
-}
 
 static int inherit_disks(const struct weft_nvme_path *path, struct weft_note ctrlr, struct weft_error *error)
 {
@@ -51,8 +41,6 @@ static int inherit(struct weft_nvme_ctrlr *ctrlr, struct weft_note note,
 	path->transit.stage = WEFT_NVME_INHERITED;
 	path->transit.was_up = weft_note_number(note, "is_up", 1);
 	path->transit.receipt = weft_note_take_descriptor(note, "receipt");
-	if (info->opts.trid.is_pcie && path->transit.was_up && check_drive(path, error))
-		return error->code;
 	weft_nvme_path_accept(path);
 	return inherit_disks(path, weft_inherited(WEFT_NVME_PART, ctrlr->info.name), error)
 		       ?: weft_nvme_path_thread_start(path, error);

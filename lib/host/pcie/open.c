@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "env/sysfile.h"
+#include "env/vfio.h"
 #include "host/pcie/hardware.h"
 #include "host/pcie/scan.h"
 
@@ -100,7 +101,11 @@ int weft_pcie_check_usable(const char *address, bool allow_physical_dma, struct 
 {
 	struct weft_pci_function function;
 
-	return check(&function, "", address, allow_physical_dma, error);
+	if (check(&function, "", address, allow_physical_dma, error))
+		return error->code;
+	return is_bound_to(&function, WEFT_PCI_VFIO_DRIVER)
+		       ? weft_vfio_check_rights(function.iommu_group, error)
+		       : 0;
 }
 
 struct weft_pcie_device *weft_pcie_open(const char *root, const char *address, bool allow_physical_dma,

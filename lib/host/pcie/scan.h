@@ -14,7 +14,7 @@ void weft_pcie_block_all(void);
 /* 0, or -EPERM with the reason. `address` is in full, as in a trid. */
 int weft_pcie_check_permitted(const char *address, struct weft_error *error);
 
-/* Whether an attach would get as far as to open the drive, which this does not. */
+/* Whether an attach could work once another process has let go, as far as that shows without opening it. */
 int weft_pcie_check_usable(const char *address, bool allow_physical_dma, struct weft_error *error);
 
 /*
