@@ -1,6 +1,7 @@
 """Remote NVMe bdevs through a live upgrade. Drives are in test/vm/test_pcie_*."""
 
 import os
+import socket
 
 import pytest
 
@@ -105,8 +106,15 @@ def test_a_disk_with_no_path_stays_and_fails_as_it_did(chain):
     queue.run(namespace.read(0, 1))
 
 
-def test_a_target_with_room_for_one_controller_is_passed_on(chain):
-    attach_where_there_is_room_for_one(chain)
+def attach_from_a_fixed_port(chain):
+    with socket.create_server(("127.0.0.77", 0)) as holder:
+        address, port = holder.getsockname()
+    chain.attach(hostaddr=address, hostsvcid=str(port))
+
+
+@pytest.mark.parametrize("attach", [attach_where_there_is_room_for_one, attach_from_a_fixed_port])
+def test_a_path_that_only_one_process_can_have_is_passed_on(chain, attach):
+    attach(chain)
     workload = mirror_of(chain.front)
     for _ in range(2):
         upgrade_under(workload, chain.front)

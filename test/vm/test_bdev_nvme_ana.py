@@ -68,7 +68,7 @@ def ports(request: pytest.FixtureRequest) -> Iterator[TwoPorts]:
         yield TwoPorts(undo, portal, disk.path)
 
 
-def test_io_follows_the_ana_states(ports, target):
+def test_io_follows_the_ana_states_and_outlasts_an_upgrade(ports, target):
     rpc = target.daemon.rpc
 
     def states():
@@ -100,6 +100,8 @@ def test_io_follows_the_ana_states(ports, target):
                 wait_for_value(states, step)
                 if "change" not in step:
                     wait_for_writes()
+            target.daemon.upgrade()
+            assert states() == step
     # Linux would have hidden an error by trying again.
     assert not stats()["io_error"]
 
