@@ -103,20 +103,20 @@ static void resume(void)
 
 static struct weft_note inherited;
 
-static int find_key(struct weft_object_key *key, const char *record, struct weft_error *error)
+static bool find_key(struct weft_object_key *key, const char *record, struct weft_error *error)
 {
 	struct weft_record_call call;
-	int rc = 0;
+	bool is_read = weft_record_read(&call, record, 0);
 
-	if (weft_record_read(&call, record, 0))
+	if (is_read)
 		*key = weft_key_for_loading(&call.rpc);
 	else
-		rc = weft_fail(error, -EPROTO,
-			       "this release cannot make a call of the running target's, to %s: %s",
-			       call.rpc.method ? call.rpc.method->name : "a method that it lacks",
-			       call.rpc.error.text);
+		weft_fail(error, -EPROTO,
+			  "this release cannot make one of the running target's calls%s%s: %s",
+			  call.rpc.method ? ", to " : "", call.rpc.method ? call.rpc.method->name : "",
+			  call.rpc.error.text);
 	weft_record_release(&call);
-	return rc;
+	return is_read;
 }
 
 static void load_marks(struct weft_object *object, struct weft_note note)
@@ -141,7 +141,7 @@ static int load_object(struct weft_note note, struct weft_error *error)
 	struct weft_buffer record = { 0 };
 	struct weft_object_key key;
 
-	if (find_key(&key, text, error))
+	if (!find_key(&key, text, error))
 		return error->code;
 	if (weft_object_has_record(&key))
 		return weft_fail(error, -EPROTO, "the handover has %s twice",
@@ -255,7 +255,7 @@ static int finish_object(struct weft_note note, struct weft_error *error)
 	struct weft_object_key key;
 	struct weft_error cause;
 
-	if (find_key(&key, weft_note_text(note, "record"), error))
+	if (!find_key(&key, weft_note_text(note, "record"), error))
 		return error->code;
 
 	struct weft_object *object = weft_object_find(&key);
