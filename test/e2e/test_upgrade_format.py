@@ -1,4 +1,4 @@
-"""Every later release must take over from the recorded handover, and refuse a damaged one without crashing."""
+"""Every later release must take over from the recorded handover, and survive a damaged one."""
 
 import os
 import random

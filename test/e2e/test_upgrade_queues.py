@@ -1,4 +1,4 @@
-"""What is under way on a TCP queue goes on after a live upgrade, and after one that fails at its last step."""
+"""What is under way on a TCP queue goes on after an upgrade, and after one that fails at the end."""
 
 import pytest
 
