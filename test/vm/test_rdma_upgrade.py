@@ -6,7 +6,8 @@ import time
 import pytest
 
 from go_between import GoBetween
-from load import Load
+from load import Load, check_data
+from perf import endless_io
 from rdma_target import RdmaTarget
 from soft_rdma import SoftDevice
 from waiting import DEADLINE
@@ -46,3 +47,15 @@ def test_linux_goes_on_after_a_failed_upgrade_and_comes_straight_back_after_one_
         assert re.search(f"closed {queues} RDMA queues.* of 1 controllers .*, 1 did", target.daemon.log)
         assert [line for line in kernel_log.lines() if RESET in line]
         assert not [line for line in kernel_log.lines() if "Reconnecting" in line or "timeout" in line]
+
+
+@pytest.mark.soak
+def test_a_host_that_does_not_reset_is_disconnected():
+    with SoftDevice("rxe") as device, RdmaTarget(device) as target:
+        target.add_malloc(1)
+        with endless_io(target, target.nqn) as perf:
+            target.daemon.upgrade()
+            assert perf.wait(DEADLINE) != 0
+        assert re.search(r"closed \d+ RDMA queues.*, 0 did", target.daemon.log)
+        with target.connect() as controller:
+            check_data(controller.namespace(1))
