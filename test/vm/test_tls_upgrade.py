@@ -1,6 +1,7 @@
 """Linux notices nothing of live upgrades. It is in this guest so that it can include TLS."""
 
 import os
+import re
 from contextlib import ExitStack
 
 import pytest
@@ -58,6 +59,16 @@ def connect_in_each_way(target, volume):
     yield connect(target, "mirror", SECURE, {"dhchap_key": KEY}, "concat", dhchap_secret=KEY)
 
 
+def upgrade(daemon, cpu_mask):
+    """A starved emulator may miss the pause's deadline. Linux must not notice that either."""
+    for _ in range(3):
+        start = len(daemon.log)
+        if daemon.has_taken_over(daemon.spawn_successor("-m", cpu_mask)):
+            return
+        assert re.search("cannot take over: .*(has not finished|still|too long|in time)", daemon.log[start:])
+    pytest.fail("three upgrades in a row were refused")
+
+
 def wait_for_writes(devices):
     before = [sectors_written(device) for device in devices]
     for device, sectors in zip(devices, before, strict=True):
@@ -81,12 +92,12 @@ def test_fio_verifies_mounted_file_systems_through_twenty_upgrades(disk_file, ke
             said = len(kernel_log.lines())
             with endless_fio([directory / "busy" for directory in directories], devices, MIB // 4, iops=24):
                 for number in range(UPGRADES):
-                    target.daemon.upgrade("-m", CPU_MASKS[number % len(CPU_MASKS)])
+                    upgrade(target.daemon, CPU_MASKS[number % len(CPU_MASKS)])
                     wait_for_writes(devices)
             assert [line for line in kernel_log.lines()[said:] if "nvme" in line or "EXT4" in line] == []
         assert [controller.attribute("cntlid") for controller in controllers] == cntlids
         assert target.daemon.log.count("host connected") == len(controllers)
-        assert target.daemon.log.count("took over") == UPGRADES
+        assert target.daemon.log.count("took over, after") == UPGRADES
         for device in devices:
             run("e2fsck", "-fn", device)
             with mounted(device, "ext4", "ro") as directory:
