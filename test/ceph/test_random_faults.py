@@ -12,6 +12,7 @@ from datetime import datetime
 from functools import partial
 
 from gateway import wait_until_all_serve
+from go_between import GoBetween
 from model_hosts import Contenders, Writer
 from outages import cut_off
 from workload import Background
@@ -32,6 +33,7 @@ class Faults:
             [self.stop_briefly] * 3 + [self.kill, self.pause_cluster] * 2 + [self.stop_for_long, self.cut]
         )
         faults += [self.restart, self.stop_two, self.kill_while_paused, self.stop_while_paused]
+        faults += [self.upgrade, self.upgrade_slowly]
         self.rng.shuffle(faults)
         return faults
 
@@ -63,6 +65,18 @@ class Faults:
 
     def restart(self, victim):
         victim.restart("--json", self.saved[victim])
+
+    def upgrade(self, victim):
+        """It is refused if an earlier fault has left the gateway shut out."""
+        victim.daemon.has_taken_over(victim.daemon.spawn_successor())
+
+    def upgrade_slowly(self, victim):
+        with GoBetween(victim.daemon) as upgrade:
+            if upgrade.reaches("state"):
+                self.linger(BRIEF)
+            if self.rng.random() < 0.5:
+                upgrade.successor.kill()
+            upgrade.finish()
 
     def pause_cluster(self, _):
         with self.cluster.frozen(self.rng.choice(("ceph-osd", "ceph-osd", "ceph-mon"))):

@@ -103,10 +103,15 @@ class GoBetween:
 
     def hold(self, step):
         """Passes on the steps before that one. Returns its message, which the next call passes on."""
-        while True:
-            assert self._take(), f"the upgrade ended before {step}:\n{self.daemon.log[-2000:]}"
+        assert self.reaches(step), f"the upgrade ended before {step}:\n{self.daemon.log[-2000:]}"
+        return self._held
+
+    def reaches(self, step):
+        """The same, for an upgrade that may end before it."""
+        while self._take():
             if self._steps[0] == step:
-                return self._held
+                return True
+        return False
 
     def pass_on(self):
         """The message that is held, if any."""
