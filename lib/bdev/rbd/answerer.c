@@ -135,8 +135,9 @@ static void catch_up(void)
 		visits[i] = (struct visit){ .reactor = weft_reactor_at(i), CATCH_UP_TURNS, &done };
 		weft_reactor_post(visits[i].reactor, &visits[i].msg, take_turn);
 	}
-	for (unsigned i = 0; i < count; i++)
-		weft_sem_wait_until(&done, UINT64_MAX);
+	/* ThreadSanitizer does not know the wait that has a deadline. */
+	while (count)
+		count -= sem_wait(&done) == 0;
 	sem_destroy(&done);
 	weft_transits_allow();
 }

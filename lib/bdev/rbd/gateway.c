@@ -450,6 +450,7 @@ static void leave(struct weft_gateway *gateway)
 void weft_gateway_withdraw(struct weft_gateway *gateway)
 {
 	gateway->is_leaving = true;
+	pthread_detach(gateway->keeper);
 	weft_answerer_unwatch(gateway);
 	weft_rbd_image_close(&gateway->image);
 }
