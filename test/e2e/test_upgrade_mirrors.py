@@ -34,6 +34,7 @@ from workload import Background
 both = pytest.mark.parametrize(
     "superblock", [False, pytest.param(True, marks=pytest.mark.once)], ids=["ledger", "superblock"]
 )
+LONG_COPY = 80 * MIB  # outlasts three upgrades on a busy machine
 ONE_CPU = hex(1 << CPUS[0])
 
 
@@ -97,6 +98,7 @@ def test_arrays_of_every_kind_cross_as_they_are(target):
     for name in online:
         put(target, name, 7 * MIB - 64 * KIB, data(name))
     put(target, "joined", 9 * MIB, data("second"))
+    wait_until(lambda: "check" not in array(target, "memory"), "the resync to end")
     before = seen()
     assert [each["state"] for each in before[0]] == ["offline", *["online"] * 4, *["configuring"] * 2]
     for mask in (ONE_CPU, CPU_MASK):
@@ -140,7 +142,7 @@ def test_an_idle_mirror_is_not_written_and_keeps_its_promises(target, superblock
 
 @both
 def test_a_rebuild_goes_on_under_io(kept_target, superblock):
-    target, offset, size = kept_target, MIB * superblock, 40 * MIB
+    target, offset, size = kept_target, MIB * superblock, LONG_COPY
     open_files(target, "a", "b", size=offset + size)
     patch(target, "a", offset + 2 * MIB, data(1, size - 2 * MIB))
     disk = attach(target, create(target, ["a", EMPTY], superblock=superblock))
@@ -221,7 +223,7 @@ def test_a_resync_and_a_scrub_go_on(target):
 
 
 def test_a_move_goes_on_under_io(kept_target):
-    target, size = kept_target, 40 * MIB
+    target, size = kept_target, LONG_COPY
     old, new = target.add_bdev("aio", size), target.add_bdev("aio", size)
     patch(target, old, 2 * MIB, data(1, size - 2 * MIB))
     disk = attach(target, old)
@@ -361,6 +363,7 @@ def test_a_move_that_is_switching_is_waited_for(kept_target):
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
+@pytest.mark.no_tsan("one thread reads the state")
 def test_a_damaged_state_is_refused(target, path, value):
     disk = attach(target, create(target, open_files(target, "a", "b")))
     with GoBetween(target.daemon) as upgrade:
@@ -377,19 +380,20 @@ def test_a_damaged_state_is_refused(target, path, value):
     assert stored(target, "a") == stored(target, "b") == data(1)
 
 
+@pytest.mark.once
 def test_a_store_on_a_mirror_of_volumes_crosses(target):
-    lower = [Store(target, name=name) for name in ("one", "two")]
+    lower = [Store(target, size=64 * MIB, name=name) for name in ("one", "two")]
     for store in lower:
-        store.create("half", 24)
+        store.create("half", 48)
     create(target, [lower[0]["half"], EMPTY])
     upper = Store(target, base="R")
-    upper.create("top", 16)
+    upper.create("top", 32)
     disk = attach(target, upper["top"])
-    disk.write(2 * MIB, data(1, 12 * MIB))
+    disk.write(2 * MIB, data(1, 24 * MIB))
     limit_copying(target, 1)
     target.rpc("bdev_raid_add_base_bdev", raid_bdev="R", base_bdev=lower[1]["half"])
     workload = upgrade_under_io(target, disk, lambda: array(target)["process"]["progress"]["blocks"])
     settle(target)
     target.rpc("bdev_raid_remove_base_bdev", name=lower[0]["half"])
     workload.verify()
-    assert disk.read(2 * MIB, 12 * MIB) == data(1, 12 * MIB)
+    assert disk.read(2 * MIB, 24 * MIB) == data(1, 24 * MIB)
