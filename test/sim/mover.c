@@ -7,6 +7,7 @@
 #include "target/balance/relocation.h"
 #include "target/handover/park.h"
 #include "target/handover/queues.h"
+#include "target/queue/barrier.h"
 #include "target/subsystem/queues.h"
 
 /* ---- One thread runs everything, so touching another reactor's queue would otherwise do no harm. ---- */
@@ -43,6 +44,51 @@ SIM_WRAP(void, weft_request_release, struct weft_request *request)
 	__real_weft_request_release(request);
 }
 
+/* ---- Every barrier must meet a moving queue at one end or the other. ---- */
+
+struct journey {
+	struct journey *next;
+	const struct weft_queue *queue;
+	unsigned barriers_met;
+};
+
+static unsigned *barriers_seen_here(void)
+{
+	return &story.barriers_seen[weft_reactor_index(sim_running_reactor)];
+}
+
+static void count_barrier(struct weft_msg *msg)
+{
+	++*barriers_seen_here();
+}
+
+SIM_WRAP(void, weft_barrier_start, struct weft_barrier *barrier)
+{
+	__real_weft_barrier_start(barrier);
+	for (unsigned i = 0; i < weft_reactor_count(); i++)
+		weft_reactor_post(weft_reactor_at(i), sim_allocate(sizeof(struct weft_msg)), count_barrier);
+}
+
+static void begin_journey(const struct weft_queue *queue)
+{
+	struct journey *journey = sim_allocate(sizeof(*journey));
+
+	*journey = (struct journey){ story.journeys, queue, *barriers_seen_here() };
+	story.journeys = journey;
+}
+
+SIM_WRAP(void, weft_queue_join, struct weft_queue *queue, struct weft_poll_group *group)
+{
+	const struct journey *journey = story.journeys;
+
+	while (journey->queue != queue)
+		journey = journey->next;
+	SIM_REQUIRE(*barriers_seen_here() <= journey->barriers_met, "a queue has slipped past a barrier");
+	__real_weft_queue_join(queue, group);
+}
+
+/* ---- What a queue takes along ---- */
+
 static void inspect_luggage(const struct weft_request *request)
 {
 	SIM_REQUIRE(!request->account &&
@@ -66,6 +112,8 @@ SIM_WRAP(bool, weft_queue_leave, struct weft_queue *queue)
 		  queue->binding.view->hostnqn);
 	weft_queue_for_each_request(request, queue)
 		inspect_luggage(request);
+	SIM_REQUIRE(!queue->answered, "a queue left its reactor with zero-copy sends under way");
+	begin_journey(queue);
 	queue->reactor = NULL;
 	queue->group = NULL;
 	/* The admin reactor may do this in the middle of another's turn. */

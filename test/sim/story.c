@@ -298,7 +298,7 @@ void sim_story_run(uint64_t seed)
 {
 	sim_begin(seed);
 	sim_streams_start();
-	sim_reactors_start(SIM_PICK(1, 2, 2, 3));
+	sim_reactors_start(SIM_PICK(1, 2, 2, SIM_REACTORS_MAX));
 	cast();
 	if (SIM_HAS_RDMA && story.uses[WEFT_TRTYPE_RDMA])
 		sim_rdma_start();

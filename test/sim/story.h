@@ -8,6 +8,7 @@
 #define SIM_KEY "key"
 
 enum {
+	SIM_REACTORS_MAX = 3,
 	SIM_HOSTS_MAX = 3,
 	SIM_SUBSYSTEMS_MAX = 2,
 	SIM_DISKS = 2, /* in each subsystem */
@@ -114,6 +115,8 @@ extern struct sim_story {
 	uint32_t share_bytes, last_version;
 	bool uses[WEFT_TRTYPE_COUNT];
 	bool rdma_was_faulty;
+	struct journey *journeys; /* of queues, newest first */
+	unsigned barriers_seen[SIM_REACTORS_MAX];
 	bool is_parked, has_moved_enough;
 } story;
 
