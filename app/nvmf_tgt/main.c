@@ -16,6 +16,7 @@
 #include "reactor/runtime.h"
 #include "rpc/client.h"
 #include "rpc/parse.h"
+#include "target/balance/balancer.h"
 #include "util/log.h"
 #include "weft/version.h"
 
@@ -173,6 +174,8 @@ static int run_reactors(const struct options *options)
 						   .never_sleep = given.no_sleep != NULL };
 	struct weft_error error;
 
+	if (runtime.never_sleep)
+		weft_balancer_never_gather();
 	if (weft_runtime_start(&runtime, &error))
 		return report(&error);
 

@@ -183,5 +183,12 @@ def test_quiet_queues_gather_unless_their_disk_is_slow_and_then_nothing_stirs(ta
 
     target.daemon.upgrade()
     assert target.daemon.rpc("nvmf_get_stats")["qpair_moves"] == figures
+    newcomer = target.new_host("newcomer")
+    controller = newcomer.attach(target.address, OTHER_NQN)
+    controller.io_queue(), controller.io_queue()
+    assert threads(target, OTHER_NQN, newcomer.nqn) == [
+        FIRST,
+        SECOND,
+    ]  # the others count where they were placed
     for queue, read in reads:
         queue.run(read)

@@ -214,6 +214,15 @@ static void a_reactor_that_could_not_sleep_keeps_its_queues(void)
 	CU_ASSERT_EQUAL(run(60 * SECOND), 0);
 }
 
+static void reactors_that_never_sleep_keep_their_queues(void)
+{
+	begin(2);
+	model.balance.never_gathers = true;
+	add(0, 0);
+	add(1, 0);
+	CU_ASSERT_EQUAL(run(60 * SECOND), 0);
+}
+
 static void an_idle_target_needs_one_more_round_and_then_none(void)
 {
 	begin(2);
@@ -349,6 +358,7 @@ UNIT_MAIN(UNIT_TEST(two_busy_queues_part_and_stay_apart), UNIT_TEST(nothing_move
 	  UNIT_TEST(queues_that_fail_to_move_are_tried_ever_more_seldom),
 	  UNIT_TEST(quiet_queues_gather_only_as_far_as_they_stay_quiet),
 	  UNIT_TEST(a_reactor_that_could_not_sleep_keeps_its_queues),
+	  UNIT_TEST(reactors_that_never_sleep_keep_their_queues),
 	  UNIT_TEST(an_idle_target_needs_one_more_round_and_then_none),
 	  UNIT_TEST(thousands_that_wake_at_once_spread_in_one_round),
 	  UNIT_TEST(those_that_wake_late_have_gone_home),

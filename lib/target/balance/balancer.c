@@ -20,7 +20,7 @@ enum {
 };
 
 static struct {
-	bool is_started, is_held;
+	bool is_started, is_held, never_gathers;
 	struct weft_timer timer;
 	struct weft_balance policy;
 	uint64_t measured_ns;
@@ -164,8 +164,7 @@ static void run_round(struct weft_timer *timer)
 	uint64_t due_ns = plan ? balance(plan, now_ns) : 0;
 
 	free(plan);
-	if (due_ns)
-		weft_load_listen();
+	weft_load_listen(due_ns);
 	if (due_ns != UINT64_MAX)
 		weft_timer_start(weft_admin_reactor(), timer, due_ns ? due_ns - now_ns : round_ns(),
 				 run_round);
@@ -183,11 +182,16 @@ void weft_balancer_wake(void)
 void weft_balancer_start(void)
 {
 	memset(balancer.reactors, 0, weft_reactor_count() * sizeof(balancer.reactors[0]));
-	balancer.policy =
-		(struct weft_balance){ .reactors = balancer.reactors, .reactor_count = weft_reactor_count() };
+	balancer.policy = (struct weft_balance){ .reactors = balancer.reactors,
+						 .reactor_count = weft_reactor_count(),
+						 .never_gathers = balancer.never_gathers };
 	balancer.is_started = weft_reactor_count() > 1;
-	if (balancer.is_started)
-		weft_load_listen();
+	weft_load_listen(balancer.is_started);
+}
+
+void weft_balancer_never_gather(void)
+{
+	balancer.never_gathers = true;
 }
 
 static void halt(void)
@@ -249,6 +253,16 @@ static void go_on(void)
 	weft_balancer_wake();
 }
 
+/* Queues that had gathered are as quick to spread as they were. */
+static void follow(void)
+{
+	for (unsigned i = 0; balancer.is_started && i < weft_reactor_count(); i++) {
+		if (weft_poll_group_at(i)->admin.queues_away < 0)
+			balancer.reactors[i].gathered_ns = weft_reactor_now_ns(weft_admin_reactor());
+	}
+	go_on();
+}
+
 const struct weft_handover_part weft_balance_handover = {
 	.name = "balance",
 	.hold = hold,
@@ -256,5 +270,5 @@ const struct weft_handover_part weft_balance_handover = {
 	.resume = go_on,
 	.expect = expect,
 	.unpack = unpack,
-	.follow = go_on,
+	.follow = follow,
 };

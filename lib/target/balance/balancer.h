@@ -6,6 +6,9 @@
 
 #include "handover/part.h"
 
+/* Before the start, if reactors do not sleep anyway. */
+void weft_balancer_never_gather(void);
+
 void weft_balancer_start(void);
 
 /* Moves that are under way go on: see weft_relocations_are_over(). */

@@ -263,6 +263,8 @@ uint64_t weft_balance_plan(struct weft_balance *balance, struct weft_balance_que
 
 	measure(&round);
 	spread(&round);
+	if (balance->never_gathers)
+		return UINT64_MAX;
 	gather(&round);
 	return next_gathering_ns(&round);
 }

@@ -61,6 +61,8 @@ struct weft_balance_queue {
 struct weft_balance {
 	struct weft_balance_reactor *reactors;
 	unsigned reactor_count;
+	bool never_gathers;
+
 	uint64_t last_round_ns;
 	bool has_spread;  /* in that round */
 	unsigned regrets; /* gatherings in a row that did not last */

@@ -155,6 +155,7 @@ static const struct weft_note_member members[] = {
 static void pack_queue(struct weft_queue *queue, struct weft_parcel *out)
 {
 	weft_note_put_number(out, "reactor", weft_reactor_index(queue->reactor));
+	weft_note_put_number(out, "home", weft_reactor_index(queue->admin.home->reactor));
 	weft_note_put_number(out, "is_connected", queue->state != WEFT_QUEUE_UNCONNECTED);
 	weft_note_put_number(out, "is_authenticating", queue->state == WEFT_QUEUE_AUTHENTICATING);
 	weft_note_put_members(out, members, queue);
@@ -211,6 +212,11 @@ static int bind_as_before(struct weft_queue *queue, struct weft_note note, struc
 	return 0;
 }
 
+static struct weft_poll_group *group_named(struct weft_note note, const char *name)
+{
+	return weft_poll_group_at((unsigned)weft_note_number(note, name, weft_reactor_count() - 1));
+}
+
 static int unpack_queue(struct weft_note note, bool keeps_reactor, struct weft_error *error)
 {
 	const struct weft_transport *transport = weft_transport_get(WEFT_TRTYPE_TCP);
@@ -229,10 +235,11 @@ static int unpack_queue(struct weft_note note, bool keeps_reactor, struct weft_e
 	weft_queue_init(queue);
 	queue->parking = WEFT_FROZEN;
 	if (keeps_reactor)
-		queue->group = weft_poll_group_at(
-			(unsigned)weft_note_number(note, "reactor", weft_reactor_count() - 1));
+		queue->group = group_named(note, "reactor");
 	if (weft_queue_admit(queue, transport))
 		return weft_fail(error, -ENOMEM, "there is no memory for the hosts' queues");
+	if (keeps_reactor)
+		weft_queue_set_home(queue, group_named(note, "home"));
 	if (weft_admission_unpack(queue, admission, error) || bind_as_before(queue, note, error) ||
 	    weft_commands_unpack(queue, note, error))
 		return error->code;

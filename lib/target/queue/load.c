@@ -38,7 +38,7 @@ void weft_load_announce(void)
 		weft_reactor_post(weft_admin_reactor(), &news.msg, deliver);
 }
 
-void weft_load_listen(void)
+void weft_load_listen(bool listens)
 {
-	news.is_awaited = true;
+	news.is_awaited = listens;
 }

@@ -25,5 +25,5 @@ void weft_load_count(struct weft_queue *queue, uint32_t sample_bytes);
 /* Any thread: there is something to measure. */
 void weft_load_announce(void);
 
-/* In admin context: the next announcement calls the upcall `on_load`, once. */
-void weft_load_listen(void);
+/* In admin context: whether the next announcement is to call the upcall `on_load`, once. */
+void weft_load_listen(bool listens);

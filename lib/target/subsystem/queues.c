@@ -58,6 +58,13 @@ int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *tran
 	return 0;
 }
 
+void weft_queue_set_home(struct weft_queue *queue, struct weft_poll_group *home)
+{
+	queue->admin.home->admin.queues_away--;
+	home->admin.queues_away++;
+	queue->admin.home = home;
+}
+
 void weft_target_hold_hosts(bool hold)
 {
 	holding_hosts = hold;
@@ -109,8 +116,7 @@ void weft_queue_on_drained(struct weft_msg *msg)
 	struct weft_queue *queue = weft_container_of(msg, struct weft_queue, drained_msg);
 
 	weft_context.upcalls->forget_queue(queue);
-	queue->admin.home->admin.queues_away--;
-	queue->admin.group->admin.queues_away++;
+	weft_queue_set_home(queue, queue->admin.group);
 	weft_list_remove(&queue->admin.link);
 	if (queue->admin.binding.ctrlr)
 		weft_ctrlr_remove_queue(queue);

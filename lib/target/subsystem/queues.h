@@ -7,6 +7,9 @@
  * caller's. */
 int weft_queue_admit(struct weft_queue *queue, const struct weft_transport *transport);
 
+/* It counts from now on as having been placed there. */
+void weft_queue_set_home(struct weft_queue *queue, struct weft_poll_group *home);
+
 /* To the reactor that has it when the message runs, even if it is moving now. */
 void weft_queue_post(struct weft_queue *queue, struct weft_msg *msg, void (*run)(struct weft_msg *));
 
