@@ -13,8 +13,8 @@
 
 enum {
 	LUGGAGE_MAX_BYTES = 256 << 10,
-	/* A reactor that needs relief has long turns, and each move takes a few of them. */
-	UNDER_WAY_MAX = 64,
+	/* A move takes a few of a busy reactor's long turns. Many more at once would hold each other up. */
+	UNDER_WAY_MAX = 16,
 };
 
 enum outcome {
