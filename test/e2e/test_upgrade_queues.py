@@ -126,7 +126,7 @@ def test_connections_that_have_not_connected(target, cross):
 
 
 @pytest.mark.parametrize("kind", ["malloc", "aio"])
-def test_responses_that_the_host_has_not_taken(make_daemon, make_target, cross, kind):
+def test_responses_that_the_host_has_not_taken(make_daemon, make_target, kind):
     daemon = make_daemon("--wait-for-rpc")
     daemon.rpc("sock_impl_set_options", impl_name="posix", enable_zerocopy_send_server=False)
     daemon.rpc("framework_start_init")
@@ -139,7 +139,11 @@ def test_responses_that_the_host_has_not_taken(make_daemon, make_target, cross, 
     queue.send()
     queue.wait_until_backed_up()
     assert target.gauges()["requests_in_use"] > 1
-    cross(target)
+    with GoBetween(target.daemon) as upgrade:
+        assert len(upgrade.hold("state").read()) < 2 * len(content), "the pause copies every read's data"
+        upgrade.successor.kill()
+        assert not upgrade.finish()
+    target.daemon.upgrade()
     assert all(read.wait().data == content for read in reads)
     assert write.wait().status == Status.SUCCESS
     assert read_back(queue, namespace, 512, len(content)) == content

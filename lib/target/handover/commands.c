@@ -21,9 +21,29 @@ static const struct weft_note_member members[] = {
 	{ NULL },
 };
 
+bool weft_command_is_repeated(const struct weft_request *request)
+{
+	return request->waiting_for == WEFT_WAIT_SEND && request->is_io &&
+	       request->cmd.opcode == WEFT_NVME_READ && weft_request_returns_data(request) &&
+	       !request->partly_sent && !request->cancel_status;
+}
+
+uint64_t weft_commands_data_bytes(const struct weft_queue *queue)
+{
+	uint64_t bytes = 0;
+
+	weft_queue_for_each_request(request, queue) {
+		if (request->memory == WEFT_MEMORY_HEAP
+			    ? !weft_command_is_repeated(request)
+			    : request->waiting_for == WEFT_WAIT_SEND && request->partly_sent)
+			bytes += request->length;
+	}
+	return bytes;
+}
+
 static enum stage stage_of(const struct weft_request *request)
 {
-	if (request->waiting_for == WEFT_WAIT_SEND)
+	if (request->waiting_for == WEFT_WAIT_SEND && !weft_command_is_repeated(request))
 		return ANSWERED;
 	return request->waiting_for == WEFT_WAIT_HOST_DATA ? FETCHING : TO_START;
 }

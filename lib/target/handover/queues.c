@@ -14,8 +14,11 @@
 #define STUCK_NS (3 * WEFT_NS_PER_SEC)
 
 enum {
-	REPEATABLE_WAITS = 1U << WEFT_WAIT_EVENT | 1U << WEFT_WAIT_CONNECT | 1U << WEFT_WAIT_NAMESPACE
+	REPEATABLE_WAITS = 1U << WEFT_WAIT_EVENT | 1U << WEFT_WAIT_CONNECT | 1U << WEFT_WAIT_NAMESPACE,
+	DATA_BYTES_MAX = 256 << 20, /* which the pause copies twice */
 };
+
+static uint64_t data_bytes; /* as the visit of check_ready() has found so far */
 
 /* ---- On each reactor, while the admin lock is held ---- */
 
@@ -70,6 +73,7 @@ static void warn(struct weft_queue *queue, struct weft_error *error)
 
 	if (!queue->in_use)
 		return;
+	data_bytes += weft_commands_data_bytes(queue);
 	weft_queue_for_each_request(request, queue) {
 		uint64_t age_ns = request->waiting_for == WEFT_WAIT_BDEV
 					  ? now_ns - WEFT_MAX(request->io.bdev.start_ns, request->arrived_ns)
@@ -120,7 +124,13 @@ static void resume_queue(struct weft_queue *queue, struct weft_error *error)
 
 static int check_ready(struct weft_error *error)
 {
-	return visit_queues(warn, error);
+	data_bytes = 0;
+	if (visit_queues(warn, error) || data_bytes <= DATA_BYTES_MAX)
+		return error->code;
+	return weft_fail(
+		error, -EAGAIN,
+		"commands that wait for a rate limit, a buffer or their hosts have more than %d MiB of data",
+		DATA_BYTES_MAX >> 20);
 }
 
 static void pause_queues(void)

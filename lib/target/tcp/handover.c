@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "handover/address.h"
+#include "target/handover/commands.h"
 #include "target/tcp/connection.h"
 #include "util/iov.h"
 
@@ -48,6 +49,8 @@ void weft_tcp_pack(struct weft_queue *queue, struct weft_parcel *out)
 			pack_fetch(connection, weft_tcp_request_of(request), out);
 	}
 	weft_list_for_each(send, &connection->sends, struct weft_tcp_request, request.link) {
+		if (weft_command_is_repeated(&send->request))
+			continue;
 		weft_note_begin(out, "send");
 		weft_note_put_number(out, "index", send->request.index);
 		weft_note_put_number(out, "sqhd", send->sqhd);

@@ -137,6 +137,8 @@ static void set_accepting(bool accepts)
 	}
 }
 
+static struct weft_timer holding_back;
+
 static int expect(struct weft_note description, struct weft_error *error)
 {
 	set_accepting(false);
@@ -154,17 +156,25 @@ static int describe(struct weft_parcel *out, struct weft_error *error)
 	return 0;
 }
 
-/* It accepts again whenever it passes, as another part may yet take long to be ready. */
+static void end_holding_back(struct weft_timer *timer)
+{
+	set_accepting(true);
+}
+
+/* Another part may yet take long to be ready, and this one is not asked meanwhile. */
 static int check_ready(struct weft_error *error)
 {
 	bool is_ready = !weft_tcp_has_handshake_younger_than(HANDSHAKE_GRACE_NS);
 
 	set_accepting(is_ready);
+	if (!is_ready)
+		weft_timer_start(weft_admin_reactor(), &holding_back, HANDSHAKE_GRACE_NS, end_holding_back);
 	return is_ready ? 0 : weft_fail(error, -EAGAIN, "a TLS handshake is under way");
 }
 
 static void pause_ports(void)
 {
+	weft_timer_stop(weft_admin_reactor(), &holding_back);
 	set_accepting(false);
 	weft_tcp_drop_handshakes(NULL);
 }
@@ -178,6 +188,7 @@ static int check_still(struct weft_error *error)
 
 static void accept_again(void)
 {
+	weft_timer_stop(weft_admin_reactor(), &holding_back);
 	set_accepting(true);
 }
 

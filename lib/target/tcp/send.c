@@ -221,6 +221,9 @@ void weft_tcp_flush(struct weft_tcp_connection *connection)
 		if (total == tx->bytes)
 			continue;
 		weft_tcp_set_blocked(connection, true);
+		/* TLS may have sealed its first byte, and not said so. */
+		if (connection->queue.psk)
+			weft_list_first(&connection->sends, struct weft_request, link)->partly_sent = true;
 		if (connection->sent_bytes && has_data_digest(connection))
 			keep_partly_sent(connection);
 	}
