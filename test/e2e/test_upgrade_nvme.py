@@ -76,6 +76,7 @@ def test_paths_keep_their_host_their_preference_and_their_counters(chain):
     assert "again" not in front.daemon.log, "a path waited for the old process"
 
 
+@pytest.mark.once
 def test_a_path_that_is_down_crosses_as_such(chain):
     front, (first, second) = chain.front, two_paths(chain)
     front.rpc("bdev_nvme_set_multipath_policy", name="Nvme0n1", policy="active_active")
@@ -112,7 +113,10 @@ def attach_from_a_fixed_port(chain):
     chain.attach(hostaddr=address, hostsvcid=str(port))
 
 
-@pytest.mark.parametrize("attach", [attach_where_there_is_room_for_one, attach_from_a_fixed_port])
+@pytest.mark.parametrize(
+    "attach",
+    [attach_where_there_is_room_for_one, pytest.param(attach_from_a_fixed_port, marks=pytest.mark.once)],
+)
 def test_a_path_that_only_one_process_can_have_is_passed_on(chain, attach):
     attach(chain)
     workload = mirror_of(chain.front)
