@@ -345,3 +345,17 @@ def test_the_counters_of_hosts_namespaces_and_refusals_go_on(make_daemon, make_t
     assert counted() == before
     queue.run(disk.read(0, 8))
     assert exporter.scrape().total("weft_host_commands_total", hostnqn=target.host.nqn, op="read") == 3
+
+
+@pytest.mark.once
+def test_a_hosts_rate_limit_keeps_its_counts_and_its_debt(target):
+    namespace, queue = target.export(target.add_bdev("null", 256 << 20)), target.attach().io_queue()
+    target.rpc("nvmf_subsystem_set_host_qos_limit", nqn=NQN, host=target.host.nqn, r_mbytes_per_sec=1)
+    queue.run_all(namespace.read(0, 128) for _ in range(8))
+    queue.run(namespace.verify(0, (256 << 20) // 512))  # which puts the rest minutes behind
+    before = target.rpc("nvmf_get_qos_stats")
+    assert before[0]["held"]
+    upgrade_twice(target)
+    assert target.rpc("nvmf_get_qos_stats") == before
+    (read,) = submit_to_bdev(queue, namespace.read(0, 1))
+    assert not read.completion and target.rpc("nvmf_get_qos_stats")[0]["waiting"] == 1

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "bdev/rate_limiter.h"
 #include "target/handover/authentication.h"
 #include "target/handover/ctrlrs.h"
 #include "target/handover/fields.h"
@@ -9,6 +10,7 @@
 #include "target/io/held.h"
 #include "target/subsystem/discovery.h"
 #include "target/subsystem/io_stats.h"
+#include "target/subsystem/tenant.h"
 #include "util/crc32c.h"
 
 #define MEMBER(name, member) WEFT_NOTE_MEMBER(NUMBER, name, struct weft_subsystem, member)
@@ -141,6 +143,30 @@ static void unpack_ana_states(struct weft_subsystem *subsystem, struct weft_note
 	}
 }
 
+static void pack_limited_hosts(const struct weft_subsystem *subsystem, struct weft_parcel *out)
+{
+	weft_list_for_each(tenant, &subsystem->limited_tenants, struct weft_tenant, link) {
+		weft_note_begin(out, "limited_host");
+		weft_note_put_text(out, "hostnqn", tenant->nqn);
+		weft_rate_limiter_pack(tenant->limiter, out);
+		weft_note_end(out);
+	}
+}
+
+static int unpack_limited_hosts(struct weft_subsystem *subsystem, struct weft_note note,
+				struct weft_error *error)
+{
+	weft_note_for_each(each, note, "limited_host")
+	{
+		struct weft_tenant *tenant = weft_tenant_find(subsystem, weft_note_text(each, "hostnqn"));
+
+		if (weft_note_require(note, "limited_host", tenant) &&
+		    weft_rate_limiter_unpack(&tenant->limiter, each, error))
+			return error->code;
+	}
+	return 0;
+}
+
 static void pack_subsystem(const struct weft_subsystem *subsystem, struct weft_parcel *out)
 {
 	weft_note_begin(out, "subsystem");
@@ -152,6 +178,7 @@ static void pack_subsystem(const struct weft_subsystem *subsystem, struct weft_p
 	weft_note_put_members(out, members, subsystem);
 	if (subsystem->opts.ana_reporting)
 		pack_ana_states(subsystem, out);
+	pack_limited_hosts(subsystem, out);
 	weft_ctrlrs_pack(subsystem, out);
 	weft_namespaces_pack(subsystem, out);
 	weft_note_end(out);
@@ -179,6 +206,8 @@ static int unpack_subsystem(struct weft_note note, struct weft_error *error)
 				  subsystem->next_cntlid <= opts->max_cntlid);
 	if (opts->ana_reporting)
 		unpack_ana_states(subsystem, note);
+	if (unpack_limited_hosts(subsystem, note, error))
+		return error->code;
 	return weft_ctrlrs_unpack(subsystem, note, error) ?: weft_namespaces_unpack(subsystem, note, error);
 }
 
