@@ -11,7 +11,7 @@ enum {
 
 static enum weft_rpc_crossing crossing_of(const struct weft_rpc_request *request)
 {
-	return request->service->crossing_of(request->call.method);
+	return request->service->crossing_of(request->call.method, request->call.json_params);
 }
 
 static bool is_waited_for(const struct weft_rpc_request *request, bool is_paused)

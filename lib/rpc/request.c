@@ -41,10 +41,11 @@ struct weft_rpc_message *weft_rpc_message_create(const char *text, size_t size)
 bool weft_rpc_message_alters(const struct weft_rpc_message *message, const struct weft_rpc_service *service)
 {
 	const char *name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(message->json, "method"));
+	const cJSON *params = cJSON_GetObjectItemCaseSensitive(message->json, "params");
 	const struct weft_rpc_method *method = service->find(name ?: "", &(struct weft_error){ 0 });
 
 	/* No successor could finish a batch. */
-	return message->batch || (method && service->crossing_of(method) == WEFT_RPC_ALTERS);
+	return message->batch || (method && service->crossing_of(method, params) == WEFT_RPC_ALTERS);
 }
 
 static void end_message_if_answered(struct weft_rpc_message *message, struct weft_buffer *out)

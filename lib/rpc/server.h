@@ -35,7 +35,7 @@ struct weft_rpc_service {
 	/* Optional. On each thread before it sleeps: wipes what a key in a message has left behind. */
 	void (*sweep)(void);
 	/* For a server that is handed over. Any thread. */
-	enum weft_rpc_crossing (*crossing_of)(const struct weft_rpc_method *method);
+	enum weft_rpc_crossing (*crossing_of)(const struct weft_rpc_method *method, const cJSON *params);
 };
 
 struct weft_rpc_server;

@@ -348,6 +348,18 @@ def test_calls_are_put_off_or_carried_and_none_is_lost(daemon):
         assert [slow.receive()["id"] for _ in range(200)] == list(range(200))
 
 
+@pytest.mark.once
+def test_a_query_that_resets_statistics_is_put_off_as_it_must_not_run_twice(daemon):
+    with daemon.connect_rpc() as resetting:
+        with held_upgrade(daemon) as successor:
+            resetting.send(request("bdev_get_iostat", reset_mode="all"))
+            for _ in range(3):
+                assert daemon.rpc("bdev_get_iostat", reset_mode="none")["bdevs"] == []
+            assert not is_answered(resetting)
+        assert daemon.has_taken_over(successor)
+        assert resetting.receive()["result"]["bdevs"] == []
+
+
 def test_a_failed_upgrade_runs_what_it_had_put_off(daemon):
     with daemon.connect_rpc() as changing:
         with held_upgrade(daemon) as successor:

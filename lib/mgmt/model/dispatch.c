@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "crypto/vault.h"
 #include "mgmt/generated/methods.h"
@@ -10,6 +11,7 @@
 #include "mgmt/model/deferred.h"
 #include "mgmt/model/trail.h"
 #include "reactor/reactor.h"
+#include "rpc/parse.h"
 #include "rpc/write.h"
 #include "util/common.h"
 
@@ -223,13 +225,16 @@ static void serve(struct weft_rpc_call *call)
 	execute(call, true);
 }
 
-/* Some queries use up something of their connection's, or read a disk. */
-static enum weft_rpc_crossing crossing_of(const struct weft_rpc_method *method)
+/* Some queries use up something of their connection's, read a disk, or reset what they report. */
+static enum weft_rpc_crossing crossing_of(const struct weft_rpc_method *method, const cJSON *params)
 {
 	if (method == &weft_method_framework_hand_over)
 		return WEFT_RPC_HANDS_OVER;
 	if (method == &weft_method_bdev_lvol_read_stream ||
 	    method == &weft_method_framework_get_config_calls || method == &weft_method_bdev_test_read)
+		return WEFT_RPC_ALTERS;
+	if (method == &weft_method_bdev_get_iostat &&
+	    strcasecmp(weft_member_text(params, "reset_mode") ?: "none", "none") != 0)
 		return WEFT_RPC_ALTERS;
 	return method->effect->action == WEFT_QUERIES ? WEFT_RPC_REPEATABLE : WEFT_RPC_ALTERS;
 }
