@@ -21,6 +21,7 @@ struct closing {
 
 static unsigned closing_count, reopening_count;
 static sem_t closed;
+static uint64_t closing_deadline_ns;
 static _Atomic uint64_t excused_until_ns;
 
 static void close_on_thread(void *arg)
@@ -36,8 +37,10 @@ void weft_close_for_successor(void (*run)(void *arg), void *arg)
 {
 	struct closing *closing = malloc(sizeof(*closing));
 
-	if (!closing_count)
+	if (!closing_deadline_ns) {
 		sem_init(&closed, 0, 0);
+		closing_deadline_ns = weft_system_clock_ns() + CLOSING_NS;
+	}
 	if (closing) {
 		*closing = (struct closing){ run, arg };
 		if (weft_thread_start(NULL, "weft_closing", close_on_thread, closing) == 0) {
@@ -51,9 +54,7 @@ void weft_close_for_successor(void (*run)(void *arg), void *arg)
 
 static void await_closings(void)
 {
-	uint64_t deadline_ns = weft_system_clock_ns() + CLOSING_NS;
-
-	while (closing_count && weft_sem_wait_until(&closed, deadline_ns))
+	while (closing_count && weft_sem_wait_until(&closed, closing_deadline_ns))
 		closing_count--;
 	if (closing_count)
 		weft_log(WEFT_LOG_ERROR, "%u of the drives and disks have not closed in time", closing_count);

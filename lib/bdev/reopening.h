@@ -7,7 +7,7 @@
 
 #include "handover/part.h"
 
-/* Lies below the parts that use weft_close_for_successor(), and waits for what they have begun. */
+/* Lies above the parts that use weft_close_for_successor(), and waits for what they have begun. */
 extern const struct weft_handover_part weft_closing_handover;
 
 /* For `release`. These run side by side, without the admin lock, and the exit may cut one short. */

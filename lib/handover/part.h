@@ -49,8 +49,9 @@ struct weft_handover_part {
 	/* After a failure, however far it came: undoes `hold`, `describe` and `pause`, or those that ran. */
 	void (*resume)(void);
 	/*
-	 * Top down, after the commit; may wait, for up to 10 s in all. Lets go of what the successor cannot
-	 * share, where the exit would not. The process then ends without stopping anything else.
+	 * After the commit; may wait, for up to 10 s in all. Lets go of what the successor cannot share,
+	 * where the exit would not. The process then ends without stopping anything else. Storage comes
+	 * first, and closes in the background (bdev/reopening.h), so that no wait can cost a disk its cache.
 	 */
 	void (*release)(void);
 

@@ -10,10 +10,12 @@ from ceph_cluster import CEPHS_DEFAULT_FEATURES, MONITOR, POOL, READER, USER
 from faults import submit_to_bdev
 from gateway import CLUSTER, DROPPED, wait_until_all_serve
 from go_between import GoBetween
+from modules import PROBE, build
 from nvme import Status
 from outages import UNANNOUNCED_SECONDS, final_status, status_within
 from reservations import CONFLICT, REGISTRATION_PREEMPTED, RESERVATION_RELEASED, Node, Report, Type
 from target import KIB, MIB
+from waiting import wait_until
 from workload import Background, Workload
 
 OLD, NEW = b"o" * 512, b"n" * 512
@@ -219,6 +221,27 @@ def test_only_the_image_waits_for_its_roster_and_a_successor_that_dies_then_is_a
     assert address in cluster.blocklist()
     assert_only_they_are_left(cluster, image, other)
     assert cluster.content(image)[:1024] == bytes(512) + NEW
+
+
+def test_a_slow_cluster_does_not_use_up_the_time_that_a_disk_has_to_close(cluster, make_gateway, tmp_path):
+    gateway = make_gateway("--bdev-module", build(PROBE, tmp_path))
+    (file := tmp_path / "image").write_bytes(bytes(MIB))
+    cached = gateway.export(gateway.rpc("bdev_probe_create", name="P", image=str(file)))
+    namespace = gateway.serve(cluster.new_image())
+    queue, blocklist = gateway.attach().io_queue(), cluster.blocklist()
+    queue.run(cached.write(0, NEW))
+    with GoBetween(gateway.daemon) as upgrade:
+        upgrade.hold("state")
+        with cluster.frozen():
+            upgrade.run_out()
+            wait_until(lambda: file.read_bytes().startswith(NEW), "the module's disk to be closed")
+        assert upgrade.finish()
+    queue.run(namespace.write(0, NEW))
+    assert (queue.run(cached.read(0, 1)).data, counts(gateway), cluster.blocklist()) == (
+        NEW,
+        (0, 0),
+        blocklist,
+    )
 
 
 def test_a_predecessor_that_dies_with_its_lock_is_fenced_and_hosts_carry_on(cluster, gateway):

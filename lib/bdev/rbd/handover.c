@@ -9,6 +9,7 @@
 
 #include "bdev/rbd/answerer.h"
 #include "bdev/rbd/disk.h"
+#include "bdev/reopening.h"
 #include "handover/channel.h"
 #include "handover/part.h"
 #include "util/common.h"
@@ -218,14 +219,19 @@ static bool withdraw_all(uint64_t deadline_ns)
 }
 
 /* It answers roll calls until it has been relieved, or the others would fence it for having exited. */
-static void release(void)
+static void await_relief(void *unused)
 {
-	if (giving.socket < 0)
-		return;
 	close(giving.successors_end);
 	weft_await_descriptor(giving.socket, POLLIN, weft_system_clock_ns() + RELIEF_NS);
 	if (withdraw_all(weft_system_clock_ns() + CLOSING_NS))
 		send_byte(giving.socket);
+}
+
+/* The list of disks stays as it is, because the admin lock is kept until the exit. */
+static void release(void)
+{
+	if (giving.socket >= 0)
+		weft_close_for_successor(await_relief, NULL);
 }
 
 /* ---- In the successor ---- */

@@ -34,8 +34,7 @@
 const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_process_handover,
 
-	&weft_closing_handover, /* waits for modules and drives */
-	&weft_module_handover,  /* before the objects, so that one which is missing is named */
+	&weft_module_handover, /* before the objects, so that one which is missing is named */
 
 	&weft_settings_handover,
 	&weft_keys_handover,
@@ -80,6 +79,8 @@ const struct weft_handover_part *const weft_handover_parts[] = {
 	&weft_rpc_handover,
 
 	&weft_early_write_handover,
+
+	&weft_closing_handover, /* waits for modules, drives and Ceph images */
 };
 /* clang-format on */
 

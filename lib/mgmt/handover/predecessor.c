@@ -244,7 +244,7 @@ static _Noreturn void leave(const struct handover *handover)
 	if (sd_notifyf(0, "MAINPID=%d", handover->successor_pid) > 0)
 		sd_notify_barrier(0, NOTIFY_US);
 	weft_log(WEFT_LOG_NOTICE, "handed over to process %d", handover->successor_pid);
-	for (size_t i = weft_handover_part_count; i--;) {
+	for (size_t i = 0; i < weft_handover_part_count; i++) {
 		if (weft_handover_parts[i]->release)
 			weft_handover_parts[i]->release();
 	}
