@@ -23,7 +23,13 @@
 #pragma once
 
 #include "handover/note.h"
+#include "util/clock.h"
 #include "weft/error.h"
+
+/* A pause would last until an I/O had ended. `check_ready` waits for one that is slow, and refuses a stuck
+ * one. */
+#define WEFT_SLOW_IO_NS WEFT_NS_PER_SEC
+#define WEFT_STUCK_IO_NS (3 * WEFT_NS_PER_SEC)
 
 struct weft_handover_part {
 	const char *name; /* of its notes in the description and the state */

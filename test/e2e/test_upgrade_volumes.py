@@ -171,7 +171,8 @@ def test_a_store_whose_seal_is_stuck_refuses_by_name(target):
     target.rpc("bdev_error_inject_error", name=faulty, io_type="flush", error_type="pending", num=1)
     disk = attach(target, "lvs/vol")
     disk.write(0, noise(1) * 9)  # so many chunks that a seal is begun at once
-    assert faulty in target.daemon.fail_to_upgrade()
+    # The block layer's words would mean that the hosts had been paused for it.
+    assert f"store lvs still has I/O under way on bdev {faulty}" in target.daemon.fail_to_upgrade()
     target.rpc("bdev_error_resume_pending", name=faulty)
     target.daemon.upgrade()
     assert disk.read(0, MIB) == noise(1)

@@ -166,6 +166,9 @@ void weft_store_set_pace(struct weft_store *store, enum weft_store_pace pace);
 bool weft_store_is_calm(const struct weft_store *store);
 bool weft_store_is_resting(const struct weft_store *store);
 
+/* How long the base has had the oldest I/O of the log or a checkpoint. */
+uint64_t weft_store_oldest_io_ns(const struct weft_store *store);
+
 /* The first writes from the store's region, with the flags that `io` has. */
 void weft_store_write(struct weft_store *store, struct weft_bdev_io *io, const struct iovec *buffer,
 		      uint64_t offset_bytes, void (*done)(struct weft_bdev_io *io));

@@ -32,6 +32,7 @@ struct offer {
 	bool is_copied;
 	/* What the last look has shown: */
 	int failure;
+	uint64_t oldest_io_ns;
 	bool is_calm, was_resting, is_still;
 	uint64_t wakes;
 	struct weft_journal journal;
@@ -184,7 +185,8 @@ static void look(struct offer *offer, void *pace)
 	bool is_resting = weft_store_is_resting(store);
 
 	offer->failure = offer->journal.failure;
-	offer->is_calm = weft_store_is_calm(store);
+	offer->oldest_io_ns = weft_store_oldest_io_ns(store);
+	offer->is_calm = weft_store_is_calm(store) && offer->oldest_io_ns < WEFT_SLOW_IO_NS;
 	offer->is_still = is_resting && offer->was_resting && offer->wakes == store->wakes;
 	offer->was_resting = is_resting;
 	offer->wakes = store->wakes;
@@ -211,7 +213,8 @@ static int check_at(enum weft_store_pace pace, struct weft_error *error)
 				 base_name(passing));
 	weft_list_for_each(offer, &offers, struct offer, link) {
 		if (!(pace == WEFT_PACE_PAUSED ? offer->is_still : offer->is_calm))
-			return weft_fail(error, -EAGAIN, "volume store %s still has I/O under way on bdev %s",
+			return weft_fail(error, offer->oldest_io_ns < WEFT_STUCK_IO_NS ? -EAGAIN : -EBUSY,
+					 "volume store %s still has I/O under way on bdev %s",
 					 offer->store->name, base_name(offer->store));
 	}
 	return 0;

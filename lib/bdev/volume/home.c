@@ -113,9 +113,25 @@ static bool is_suspended(const struct weft_store *store)
 	return store->pace == WEFT_PACE_PAUSED && !is_awaited(store) && !store->checkpoint.status;
 }
 
+uint64_t weft_store_oldest_io_ns(const struct weft_store *store)
+{
+	const struct weft_store_log *log = &store->log;
+	uint64_t now_ns = weft_reactor_now_ns(store->home);
+	uint64_t start_ns = log->seal_step == WEFT_SEAL_FLUSHING ? log->flush.start_ns : now_ns;
+
+	for (unsigned i = 0; i < WEFT_COPIES; i++)
+		start_ns = WEFT_MIN(start_ns, log->writers[i].is_busy ? log->writers[i].io.start_ns : now_ns);
+	/* They are all begun together. */
+	if (!weft_checkpoint_is_idle(&store->checkpoint) && store->checkpoint.step != WEFT_CHECKPOINT_SEAL)
+		start_ns = WEFT_MIN(start_ns, store->checkpoint.ios[0].io.start_ns ?: now_ns);
+	return now_ns - start_ns;
+}
+
+/* Under steady load the log always has I/O, but then hosts wait for it anyway. */
 bool weft_store_is_calm(const struct weft_store *store)
 {
 	return !store->sweep.pieces && !store->reclaim.clearing &&
+	       (weft_log_is_idle(&store->log) || is_awaited(store)) &&
 	       !(weft_checkpoint_is_running(&store->checkpoint) &&
 		 !weft_list_empty(&store->log.awaiting_room));
 }

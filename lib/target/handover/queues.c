@@ -9,10 +9,6 @@
 #include "target/subsystem/ns.h"
 #include "target/subsystem/queues.h"
 
-/* A pause would last until such a command had ended, and hosts give up after a few seconds. */
-#define SLOW_NS WEFT_NS_PER_SEC
-#define STUCK_NS (3 * WEFT_NS_PER_SEC)
-
 enum {
 	REPEATABLE_WAITS = 1U << WEFT_WAIT_EVENT | 1U << WEFT_WAIT_CONNECT | 1U << WEFT_WAIT_NAMESPACE,
 	DATA_BYTES_MAX = 256 << 20, /* which the pause copies twice */
@@ -79,8 +75,8 @@ static void warn(struct weft_queue *queue, struct weft_error *error)
 					  ? now_ns - WEFT_MAX(request->io.bdev.start_ns, request->arrived_ns)
 					  : 0;
 
-		if (age_ns >= SLOW_NS)
-			blame_disk(request, age_ns >= STUCK_NS ? -EBUSY : -EAGAIN, error);
+		if (age_ns >= WEFT_SLOW_IO_NS)
+			blame_disk(request, age_ns >= WEFT_STUCK_IO_NS ? -EBUSY : -EAGAIN, error);
 	}
 	if (waits)
 		blame_host(queue, waits, error);
