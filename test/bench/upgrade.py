@@ -29,8 +29,9 @@ MIB = 1 << 20
 NQN = "nqn.2026-01.test.weft:upgrade"
 QUEUES_IN_CONTROLLER = 64
 BLOCK = 4 * KIB
-ZEROED_BYTES = 4 * MIB
-DEPTH = 16  # of the skewed load
+# The skewed load. A queue can move only if its commands end soon after it is parked.
+ZEROED_BYTES = MIB
+DEPTH = 4
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,22 @@ class Load:
 
 
 @contextlib.contextmanager
-def serving(daemon: Daemon, sizes: list[int]) -> Iterator[Address]:
+def serving(daemon: Daemon, sizes: list[int], is_encrypted: bool = False) -> Iterator[Address]:
     """Starts the daemon with a RAM disk of each size."""
     address = "127.0.0.1", daemon.free_port()
     calls = [
         call("nvmf_create_transport", trtype="TCP"),
         call("nvmf_create_subsystem", nqn=NQN, allow_any_host=True, max_namespaces=len(sizes)),
     ]
+    if is_encrypted:
+        calls.append(call("accel_crypto_key_create", name="k", cipher="AES_XTS", key="1" * 64, key2="2" * 64))
     for index, size in enumerate(sizes):
-        calls.append(call("bdev_malloc_create", name=f"d{index}", num_blocks=size // BLOCK, block_size=BLOCK))
-        calls.append(call("nvmf_subsystem_add_ns", nqn=NQN, namespace={"bdev_name": f"d{index}"}))
+        name = f"d{index}"
+        calls.append(call("bdev_malloc_create", name=name, num_blocks=size // BLOCK, block_size=BLOCK))
+        if is_encrypted:
+            calls.append(call("bdev_crypto_create", base_bdev_name=name, name=f"e{index}", key_name="k"))
+            name = f"e{index}"
+        calls.append(call("nvmf_subsystem_add_ns", nqn=NQN, namespace={"bdev_name": name}))
     try:
         daemon.start()
         run_calls(daemon, [*calls, listener(NQN, *address)])
@@ -157,7 +164,10 @@ def measure_skew(program: Path | None, seconds: float) -> tuple[float, float]:
     daemon = Daemon()
     if program:
         daemon.launcher = ["sh", "-c", 'shift; exec "$0" "$@"', program]
-    with serving(daemon, [ZEROED_BYTES] * 2) as address, contextlib.closing(Host("skewed")) as host:
+    with (
+        serving(daemon, [ZEROED_BYTES] * 2, is_encrypted=True) as address,
+        contextlib.closing(Host("skewed")) as host,
+    ):
         controller = host.attach(address, NQN)
         # New queues go to the reactors in turn.
         queues = [controller.io_queue() for _ in range(4)][::2]

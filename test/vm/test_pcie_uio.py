@@ -59,6 +59,7 @@ def test_a_drive_changes_hands_only_with_a_successor_that_may_use_it(bound):
             workload = Workload(queue, disk, seed=1, depth=4, region_size=32 * KIB)
             with Background(lambda: workload.run(1)) as load:
                 assert "no IOMMU keeps it out" in target.daemon.fail_to_upgrade("--iova-mode", "va")
+                assert "can use only hugepages" in target.daemon.fail_to_upgrade("--no-huge")
                 target.daemon.upgrade()
                 load.wait_for_progress()
             workload.verify()

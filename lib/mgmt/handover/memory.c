@@ -34,7 +34,8 @@ static int prepare(struct weft_note description, struct weft_error *error)
 		return weft_fail(
 			error, -ENOMEM,
 			"without an IOMMU the drives can use only hugepages, and too few are free for "
-			"the new process's buffers beside the old one's: raise vm.nr_hugepages");
+			"the new process's buffers beside the old one's: raise vm.nr_hugepages, and give no "
+			"--no-huge");
 	return 0;
 }
 
