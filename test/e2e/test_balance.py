@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import subprocess
+import time
 from collections import deque
 from contextlib import ExitStack, contextmanager
 
@@ -72,7 +73,9 @@ def second_reactor_busy(target):
         ("tls", "-o32K"),
     ],
 )
-def test_two_busy_queues_part_and_their_data_is_right(make_daemon, make_target, tmp_path, impl, flags):
+def test_busy_queues_leave_a_busy_reactor_and_their_data_is_right(
+    make_daemon, make_target, tmp_path, impl, flags
+):
     daemon = make_daemon("--wait-for-rpc")
     daemon.rpc("sock_set_default_impl", impl_name="uring" if impl == "uring" else "posix")
     daemon.rpc("framework_start_init")
@@ -102,7 +105,7 @@ def test_two_busy_queues_part_and_their_data_is_right(make_daemon, make_target, 
         )
         stack.callback(perf.kill)
         with heat:
-            wait_for_value(lambda: sorted(threads(target, hostnqn=PERF_NQN)), [FIRST, SECOND])
+            wait_until(lambda: FIRST in threads(target, hostnqn=PERF_NQN), "a move")
         perf.send_signal(signal.SIGINT)
         output = perf.communicate(timeout=DEADLINE)
         check(Result(command, perf.returncode, *output), 0)
@@ -134,12 +137,34 @@ def test_a_queue_moves_with_commands_that_are_half_done(target):
                 )
 
         with heat, Background(step) as load:
-            wait_for_value(lambda: sorted(threads(target)), [FIRST, SECOND])
+            wait_until(lambda: FIRST in threads(target), "a move")
             load.wait_for_progress()
     for write in writes:
         write.release()
         assert write.wait().status == Status.SUCCESS
         assert write.queue.run(namespace.read(write.command.cdw10, 128)).data == content
+
+
+@pytest.mark.once
+def test_a_queue_that_always_has_io_in_a_slow_disk_moves_too(target):
+    slow = target.export(add_delay(target, target.add_bdev("null"), avg_read=8000, p99_read=8000))
+    with second_reactor_busy(target) as heat:
+        controller = target.attach()
+        queues = [controller.io_queue() for _ in range(2)]
+        assert threads(target) == [SECOND, SECOND]
+        window = deque()
+
+        def step():
+            window.extend(queue.submit(slow.read(0, 1)) for queue in queues)
+            for queue in queues:
+                queue.send()
+            time.sleep(0.001)  # so that they do not all end together
+            while len(window) > 32:
+                assert window.popleft().wait().status == Status.SUCCESS
+
+        with heat, Background(step) as load:
+            wait_until(lambda: FIRST in threads(target), "a move")
+            load.wait_for_progress()
 
 
 def test_queues_whose_disk_is_stuck_stay_and_go_on_serving(target):

@@ -69,7 +69,7 @@ static size_t count_io_queues(void)
 	return count;
 }
 
-/* ---- Queues that could not spread again are not gathered ---- */
+/* ---- Queues that would be slow to spread again are not gathered ---- */
 
 static bool has_quick_disks(const struct weft_subsystem *subsystem)
 {

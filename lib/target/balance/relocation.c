@@ -7,12 +7,15 @@
 
 /* With the copy of the luggage, this keeps a move within a millisecond. */
 #define PATIENCE_NS (700 * WEFT_NS_PER_US)
+/* A queue that always has I/O in a slow disk can leave a busy reactor only by waiting for that disk once. */
+#define DISK_PATIENCE_NS (20 * WEFT_NS_PER_MS)
 /* A host may delay its acknowledgement of a zero-copy send by 40 ms. */
 #define WARNING_NS (50 * WEFT_NS_PER_MS)
 #define WARNING_STEP_NS (250 * WEFT_NS_PER_US)
 
 enum {
 	LUGGAGE_MAX_BYTES = 256 << 10,
+	QUICK_TRIES = 2,
 	/* A move takes a few of a busy reactor's long turns. Many more at once would hold each other up. */
 	UNDER_WAY_MAX = 16,
 };
@@ -32,7 +35,7 @@ struct weft_relocation {
 	struct weft_msg msg;
 	struct weft_queue *queue;
 	struct weft_poll_group *source, *destination;
-	bool has_failed_before;
+	bool has_failed_before, waits_for_disk;
 	struct weft_timer timer;
 	uint64_t warned_ns, parked_ns, held_ns;
 	enum outcome outcome;
@@ -136,6 +139,28 @@ static bool is_off(const struct weft_relocation *relocation)
 	return relocation->is_called_off || relocation->queue->state != WEFT_QUEUE_IO;
 }
 
+/* When the oldest of the commands that a bdev has arrived, or UINT64_MAX. */
+static uint64_t in_bdev_since_ns(const struct weft_queue *queue)
+{
+	uint64_t since_ns = UINT64_MAX;
+
+	weft_queue_for_each_request(request, queue) {
+		if (request->waiting_for == WEFT_WAIT_BDEV)
+			since_ns = WEFT_MIN(since_ns, request->arrived_ns);
+	}
+	return since_ns;
+}
+
+static uint64_t deadline_ns(const struct weft_relocation *relocation)
+{
+	uint64_t usual_ns = relocation->parked_ns + PATIENCE_NS;
+	uint64_t since_ns = relocation->waits_for_disk ? in_bdev_since_ns(relocation->queue) : UINT64_MAX;
+
+	if (since_ns == UINT64_MAX)
+		return usual_ns;
+	return WEFT_MAX(usual_ns, WEFT_MIN(since_ns, relocation->parked_ns) + DISK_PATIENCE_NS);
+}
+
 /* In every turn, so it sees a queue close before that can be freed. */
 static void look(struct weft_task *task)
 {
@@ -146,7 +171,7 @@ static void look(struct weft_task *task)
 		stay(relocation, CALLED_OFF);
 	else if (!weft_queue_settle_parked(queue) && weft_queue_luggage_bytes(queue) <= LUGGAGE_MAX_BYTES)
 		depart(relocation);
-	else if (weft_clock_ns() - relocation->parked_ns >= PATIENCE_NS)
+	else if (weft_clock_ns() >= deadline_ns(relocation))
 		stay(relocation, NOT_READY);
 	else
 		weft_reactor_defer(relocation->source->reactor, task);
@@ -167,22 +192,13 @@ static void park(struct weft_msg *msg)
 	look(&relocation->look);
 }
 
-static bool is_in_bdev(const struct weft_queue *queue)
-{
-	weft_queue_for_each_request(request, queue) {
-		if (request->waiting_for == WEFT_WAIT_BDEV)
-			return true;
-	}
-	return false;
-}
-
 /* The queue serves on for a while, in the hope of a moment at which it has little to wait for or to carry. */
 static void await_moment(struct weft_timer *timer)
 {
 	struct weft_relocation *relocation = weft_container_of(timer, struct weft_relocation, timer);
 	struct weft_queue *queue = relocation->queue;
 	bool is_ready = !weft_queue_warn(queue) && weft_queue_luggage_bytes(queue) <= LUGGAGE_MAX_BYTES &&
-			!(relocation->has_failed_before && is_in_bdev(queue));
+			!(relocation->has_failed_before && in_bdev_since_ns(queue) != UINT64_MAX);
 
 	if (is_ready || is_off(relocation) ||
 	    weft_reactor_now_ns(queue->reactor) - relocation->warned_ns >= WARNING_NS)
@@ -251,12 +267,15 @@ static void start(struct weft_queue *queue)
 
 	while (relocation->in_use)
 		relocation++;
-	*relocation = (struct weft_relocation){ .in_use = true,
-						.owner = queue,
-						.queue = queue,
-						.has_failed_before = queue->admin.history.failures > 0,
-						.source = queue->admin.group,
-						.destination = queue->admin.move.destination };
+	*relocation =
+		(struct weft_relocation){ .in_use = true,
+					  .owner = queue,
+					  .queue = queue,
+					  .has_failed_before = queue->admin.history.failures > 0,
+					  .waits_for_disk = queue->admin.move.reason == WEFT_BALANCE_SPREAD &&
+							    queue->admin.history.failures >= QUICK_TRIES,
+					  .source = queue->admin.group,
+					  .destination = queue->admin.move.destination };
 	under_way++;
 	weft_list_remove(&queue->admin.move.link);
 	queue->admin.move.under_way = relocation;

@@ -1,7 +1,8 @@
 /*
  * Moving a queue to another reactor. The source waits for a good moment and for the destination to be awake,
  * then parks it, and once it waits for nothing posts it straight to the destination, which resumes it. A
- * queue that is not ready within a fraction of a millisecond stays.
+ * queue that is not ready within a fraction of a millisecond stays, unless that has kept it on a busy reactor
+ * twice already.
  *
  * Nothing waits for a move to succeed. Before the admin reactor sends anything that must find a queue, it
  * *pins* that queue: either the move is called off, or the queue is already in its destination's inbox, ahead
