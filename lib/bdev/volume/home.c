@@ -121,8 +121,8 @@ uint64_t weft_store_oldest_io_ns(const struct weft_store *store)
 
 	for (unsigned i = 0; i < WEFT_COPIES; i++)
 		start_ns = WEFT_MIN(start_ns, log->writers[i].is_busy ? log->writers[i].io.start_ns : now_ns);
-	/* They are all begun together. */
-	if (!weft_checkpoint_is_idle(&store->checkpoint) && store->checkpoint.step != WEFT_CHECKPOINT_SEAL)
+	/* They are all begun together. Before its flush it waits for the log instead. */
+	if (!weft_checkpoint_is_idle(&store->checkpoint) && store->checkpoint.step != WEFT_CHECKPOINT_FLUSH)
 		start_ns = WEFT_MIN(start_ns, store->checkpoint.ios[0].io.start_ns ?: now_ns);
 	return now_ns - start_ns;
 }
