@@ -198,10 +198,15 @@ int weft_channel_receive_parcel(int channel, struct weft_parcel *parcel, uint64_
 	return rc;
 }
 
+bool weft_signal_process(int pidfd, int number)
+{
+	return syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0) == 0 || errno == ESRCH;
+}
+
 bool weft_await_exit(int pidfd, uint64_t deadline_ns)
 {
 	return weft_await_descriptor(pidfd, POLLIN, deadline_ns) ||
-	       ((syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0) == 0 || errno == ESRCH) &&
+	       (weft_signal_process(pidfd, SIGKILL) &&
 		weft_await_descriptor(pidfd, POLLIN, weft_system_clock_ns() + DEATH_NS));
 }
 

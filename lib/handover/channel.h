@@ -33,6 +33,9 @@ int weft_channel_receive_parcel(int channel, struct weft_parcel *parcel, uint64_
 /* Whether the descriptor, which may be a pidfd, has one of the events by then. */
 bool weft_await_descriptor(int fd, short events, uint64_t deadline_ns);
 
+/* True too if it has gone. */
+bool weft_signal_process(int pidfd, int number);
+
 /* Ends a process that has not exited by then, and waits until it has gone. False if it cannot be ended. */
 bool weft_await_exit(int pidfd, uint64_t deadline_ns);
 

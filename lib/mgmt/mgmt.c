@@ -251,8 +251,9 @@ int weft_mgmt_check(struct weft_config *config, FILE *out, struct weft_error *er
 
 void weft_mgmt_begin_stop(void)
 {
-	weft_admin_lock();
+	/* A handover may keep the lock until the process exits. */
 	weft_dispatch_set_stopping(true);
+	weft_admin_lock();
 	weft_nvme_begin_stop();
 	weft_rbd_begin_stop();
 	weft_admin_unlock();

@@ -16,7 +16,7 @@ from go_between import STEPS, GoBetween
 from jsonrpc import RpcError
 from saved_state import crash
 from target import KIB
-from waiting import DEADLINE
+from waiting import DEADLINE, wait_until
 from workload import Background, Workload
 
 BEFORE_THE_COMMIT = [step for step in STEPS if step != "serving"]
@@ -142,6 +142,16 @@ def test_a_signal_to_either_process_ends_only_that_one(target):
         target.daemon.wait_for_log("the upgrade has failed.*stopping")
         upgrade.run_out()
     assert (target.daemon.wait(), upgrade.successor.wait(DEADLINE)) == (0, 1)
+
+
+def test_a_stop_that_comes_during_the_commit_stops_the_successor(daemon):
+    with GoBetween(daemon) as upgrade:
+        upgrade.hold("serving")
+        daemon.signal(signal.SIGTERM)
+        wait_until(lambda: "futex" in Path(f"/proc/{daemon.pid}/wchan").read_text(), "the signal to be taken")
+        upgrade.run_out()
+    assert (daemon.wait(), upgrade.successor.wait(DEADLINE)) == (0, 0)
+    assert not daemon.socket_path.exists()
 
 
 def test_one_upgrade_at_a_time(target):

@@ -16,7 +16,7 @@ int weft_handle_bdev_lvol_start_shallow_copy(struct weft_rpc_call *call,
 
 	struct weft_volume *source = weft_volume_lookup(params->src_lvol_name, &call->error);
 	struct weft_bdev *destination = source ? weft_bdev_lookup(params->dst_bdev_name, &call->error) : NULL;
-	uint32_t id;
+	uint32_t id = 0;
 
 	if (!destination || weft_shallow_copy_start(source, destination, &id, &call->error))
 		return call->error.code;

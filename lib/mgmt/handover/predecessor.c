@@ -1,6 +1,7 @@
 /* Handing over to a successor, and going on if that fails: see handover/part.h. */
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -247,6 +248,11 @@ static _Noreturn void leave(const struct handover *handover)
 	for (size_t i = 0; i < weft_handover_part_count; i++) {
 		if (weft_handover_parts[i]->release)
 			weft_handover_parts[i]->release();
+	}
+	if (weft_dispatch_is_stopping()) {
+		weft_log(WEFT_LOG_NOTICE,
+			 "the request to stop came too late for this process, so it goes to the new one");
+		weft_signal_process(handover->successor, SIGTERM);
 	}
 	weft_log_stop();
 	_exit(EXIT_SUCCESS);

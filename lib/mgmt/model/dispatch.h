@@ -21,9 +21,9 @@ void weft_dispatch_init(const char *allowed_methods);
 /* Admin context. */
 void weft_dispatch_end_startup(void);
 
-/* Admin context. While it is set, no configuration loads and weft_dispatch_wait() does not wait. */
+/* Any thread. While it is set, no configuration loads and weft_dispatch_wait() does not wait. */
 void weft_dispatch_set_stopping(bool value);
-bool weft_dispatch_is_stopping(void); /* any thread */
+bool weft_dispatch_is_stopping(void);
 
 /* Whether any call has come from the socket. Any thread. */
 bool weft_dispatch_has_served(void);
