@@ -287,7 +287,8 @@ def test_a_base_that_hangs_refuses_the_upgrade(target):
     target.rpc("bdev_raid_set_options", base_timeout_ms=300)
     inject(target, "EE_b", "write", "pending")
     disk.write(0, data(1))
-    assert 'bdev EE_b has yet to answer I/O that mirror "R" sent it' in target.daemon.fail_to_upgrade()
+    refusal = target.daemon.fail_to_upgrade()
+    assert 'bdev EE_b has yet to answer I/O that mirror "R" sent it, and seems stuck' in refusal
     target.rpc("bdev_raid_set_options", base_timeout_ms=60_000)
     inject(target, "EE_b", "clear", "failure")
     moves.resume(target, "EE_b")

@@ -30,7 +30,10 @@ struct weft_transfer {
 	struct weft_mirror_op *op;
 	struct weft_base_channel *base;
 	struct weft_list link; /* while it is awaited, or is a stray */
-	uint64_t sent_at_ms;
+	union {
+		uint64_t sent_at_ms; /* by its channel's clock */
+		uint64_t sent_at_ns; /* of a stray, by the clock that any thread can read */
+	};
 	uint32_t depth; /* of its base, with it */
 	weft_term term;
 	uint16_t status;

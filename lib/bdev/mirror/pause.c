@@ -85,7 +85,7 @@ static void inspect_reactor(struct weft_reactor *reactor, void *arg)
 static int inspect(struct inspection *inspection)
 {
 	if (weft_strays_check(inspection->error))
-		return -EAGAIN;
+		return inspection->error->code;
 	if (weft_mirror_next(NULL))
 		weft_reactors_call(inspect_reactor, inspection);
 	for (struct weft_mirror *mirror = NULL; !inspection->rc && (mirror = weft_mirror_next(mirror));) {
@@ -107,6 +107,6 @@ int weft_mirrors_check_still(struct weft_error *error)
 	struct inspection first = { true, error }, second = first;
 
 	if (inspect(&first) || inspect(&second))
-		return -EAGAIN;
+		return error->code;
 	return first.ios == second.ios ? 0 : weft_fail(error, -EAGAIN, "a mirror is still being sent I/O");
 }

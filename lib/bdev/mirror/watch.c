@@ -6,14 +6,21 @@
 #include "bdev/reopening.h"
 
 enum {
-	TICK_MS_MAX = 100
+	TICK_MS_MAX = 100,
+	STUCK_MS = 3000, /* an upgrade does not wait for an older I/O, as with a host's command */
 };
 
 static struct weft_list all_strays = WEFT_LIST_INIT(all_strays);
 static pthread_mutex_t strays_mutex = PTHREAD_MUTEX_INITIALIZER;
 
+static uint64_t age_ms(const struct weft_mirror_channel *channel, const struct weft_transfer *transfer)
+{
+	return channel->clock_ms - transfer->sent_at_ms;
+}
+
 WEFT_COLD void weft_strays_add(struct weft_transfer *transfer)
 {
+	transfer->sent_at_ns = weft_clock_ns() - age_ms(transfer->op->channel, transfer) * WEFT_NS_PER_MS;
 	pthread_mutex_lock(&strays_mutex);
 	weft_list_append(&all_strays, &transfer->link);
 	pthread_mutex_unlock(&strays_mutex);
@@ -28,8 +35,14 @@ WEFT_COLD void weft_strays_remove(struct weft_transfer *transfer)
 
 int weft_transfer_blame(const struct weft_transfer *transfer, struct weft_error *error)
 {
-	return weft_fail(error, -EAGAIN, "bdev %s has yet to answer I/O that mirror \"%s\" sent it",
-			 transfer->base->channel->bdev->info.name, transfer->op->mirror->name);
+	uint64_t ms = transfer->is_stray ? (weft_clock_ns() - transfer->sent_at_ns) / WEFT_NS_PER_MS
+					 : age_ms(transfer->op->channel, transfer);
+	bool is_stuck = ms >= STUCK_MS;
+
+	return weft_fail(error, is_stuck ? -EBUSY : -EAGAIN,
+			 "bdev %s has yet to answer I/O that mirror \"%s\" sent it%s",
+			 transfer->base->channel->bdev->info.name, transfer->op->mirror->name,
+			 is_stuck ? ", and seems stuck; check the storage under it" : "");
 }
 
 int weft_strays_check(struct weft_error *error)
@@ -51,11 +64,6 @@ static uint64_t tick_ms(void)
 static unsigned slot_of(const struct weft_transfer *transfer)
 {
 	return (unsigned)(transfer - transfer->op->transfers);
-}
-
-static uint64_t age_ms(const struct weft_mirror_channel *channel, const struct weft_transfer *transfer)
-{
-	return channel->clock_ms - transfer->sent_at_ms;
 }
 
 /* If all are slow, the cause is likely to be the work or the machine, and losing a base would not help. */

@@ -17,7 +17,10 @@ static inline void weft_mirror_watch(struct weft_mirror_channel *channel, struct
 void weft_strays_add(struct weft_transfer *transfer);
 void weft_strays_remove(struct weft_transfer *transfer);
 
-/* -EAGAIN, with the name of its base. The second is for any stray, if there is one, and any thread. */
+/*
+ * -EAGAIN, or -EBUSY if it seems stuck, with the name of its base. The second is for the first stray, if
+ * there is one, and any thread.
+ */
 int weft_transfer_blame(const struct weft_transfer *transfer, struct weft_error *error);
 int weft_strays_check(struct weft_error *error);
 
