@@ -173,6 +173,58 @@ static void a_stale_base_cannot_start_alone_and_gets_only_what_it_missed(void)
 	CU_ASSERT(holds(bases[0], OFFSET + 1000, 7));
 }
 
+static uint64_t count_ops(unsigned slot, enum weft_bdev_op op)
+{
+	return weft_bdev_get_stats(bases[slot], NULL).op[op].ops;
+}
+
+static void fail_next_flushes(void)
+{
+	for (unsigned slot = 0; slot < 2; slot++)
+		inject(slot, WEFT_BDEV_FLUSH, WEFT_FAULT_FAILURE, 1);
+}
+
+static void a_start_with_dirty_regions_serves_only_from_flushed_bases(void)
+{
+	create(fallible(), fallible());
+	fail_next_flushes(); /* so that the stop leaves its bits set */
+	CU_ASSERT_EQUAL(write_block(0, 6), WEFT_NVME_SUCCESS);
+	stop();
+	UNIT_REQUIRE(judge(0, 2, NULL) == 0);
+	fail_next_flushes();
+	UNIT_REQUIRE(!weft_mirror_create(&(struct weft_mirror_opts){ &record, bases, NULL, &owner }, &error));
+	UNIT_REQUIRE(judge(0, 2, NULL) == 0);
+	inject(1, WEFT_BDEV_FLUSH, WEFT_FAULT_FAILURE, 1);
+	start();
+	CU_ASSERT_EQUAL(role(1), WEFT_MIRROR_FAILED);
+	CU_ASSERT(holds(disk, 0, 6));
+}
+
+static void a_rewrite_that_fails_on_the_last_base_is_flushed(void)
+{
+	void *other = storage_buffer(BLOCK, 9);
+
+	create(fallible(), fallible());
+	CU_ASSERT_EQUAL(write_block(0, 6), WEFT_NVME_SUCCESS);
+	CU_ASSERT_EQUAL(storage_run(bases[1], WEFT_BDEV_WRITE, OFFSET, 1, other), WEFT_NVME_SUCCESS);
+	free(other);
+
+	uint64_t reads = count_ops(1, WEFT_BDEV_READ);
+
+	inject(1, WEFT_BDEV_WRITE, WEFT_FAULT_PENDING, 1);
+	UNIT_REQUIRE(weft_mirror_start_scrub(mirror, true, &error) == 0);
+	STORAGE_STEP_UNTIL(count_ops(1, WEFT_BDEV_READ) > reads);
+	UNIT_REQUIRE(weft_mirror_remove(mirror, 0, &error) == 0);
+
+	uint64_t flushes = count_ops(1, WEFT_BDEV_FLUSH);
+
+	inject(1, WEFT_BDEV_WRITE, WEFT_FAULT_FAILURE, 1);
+	UNIT_REQUIRE(weft_error_disk_resume(bases[1], &error) == 0);
+	STORAGE_STEP_UNTIL(weft_bdev_get_stats(bases[1], NULL).op[WEFT_BDEV_WRITE].errors);
+	CU_ASSERT_EQUAL(write_block(1, 7), WEFT_NVME_SUCCESS);
+	CU_ASSERT(count_ops(1, WEFT_BDEV_FLUSH) > flushes);
+}
+
 static void a_base_that_hangs_is_left_behind(void)
 {
 	create(fallible(), fallible());
@@ -269,6 +321,8 @@ static void those_that_a_forced_start_did_without_cannot_undo_it(void)
 
 UNIT_MAIN_WITH(set_up, storage_stop, UNIT_TEST(it_is_a_disk_whose_bases_agree),
 	       UNIT_TEST(a_stale_base_cannot_start_alone_and_gets_only_what_it_missed),
+	       UNIT_TEST(a_start_with_dirty_regions_serves_only_from_flushed_bases),
+	       UNIT_TEST(a_rewrite_that_fails_on_the_last_base_is_flushed),
 	       UNIT_TEST(a_base_that_hangs_is_left_behind), UNIT_TEST(a_failed_read_is_served_and_repaired),
 	       UNIT_TEST(a_replacement_gets_the_data_and_then_serves_alone),
 	       UNIT_TEST(those_that_a_forced_start_did_without_cannot_undo_it),

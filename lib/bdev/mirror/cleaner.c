@@ -145,7 +145,8 @@ static void start_pass(struct weft_mirror *mirror, bool is_last)
 
 static void drop_doubts(struct weft_mirror *mirror)
 {
-	for (uint32_t index = 0; index < weft_mirror_region_count(mirror); index++)
+	/* If a rewrite has failed meanwhile, reads must go on waiting for the record and its flush. */
+	for (uint32_t index = 0; mirror->is_recorded && index < weft_mirror_region_count(mirror); index++)
 		weft_region_settle(&mirror->regions, index, 0);
 	end_chore(mirror);
 }

@@ -181,9 +181,9 @@ static struct weft_bdev *start(const struct weft_mirror_opts *opts, struct weft_
 		weft_mirror_free(mirror);
 		return NULL;
 	}
-	/* What a killed process wrote may still be in the bases' caches. */
-	for (unsigned slot = 0; slot < mirror->slot_count; slot++)
-		mirror->members[slot].needed_number = weft_counter_get(&mirror->dirty_regions) != 0;
+	/* What a killed process wrote, even with FUA, may be only in the bases' caches. */
+	if (weft_counter_get(&mirror->dirty_regions))
+		mirror->flush_generation = FIRST_GENERATION;
 	return weft_mirror_register(mirror, &info, claims, error);
 }
 

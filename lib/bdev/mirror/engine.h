@@ -222,6 +222,7 @@ struct weft_mirror {
 	uint64_t generation, recorded_generation; /* the first counts the reasons to write another */
 	uint64_t failed_generation;               /* the latest that could not be written */
 	uint64_t urgent_generation;               /* the latest that writes wait for */
+	uint64_t flush_generation;                /* its record must follow a flush of the bases */
 	bool wants_repeat;                        /* the next record is written twice */
 	uint64_t wanted_blocks, recorded_blocks;
 	bool is_paused; /* for a handover: home does only what writes wait for */

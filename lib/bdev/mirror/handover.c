@@ -331,6 +331,8 @@ static bool unpack_own(struct weft_mirror *mirror, struct weft_note state)
 	mirror->generation = mirror->recorded_generation = 1;
 	if (weft_note_number(state, "wants_record", 1) || !mirror->is_recorded)
 		weft_mirror_want_record(mirror, !mirror->is_recorded);
+	/* The record that hosts wait for may have owed one. */
+	mirror->flush_generation = mirror->is_recorded || mirror->is_move ? 0 : mirror->generation;
 	for (unsigned i = 0; i < WEFT_MIRROR_WITNESSES; i++) {
 		if (mirror->witnesses[i] >= mirror->num_blocks)
 			return false;

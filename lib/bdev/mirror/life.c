@@ -279,7 +279,7 @@ struct weft_bdev *weft_mirror_register(struct weft_mirror *mirror, const struct 
 struct record_wait {
 	struct weft_mirror *mirror;
 	uint64_t generation;
-	bool is_recorded;
+	bool is_recorded, owes_flush;
 };
 
 static bool is_settled(void *arg)
@@ -292,6 +292,7 @@ static bool is_settled(void *arg)
 	bool has_failed = mirror->failed_generation >= wait->generation;
 
 	wait->is_recorded = mirror->recorded_generation >= wait->generation;
+	wait->owes_flush = mirror->recorded_generation < mirror->flush_generation;
 	weft_mirror_unlock(mirror);
 	return wait->is_recorded || has_failed || mirror->is_removed;
 }
@@ -304,7 +305,8 @@ int weft_mirror_await_record(struct weft_mirror *mirror, uint64_t generation, st
 	if (mirror->is_removed)
 		return weft_fail(error, -ENODEV, "mirror %s has been removed", mirror->name);
 	if (!wait.is_recorded)
-		return weft_fail(error, -EIO, "cannot write the %s of mirror %s: the log has the cause",
-				 mirror->ledger ? "ledger" : "superblock", mirror->name);
+		return weft_fail(error, -EIO, "cannot write the %s of mirror %s%s: the log has the cause",
+				 mirror->ledger ? "ledger" : "superblock", mirror->name,
+				 wait.owes_flush ? ", or flush its bases" : "");
 	return 0;
 }

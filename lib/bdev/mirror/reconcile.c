@@ -45,6 +45,14 @@ static void end_part(struct weft_mirror_op *op)
 
 /* ---- Writing ---- */
 
+/* The source has left, and a failed rewrite may be only in the cache of the base that now serves. */
+static void owe_flush(struct weft_mirror *mirror)
+{
+	weft_mirror_lock(mirror);
+	mirror->flush_generation = weft_mirror_want_record(mirror, true);
+	weft_mirror_unlock(mirror);
+}
+
 static void written(struct weft_mirror_op *op)
 {
 	struct weft_mirror *mirror = op->mirror;
@@ -62,6 +70,8 @@ static void written(struct weft_mirror_op *op)
 		if (transfer->status)
 			weft_member_miss(&mirror->members[slot], transfer->term, op->reconciliation.part);
 	}
+	if (status && op->reconciliation.compared != WEFT_PHASE_EMPTY && !mirror->is_move)
+		owe_flush(mirror);
 	if (status || op->strays)
 		finish(op, status ?: WEFT_MIRROR_AGAIN);
 	else

@@ -6,6 +6,7 @@
 #include "util/log.h"
 
 enum step {
+	FLUSH, /* only if it is owed */
 	BITMAP,
 	RECORD_TO_THOSE_IN_SYNC,
 	/* A base may call itself in sync only once the others do, or each could start without the other. */
@@ -229,6 +230,33 @@ static void bases_written(struct weft_mirror_op *op)
 	end_step(op, status);
 }
 
+static void bases_flushed(struct weft_mirror_op *op)
+{
+	struct weft_mirror *mirror = op->mirror;
+	uint16_t status = op->status;
+
+	weft_op_release(op);
+	mirror->scribe.step++;
+	if (!status) {
+		take_step(mirror);
+		return;
+	}
+	weft_log_limited(WEFT_LOG_ERROR, "mirror %s: no base in sync can be flushed (status 0x%x)",
+			 mirror->name, status & WEFT_NVME_STATUS_MASK);
+	end_cycle(mirror, status);
+}
+
+static void flush_bases(struct weft_mirror *mirror)
+{
+	struct weft_mirror_op *op =
+		weft_op_create(weft_mirror_channel(mirror, mirror->home), (struct weft_range){ 0 });
+
+	if (op)
+		weft_op_flush(op, bases_flushed);
+	else
+		end_cycle(mirror, WEFT_MIRROR_NO_MEMORY);
+}
+
 static uint64_t offset_of_step(const struct weft_scribe *scribe, unsigned copy)
 {
 	if (scribe->step == BITMAP)
@@ -402,6 +430,7 @@ void weft_scribe_advance(struct weft_mirror *mirror)
 	weft_mirror_lock(mirror);
 
 	bool is_closed = mirror->is_closed, is_news = mirror->failed_generation < mirror->generation;
+	bool owes_flush = mirror->recorded_generation < mirror->flush_generation;
 
 	scribe->writes_record = mirror->recorded_generation < mirror->generation;
 	scribe->is_busy =
@@ -420,6 +449,9 @@ void weft_scribe_advance(struct weft_mirror *mirror)
 	if (!scribe->is_busy)
 		return;
 	plan_bitmap(mirror);
-	scribe->step = BITMAP;
-	take_step(mirror);
+	scribe->step = owes_flush ? FLUSH : BITMAP;
+	if (owes_flush)
+		flush_bases(mirror);
+	else
+		take_step(mirror);
 }
