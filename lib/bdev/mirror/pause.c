@@ -3,10 +3,7 @@
 
 #include "bdev/layer.h"
 #include "bdev/mirror/watch.h"
-
-enum {
-	SLOW_MS = 300, /* a base that has had an I/O for so long would hold up the pause */
-};
+#include "handover/part.h"
 
 void weft_mirrors_pause(void)
 {
@@ -60,7 +57,8 @@ static int inspect_channel(const struct weft_mirror_channel *channel, bool wants
 			? NULL
 			: weft_list_first(&channel->transfers, struct weft_transfer, link);
 
-	if (oldest && (is_busy || channel->clock_ms - oldest->sent_at_ms > SLOW_MS))
+	if (oldest &&
+	    (is_busy || (channel->clock_ms - oldest->sent_at_ms) * WEFT_NS_PER_MS > WEFT_SLOW_IO_NS))
 		return weft_transfer_blame(oldest, error);
 	if (!is_busy)
 		return 0;

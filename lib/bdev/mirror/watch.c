@@ -4,10 +4,10 @@
 
 #include "bdev/layer.h"
 #include "bdev/reopening.h"
+#include "handover/part.h"
 
 enum {
-	TICK_MS_MAX = 100,
-	STUCK_MS = 3000, /* an upgrade does not wait for an older I/O, as with a host's command */
+	TICK_MS_MAX = 100
 };
 
 static struct weft_list all_strays = WEFT_LIST_INIT(all_strays);
@@ -37,7 +37,7 @@ int weft_transfer_blame(const struct weft_transfer *transfer, struct weft_error 
 {
 	uint64_t ms = transfer->is_stray ? (weft_clock_ns() - transfer->sent_at_ns) / WEFT_NS_PER_MS
 					 : age_ms(transfer->op->channel, transfer);
-	bool is_stuck = ms >= STUCK_MS;
+	bool is_stuck = ms >= WEFT_STUCK_IO_NS / WEFT_NS_PER_MS;
 
 	return weft_fail(error, is_stuck ? -EBUSY : -EAGAIN,
 			 "bdev %s has yet to answer I/O that mirror \"%s\" sent it%s",
