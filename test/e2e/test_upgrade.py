@@ -148,7 +148,8 @@ def test_a_stop_that_comes_during_the_commit_stops_the_successor(daemon):
     with GoBetween(daemon) as upgrade:
         upgrade.hold("serving")
         daemon.signal(signal.SIGTERM)
-        wait_until(lambda: "futex" in Path(f"/proc/{daemon.pid}/wchan").read_text(), "the signal to be taken")
+        status, asleep_again = Path(f"/proc/{daemon.pid}/status"), r"(?s)State:\tS.*ShdPnd:\t0+\n"
+        wait_until(lambda: re.search(asleep_again, status.read_text()), "the signal to be taken")
         upgrade.run_out()
     assert (daemon.wait(), upgrade.successor.wait(DEADLINE)) == (0, 0)
     assert not daemon.socket_path.exists()
