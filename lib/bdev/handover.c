@@ -224,8 +224,7 @@ static int compare_sizes(struct weft_error *error)
 /* One that has come too late to be described is missed by its user, if it has one. */
 static int unpack(struct weft_note state, struct weft_error *error)
 {
-	weft_note_for_each(note, state, "bdev")
-	{
+	weft_note_for_each(note, state, "bdev") {
 		struct weft_bdev *bdev = weft_bdev_find(weft_note_text(note, "name"));
 
 		if (bdev && unpack_bdev(bdev, note, error))

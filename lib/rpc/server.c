@@ -325,7 +325,8 @@ int weft_rpc_server_unpack(struct weft_rpc_server *server, struct weft_note stat
 	int rc = 0;
 
 	pthread_mutex_lock(&server->lock);
-	weft_note_for_each(note, state, "connection") rc = rc ?: unpack_connection(server, note, error);
+	weft_note_for_each(note, state, "connection")
+		rc = rc ?: unpack_connection(server, note, error);
 	pthread_mutex_unlock(&server->lock);
 	return rc;
 }

@@ -114,7 +114,8 @@ static void a_list_outgrows_the_first_room_and_is_found_by_name(void)
 
 	struct weft_note root = deliver(), part = weft_note_child(root, "part");
 
-	weft_note_for_each(disk, part, "disk") count += weft_note_number(disk, "number", UINT64_MAX) == count;
+	weft_note_for_each(disk, part, "disk")
+		count += weft_note_number(disk, "number", UINT64_MAX) == count;
 	CU_ASSERT_EQUAL(count, 5000);
 	CU_ASSERT_EQUAL(weft_inheritance_begin(root, &error), 0);
 	CU_ASSERT_EQUAL(weft_note_number(weft_inherited("part", "disk4321"), "number", UINT64_MAX), 4321);

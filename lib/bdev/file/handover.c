@@ -72,8 +72,7 @@ static int describe(struct weft_parcel *out, struct weft_error *error)
 
 static bool inherit_layers(struct weft_file_claim *claim, struct weft_note note)
 {
-	weft_note_for_each(child, note, "layer")
-	{
+	weft_note_for_each(child, note, "layer") {
 		int fd = claim->layer_count < WEFT_FILE_LAYERS_MAX
 				 ? weft_note_take_descriptor(child, "descriptor")
 				 : -1;
@@ -132,8 +131,7 @@ static void pack(struct weft_parcel *out)
 
 static int unpack(struct weft_note state, struct weft_error *error)
 {
-	weft_note_for_each(note, state, "disk")
-	{
+	weft_note_for_each(note, state, "disk") {
 		const char *name = weft_note_text(note, "name");
 		struct weft_bdev *bdev = weft_bdev_find(name);
 		struct weft_file_disk *disk = bdev ? weft_file_disk_of(bdev) : NULL;

@@ -122,8 +122,7 @@ void weft_mirror_inherit_promises(struct weft_bdev_info *info, struct weft_note 
 int weft_mirror_inherit_maps(struct weft_mirror *mirror, struct weft_note description,
 			     struct weft_error *error)
 {
-	weft_note_for_each(note, description, "missed")
-	{
+	weft_note_for_each(note, description, "missed") {
 		if (!weft_missed_unpack(
 			    &mirror->members[weft_note_number(note, "slot", mirror->slot_count - 1)].missed,
 			    note))
@@ -284,8 +283,7 @@ static bool unpack_members(struct weft_mirror *mirror, struct weft_note state)
 {
 	unsigned slot = 0;
 
-	weft_note_for_each(note, state, "member")
-	{
+	weft_note_for_each(note, state, "member") {
 		if (slot == mirror->slot_count || !unpack_member(mirror, slot++, note))
 			return false;
 	}

@@ -215,8 +215,7 @@ bool weft_missed_unpack(_Atomic(struct weft_missed *) *place, struct weft_note n
 	}
 	if (!missed)
 		return !weft_note_exists(note);
-	weft_note_for_each(piece, note, "piece")
-	{
+	weft_note_for_each(piece, note, "piece") {
 		if (!take_piece(missed, piece))
 			return false;
 	}

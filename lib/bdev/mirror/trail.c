@@ -215,8 +215,9 @@ void weft_trails_unpack(struct weft_mirror *mirror, struct weft_note state)
 	bool has_all = true;
 	unsigned turn = 0;
 
-	weft_note_for_each(note, state, "trail") has_all &=
-		adopt(weft_mirror_channel(mirror, weft_reactor_at(turn++ % weft_reactor_count())), note);
+	weft_note_for_each(note, state, "trail")
+		has_all &= adopt(weft_mirror_channel(mirror, weft_reactor_at(turn++ % weft_reactor_count())),
+				 note);
 	for (unsigned slot = 0; slot < mirror->slot_count && !has_all; slot++)
 		raise_to(&mirror->members[slot].needed_number, mirror->flush_number + 1);
 }

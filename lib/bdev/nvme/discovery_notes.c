@@ -56,8 +56,7 @@ static int unpack_routes(struct weft_nvme_discovery *discovery, struct weft_note
 	int index = weft_nvme_discovered_index(discovery, weft_note_text(ctrlr, "name"));
 	struct weft_host_trid trid;
 
-	weft_note_for_each(note, ctrlr, "route")
-	{
+	weft_note_for_each(note, ctrlr, "route") {
 		if (index < 0 || discovery->routes[index].count == WEFT_NVME_PATHS_MAX)
 			return refuse(discovery->info.opts.name, error);
 		if (weft_nvme_get_trid(note, "trid", &trid, error))
@@ -76,13 +75,11 @@ static int unpack(struct weft_nvme_discovery *discovery, struct weft_note state,
 	struct weft_nvme_referrals *referrals = &discovery->info.referrals;
 
 	weft_note_get_members(state, members, &discovery->info);
-	weft_note_for_each(note, state, "controller")
-	{
+	weft_note_for_each(note, state, "controller") {
 		if (unpack_routes(discovery, note, error))
 			return error->code;
 	}
-	weft_note_for_each(note, state, "referral")
-	{
+	weft_note_for_each(note, state, "referral") {
 		if (referrals->count == WEFT_NVME_REFERRALS_MAX)
 			return refuse(discovery->info.opts.name, error);
 		if (weft_nvme_get_trid(note, "trid", &referrals->trids[referrals->count++], error))
@@ -93,8 +90,7 @@ static int unpack(struct weft_nvme_discovery *discovery, struct weft_note state,
 
 int weft_nvme_discoveries_unpack(struct weft_note state, struct weft_error *error)
 {
-	weft_note_for_each(note, state, "discovery")
-	{
+	weft_note_for_each(note, state, "discovery") {
 		const char *name = weft_note_text(note, "name");
 		const struct weft_nvme_discovery_info *info = weft_nvme_find_discovery(name);
 

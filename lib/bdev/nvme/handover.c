@@ -38,8 +38,7 @@ static int check_made(struct weft_note described, struct weft_error *error)
 	const char *name = weft_note_text(described, "name");
 	const struct weft_nvme_ctrlr *ctrlr = weft_nvme_find(name);
 
-	weft_note_for_each(path, described, "path")
-	{
+	weft_note_for_each(path, described, "path") {
 		if (!ctrlr || !ctrlr->paths[weft_note_number(path, "slot", WEFT_NVME_PATHS_MAX - 1)])
 			return weft_fail(error, -ENODEV,
 					 "a path of controller %.300s has not been made again", name);
@@ -132,8 +131,7 @@ static bool is_decided(void *error)
 
 static int prepare(struct weft_note description, struct weft_error *error)
 {
-	weft_note_for_each(described, description, "controller")
-	{
+	weft_note_for_each(described, description, "controller") {
 		if (check_made(described, error))
 			return error->code;
 	}
@@ -167,13 +165,11 @@ static int unpack_path(struct weft_nvme_ctrlr *ctrlr, struct weft_note note, str
 static int unpack_ctrlr(struct weft_nvme_ctrlr *ctrlr, struct weft_note state, struct weft_error *error)
 {
 	ctrlr->preferred_slot = weft_note_number(state, "preferred_slot", WEFT_NVME_PATHS_MAX - 1);
-	weft_note_for_each(note, state, "path")
-	{
+	weft_note_for_each(note, state, "path") {
 		if (unpack_path(ctrlr, note, error))
 			return error->code;
 	}
-	weft_note_for_each(note, state, "disk")
-	{
+	weft_note_for_each(note, state, "disk") {
 		struct weft_nvme_disk *disk =
 			weft_nvme_find_disk(ctrlr, weft_note_number(note, "nsid", UINT32_MAX));
 
@@ -188,8 +184,7 @@ static int unpack_ctrlr(struct weft_nvme_ctrlr *ctrlr, struct weft_note state, s
 
 static int unpack(struct weft_note state, struct weft_error *error)
 {
-	weft_note_for_each(note, state, "controller")
-	{
+	weft_note_for_each(note, state, "controller") {
 		struct weft_nvme_ctrlr *ctrlr = weft_nvme_find(weft_note_text(note, "name"));
 
 		/* There is none for one whose first path has yet to connect, and that has nothing to tell. */

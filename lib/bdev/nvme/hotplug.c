@@ -192,8 +192,7 @@ int weft_nvme_hotplug_unpack(struct weft_note state, struct weft_error *error)
 {
 	struct weft_host_trid trid;
 
-	weft_note_for_each(note, state, "skipped_drive")
-	{
+	weft_note_for_each(note, state, "skipped_drive") {
 		if (weft_nvme_get_trid(note, "trid", &trid, error))
 			return error->code;
 		if (hotplug.running)

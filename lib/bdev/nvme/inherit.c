@@ -12,8 +12,7 @@ static int inherit_disks(const struct weft_nvme_path *path, struct weft_note ctr
 {
 	struct weft_nvme_disk_note disk;
 
-	weft_note_for_each(note, ctrlr, "disk")
-	{
+	weft_note_for_each(note, ctrlr, "disk") {
 		weft_nvme_get_disk_note(note, &disk);
 		disk.found.access = disk.access[path->slot];
 		if (disk.found.access && weft_nvme_disk_inherit(path, &disk.found, &disk.info, error))
@@ -51,8 +50,7 @@ int weft_nvme_inherit_path(struct weft_nvme_ctrlr *ctrlr, const struct weft_nvme
 {
 	const struct weft_note described = weft_inherited(WEFT_NVME_PART, ctrlr->info.name);
 
-	weft_note_for_each(note, described, "path")
-	{
+	weft_note_for_each(note, described, "path") {
 		struct weft_nvme_path_info info = { 0 };
 
 		if (weft_nvme_get_path_note(note, &info, error))
@@ -70,8 +68,7 @@ int weft_nvme_inherit_discovered(struct weft_nvme_ctrlr *ctrlr, struct weft_erro
 {
 	const struct weft_note described = weft_inherited(WEFT_NVME_PART, ctrlr->info.name);
 
-	weft_note_for_each(note, described, "path")
-	{
+	weft_note_for_each(note, described, "path") {
 		struct weft_nvme_path_info info = { 0 };
 
 		if (weft_nvme_get_path_note(note, &info, error) || inherit(ctrlr, note, &info, error))

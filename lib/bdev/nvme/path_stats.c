@@ -112,8 +112,7 @@ void weft_nvme_path_stats_pack(struct weft_parcel *out, const struct weft_nvme_d
 /* The first reactor inherits them all. */
 void weft_nvme_path_stats_unpack(struct weft_note note, struct weft_nvme_disk *disk)
 {
-	weft_note_for_each(path, note, "path_stats")
-	{
+	weft_note_for_each(path, note, "path_stats") {
 		unsigned slot = weft_note_number(path, "slot", WEFT_NVME_PATHS_MAX - 1);
 
 		for (unsigned op = 0; disk->counters && op < WEFT_BDEV_OP_COUNT; op++) {

@@ -241,8 +241,7 @@ static int fail_as_damaged(struct weft_note note, struct weft_error *error)
 static bool get_record(struct weft_raid_record *record, struct weft_note note)
 {
 	weft_note_get_members(note, record_fields, record);
-	weft_note_for_each(each, note, "member")
-	{
+	weft_note_for_each(each, note, "member") {
 		if (record->slot_count == WEFT_RAID_SLOTS_MAX)
 			return false;
 
@@ -262,8 +261,7 @@ static bool get_assembly(struct weft_assembly *assembly, struct weft_note note)
 	unsigned count = 0;
 
 	weft_note_get_members(note, assembly_fields, assembly);
-	weft_note_for_each(each, note, "slot")
-	{
+	weft_note_for_each(each, note, "slot") {
 		if (count == assembly->array.slot_count)
 			return false;
 		weft_note_get_members(each, slot_fields, &assembly->slots[count++]);
@@ -275,8 +273,7 @@ static bool get_assembly(struct weft_assembly *assembly, struct weft_note note)
 
 static int find_bases(struct weft_bdev **bases, struct weft_note note, struct weft_error *error)
 {
-	weft_note_for_each(slot, note, "slot")
-	{
+	weft_note_for_each(slot, note, "slot") {
 		const char *name = weft_note_text(slot, "base");
 
 		*bases = name[0] ? weft_bdev_find(name) : NULL;
@@ -377,8 +374,7 @@ static bool get_survey(struct weft_survey *survey, struct weft_note note)
 
 static int take_candidates(struct weft_assembly *assembly, struct weft_note note, struct weft_error *error)
 {
-	weft_note_for_each(each, note, "candidate")
-	{
+	weft_note_for_each(each, note, "candidate") {
 		struct weft_bdev *bdev = weft_bdev_find(weft_note_text(each, "bdev"));
 
 		if (!bdev)
@@ -401,8 +397,7 @@ static int take_candidates(struct weft_assembly *assembly, struct weft_note note
 /* One that is offline is no configured object. */
 static int prepare(struct weft_note description, struct weft_error *error)
 {
-	weft_note_for_each(note, description, "array")
-	{
+	weft_note_for_each(note, description, "array") {
 		const char *name = weft_note_text(note, "name");
 
 		if (is_offline(note) && inherit(note, error))

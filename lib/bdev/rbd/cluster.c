@@ -89,8 +89,7 @@ struct weft_rbd_cluster *weft_rbd_cluster_create(const struct weft_rbd_cluster_o
 {
 	struct weft_rbd_cluster_opts whole = *opts;
 
-	weft_note_for_each(secret, inherited, "secret")
-	{
+	weft_note_for_each(secret, inherited, "secret") {
 		if (whole.options.count == WEFT_RBD_OPTIONS_MAX) {
 			weft_fail(error, -EPROTO, "the handover has more than %d options for Ceph",
 				  WEFT_RBD_OPTIONS_MAX);

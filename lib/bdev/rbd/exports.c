@@ -384,8 +384,7 @@ void weft_rbd_exports_pack(const struct weft_gateway *gateway, struct weft_parce
 
 int weft_rbd_exports_unpack(struct weft_gateway *gateway, struct weft_note note, struct weft_error *error)
 {
-	weft_note_for_each(each, note, "reservations")
-	{
+	weft_note_for_each(each, note, "reservations") {
 		struct weft_roster_entry entry = { 0 };
 		struct weft_uuid uuid;
 

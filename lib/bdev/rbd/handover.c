@@ -269,8 +269,7 @@ static int unpack_disk(struct weft_rbd_disk *disk, struct weft_note note, struct
 
 static int unpack(struct weft_note state, struct weft_error *error)
 {
-	weft_note_for_each(note, state, "image")
-	{
+	weft_note_for_each(note, state, "image") {
 		const char *name = weft_note_text(note, "name");
 		struct weft_rbd_disk *disk = weft_rbd_find_disk(name);
 

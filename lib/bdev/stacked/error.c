@@ -307,8 +307,7 @@ static int unpack_fault(const char *name, unsigned op, struct weft_note note, st
 
 static int unpack(struct weft_note state, struct weft_error *error)
 {
-	weft_note_for_each(disk, state, "disk")
-	{
+	weft_note_for_each(disk, state, "disk") {
 		for (unsigned op = 0; op < WEFT_BDEV_OP_COUNT; op++) {
 			struct weft_note note = weft_note_child(disk, weft_bdev_op_notes[op]);
 

@@ -251,8 +251,7 @@ int weft_store_inherit(struct weft_bdev *base, struct weft_error *error)
 
 int weft_stores_prepare(struct weft_note description, struct weft_error *error)
 {
-	weft_note_for_each(note, description, "store")
-	{
+	weft_note_for_each(note, description, "store") {
 		struct legacy *legacy = find_legacy(weft_note_text(note, "name"));
 
 		if (!legacy)
@@ -286,8 +285,7 @@ static int unpack(struct legacy *legacy, struct weft_note note, struct weft_erro
 
 int weft_stores_unpack(struct weft_note state, struct weft_error *error)
 {
-	weft_note_for_each(note, state, "store")
-	{
+	weft_note_for_each(note, state, "store") {
 		struct legacy *legacy = find_legacy(weft_note_text(note, "name"));
 
 		if (legacy && !legacy->store->is_closing && !legacy->store->is_running &&

@@ -283,8 +283,7 @@ int weft_store_unpack_progress(struct weft_store *store, struct weft_note note, 
 	weft_note_get_members(note, members, store);
 	if (unpack_log(store, note, error) || unpack_checkpoint(store, note, error))
 		return error->code;
-	weft_note_for_each(freed, note, "freed")
-	{
+	weft_note_for_each(freed, note, "freed") {
 		if (unpack_extents(store, freed, error) || unpack_layers(store, freed, error))
 			return error->code;
 	}

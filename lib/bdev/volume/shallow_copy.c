@@ -432,8 +432,7 @@ static int unpack(struct weft_note state, struct weft_error *error)
 {
 	copies.are_paused = true;
 	copies.last_id = (uint32_t)weft_note_number(state, "last_id", UINT32_MAX);
-	weft_note_for_each(note, state, "copy")
-	{
+	weft_note_for_each(note, state, "copy") {
 		if (copies.count == WEFT_SHALLOW_COPIES_MAX)
 			return weft_fail(error, -EPROTO, "the handover has more than %d shallow copies",
 					 WEFT_SHALLOW_COPIES_MAX);

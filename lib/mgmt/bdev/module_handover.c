@@ -145,8 +145,7 @@ static void release(void)
 
 static int expect(struct weft_note description, struct weft_error *error)
 {
-	weft_note_for_each(note, description, "disk")
-	{
+	weft_note_for_each(note, description, "disk") {
 		if (!weft_module_find(weft_note_text(note, "kind")))
 			return weft_fail(
 				error, -ENOENT,

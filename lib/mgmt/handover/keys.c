@@ -57,9 +57,9 @@ static int expect(struct weft_note description, struct weft_error *error)
 	struct weft_secret secret;
 	int rc = 0;
 
-	weft_note_for_each(note, description, "key") rc = rc ?: inherit_key(note, &secret, error);
-	weft_note_for_each(note, description, "crypto_key")
-	{
+	weft_note_for_each(note, description, "key")
+		rc = rc ?: inherit_key(note, &secret, error);
+	weft_note_for_each(note, description, "crypto_key") {
 		weft_note_get_secret(note, "secret", &secret);
 		rc = rc ?: weft_crypto_key_inherit(weft_note_text(note, "key_name"), &secret, error);
 	}

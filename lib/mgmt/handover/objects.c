@@ -175,13 +175,11 @@ static int expect(struct weft_note description, struct weft_error *error)
 {
 	inherited = description;
 	weft_objects_hold(true);
-	weft_note_for_each(note, description, "object")
-	{
+	weft_note_for_each(note, description, "object") {
 		if (load_object(note, error))
 			return error->code;
 	}
-	weft_note_for_each(note, description, "storage")
-	{
+	weft_note_for_each(note, description, "storage") {
 		if (load_storage(note, error))
 			return error->code;
 	}
@@ -275,8 +273,7 @@ int weft_make_inherited_objects(struct weft_error *error)
 {
 	if (make_all(error))
 		return error->code;
-	weft_note_for_each(note, inherited, "object")
-	{
+	weft_note_for_each(note, inherited, "object") {
 		if (finish_object(note, error))
 			return error->code;
 	}

@@ -115,8 +115,7 @@ void weft_trust_describe(struct weft_parcel *out)
 int weft_trust_inherit(struct weft_note description, struct weft_error *error)
 {
 	trust.doubts_all = weft_note_number(description, "doubts_all", 1);
-	weft_note_for_each(mark, description, "mark")
-	{
+	weft_note_for_each(mark, description, "mark") {
 		if (trust.mark_count++ == MARKS_MAX ||
 		    weft_index_add_copy(&trust.marks, weft_note_text(mark, "text")))
 			return weft_fail(error, -ENOMEM,

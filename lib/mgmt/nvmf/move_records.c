@@ -286,8 +286,7 @@ struct weft_move_record *weft_move_record_unpack(struct weft_note note, struct w
 
 int weft_move_records_inherit(struct weft_note note, struct weft_error *error)
 {
-	weft_note_for_each(each, note, "record")
-	{
+	weft_note_for_each(each, note, "record") {
 		struct weft_move_record *record = weft_move_record_unpack(each, error);
 
 		if (!record)

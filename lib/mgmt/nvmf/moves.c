@@ -221,8 +221,7 @@ static int unpack(struct weft_note state, struct weft_error *error)
 	weft_note_get_members(state, totals, &moves);
 	if (weft_move_records_inherit(state, error))
 		return error->code;
-	weft_note_for_each(note, state, "move")
-	{
+	weft_note_for_each(note, state, "move") {
 		struct weft_move_job *job = calloc(1, sizeof(*job));
 
 		if (!job)

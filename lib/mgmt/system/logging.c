@@ -102,6 +102,7 @@ void weft_logging_inherit(struct weft_note note)
 		if (weft_log_level_parse(&level, weft_note_text(note, sink_names[sink])))
 			set_level(sink, level);
 	}
-	weft_note_for_each(flag, note, "log_flag") set_flag(
-		weft_note_text(flag, "flag"), weft_note_number(flag, "is_set", 1), &(struct weft_error){ 0 });
+	weft_note_for_each(flag, note, "log_flag")
+		set_flag(weft_note_text(flag, "flag"), weft_note_number(flag, "is_set", 1),
+			 &(struct weft_error){ 0 });
 }

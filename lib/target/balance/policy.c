@@ -44,9 +44,9 @@ static bool tally_queues(const struct round *round)
 {
 	bool any_work = false;
 
-	for_each_reactor(reactor, round) reactor->round = (struct weft_balance_tally){ 0 };
-	for_each_queue(queue, round)
-	{
+	for_each_reactor(reactor, round)
+		reactor->round = (struct weft_balance_tally){ 0 };
+	for_each_queue(queue, round) {
 		struct weft_balance_reactor *reactor = &round->reactors[queue->reactor];
 
 		queue->reason = WEFT_BALANCE_STAY;
@@ -69,8 +69,7 @@ static void measure(const struct round *round)
 	/* The past is forgotten when queues have spread, and when no more rounds will follow. */
 	uint64_t weight = tally_queues(round) && !round->balance->has_spread ? elapsed_ns : AVERAGE_OVER_NS;
 
-	for_each_reactor(reactor, round)
-	{
+	for_each_reactor(reactor, round) {
 		if (reactor->average > WEFT_LOAD_QUIET)
 			reactor->loud_ns = round->now_ns;
 		reactor->average =
@@ -117,8 +116,7 @@ static struct weft_balance_reactor *find_relief(const struct round *round,
 	if (WEFT_MIN(source->load, source->average) < WEFT_LOAD_BUSY || !queue->work ||
 	    !may_spread(round, queue))
 		return NULL;
-	for_each_reactor(reactor, round)
-	{
+	for_each_reactor(reactor, round) {
 		if (may_run_on(queue, reactor) && reactor->load + GAP_MIN <= source->load &&
 		    reactor->average + GAP_MIN <= source->average &&
 		    reactor->round.expected_load < best->round.expected_load)
@@ -160,20 +158,18 @@ static void spread(const struct round *round)
 	struct weft_balance *balance = round->balance;
 	uint64_t undone_ns = 0;
 
-	for_each_queue(queue, round)
-	{
+	for_each_queue(queue, round) {
 		if (find_relief(round, queue))
 			round->reactors[queue->reactor].round.spare_load += load_of(round, queue);
 	}
-	for_each_reactor(reactor, round) reactor->uneven_rounds =
-		reactor->round.spare_load >= RELIEF_MIN ? reactor->uneven_rounds + 1 : 0;
-	for_each_queue(queue, round)
-	{
+	for_each_reactor(reactor, round)
+		reactor->uneven_rounds =
+			reactor->round.spare_load >= RELIEF_MIN ? reactor->uneven_rounds + 1 : 0;
+	for_each_queue(queue, round) {
 		if (is_spreading(&round->reactors[queue->reactor]))
 			spread_one(round, queue);
 	}
-	for_each_reactor(reactor, round)
-	{
+	for_each_reactor(reactor, round) {
 		if (!is_spreading(reactor))
 			continue;
 		balance->has_spread = true;
@@ -231,8 +227,7 @@ static void gather(const struct round *round)
 		source->average = 0;
 		source->gathered_ns = 0;
 	}
-	for_each_queue(queue, round)
-	{
+	for_each_queue(queue, round) {
 		unsigned company = round->reactors[queue->reactor].round.gather_on;
 
 		if (company != queue->reactor && may_gather(round, queue)) {
@@ -247,8 +242,7 @@ static uint64_t next_gathering_ns(const struct round *round)
 	uint64_t next_ns = UINT64_MAX;
 	unsigned in_use = 0;
 
-	for_each_reactor(reactor, round)
-	{
+	for_each_reactor(reactor, round) {
 		in_use += reactor->round.queues > 0;
 		if (reactor->round.queues && settled_ns(round, reactor) > round->now_ns)
 			next_ns = WEFT_MIN(next_ns, settled_ns(round, reactor));

@@ -92,8 +92,7 @@ static int unpack_transaction(struct weft_queue *queue, struct weft_note note, s
 
 	weft_note_get_members(note, transaction_members, auth);
 	auth->lack.code = auth->lack.text[0] ? -ENOKEY : 0;
-	weft_note_for_each(choice, note, "choice")
-	{
+	weft_note_for_each(choice, note, "choice") {
 		if (!weft_note_require(note, "choice", chap->choice_count < WEFT_DHCHAP_CHOICES_MAX))
 			break;
 		weft_note_get_auth_secret(choice, "host", &chap->choices[chap->choice_count].host);
@@ -224,7 +223,8 @@ int weft_generated_psks_unpack(struct weft_note state, struct weft_error *error)
 {
 	int status = 0;
 
-	weft_note_for_each(note, state, "generated_psk") status = status ?: unpack_psk(note, error);
+	weft_note_for_each(note, state, "generated_psk")
+		status = status ?: unpack_psk(note, error);
 	weft_vault_sweep();
 	return status;
 }

@@ -176,8 +176,7 @@ static int unpack(struct weft_queue *queue, struct weft_note note, struct weft_e
 
 int weft_commands_unpack(struct weft_queue *queue, struct weft_note note, struct weft_error *error)
 {
-	weft_note_for_each(command, note, "command")
-	{
+	weft_note_for_each(command, note, "command") {
 		if (unpack(queue, command, error))
 			return error->code;
 	}

@@ -126,15 +126,13 @@ static void unpack_logs(struct weft_ctrlr *ctrlr, struct weft_note note)
 
 	events->changed_ns_count = events->changed_ns[0] == WEFT_NVME_NSID_ALL ? WEFT_NVME_CHANGED_NS_MAX + 1
 									       : size / sizeof(uint32_t);
-	weft_note_for_each(each, note, "error")
-	{
+	weft_note_for_each(each, note, "error") {
 		struct weft_nvme_error_entry entry = { 0 };
 
 		weft_note_get_members(each, error_members, &entry);
 		weft_error_log_put(&ctrlr->view.error_log, &entry);
 	}
-	weft_note_for_each(each, note, "reservation_notice")
-	{
+	weft_note_for_each(each, note, "reservation_notice") {
 		if (!weft_note_require(note, "reservation_notice",
 				       notices->count < WEFT_RESERVATION_NOTICES_MAX))
 			break;
@@ -210,8 +208,7 @@ static int unpack_ctrlr(struct weft_subsystem *subsystem, struct weft_note note,
 
 int weft_ctrlrs_unpack(struct weft_subsystem *subsystem, struct weft_note note, struct weft_error *error)
 {
-	weft_note_for_each(each, note, "ctrlr")
-	{
+	weft_note_for_each(each, note, "ctrlr") {
 		if (unpack_ctrlr(subsystem, each, error))
 			return error->code;
 	}

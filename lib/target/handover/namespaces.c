@@ -135,8 +135,7 @@ int weft_namespaces_unpack(struct weft_subsystem *subsystem, struct weft_note no
 {
 	struct weft_ns *ns = weft_ns_after(subsystem, 0);
 
-	weft_note_for_each(each, note, "ns")
-	{
+	weft_note_for_each(each, note, "ns") {
 		struct view view;
 
 		weft_note_get_members(each, view_members, &view);
@@ -183,8 +182,7 @@ int weft_nsid_histories_unpack(struct weft_note state, struct weft_error *error)
 	struct weft_note histories = weft_note_child(state, "nsid_histories");
 
 	weft_nsid_facts_forget();
-	weft_note_for_each(note, histories, "fact")
-	{
+	weft_note_for_each(note, histories, "fact") {
 		struct weft_nsid_fact fact = { weft_note_text(note, "subnqn") };
 
 		weft_note_get_members(note, fact_members, &fact);

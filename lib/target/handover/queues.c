@@ -257,8 +257,7 @@ static int unpack(struct weft_note state, struct weft_error *error)
 	bool keeps_reactors = weft_note_number(state, "reactors", UINT32_MAX) == weft_reactor_count();
 
 	weft_target_hold_hosts(true);
-	weft_note_for_each(queue, state, "queue")
-	{
+	weft_note_for_each(queue, state, "queue") {
 		if (unpack_queue(queue, keeps_reactors, error))
 			return error->code;
 	}

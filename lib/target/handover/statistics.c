@@ -23,8 +23,7 @@ static const struct weft_note_member host_members[] = {
 
 static int unpack_hosts(struct weft_note state, struct weft_error *error)
 {
-	weft_note_for_each(note, state, "host")
-	{
+	weft_note_for_each(note, state, "host") {
 		struct weft_host_traffic host = { 0 };
 
 		weft_note_get_members(note, host_members, &host);
@@ -83,8 +82,7 @@ static void unpack_refusals(struct weft_note state)
 				trtype, cause,
 				weft_note_number(counts, weft_refusal_cause_name(cause), UINT64_MAX));
 	}
-	weft_note_for_each(note, state, "refusal")
-	{
+	weft_note_for_each(note, state, "refusal") {
 		struct weft_refusal refusal = { .listen_address = weft_note_address(note, "listen_address"),
 						.peer_address = weft_note_address(note, "peer_address") };
 
@@ -126,8 +124,7 @@ static void unpack_groups(struct weft_note state)
 {
 	unsigned index = 0;
 
-	weft_note_for_each(note, state, "poll_group")
-	{
+	weft_note_for_each(note, state, "poll_group") {
 		struct weft_poll_group *group = weft_poll_group_at(index++ % weft_reactor_count());
 		struct weft_poll_group_stats stats;
 

@@ -77,8 +77,7 @@ static int prepare(struct weft_note description, struct weft_error *error)
 {
 	is_discovery_log_different =
 		weft_note_number(description, "discovery_order", UINT32_MAX) != digest_discovery_order();
-	weft_note_for_each(port, description, "port")
-	{
+	weft_note_for_each(port, description, "port") {
 		const struct weft_address address = weft_note_address(port, "address");
 
 		if (!weft_port_renumber(&address, (uint16_t)weft_note_number(port, "id", UINT16_MAX)))
@@ -124,8 +123,7 @@ static void pack_ana_states(const struct weft_subsystem *subsystem, struct weft_
 
 static void unpack_ana_states(struct weft_subsystem *subsystem, struct weft_note note)
 {
-	weft_note_for_each(each, note, "listener")
-	{
+	weft_note_for_each(each, note, "listener") {
 		const struct weft_address address = weft_note_address(each, "address");
 		struct weft_listener *listener = weft_listener_find(subsystem, &address);
 
@@ -156,8 +154,7 @@ static void pack_limited_hosts(const struct weft_subsystem *subsystem, struct we
 static int unpack_limited_hosts(struct weft_subsystem *subsystem, struct weft_note note,
 				struct weft_error *error)
 {
-	weft_note_for_each(each, note, "limited_host")
-	{
+	weft_note_for_each(each, note, "limited_host") {
 		struct weft_tenant *tenant = weft_tenant_find(subsystem, weft_note_text(each, "hostnqn"));
 
 		if (weft_note_require(note, "limited_host", tenant) &&
@@ -227,8 +224,7 @@ static void pack_absentee(const struct weft_absence *absence, void *out)
 
 static int unpack_absentees(struct weft_note state, struct weft_error *error)
 {
-	weft_note_for_each(note, state, "absentee")
-	{
+	weft_note_for_each(note, state, "absentee") {
 		struct weft_absence absence;
 
 		weft_note_get_members(note, absentee_members, &absence);
@@ -254,8 +250,7 @@ static int unpack(struct weft_note state, struct weft_error *error)
 {
 	if (start_counting(state, error) || weft_nsid_histories_unpack(state, error))
 		return error->code;
-	weft_note_for_each(note, state, "subsystem")
-	{
+	weft_note_for_each(note, state, "subsystem") {
 		if (unpack_subsystem(note, error))
 			return error->code;
 	}

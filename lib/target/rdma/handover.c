@@ -121,10 +121,8 @@ static int unpack(struct weft_note state, struct weft_error *error)
 {
 	unsigned index = 0;
 
-	weft_note_for_each(group, state, "poll_group")
-	{
-		weft_note_for_each(device, group, "device")
-		{
+	weft_note_for_each(group, state, "poll_group") {
+		weft_note_for_each(device, group, "device") {
 			struct weft_rdma_adapter *adapter = find_adapter(weft_note_text(device, "name"));
 
 			if (adapter && adapter->state == WEFT_RDMA_READY)
@@ -264,16 +262,14 @@ static int prepare(struct weft_note description, struct weft_error *error)
 	if (!find_target())
 		return 0;
 	farewell.listening = weft_note_take_descriptor(description, "listening");
-	weft_note_for_each(device, description, "open_device")
-	{
+	weft_note_for_each(device, description, "open_device") {
 		struct weft_rdma_adapter *adapter = find_adapter(weft_note_text(device, "name"));
 
 		if (adapter && adapter->state == WEFT_RDMA_IDLE)
 			weft_rdma_adapter_open(adapter);
 	}
 	weft_admin_wait(are_all_opened, find_target(), WEFT_RDMA_WAIT_MS);
-	weft_note_for_each(device, description, "open_device")
-	{
+	weft_note_for_each(device, description, "open_device") {
 		const char *name = weft_note_text(device, "name");
 		const struct weft_rdma_adapter *adapter = find_adapter(name);
 

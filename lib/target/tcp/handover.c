@@ -150,8 +150,7 @@ static bool unpack_send(struct weft_tcp_connection *connection, struct weft_note
 
 static bool unpack_sends(struct weft_tcp_connection *connection, struct weft_note note)
 {
-	weft_note_for_each(send, note, "send")
-	{
+	weft_note_for_each(send, note, "send") {
 		if (!unpack_send(connection, send))
 			return false;
 	}
@@ -178,8 +177,7 @@ int weft_tcp_unpack_progress(struct weft_queue *queue, struct weft_note note, st
 
 	if (queue->in_use && !connection->greeted)
 		return fail_damaged(queue, error);
-	weft_note_for_each(fetch, note, "fetch")
-	{
+	weft_note_for_each(fetch, note, "fetch") {
 		if (!unpack_fetch(connection, fetch))
 			return fail_damaged(queue, error);
 	}
