@@ -68,6 +68,7 @@ def stage(target, tunnel):
     connect_over_tls(target, tunnel)
     holder = Node(target, RESERVED, 7)
     holder.register()
+    target.rpc("nvmf_subsystem_set_host_qos_limit", nqn=NQN, host=holder.host.nqn, rw_ios_per_sec=100_000)
     assert holder.acquire(ReservationType.WRITE_EXCLUSIVE) == Status.SUCCESS
     controller = target.attach(framing=DIGESTS)
     queues = {"admin": controller.admin} | {name: controller.io_queue() for name in ("data", "capsule")}
