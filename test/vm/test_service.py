@@ -21,7 +21,7 @@ ADDRESS = "127.0.0.1", 4440
 DATA = os.urandom(4096)
 BOOT = f"""
 mount --bind {ROOT} /opt && mount --bind /opt/default /etc/default && mount --bind /opt/run /run &&
-mount -t tmpfs none /var/lib && mount -t cgroup2 none /sys/fs/cgroup &&
+mount -t tmpfs none /var/lib && mount -t tmpfs none /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup &&
 exec env -i container=test SYSTEMD_UNIT_PATH=/opt/units SYSTEMD_GENERATOR_PATH=/none \
     /lib/systemd/systemd --unit=weft.service --log-target=null --show-status=no
 """
@@ -64,7 +64,17 @@ def install(program):
 
 
 @pytest.fixture
-def service():
+def own_cgroup():
+    """In the root, systemd would turn controllers on and off for all tests: see test_environment.py."""
+    root = Path("/run/cgroups")
+    root.mkdir()
+    run("mount", "-t", "cgroup2", "none", root)
+    (root / "service").mkdir()
+    return root / "service"
+
+
+@pytest.fixture
+def service(own_cgroup):
     for directory in "bin", "default", "run", "share/weft", "units/weft.service.d":
         (ROOT / directory).mkdir(parents=True)
     unit = (daemon.ROOT / "package/weft.service.in").read_text()
@@ -76,7 +86,9 @@ def service():
     # To the script this is an earlier release, which has no such method.
     install(daemon.BINARY.read_bytes().replace(b"framework_hand_over", b"framework_hand_none"))
     command = ["unshare", "--mount", "--pid", "--cgroup", "--fork", "--mount-proc", "sh", "-c", BOOT]
-    with subprocess.Popen(command) as holder:
+    with subprocess.Popen(
+        ["sh", "-c", f'echo $$ >{own_cgroup}/cgroup.procs && exec "$@"', "sh", *command]
+    ) as holder:
         children = Path(f"/proc/{holder.pid}/task/{holder.pid}/children")
         started = Service(int(wait_until(children.read_text, "systemd's process")))
         try:
