@@ -66,6 +66,12 @@ class Message:
         self.descriptors[0] = parcels.make_file(raw)
 
 
+def freeze(pid):
+    """A child's other threads run on after SIGSTOP, until the one that takes the signal has had its turn."""
+    os.kill(pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+
 def await_successor(daemon, *more):
     """Starts one that calls us. Returns it, its RPC connection, its request and its channel."""
     path = daemon.directory / "between.sock"
@@ -147,7 +153,7 @@ class GoBetween:
     def kill_predecessor_after_commit(self):
         """Before it has let go of anything."""
         self.hold("state")
-        self.daemon.signal(signal.SIGSTOP)
+        freeze(self.daemon.pid)
         self.hold("serving")
         self.daemon.kill()
         self.run_out()

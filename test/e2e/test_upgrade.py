@@ -12,7 +12,7 @@ import pytest
 import parcels
 from connection import Closed
 from daemon import BINARY
-from go_between import STEPS, GoBetween
+from go_between import STEPS, GoBetween, freeze
 from jsonrpc import RpcError
 from saved_state import crash
 from target import KIB
@@ -64,7 +64,7 @@ def test_a_successor_that_hangs_is_no_outage_and_is_ended(target, step, reason):
     limit = {"timeout_ms": 100} if step == "description" else {}
     with Background(lambda: workload.run(1)) as background, GoBetween(target.daemon, **limit) as upgrade:
         upgrade.hold(step)
-        upgrade.successor.send_signal(signal.SIGSTOP)
+        freeze(upgrade.successor.pid)
         upgrade.pass_on()
         assert reason in upgrade.refusal()
         assert upgrade.successor.wait(DEADLINE) == -signal.SIGKILL
@@ -78,7 +78,6 @@ def test_a_successor_that_wakes_too_late_does_not_serve(target):
     with Background(lambda: workload.run(1)) as background, GoBetween(target.daemon) as upgrade:
         upgrade.hold("state")
         target.daemon.wait_for_log("the upgrade has failed")
-        background.wait_for_progress()
         assert not upgrade.finish()
         background.wait_for_progress()
     assert upgrade.successor.returncode == 1

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from drives import DRIVES, FIRST, SECOND, TWINS, after_a_power_cut, attach, export, write_to_the_cache
-from go_between import GoBetween
+from go_between import GoBetween, freeze
 from guest import KIB, MIB, read_direct
 from guest_target import Target
 from load import Load
@@ -83,11 +83,11 @@ def test_a_refusal_leaves_the_drive_alone_and_one_that_does_not_come_back_is_los
 
         with GoBetween(daemon) as upgrade:
             upgrade.hold("state")
-            daemon.signal(signal.SIGSTOP)
+            freeze(daemon.pid)
             upgrade.hold("serving")
             read = queue.submit(disk.read(0, 1))
             queue.run(Namespace(2).read(0, 1))
-            upgrade.successor.send_signal(signal.SIGSTOP)
+            freeze(upgrade.successor.pid)
             daemon.signal(signal.SIGCONT)
             upgrade.run_out()
             assert daemon.wait() == 0
