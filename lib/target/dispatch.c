@@ -37,8 +37,7 @@ static uint16_t parse_data(struct weft_request *request, const struct weft_capsu
 	const struct weft_nvme_cmd *cmd = &request->cmd;
 	uint16_t status;
 
-	request->direction =
-		(cmd->opcode == WEFT_NVME_FABRICS ? cmd->fctype : cmd->opcode) & WEFT_NVME_DIRECTION_MASK;
+	request->direction = weft_cmd_direction(cmd);
 	/* Hosts differ in how they spell "no data", but all of them leave these bytes zero. */
 	if (cmd->sgl.length == 0)
 		return WEFT_NVME_SUCCESS;

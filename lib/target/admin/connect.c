@@ -92,14 +92,10 @@ void weft_connect_open_queue(struct weft_request *request)
 	request->admin.on_return = bind_on_reactor;
 }
 
-/* It may be a stranger, whose commands must neither keep the controller alive nor reach its error log. */
 static void bind_without_ctrlr(struct weft_request *request)
 {
-	struct weft_queue_binding binding = request->queue->admin.binding;
+	const struct weft_queue_binding binding = weft_binding_without_ctrlr(request->queue->admin.binding);
 
-	binding.ctrlr = NULL;
-	binding.view = NULL;
-	binding.subsystem = NULL;
 	weft_queue_bind(request->queue, &binding);
 }
 

@@ -130,10 +130,7 @@ static bool is_sound(const struct weft_request *request, enum stage stage, size_
 
 	if (stage == ANSWERED)
 		return data_bytes == (weft_request_returns_data(request) ? request->length : 0);
-	if (request->length > WEFT_BUF_REQUEST_MAX ||
-	    request->direction !=
-		    ((request->cmd.opcode == WEFT_NVME_FABRICS ? request->cmd.fctype : request->cmd.opcode) &
-		     WEFT_NVME_DIRECTION_MASK))
+	if (request->length > WEFT_BUF_REQUEST_MAX || request->direction != weft_cmd_direction(&request->cmd))
 		return false;
 	if (stage == FETCHING)
 		return from_host && request->length && !data_bytes;

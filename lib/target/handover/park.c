@@ -57,9 +57,8 @@ static unsigned set_aside(struct weft_queue *queue)
 			continue;
 		if (wait & IDLE_WAITS)
 			set_waiting_aside(request);
-		else if (weft_request_can_go_on_from_copy(request) &&
-			 weft_bdev_direct_is_awaited(&request->io.bdev))
-			weft_request_go_on_from_copy(request, request->one_piece.iov_base);
+		else
+			weft_request_return_loan(request);
 		waits |= wait & BUSY_WAITS;
 	}
 	return waits;
@@ -150,12 +149,6 @@ void weft_queue_join(struct weft_queue *queue, struct weft_poll_group *group)
 	weft_list_append(&group->queues, &queue->group_link);
 }
 
-static bool awaits_second_half(const struct weft_request *request)
-{
-	return request->is_set_aside && request->is_io && request->cmd.flags & WEFT_NVME_CMD_FUSE_MASK &&
-	       request->io.partner == WEFT_PARTNER_TO_COME;
-}
-
 static void start_with_partner(struct weft_request *request)
 {
 	struct weft_request *partner = weft_fused_partner_of(request);
@@ -183,7 +176,7 @@ static void start_in_order(struct weft_queue *queue)
 	uint32_t *indexes = calloc(queue->in_use, sizeof(*indexes)), count = 0;
 
 	weft_queue_for_each_request(request, queue) {
-		if (!request->is_set_aside || awaits_second_half(request))
+		if (!request->is_set_aside || weft_fused_awaits_second_half(request))
 			continue;
 		if (indexes)
 			indexes[count++] = request->index;
@@ -197,7 +190,7 @@ static void start_in_order(struct weft_queue *queue)
 	free(indexes);
 	/* Last, as the next command to arrive is its partner. */
 	weft_queue_for_each_request(request, queue) {
-		if (awaits_second_half(request))
+		if (weft_fused_awaits_second_half(request))
 			start_with_partner(request);
 	}
 }

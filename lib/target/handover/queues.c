@@ -208,9 +208,7 @@ static int bind_as_before(struct weft_queue *queue, struct weft_note note, struc
 		return 0;
 	queue->binding = *binding;
 	if (is_authenticating) {
-		queue->binding.ctrlr = NULL;
-		queue->binding.view = NULL;
-		queue->binding.subsystem = NULL;
+		queue->binding = weft_binding_without_ctrlr(*binding);
 		queue->state = WEFT_QUEUE_AUTHENTICATING;
 	} else {
 		queue->state = binding->qid ? WEFT_QUEUE_IO : WEFT_QUEUE_ADMIN;

@@ -280,6 +280,11 @@ struct weft_request *weft_fused_partner_of(const struct weft_request *request)
 		       : NULL;
 }
 
+bool weft_fused_awaits_second_half(const struct weft_request *request)
+{
+	return is_half_set_aside(request) && request->io.partner == WEFT_PARTNER_TO_COME;
+}
+
 static void doom_partner_set_aside(struct weft_request *request, uint16_t status)
 {
 	struct weft_request *partner = weft_fused_partner_of(request);

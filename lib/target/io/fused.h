@@ -32,6 +32,9 @@ bool weft_fused_set_aside(struct weft_queue *queue);
 /* The other half of one that is set aside, or NULL. */
 struct weft_request *weft_fused_partner_of(const struct weft_request *request);
 
+/* Whether it is set aside, and its other half has yet to arrive. */
+bool weft_fused_awaits_second_half(const struct weft_request *request);
+
 /* Once all are started again: awaits the second half of a pair whose first had failed, if there was one. */
 void weft_fused_resume(struct weft_queue *queue);
 

@@ -69,6 +69,16 @@ struct weft_queue_binding {
 	bool flow_control;
 };
 
+/* For a queue that has yet to authenticate. It may be a stranger, whose commands must neither keep the
+ * controller alive nor reach its error log. */
+static inline struct weft_queue_binding weft_binding_without_ctrlr(struct weft_queue_binding binding)
+{
+	binding.ctrlr = NULL;
+	binding.view = NULL;
+	binding.subsystem = NULL;
+	return binding;
+}
+
 struct weft_queue {
 	/* Fixed before the queue is admitted, except that a move changes its group and reactor. */
 	const struct weft_transport *transport;

@@ -170,6 +170,11 @@ void weft_request_release(struct weft_request *request);
 
 struct weft_nvme_cpl weft_request_completion(const struct weft_request *request, uint16_t sqhd);
 
+static inline uint8_t weft_cmd_direction(const struct weft_nvme_cmd *cmd)
+{
+	return (cmd->opcode == WEFT_NVME_FABRICS ? cmd->fctype : cmd->opcode) & WEFT_NVME_DIRECTION_MASK;
+}
+
 static inline bool weft_request_returns_data(const struct weft_request *request)
 {
 	return request->direction == WEFT_NVME_CTRLR_TO_HOST && request->length &&
@@ -225,6 +230,9 @@ void weft_request_go_on_from_copy(struct weft_request *request, const void *data
 
 /* Whether it is such a read, whose address no device or kernel has been given. */
 bool weft_request_can_go_on_from_copy(const struct weft_request *request);
+
+/* Has it do so, if it can and its bdev is waiting for the memory. */
+void weft_request_return_loan(struct weft_request *request);
 
 /* Cancels WEFT_WAIT_SEND. */
 void weft_request_recall_direct(struct weft_request *request, uint16_t status);

@@ -54,11 +54,8 @@ static const char *judge(const struct weft_queue *queue, enum weft_flow flow, un
 /* A host that reads slowly, but never stops, must not keep a volume's space from coming back. */
 static void return_loans(struct weft_queue *queue)
 {
-	weft_queue_for_each_request(request, queue) {
-		if (weft_request_can_go_on_from_copy(request) &&
-		    weft_bdev_direct_is_awaited(&request->io.bdev))
-			weft_request_go_on_from_copy(request, request->one_piece.iov_base);
-	}
+	weft_queue_for_each_request(request, queue)
+		weft_request_return_loan(request);
 }
 
 static void check(struct weft_queue *queue)

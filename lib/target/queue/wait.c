@@ -61,6 +61,12 @@ WEFT_COLD void weft_request_go_on_from_copy(struct weft_request *request, const 
 				 "there is no memory for its data, which must leave its namespace");
 }
 
+void weft_request_return_loan(struct weft_request *request)
+{
+	if (weft_request_can_go_on_from_copy(request) && weft_bdev_direct_is_awaited(&request->io.bdev))
+		weft_request_go_on_from_copy(request, request->one_piece.iov_base);
+}
+
 /* A read of a bdev's own memory fails, or goes on from a copy, so that its namespace need not wait for the
  * host. */
 void weft_request_recall_direct(struct weft_request *request, uint16_t status)
