@@ -1,7 +1,7 @@
 """The limits of doc/protocol.md that take many objects or much text to reach."""
 
+import itertools
 import json
-import os
 import re
 import resource
 import time
@@ -13,7 +13,7 @@ import crowd
 from crowd import call, listener, null_bdevs, run_calls
 from daemon import BINARY
 from jsonrpc import RpcError
-from target import MIB, NQN
+from target import MIB, NQN, is_steady
 from waiting import wait_for_value
 
 # Memory means nothing under a sanitizer.
@@ -164,8 +164,9 @@ def test_the_descriptor_limit_is_raised_or_said_to_be_low(make_daemon, wrap_daem
 def test_a_connection_that_cannot_be_accepted_waits_at_no_cost(target):
     pid = target.daemon.pid
     soft, hard = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    lowest_free = min(set(range(soft)) - {int(name) for name in os.listdir(f"/proc/{pid}/fd")})
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (lowest_free, hard))
+    # If one below the limit came free, as syslog's does, the connection would be accepted and then closed.
+    never_free = next(fd for fd in itertools.count() if not is_steady(Path(f"/proc/{pid}/fd/{fd}")))
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (never_free, hard))
     target.host.dial(target.address)
     target.daemon.wait_for_log("open files")
     before = crowd.cpu_seconds(pid)
