@@ -1,9 +1,10 @@
 """Emulated drives with 4096-byte blocks and no IOMMU: `make test-vm-pcie-uio`."""
 
 import json
+import mmap
 import os
 import shutil
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -25,8 +26,8 @@ from drives import (
 from guest import KIB, attribute, mounted, run
 from guest_target import NQN, Target
 from initiator import block_attribute
-from nvme import Namespace
-from waiting import wait_for_value
+from nvme import Namespace, Property
+from waiting import wait_for_value, wait_until
 from workload import Background, Workload
 
 
@@ -63,6 +64,41 @@ def test_a_drive_changes_hands_only_with_a_successor_that_may_use_it(bound):
                 target.daemon.upgrade()
                 load.wait_for_progress()
             workload.verify()
+
+
+@contextmanager
+def stuck_while_opening(drive, fifo):
+    """Disables the drive behind the target's back. Opening it again then blocks on a file of sysfs."""
+    os.mkfifo(fifo)
+    run("mount", "--bind", fifo, drive.sysfs / "resource")
+    try:
+        with (
+            (drive.sysfs / "resource0").open("r+b") as file,
+            mmap.mmap(file.fileno(), 4096) as registers,
+            memoryview(registers).cast("I") as words,
+        ):
+            words[Property.CC // 4] = 0
+        writer = wait_until(lambda: open_if_read(fifo), "the target to open the drive again")
+    finally:
+        run("umount", "--lazy", drive.sysfs / "resource")
+    with writer:
+        yield
+        writer.write((drive.sysfs / "resource").read_bytes())
+
+
+def open_if_read(fifo):
+    with suppress(OSError):
+        return open(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK), "wb")
+    return None
+
+
+def test_a_drive_that_is_being_opened_refuses_the_upgrade(bound, tmp_path):
+    with hugepages(512), Target("--iova-mode", "pa") as target:
+        export(target, FIRST, 1)
+        with stuck_while_opening(FIRST, tmp_path / "fifo"):
+            assert "is being opened, and may have no IOMMU" in target.daemon.fail_to_upgrade()
+        target.daemon.wait_for_log("reconnected to")
+        target.daemon.upgrade()
 
 
 def free_hugepages_mib():
