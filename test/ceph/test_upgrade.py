@@ -10,6 +10,7 @@ from ceph_cluster import CEPHS_DEFAULT_FEATURES, MONITOR, POOL, READER, USER
 from faults import submit_to_bdev
 from gateway import CLUSTER, DROPPED, wait_until_all_serve
 from go_between import GoBetween
+from handover_fields import upgrade_checking_fields
 from modules import PROBE, build
 from nvme import Status
 from outages import UNANNOUNCED_SECONDS, final_status, status_within
@@ -19,6 +20,7 @@ from waiting import wait_until
 from workload import Background, Workload
 
 OLD, NEW = b"o" * 512, b"n" * 512
+CEPH_PARTS = ["ceph_clusters", "ceph_images"]
 
 
 def share_image(cluster, gateways, *options):
@@ -66,8 +68,10 @@ def test_every_kind_of_image_crosses_twice_under_verified_io(cluster, gateway):
     steps.append(lambda: [queue.run(twin.read(0, 1)) for twin in twins])
     with ExitStack() as running:
         loads = [running.enter_context(Background(step)) for step in steps]
+        for load in loads:
+            load.wait_for_progress()
         for _ in range(2):
-            gateway.daemon.upgrade()
+            upgrade_checking_fields(gateway.daemon, "ceph-images", CEPH_PARTS)
             for load in loads:
                 load.wait_for_progress()
     for workload in workloads:
@@ -176,7 +180,7 @@ def test_reservations_cross_and_a_change_during_the_pause_is_noticed_once(cluste
         assert upgrade.finish()
     assert (refused.wait().status, preemption.wait().status) == (CONFLICT, Status.SUCCESS)
     assert (holder.may(), rival.may(), event.wait().result) == ("", "rw", nvme.RESERVATION_NOTICE)
-    upgraded.daemon.upgrade()
+    upgrade_checking_fields(upgraded.daemon, "ceph-reservations", CEPH_PARTS)
     assert (holder.notices(), witness.notices()) == ([REGISTRATION_PREEMPTED], [])
     assert witness.report() == Report(report.generation + 1, report.type, False, {2: False, 3: True})
 

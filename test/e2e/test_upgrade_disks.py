@@ -14,6 +14,7 @@ from crowd import call, run_calls
 from daemon import CPUS
 from encryption import add_crypto, disk_key, encrypted, give_key
 from faults import LATENCIES, FaultyDisk, add_delay, submit_to_bdev
+from handover_fields import upgrade_checking_fields
 from jsonrpc import RpcError
 from nvme import DNR, Status
 from seccomp import run_without
@@ -172,7 +173,7 @@ def test_a_deleted_file_can_still_be_rescued_and_still_takes_no_writes(target):
     namespace, queue = target.export("detected"), target.attach().io_queue()
     target.file_of("detected").unlink()
     wait_until(lambda: trouble(target, "detected"), "the deletion to be noticed")
-    target.daemon.upgrade()
+    upgrade_checking_fields(target.daemon, "deleted-file", ["files"])
     assert queue.status(namespace.write(0, bytes(4096))) == DNR | WRITE_FAULT
     [rescue] = re.findall(r"/proc/\d+/fd/\d+", trouble(target, "detected"))
     assert Path(rescue).read_bytes() == DATA * 16
@@ -188,7 +189,7 @@ def test_a_failed_flush_stays_failed(make_daemon, make_target):
     failure = queue.status(namespaces[0].flush())
     assert failure != Status.SUCCESS
     for _ in range(2):
-        daemon.upgrade()
+        upgrade_checking_fields(daemon, "failed-flush", ["files"])
         assert [queue.status(namespace.flush()) for namespace in namespaces] == [failure, Status.SUCCESS]
     with pytest.raises(RpcError, match="could not be flushed"):
         target.rpc("bdev_aio_delete", name=bad)

@@ -24,6 +24,7 @@ from arrays import (
 from daemon import CPU_MASK, CPUS
 from faults import add_delay, add_error, submit_to_bdev
 from go_between import GoBetween
+from handover_fields import upgrade_checking_fields
 from moves import inject
 from saved_state import crash, refused
 from target import KIB, MIB, NQN
@@ -34,7 +35,7 @@ from workload import Background
 both = pytest.mark.parametrize(
     "superblock", [False, pytest.param(True, marks=pytest.mark.once)], ids=["ledger", "superblock"]
 )
-LONG_COPY = 80 * MIB  # outlasts three upgrades on a busy machine
+LONG_COPY = 80 * MIB  # outlasts four upgrades on a busy machine
 ONE_CPU = hex(1 << CPUS[0])
 
 
@@ -229,6 +230,8 @@ def test_a_move_goes_on_under_io(kept_target):
     disk = attach(target, old)
     limit_copying(target, 1)
     number = moves.start(target, new)
+    wait_until(lambda: moves.latest(target)["done_bytes"], "the copy to begin")
+    upgrade_checking_fields(target.daemon, "copying-move", ["moves"])
     workload = upgrade_under_io(target, disk, lambda: moves.latest(target)["done_bytes"])
     assert moves.wait_for_state(target, "completed")["id"] == number
     workload.verify()
@@ -236,7 +239,10 @@ def test_a_move_goes_on_under_io(kept_target):
     assert stored(target, new, 0, size) == content
 
     reports = target.rpc("nvmf_subsystem_get_moves")
-    for step in (target.daemon.upgrade, lambda: crash(target)):
+    for step in (
+        lambda: upgrade_checking_fields(target.daemon, "completed-move", ["moves"]),
+        lambda: crash(target),
+    ):
         assert target.rpc("nvmf_subsystem_get_moves") == reports
         step()
         refused(target, "is stale", "nvmf_subsystem_add_ns", nqn=NQN, namespace={"bdev_name": old})

@@ -7,6 +7,7 @@ import pytest
 
 import arrays
 from go_between import GoBetween
+from handover_fields import upgrade_checking_fields
 from modules import EXAMPLE, PROBE, build
 from nvme import Status
 from target import KIB, MIB
@@ -52,7 +53,7 @@ def test_exclusive_and_cached_disks_are_closed_and_then_opened(target, tmp_path)
             upgrade.successor.kill()
             assert not upgrade.finish()
         for _ in range(2):
-            target.daemon.upgrade()
+            upgrade_checking_fields(target.daemon, "modules", ["modules"])
             assert target.rpc("bdev_chunks_get_usage", name="C")["chunks"] == 1
         load.wait_for_progress()
     for each in workloads:

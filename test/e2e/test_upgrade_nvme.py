@@ -8,6 +8,7 @@ import pytest
 import arrays
 from chain import KEEP_TRYING
 from go_between import GoBetween
+from handover_fields import upgrade_checking_fields
 from nvme import DISCOVERY_NQN, Io, Status
 from relay import SWALLOW
 from target import KIB, NQN, OTHER_NQN, listen_address
@@ -68,7 +69,7 @@ def test_paths_keep_their_host_their_preference_and_their_counters(chain):
     before = shown(front), front.rpc("bdev_nvme_get_path_iostat", name="Nvme0n1")
     hosts = hosts_of(chain.back)
 
-    front.daemon.upgrade("-m", hex(1 << min(os.sched_getaffinity(0))))
+    upgrade_checking_fields(front.daemon, "paths", ["nvme"], "-m", hex(1 << min(os.sched_getaffinity(0))))
     assert (shown(front), front.rpc("bdev_nvme_get_path_iostat", name="Nvme0n1")) == before
     upgrade_under(workload, front)
     wait_for_value(lambda: hosts_of(chain.back), hosts)
@@ -100,7 +101,7 @@ def test_a_disk_with_no_path_stays_and_fails_as_it_did(chain):
     queue, namespace = chain.export()
     relay.cut()
     assert queue.status(namespace.read(0, 1)) == Status.INTERNAL_PATH_ERROR
-    chain.front.daemon.upgrade()
+    upgrade_checking_fields(chain.front.daemon, "lost-path", ["nvme"])
     assert queue.status(namespace.read(0, 1)) == Status.INTERNAL_PATH_ERROR
     relay.mend()
     chain.wait_for_states("enabled")
@@ -216,7 +217,7 @@ def test_a_discovery_keeps_its_paths_while_its_service_is_away(chain):
     # Nothing has its disk open, so only the last log keeps its paths.
     before = known()
     for _ in range(2):
-        front.daemon.upgrade()
+        upgrade_checking_fields(front.daemon, "discovery", ["nvme"])
     assert known() == before and before[1]
     namespace = front.export("d0n1")
     upgrade_under(Workload(front.attach().io_queue(), namespace, 1, 4, 16 * KIB), front)
