@@ -10,11 +10,12 @@
 
 #include "util/clock.h"
 #include "util/common.h"
+#include "util/descriptors.h"
 
 #define DEATH_NS (30 * WEFT_NS_PER_SEC)
 
 enum {
-	BATCH_MAX = 253, /* the kernel's limit */
+	BATCH_MAX = WEFT_PASSED_DESCRIPTORS_MAX,
 	LONGEST_POLL_MS = 60000,
 };
 
@@ -23,11 +24,6 @@ struct message {
 	uint32_t kind;
 	uint32_t count; /* of a parcel's descriptors */
 	char text[sizeof(((struct weft_error *)0)->text)];
-};
-
-union control {
-	struct cmsghdr header;
-	char room[CMSG_SPACE(BATCH_MAX * sizeof(int))];
 };
 
 bool weft_await_descriptor(int fd, short events, uint64_t deadline_ns)
@@ -46,16 +42,9 @@ bool weft_await_descriptor(int fd, short events, uint64_t deadline_ns)
 static int send_message(int channel, const struct message *message, const int *fds, size_t count,
 			uint64_t deadline_ns)
 {
-	union control control = { .header = { CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
-	struct iovec iov = { (void *)message, offsetof(struct message, text) + strlen(message->text) };
-	struct msghdr header = { .msg_iov = &iov, .msg_iovlen = 1 };
+	size_t size = offsetof(struct message, text) + strlen(message->text);
 
-	if (count) {
-		memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
-		header.msg_control = &control;
-		header.msg_controllen = CMSG_SPACE(count * sizeof(int));
-	}
-	while (sendmsg(channel, &header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+	while (weft_send_descriptors(channel, message, size, fds, count, MSG_DONTWAIT) < 0) {
 		if (errno != EAGAIN)
 			return errno == ECONNRESET ? -EPIPE : -errno;
 		if (!weft_await_descriptor(channel, POLLOUT, deadline_ns))
@@ -103,7 +92,7 @@ static void close_all(const int *fds, size_t count)
 
 static int receive_any(int channel, struct arrival *arrival, uint64_t deadline_ns, struct weft_error *error)
 {
-	union control control;
+	union weft_descriptor_control control;
 	struct iovec iov = { &arrival->message, sizeof(arrival->message) - 1 };
 	struct msghdr header = {
 		.msg_iov = &iov, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)

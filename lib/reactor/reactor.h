@@ -132,6 +132,9 @@ void weft_admin_wait_until(bool (*done)(void *arg), void *arg);
  */
 void weft_admin_sleep(sem_t *wakeup, uint64_t deadline_ns);
 
+/* Likewise, for a fixed time: between two looks at something that does not announce its changes. */
+void weft_admin_nap(unsigned microseconds);
+
 /* For a control thread, with or without the admin lock: runs `run` on each I/O reactor in turn, and waits. */
 void weft_reactors_call(void (*run)(struct weft_reactor *reactor, void *arg), void *arg);
 

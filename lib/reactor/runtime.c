@@ -129,6 +129,13 @@ void weft_admin_sleep(sem_t *wakeup, uint64_t deadline_ns)
 	weft_admin_lock();
 }
 
+void weft_admin_nap(unsigned microseconds)
+{
+	weft_admin_unlock();
+	usleep(microseconds);
+	weft_admin_lock();
+}
+
 static void wait_for(sem_t *semaphore)
 {
 	while (sem_wait(semaphore) && errno == EINTR)

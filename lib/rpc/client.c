@@ -11,6 +11,7 @@
 #include "rpc/parse.h"
 #include "rpc/scan.h"
 #include "util/common.h"
+#include "util/descriptors.h"
 
 enum {
 	READ_BYTES = 64 << 10
@@ -71,19 +72,10 @@ int weft_rpc_connect(const char *socket_path, struct weft_error *error)
 int weft_rpc_send_call(int fd, const char *method, int descriptor, struct weft_error *error)
 {
 	char text[256];
-	struct iovec iov = { text, snprintf(text, sizeof(text),
-					    "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"%.128s\"}", method) };
-	union {
-		struct cmsghdr header;
-		char room[CMSG_SPACE(sizeof(int))];
-	} control = { .header = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
-	const struct msghdr message = { .msg_iov = &iov,
-					.msg_iovlen = 1,
-					.msg_control = &control,
-					.msg_controllen = descriptor < 0 ? 0 : sizeof(control) };
+	int size =
+		snprintf(text, sizeof(text), "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"%.128s\"}", method);
 
-	memcpy(CMSG_DATA(&control.header), &descriptor, sizeof(int));
-	if (sendmsg(fd, &message, MSG_NOSIGNAL) < 0)
+	if (weft_send_descriptors(fd, text, size, &descriptor, descriptor >= 0, 0) < 0)
 		return weft_fail(error, -errno, "cannot send the target a call: %s", strerror(errno));
 	return 0;
 }

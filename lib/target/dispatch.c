@@ -75,7 +75,7 @@ void weft_request_start(struct weft_request *request, const struct weft_capsule 
 {
 	struct weft_ns *ns = NULL;
 
-	request->is_io = request->queue->state == WEFT_QUEUE_IO && request->cmd.opcode != WEFT_NVME_FABRICS;
+	request->is_io = weft_queue_takes_as_io(request->queue, &request->cmd);
 
 	uint16_t status = parse_data(request, capsule);
 

@@ -133,9 +133,7 @@ static void sleep_one_period(void)
 {
 	uint64_t period_us = WEFT_MIN(WEFT_MAX(hotplug.period_us, PERIOD_MIN_US), PERIOD_MAX_US);
 
-	weft_admin_unlock();
-	weft_sem_wait_until(&hotplug.wakeup, weft_clock_ns() + period_us * WEFT_NS_PER_US);
-	weft_admin_lock();
+	weft_admin_sleep(&hotplug.wakeup, weft_clock_ns() + period_us * WEFT_NS_PER_US);
 }
 
 static void watch(void *arg)

@@ -1,7 +1,6 @@
 #include "bdev/nvme/path_thread.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "bdev/nvme/disk.h"
 #include "bdev/nvme/link.h"
@@ -34,11 +33,8 @@ struct path_thread {
 static void lock(void)
 {
 	weft_admin_lock();
-	while (weft_nvme_is_packed()) {
-		weft_admin_unlock();
-		usleep(TEND_PERIOD_NS / WEFT_NS_PER_US);
-		weft_admin_lock();
-	}
+	while (weft_nvme_is_packed())
+		weft_admin_nap(TEND_PERIOD_NS / WEFT_NS_PER_US);
 }
 
 static bool is_asked(const struct path_thread *thread, unsigned requests)

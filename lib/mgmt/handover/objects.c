@@ -1,7 +1,6 @@
 #include "mgmt/handover/objects.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "mgmt/model/late.h"
 #include "mgmt/model/record.h"
@@ -240,9 +239,7 @@ static int make_all(struct weft_error *error)
 		/* A mirror has its turn even if a base is still to come. */
 		if ((unmade->attempt.round && !unmade->is_redundant) || weft_system_clock_ns() >= deadline_ns)
 			return refuse_for(unmade, error);
-		weft_admin_unlock();
-		usleep(ARRIVAL_POLL_US);
-		weft_admin_lock();
+		weft_admin_nap(ARRIVAL_POLL_US);
 	}
 }
 

@@ -185,9 +185,7 @@ static int await(struct handover *handover, check *passes, uint64_t timeout_ns, 
 
 		if (rc != -EAGAIN || weft_system_clock_ns() >= deadline_ns)
 			return rc;
-		weft_admin_unlock();
-		usleep(poll_us);
-		weft_admin_lock();
+		weft_admin_nap(poll_us);
 	}
 }
 

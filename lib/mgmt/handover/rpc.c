@@ -1,7 +1,6 @@
 #include "mgmt/handover/rpc.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "mgmt/model/dispatch.h"
 #include "reactor/reactor.h"
@@ -40,9 +39,7 @@ static int hold(struct weft_error *error)
 	while (check_calls(error)) {
 		if (weft_system_clock_ns() >= deadline_ns || weft_dispatch_is_stopping())
 			return error->code;
-		weft_admin_unlock();
-		usleep(CALLS_POLL_US);
-		weft_admin_lock();
+		weft_admin_nap(CALLS_POLL_US);
 	}
 	return 0;
 }

@@ -157,7 +157,7 @@ static int unpack(struct weft_queue *queue, struct weft_note note, struct weft_e
 		return fail_damaged(error);
 	weft_note_get_members(note, members, request);
 	request->waiting_for = waits[stage];
-	request->is_io = queue->state == WEFT_QUEUE_IO && request->cmd.opcode != WEFT_NVME_FABRICS;
+	request->is_io = weft_queue_takes_as_io(queue, &request->cmd);
 	if (stage == ANSWERED) {
 		request->status = (uint16_t)weft_note_number(note, "status", UINT16_MAX);
 		request->result = weft_note_number(note, "result", UINT64_MAX);

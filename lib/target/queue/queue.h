@@ -182,6 +182,11 @@ struct weft_request *weft_queue_request_at(const struct weft_queue *queue, uint3
 /* For a queue that is being rebuilt. NULL if that index is taken, or too high. */
 struct weft_request *weft_queue_take_request_at(struct weft_queue *queue, uint32_t index);
 
+static inline bool weft_queue_takes_as_io(const struct weft_queue *queue, const struct weft_nvme_cmd *cmd)
+{
+	return queue->state == WEFT_QUEUE_IO && cmd->opcode != WEFT_NVME_FABRICS;
+}
+
 static inline uint16_t weft_queue_sqhd(const struct weft_queue *queue)
 {
 	return queue->binding.flow_control ? queue->sqhd : UINT16_MAX;
