@@ -96,7 +96,7 @@ def test_a_drive_that_is_being_opened_refuses_the_upgrade(bound, tmp_path):
     with hugepages(512), Target("--iova-mode", "pa") as target:
         export(target, FIRST, 1)
         with stuck_while_opening(FIRST, tmp_path / "fifo"):
-            assert "is being opened, and may have no IOMMU" in target.daemon.fail_to_upgrade()
+            assert "is being opened or closed" in target.daemon.fail_to_upgrade()
         target.daemon.wait_for_log("reconnected to")
         target.daemon.upgrade()
 

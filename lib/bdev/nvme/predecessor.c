@@ -147,12 +147,15 @@ static void survey_reactor(struct weft_reactor *reactor, void *error)
  * Only a drive with a link is shut down before our exit. VFIO stops any other, but with no IOMMU, one that is
  * half set up could write to memory that is no longer ours.
  */
-static int check_openings(struct weft_error *error)
+static int check_drives_at_rest(struct weft_error *error)
 {
 	weft_nvme_for_each_path(path) {
-		if (path->info.opts.trid.is_pcie && path->info.state == WEFT_NVME_PATH_CONNECTING &&
-		    weft_nvme_host_opts(&path->info.opts, NULL).allow_physical_dma)
-			return refuse(path, "is being opened, and may have no IOMMU", error);
+		if (!path->info.opts.trid.is_pcie ||
+		    !weft_nvme_host_opts(&path->info.opts, NULL).allow_physical_dma)
+			continue;
+		if (path->info.state == WEFT_NVME_PATH_CONNECTING ||
+		    path->info.state == WEFT_NVME_PATH_DELETING)
+			return refuse(path, "is being opened or closed, and may have no IOMMU", error);
 	}
 	return 0;
 }
@@ -165,7 +168,7 @@ int weft_nvme_check_still(struct weft_error *error)
 				 "controller %s gained or lost a path or a disk while the new process was "
 				 "preparing: try again",
 				 weft_nvme_changed());
-	if (check_openings(error))
+	if (check_drives_at_rest(error))
 		return error->code;
 	error->code = 0;
 	if (weft_nvme_next(NULL))
