@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -159,6 +160,16 @@ def test_one_upgrade_at_a_time(target):
         upgrade.hold("prepared")
         assert "another process is taking over already" in target.daemon.fail_to_upgrade()
         assert upgrade.finish()
+
+
+def test_an_upgrade_may_follow_a_failure_that_the_target_has_yet_to_notice(daemon):
+    with GoBetween(daemon) as upgrade:
+        upgrade.hold("prepared")
+        upgrade.successor.kill()
+        upgrade.successor.wait()
+        second = daemon.spawn_successor()
+        time.sleep(0.3)  # for it to call, while our end of the channel hides the failure
+    assert daemon.has_taken_over(second)
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ enum {
 	READY_POLL_US = 2000,
 	STILL_POLL_US = 100,
 	NOTIFY_US = 5000000,
+	RESUME_MS = 10000,
 };
 
 struct handover {
@@ -38,7 +39,7 @@ struct handover {
 	struct weft_parcel parcel;
 };
 
-static bool is_handing_over; /* admin context */
+static const struct handover *under_way; /* admin context */
 
 static uint64_t after(uint64_t delay_ns)
 {
@@ -56,6 +57,19 @@ static int blame_successor(int rc, const char *step, struct weft_error *error)
 	return rc == -ECANCELED ? weft_fail(error, rc, "the new process gave up: %s", cause.text) : rc;
 }
 
+static bool is_none_under_way(void *arg)
+{
+	return !under_way;
+}
+
+/* Whoever has seen a new process fail may start the next before we have resumed. */
+static bool await_turn(void)
+{
+	if (under_way && weft_await_descriptor(under_way->successor, POLLIN, 0))
+		weft_admin_wait(is_none_under_way, NULL, RESUME_MS);
+	return !under_way;
+}
+
 static int meet(struct handover *handover)
 {
 	struct ucred peer;
@@ -70,7 +84,7 @@ static int meet(struct handover *handover)
 		return weft_fail(handover->error, -EPERM,
 				 "only user %u or root may take over, and the caller is user %u", geteuid(),
 				 peer.uid);
-	if (is_handing_over)
+	if (!await_turn())
 		return weft_fail(handover->error, -EBUSY, "another process is taking over already");
 	handover->successor_pid = peer.pid;
 	handover->token = weft_token_create();
@@ -276,7 +290,7 @@ static void go_on(struct handover *handover)
 
 static int hand_over(struct handover *handover)
 {
-	is_handing_over = true;
+	under_way = handover;
 	weft_log(WEFT_LOG_NOTICE, "process %d is preparing to take over", handover->successor_pid);
 
 	int rc = offer(handover);
@@ -286,7 +300,7 @@ static int hand_over(struct handover *handover)
 	if (rc == 0)
 		rc = weft_fail(handover->error, -EPROTO, "the new process claims to serve without the token");
 	go_on(handover);
-	is_handing_over = false;
+	under_way = NULL;
 	return rc;
 }
 
