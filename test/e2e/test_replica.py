@@ -84,7 +84,7 @@ def test_it_is_back_so_soon_that_no_io_fails(make_pair):
     pair.far.restart(*pair.states["far"])
     pair.queue.run(pair.disk.flush())
     pair.check_healed()
-    assert "may have lost its cache" in pair.near.daemon.log
+    pair.near.daemon.wait_for_log("may have lost its cache")
 
 
 @pytest.mark.once

@@ -62,7 +62,7 @@ def test_each_address_and_drive_is_tried_and_nothing_changes(make_target, make_d
     target.export(disk := target.add_bdev("aio", len(content)))
     target.fill(disk, content)
     target.rpc("bdev_reset_iostat")  # the disks have been searched for a store
-    before = files_in(state), target.daemon.log.count("change by")
+    before = files_in(state)
 
     result = self_test(target.daemon)
 
@@ -76,7 +76,8 @@ def test_each_address_and_drive_is_tried_and_nothing_changes(make_target, make_d
     assert os.uname().release in result.stdout and "max_io_size=262144" in result.stdout
     assert "max_transfer_size=1048576" in result.stdout
     assert key.split(":")[2] not in result.stdout and "nqn." not in result.stdout
-    assert (files_in(state), target.daemon.log.count("change by")) == before
+    assert files_in(state) == before
+    assert set(re.findall(r"change by uid \d+, pid (\d+)", target.daemon.log)) == {str(os.getpid())}
     assert target.file_of(disk).read_bytes() == content
     for stats in target.rpc("bdev_get_iostat")["bdevs"]:
         assert (stats["num_read_ops"], stats["num_write_ops"], stats["num_unmap_ops"]) == (3, 0, 0)

@@ -249,7 +249,7 @@ def test_a_section_counts_in_any_letter_case_and_a_file_may_carry_notes(site):
     )
     site.start(text)
     assert site.daemon.rpc("nvmf_get_subsystems", nqn=NQN)
-    assert "skipped iscsi_set_options" in site.daemon.log
+    site.daemon.wait_for_log("skipped iscsi_set_options")
 
 
 def hosts(daemon):

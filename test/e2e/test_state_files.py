@@ -91,7 +91,7 @@ def test_a_torn_last_change_is_left_out(target, log, tear):
     log.write_bytes(b"".join(whole) + tear(last))
     target.restart()
     assert names(target.daemon) == ["null0", "null1"]
-    assert "changes.log:4: left out a change" in target.daemon.log
+    target.daemon.wait_for_log("changes.log:4: left out a change")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import socket
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -120,7 +120,7 @@ def test_the_file_is_not_run_again_and_a_reload_sees_only_its_edits(make_site):
     site.write(edited)
     site.daemon.upgrade()
     assert names(site.daemon) == ["Kept", "Dropped"]
-    assert "has edits, which only a reload will apply" in site.daemon.log
+    site.daemon.wait_for_log("has edits, which only a reload will apply")
     assert site.reload(edited).keys() == {"bdev Added", "bdev Dropped"}
     site.refusal([*edited, ram_disk("Empty", 0)])
     failure = site.rpc("framework_get_reload_failure")
@@ -217,9 +217,9 @@ def test_nothing_is_written_or_tried_before_the_commit(kept_target, state):
         bring_back()
         upgrade.hold("state")
         assert files() == before
-        assert not any(
-            "aio0" in os.readlink(each) for each in os.scandir(f"/proc/{upgrade.successor.pid}/fd")
-        )
+        for descriptor in os.scandir(f"/proc/{upgrade.successor.pid}/fd"):
+            with suppress(FileNotFoundError):  # syslog's comes and goes
+                assert "aio0" not in os.readlink(descriptor)
         assert upgrade.finish()
     wait_for_value(lambda: waiting(target), [])
 

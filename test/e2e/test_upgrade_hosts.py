@@ -73,7 +73,7 @@ def test_controllers_keep_their_registers_features_and_logs(target):
     assert queue.status(disk.read(1 << 40, 1))
     assert struct.unpack_from("<Q", busy.get_log(Log.ERRORS, 64)) == (71,)
     disabled.enable()
-    assert target.daemon.log.count("host connected") == 5
+    wait_for_value(lambda: target.daemon.log.count("host connected"), 5)
 
 
 def test_events_stay_pending_or_masked_and_the_upgrade_raises_none(target):

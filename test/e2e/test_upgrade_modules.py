@@ -114,7 +114,7 @@ def test_flushes_fail_if_the_old_process_dies_with_the_cache(target, tmp_path):
     assert workload.queue.status(workload.namespace.flush()) == WRITE_FAULT
     target.daemon.upgrade()
     assert workload.queue.status(workload.namespace.flush()) == WRITE_FAULT
-    assert "the earlier process did not close it" in target.daemon.log
+    target.daemon.wait_for_log("the earlier process did not close it")
 
 
 @pytest.mark.once

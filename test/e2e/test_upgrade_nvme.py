@@ -123,8 +123,8 @@ def test_a_path_that_only_one_process_can_have_is_passed_on(chain, attach):
     workload = mirror_of(chain.front)
     for _ in range(2):
         upgrade_under(workload, chain.front)
-    log = chain.front.daemon.log
-    assert log.count("again in") == 2 and "lost" not in log
+    wait_for_value(lambda: chain.front.daemon.log.count("again in"), 2)
+    assert "lost" not in chain.front.daemon.log
     assert arrays.states(chain.front) == ["in_sync", "in_sync"]
 
 
@@ -150,7 +150,7 @@ def test_a_restart_of_the_target_that_nobody_has_noticed_is_not_missed(chain):
     relay.forget()
     chain.front.daemon.upgrade()
     workload.run(2)
-    assert "it was out of reach, and may have lost its cache" in chain.front.daemon.log
+    chain.front.daemon.wait_for_log("it was out of reach, and may have lost its cache")
 
 
 @pytest.mark.once

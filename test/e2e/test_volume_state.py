@@ -126,7 +126,7 @@ def test_what_stood_on_a_ram_disks_volumes_is_deleted_at_a_restart(kept_target):
     store = exported(kept_target, kind="malloc")
     crash(kept_target)
     assert (exports(kept_target), waiting(kept_target), store_names(kept_target)) == ({}, [], [])
-    assert f"the store on bdev {store.base} was lost with the RAM disk's content" in kept_target.daemon.log
+    kept_target.daemon.wait_for_log(f"the store on bdev {store.base} was lost with the RAM disk's content")
     assert Store(kept_target, base=store.base).volumes() == {}
 
 

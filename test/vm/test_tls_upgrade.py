@@ -12,7 +12,7 @@ from initiator import HOST_NQN, Controller, Portal, sectors_written
 from keys import dhchap_key, write_key
 from load import endless_fio
 from tls_host import generate_key
-from waiting import wait_until
+from waiting import wait_for_value, wait_until
 
 pytestmark = pytest.mark.usefixtures("tlshd")
 
@@ -97,7 +97,7 @@ def test_fio_verifies_mounted_file_systems_through_twenty_upgrades(disk_file, ke
             assert [line for line in kernel_log.lines()[said:] if "nvme" in line or "EXT4" in line] == []
         assert [controller.attribute("cntlid") for controller in controllers] == cntlids
         assert target.daemon.log.count("host connected") == len(controllers)
-        assert target.daemon.log.count("took over, after") == UPGRADES
+        wait_for_value(lambda: target.daemon.log.count("took over, after"), UPGRADES)
         for device in devices:
             run("e2fsck", "-fn", device)
             with mounted(device, "ext4", "ro") as directory:
