@@ -74,13 +74,17 @@ class Drive:
 
     def bind(self, driver: str) -> None:
         """Directly, as setup.sh takes seconds under emulation."""
+        # A drive that has just been plugged in is in sysfs a while before the kernel lets any driver have it.
+        wait_until(lambda: self._try_to_bind(driver), f"{driver} to take {self.address}")
+
+    def _try_to_bind(self, driver: str) -> bool:
         if self.driver != driver:
             self.unbind()
             (self.sysfs / "driver_override").write_text(driver)
             if not (PCI / "drivers" / driver).exists():
                 run("modprobe", driver)
             (PCI / "drivers_probe").write_text(self.address)
-        assert self.driver == driver
+        return self.driver == driver
 
     def disk(self) -> Path:
         """Once the kernel's driver has it."""
