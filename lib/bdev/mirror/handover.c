@@ -176,6 +176,7 @@ static void pack_copier(struct weft_parcel *out, const struct weft_mirror *mirro
 	weft_note_put_number(out, "region", copier->region);
 	weft_note_put_number(out, "blocks", copier->region_range.blocks);
 	weft_note_put_number(out, "blocks_left", copier->left.blocks);
+	weft_note_put_number(out, "segment_end", copier->segment_end);
 	weft_note_put_number(out, "need", copier->need);
 	pack_pass(out, "resync", &copier->resync);
 	pack_pass(out, "scrub", &copier->scrub);
@@ -309,6 +310,8 @@ static bool unpack_copier(struct weft_mirror *mirror, struct weft_note note)
 	copier->region_range = range;
 	copier->left.blocks = weft_note_number(note, "blocks_left", range.blocks);
 	copier->left.lba = range.lba + range.blocks - copier->left.blocks;
+	copier->segment_end =
+		WEFT_MIN(weft_note_number(note, "segment_end", UINT64_MAX), range.lba + range.blocks);
 	if (weft_note_number(note, "has_member", 1)) {
 		if (weft_member_phase(member) < WEFT_PHASE_REBUILDING || !member->needs)
 			return false;
