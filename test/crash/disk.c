@@ -280,6 +280,15 @@ void crash_disk_end_hang(struct crash_disk *disk)
 	}
 }
 
+bool crash_disk_has_write_from_before(const struct crash_disk *disk, uint64_t clock)
+{
+	weft_list_for_each(pending, &disk->ios, struct pending, link) {
+		if (modifies(pending->io) && pending->began_at < clock)
+			return true;
+	}
+	return false;
+}
+
 bool crash_disk_uses(const struct crash_disk *disk, const void *memory, size_t size)
 {
 	weft_list_for_each(pending, &disk->ios, struct pending, link) {

@@ -70,6 +70,7 @@ bool crash_disk_drop_cache(struct crash_disk *disk);
 void crash_disk_revive(struct crash_disk *disk);
 
 void crash_disk_end_hang(struct crash_disk *disk);
+bool crash_disk_has_write_from_before(const struct crash_disk *disk, uint64_t clock);
 
 /* Whether an I/O that is under way has its data there. */
 bool crash_disk_uses(const struct crash_disk *disk, const void *memory, size_t size);

@@ -345,6 +345,24 @@ static uint32_t version_on(const struct crash_base *base, uint64_t sector)
 	return crash_version_of(crash_data_of(base) + at, at, story.sector_bytes);
 }
 
+/* Where bases in sync differ, either may win. */
+static void admit_to_history(struct crash_base *base)
+{
+	for (uint64_t i = 0; i < story.export.content.sectors; i++)
+		crash_content_allow(&story.export.content, i, version_on(base, i));
+	base->is_rival = base->is_impostor = base->is_stale = false;
+}
+
+/* A forced start that is made again may find a base that was missing the first time. */
+static void admit_latecomers(void)
+{
+	crash_for_each_base(base)
+	{
+		if (base->is_stale && is_given_in_sync(base))
+			admit_to_history(base);
+	}
+}
+
 /* From now on the disk is what that base holds, or one in sync with it, and the others may know better. */
 static void begin_new_history(struct crash_base *trusted)
 {
@@ -357,15 +375,14 @@ static void begin_new_history(struct crash_base *trusted)
 	crash_for_each_base(base)
 	{
 		uint64_t end = content->sectors * story.sector_bytes;
-		bool serves = is_given_in_sync(base);
 
 		crash_disk_write_back(&base->disk);
-		for (uint64_t i = 0; serves && i < content->sectors; i++)
-			crash_content_allow(content, i, version_on(base, i));
+		base->is_rival = base->is_impostor = base->is_stale = true;
+		if (is_given_in_sync(base))
+			admit_to_history(base);
 		/* What it may grow into again has been written meanwhile. */
 		crash_stamp(crash_data_of(base) + end, end, story.most_data_bytes - end, base->first_version);
 		crash_drop_copy(base);
-		base->is_rival = base->is_impostor = base->is_stale = !serves;
 		base->is_needed = base->is_sure = false;
 	}
 }
@@ -401,6 +418,8 @@ static bool force(struct crash_base *base)
 		SIM_EVENT("start forced from a base that is in sync", "%s", base->name);
 	else if (!assembly.trusted)
 		begin_new_history(base);
+	else
+		admit_latecomers();
 	crash_for_each_base(other) other->is_rival |= other->is_needed && !is_given(other);
 	/* An operator whose call is not answered makes it again. */
 	assembly.trusted = is_current && !assembly.trusted ? NULL : base;

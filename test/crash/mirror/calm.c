@@ -11,6 +11,7 @@ enum {
 };
 
 #define IDLE_NS (120 * SECONDS)
+#define RESYNC_NS (60 * SECONDS)
 #define SLOW_FLUSH_NS (3 * SECONDS)
 
 static struct weft_mirror_report report(void)
@@ -60,13 +61,22 @@ static void heal_all(void)
 /* A host mends a block that no base can read by writing it. */
 static void unstick(uint64_t sector)
 {
-	SIM_EVENT("rebuild stuck on a block that no base can read", "%" PRIu64, sector);
+	SIM_EVENT("copy stuck on a block that no base can read", "%" PRIu64, sector);
 	SIM_REQUIRE(crash_export_run(&story.export, WEFT_BDEV_WRITE, sector, 1), "a write has failed");
 	if (sim_one_in(2))
 		heal_all();
 }
 
-static bool has_recovered(void)
+/* It gives its block only in the log. */
+static void unstick_resync(void)
+{
+	for (uint32_t sector = 0; sector < sectors(); sector++) {
+		if (is_lost(sector))
+			unstick(sector);
+	}
+}
+
+static bool has_recovered(uint64_t since_ns)
 {
 	if (sim_one_in(40))
 		crash_upgrade();
@@ -75,6 +85,8 @@ static bool has_recovered(void)
 
 	if (now.is_stuck && is_lost(now.stuck_lba))
 		unstick(now.stuck_lba);
+	if (now.job == WEFT_MIRROR_RESYNC && sim.now_ns > since_ns + RESYNC_NS)
+		unstick_resync();
 	crash_for_each_base(base)
 	{
 		/* Each attempt to overwrite one that has diverged has to be asked for. */
@@ -88,7 +100,9 @@ static bool has_recovered(void)
 
 static void await_recovery(void)
 {
-	CRASH_AWAIT_FOR(CRASH_LONG_PATIENCE_NS, has_recovered(), "the mirror never recovers");
+	uint64_t since_ns = sim.now_ns;
+
+	CRASH_AWAIT_FOR(CRASH_LONG_PATIENCE_NS, has_recovered(since_ns), "the mirror never recovers");
 }
 
 static void await_rest(void)

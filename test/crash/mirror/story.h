@@ -22,6 +22,7 @@ struct crash_base {
 	bool is_pulled;         /* its bdev has been removed */
 	bool is_busy;           /* an operator has to do with it */
 	uint64_t troubled_until_ns;
+	uint64_t put_out_at; /* by its disk's clock */
 	struct sim_actor recovery;
 	uint64_t changed_bytes; /* of data, as sent to it */
 	uint8_t *copy;          /* of all of it, as it once was */

@@ -43,6 +43,7 @@ static void change_role(struct crash_base *base, const struct weft_mirror_slot *
 				    (base->role == WEFT_MIRROR_REBUILDING &&
 				     crash_any_trouble(crash_lately_ns())),
 			    "%s is sound, but was put out because %s", base->name, slot->fault);
+		base->put_out_at = base->disk.clock;
 		if (base->role == WEFT_MIRROR_REBUILDING)
 			SIM_EVENT("base put out during its rebuild", "%s", base->name);
 		if (base->disk.hangs_until_ns > sim.now_ns && !weft_list_empty(&base->disk.ios))
@@ -50,6 +51,9 @@ static void change_role(struct crash_base *base, const struct weft_mirror_slot *
 	}
 	if (slot->role == WEFT_MIRROR_REBUILDING && base->role == WEFT_MIRROR_FAILED)
 		SIM_EVENT("failed base taken back", "%s", base->name);
+	SIM_REQUIRE(slot->role != WEFT_MIRROR_IN_SYNC ||
+			    !crash_disk_has_write_from_before(&base->disk, base->put_out_at),
+		    "%s is in sync, with a write under way from before it was put out", base->name);
 	/* The record has it in sync before the report does. */
 	if (slot->role >= WEFT_MIRROR_REBUILDING) {
 		base->is_needed = true;
