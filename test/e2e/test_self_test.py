@@ -77,7 +77,8 @@ def test_each_address_and_drive_is_tried_and_nothing_changes(make_target, make_d
     assert "max_transfer_size=1048576" in result.stdout
     assert key.split(":")[2] not in result.stdout and "nqn." not in result.stdout
     assert files_in(state) == before
-    assert set(re.findall(r"change by uid \d+, pid (\d+)", target.daemon.log)) == {str(os.getpid())}
+    log = target.daemon.log
+    assert log.count("change by") == log.count(f"change by uid {os.getuid()}, pid {os.getpid()}:") > 0
     assert target.file_of(disk).read_bytes() == content
     for stats in target.rpc("bdev_get_iostat")["bdevs"]:
         assert (stats["num_read_ops"], stats["num_write_ops"], stats["num_unmap_ops"]) == (3, 0, 0)
