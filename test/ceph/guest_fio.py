@@ -13,18 +13,15 @@ waiting.DEADLINE = 120.0  # before the modules below copy it
 from guest import load_module, write_direct  # noqa: E402
 from initiator import Controller, Portal, size_of  # noqa: E402
 from kernel_log import KernelLog  # noqa: E402
+from load import ENDLESS_FIO  # noqa: E402
 
 OUTSIDE = "10.0.2.2"
-FIO = (
-    "fio --name=verify --thread --ioengine=libaio --direct=1 --iodepth=16 --size=8M --rw=randwrite "
-    "--bssplit=4k/70:16k/20:132k/10 --verify=crc32c --verify_backlog=32 --verify_fatal=1 "
-    "--verify_state_save=0 --time_based --runtime=3600 --output-format=json"
-)
+JOB = "--name=verify --iodepth=16 --size=8M --bssplit=4k/70:16k/20:132k/10 --verify_backlog=32"
 
 
 def verify_until_told(device: Path) -> None:
     trigger = Path(os.environ["VM_OUT"], "enough")
-    command = [*FIO.split(), f"--filename={device}", f"--trigger-file={trigger}"]
+    command = [*ENDLESS_FIO.split(), *JOB.split(), f"--filename={device}", f"--trigger-file={trigger}"]
     output = subprocess.check_output(command, text=True, cwd="/run")
     [job] = json.loads(output[output.index("{") :])["jobs"]
     assert job["error"] == 0 and job["read"]["io_bytes"] > 0, job

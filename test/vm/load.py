@@ -15,13 +15,18 @@ from typing import Any
 
 from guest import KIB, MIB, open_direct
 from initiator import sectors_written
-from waiting import DEADLINE, wait_until
+from waiting import DEADLINE, wait_for_value, wait_until
 
 REGIONS = 8
 REGION_SIZE = 256 * KIB
 BLOCK = 4 * KIB
 MIXED_SIZES = (4 * KIB, 4 * KIB, 4 * KIB, 8 * KIB, 16 * KIB, 68 * KIB, 132 * KIB)
 NOISE = random.Random(0).randbytes(MIB)
+# Not time_based, with which fio accepts a block's earlier data, and overlaps its own I/Os and so tears them.
+ENDLESS_FIO = (
+    "fio --thread --rw=randwrite --ioengine=libaio --direct=1 --randrepeat=0 --loops=1000000 "
+    "--verify=crc32c --verify_fatal=1 --verify_state_save=0 --exitall_on_error --output-format=json"
+)
 
 
 class Load:
@@ -125,23 +130,19 @@ def endless_fio(
     Gives a function that waits until it has verified writes that began after that call.
     """
     backlog, block = iops // 6, 16 * KIB
-    options = {"size": size, "rw": "randwrite", "bs": block, "ioengine": "libaio"}
-    options |= {"iodepth": 8, "direct": 1, "rate_iops": iops, "time_based": 1, "runtime": "1h"}
-    options |= {"verify": "crc32c", "verify_backlog": backlog, "verify_fatal": 1, "verify_state_save": 0}
-    options |= {"randrepeat": 0, "output-format": "json"}
-    command = ["fio", "--thread", *(f"--{key}={value}" for key, value in options.items())]
+    options = {"size": size, "bs": block, "iodepth": 8, "rate_iops": iops, "verify_backlog": backlog}
+    command = [*ENDLESS_FIO.split(), *(f"--{key}={value}" for key, value in options.items())]
     command += [word for file in files for word in ("--name=endless", f"--filename={file}")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as fio:
 
         def wait_for_progress() -> None:
             goals = {device: sectors_written(device) + 4 * backlog * block // 512 for device in devices}
-            wait_until(
-                lambda: (
-                    fio.poll() is not None or all(sectors_written(d) >= goal for d, goal in goals.items())
-                ),
-                "fio to write",
-            )
-            assert fio.returncode is None, fio.communicate()[0]
+
+            def devices_behind() -> list[Path]:
+                assert fio.poll() is None, fio.communicate()[0]
+                return [device for device, goal in goals.items() if sectors_written(device) < goal]
+
+            wait_for_value(devices_behind, [])
 
         try:
             wait_for_progress()

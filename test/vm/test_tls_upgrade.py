@@ -8,11 +8,11 @@ import pytest
 
 from guest import MIB, RamDisk, make_ext4, mounted, run
 from guest_target import Target
-from initiator import HOST_NQN, Controller, Portal, sectors_written
+from initiator import HOST_NQN, Controller, Portal
 from keys import dhchap_key, write_key
 from load import endless_fio
 from tls_host import generate_key
-from waiting import wait_for_value, wait_until
+from waiting import wait_for_value
 
 pytestmark = pytest.mark.usefixtures("tlshd")
 
@@ -69,12 +69,6 @@ def upgrade(daemon, cpu_mask):
     pytest.fail("three upgrades in a row were refused")
 
 
-def wait_for_writes(devices):
-    before = [sectors_written(device) for device in devices]
-    for device, sectors in zip(devices, before, strict=True):
-        wait_until(lambda d=device, s=sectors: sectors_written(d) > s, f"a write to {device}")
-
-
 def test_fio_verifies_mounted_file_systems_through_twenty_upgrades(disk_file, kernel_log):
     kept = os.urandom(MIB // 4)
     with RamDisk("upgraded", 8) as disk, Target() as target, ExitStack() as connected:
@@ -90,10 +84,11 @@ def test_fio_verifies_mounted_file_systems_through_twenty_upgrades(disk_file, ke
                 (directory / "kept").write_bytes(kept)
             os.sync()
             said = len(kernel_log.lines())
-            with endless_fio([directory / "busy" for directory in directories], devices, MIB // 4, iops=24):
+            files = [directory / "busy" for directory in directories]
+            with endless_fio(files, devices, MIB // 4, iops=24) as wait_for_fio:
                 for number in range(UPGRADES):
                     upgrade(target.daemon, CPU_MASKS[number % len(CPU_MASKS)])
-                    wait_for_writes(devices)
+                    wait_for_fio()
             assert [line for line in kernel_log.lines()[said:] if "nvme" in line or "EXT4" in line] == []
         assert [controller.attribute("cntlid") for controller in controllers] == cntlids
         assert target.daemon.log.count("host connected") == len(controllers)
