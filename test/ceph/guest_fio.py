@@ -16,15 +16,20 @@ from kernel_log import KernelLog  # noqa: E402
 from load import ENDLESS_FIO  # noqa: E402
 
 OUTSIDE = "10.0.2.2"
-JOB = "--name=verify --iodepth=16 --size=8M --bssplit=4k/70:16k/20:132k/10 --verify_backlog=32"
+JOBS = [
+    "--bs=4k --iodepth=10 --offset=0 --size=1M --verify_backlog=32",
+    "--bs=16k --iodepth=4 --offset=1M --size=1M --verify_backlog=8",
+    "--bs=132k --iodepth=2 --offset=2M --size=4224k --verify_backlog=2",
+]
 
 
 def verify_until_told(device: Path) -> None:
     trigger = Path(os.environ["VM_OUT"], "enough")
-    command = [*ENDLESS_FIO.split(), *JOB.split(), f"--filename={device}", f"--trigger-file={trigger}"]
+    command = [*ENDLESS_FIO.split(), f"--filename={device}", f"--trigger-file={trigger}"]
+    command += [word for job in JOBS for word in ("--name=verify", *job.split())]
     output = subprocess.check_output(command, text=True, cwd="/run")
-    [job] = json.loads(output[output.index("{") :])["jobs"]
-    assert job["error"] == 0 and job["read"]["io_bytes"] > 0, job
+    jobs = json.loads(output[output.index("{") :])["jobs"]
+    assert [job["error"] == 0 and job["read"]["io_bytes"] > 0 for job in jobs] == [True] * len(JOBS), output
 
 
 def main(nqn: str, final_size: int, ports: list[int]) -> None:

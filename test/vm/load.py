@@ -22,7 +22,8 @@ REGION_SIZE = 256 * KIB
 BLOCK = 4 * KIB
 MIXED_SIZES = (4 * KIB, 4 * KIB, 4 * KIB, 8 * KIB, 16 * KIB, 68 * KIB, 132 * KIB)
 NOISE = random.Random(0).randbytes(MIB)
-# Not time_based, with which fio accepts a block's earlier data, and overlaps its own I/Os and so tears them.
+# With time_based, fio overlaps its own I/Os and so tears them. With that or with mixed sizes in one job, it
+# also accepts a block's earlier data, and so misses a lost write.
 ENDLESS_FIO = (
     "fio --thread --rw=randwrite --ioengine=libaio --direct=1 --randrepeat=0 --loops=1000000 "
     "--verify=crc32c --verify_fatal=1 --verify_state_save=0 --exitall_on_error --output-format=json"
