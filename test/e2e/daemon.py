@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from jsonrpc import RpcConnection
+from threads import threads_of
 from waiting import DEADLINE, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -53,8 +54,15 @@ class Daemon:
 
     @property
     def log(self) -> str:
-        """Standard output and standard error, of every run so far."""
+        """Standard output and standard error, of every run so far, with the lines that are still queued."""
+        wait_until(self._log_thread_rests, "the log to be written")
         return self._log_path.read_text(errors="replace")
+
+    def _log_thread_rests(self) -> bool:
+        """Queuing a line wakes it, and it sleeps again only when it has written them all."""
+        process = self._process
+        threads = threads_of(process.pid) if process and process.returncode is None else ()
+        return not any(thread.name == "log" and thread.state in "RD" for thread in threads)
 
     def wait_for_log(self, pattern: str) -> str:
         """Returns the first line in which the regular expression matches."""

@@ -13,6 +13,7 @@ import pytest
 
 from daemon import BINARY, CPU_MASK, CPUS, ROOT
 from jsonrpc import RpcError
+from threads import threads_of
 from waiting import DEADLINE, wait_until
 
 FIRST, LAST = CPUS[0], CPUS[-1]
@@ -39,25 +40,12 @@ def run(*args):
     return subprocess.run([BINARY, *args], capture_output=True, text=True, timeout=DEADLINE, check=False)
 
 
-def threads(daemon):
-    tasks = Path(f"/proc/{daemon.pid}/task").iterdir()
-    names = {}
-    for task in tasks:
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a spare thread has just ended
-            names[int(task.name)] = (task / "comm").read_text().strip()
-    return names
-
-
 def reactor_threads(daemon):
-    return [tid for tid, name in threads(daemon).items() if name.startswith("reactor_")]
+    return [thread.tid for thread in threads_of(daemon.pid) if thread.name.startswith("reactor_")]
 
 
 def reactor_cpus(daemon):
     return sorted(sorted(os.sched_getaffinity(tid)) for tid in reactor_threads(daemon))
-
-
-def thread_state(daemon, tid):
-    return Path(f"/proc/{daemon.pid}/task/{tid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
 def write_config(path, *entries):
@@ -172,7 +160,7 @@ def test_a_failed_start_says_why(make_daemon, args, message):
 def test_each_reactor_is_pinned_and_nothing_else_is(make_daemon, args, cpus):
     daemon = make_daemon(*args, cpu_mask=None)
     assert reactor_cpus(daemon) == [[cpu] for cpu in cpus]
-    for tid in threads(daemon).keys() - reactor_threads(daemon):
+    for tid in {thread.tid for thread in threads_of(daemon.pid)}.difference(reactor_threads(daemon)):
         with contextlib.suppress(ProcessLookupError):
             assert os.sched_getaffinity(tid) == os.sched_getaffinity(0)
 
@@ -185,14 +173,7 @@ def test_the_default_is_one_reactor(make_daemon):
 @pytest.mark.parametrize("args", [[], ["--interrupt-mode"]])
 def test_idle_reactors_sleep(make_daemon, args):
     daemon = make_daemon(*args)
-
-    def all_sleep():
-        try:
-            return {thread_state(daemon, tid) for tid in threads(daemon)} == {"S"}
-        except (FileNotFoundError, ProcessLookupError):  # a spare thread has just ended, so look again
-            return False
-
-    wait_until(all_sleep, "all to sleep")
+    wait_until(lambda: {thread.state for thread in threads_of(daemon.pid)} == {"S"}, "all to sleep")
 
 
 def test_no_sleep_keeps_a_reactor_polling(make_daemon):
@@ -200,7 +181,7 @@ def test_no_sleep_keeps_a_reactor_polling(make_daemon):
     [tid] = reactor_threads(daemon)
     stat = Path(f"/proc/{daemon.pid}/task/{tid}/stat")
     wait_until(lambda: sum(map(int, stat.read_text().split()[13:15])) >= 10, "ten ticks of CPU time")
-    assert thread_state(daemon, tid) == "R"
+    assert [thread.state for thread in threads_of(daemon.pid) if thread.tid == tid] == ["R"]
 
 
 def test_flags_without_effect_are_logged_once(make_daemon):

@@ -15,6 +15,7 @@ import pytest
 from daemon import SANITIZER_REPORT
 from jsonrpc import RpcConnection
 from target import MIB, NQN, OTHER_NQN, Target, listen_address
+from threads import threads_of
 from tools import BUILD
 from waiting import DEADLINE, PATIENT_SECONDS, wait_until
 
@@ -209,9 +210,7 @@ def test_nvme_fails_when_the_target_does(
 
 
 def thread_states(pid: int) -> set[str]:
-    return {
-        stat.read_text().rpartition(")")[2].split()[0] for stat in Path(f"/proc/{pid}/task").glob("*/stat")
-    }
+    return {thread.state for thread in threads_of(pid)}
 
 
 @pytest.mark.once

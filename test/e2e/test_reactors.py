@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +10,7 @@ from daemon import CPUS, Daemon
 from jsonrpc import RpcError
 from nvme import Status
 from target import NQN, OTHER_NQN, MakeTarget, Target, listen_address
+from threads import threads_of
 from waiting import wait_for_value
 from workload import Workload
 
@@ -23,12 +23,8 @@ def asleep(target: Target) -> set[bool]:
 
 
 def thread_states(target: Target) -> set[str]:
-    """The kernel's view of the reactors: S for sleeping, R for running or ready to."""
-    tasks = Path(f"/proc/{target.daemon.pid}/task")
-    return {
-        (tasks / str(reactor["tid"]) / "stat").read_text().rpartition(")")[2].split()[0]
-        for reactor in target.rpc("framework_get_reactors")["reactors"]
-    }
+    tids = [reactor["tid"] for reactor in target.rpc("framework_get_reactors")["reactors"]]
+    return {thread.state for thread in threads_of(target.daemon.pid) if thread.tid in tids}
 
 
 def test_each_reactor_is_pinned_to_its_cpu(daemon: Daemon) -> None:
@@ -64,8 +60,7 @@ def test_the_app_thread_is_found_by_name_and_confined(daemon: Daemon) -> None:
             each for each in daemon.rpc("thread_get_stats")["threads"] if each["name"] == "app_thread"
         )
 
-    tasks = Path(f"/proc/{daemon.pid}/task").iterdir()
-    [tid] = [int(task.name) for task in tasks if (task / "comm").read_text() == "admin\n"]
+    [tid] = [thread.tid for thread in threads_of(daemon.pid) if thread.name == "admin"]
     for cpus in (CPUS[-1:], CPUS):
         mask = f"{sum(1 << cpu for cpu in cpus):x}"
         daemon.rpc("thread_set_cpumask", id=app_thread()["id"], cpumask="0x" + mask)

@@ -3,8 +3,7 @@
 import json
 import signal
 import socket
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
 
@@ -13,6 +12,7 @@ from keys import add_key, dhchap_key
 from nvme import MUST_AUTHENTICATE, Status
 from saved_state import snapshot, waiting
 from target import NQN, OTHER_NQN, listen_address
+from threads import threads_of
 from waiting import wait_for_value, wait_until
 
 HOUR_US = 3600 * 10**6
@@ -124,11 +124,7 @@ def test_what_hangs_can_be_removed_and_stays_away(target, hung):
 
 
 def attempts(target):
-    names = []
-    for thread in Path(f"/proc/{target.daemon.pid}/task").iterdir():
-        with suppress(FileNotFoundError, ProcessLookupError):
-            names.append((thread / "comm").read_text())
-    return names.count("weft_attempt\n")
+    return sum(thread.name == "weft_attempt" for thread in threads_of(target.daemon.pid))
 
 
 @pytest.mark.once
