@@ -85,6 +85,12 @@ static unsigned find_places(struct weft_mirror_channel *channel, const struct we
 	return mirror->is_recorded ? count : 0;
 }
 
+/* A function of its own, so that test/tsan.supp can name it. */
+static void write_into_ram_disk(const struct weft_bdev_io *io, void *place, size_t bytes)
+{
+	weft_iov_read(io->iov, 0, place, bytes);
+}
+
 /* It is over within the turn, so no fence need count it. */
 bool weft_mirror_write_memory(struct weft_mirror_channel *channel, struct weft_bdev_io *io)
 {
@@ -104,7 +110,7 @@ bool weft_mirror_write_memory(struct weft_mirror_channel *channel, struct weft_b
 
 	weft_regions_note_change(&mirror->regions, range_of(io));
 	for (unsigned i = 0; i < count; i++)
-		weft_iov_read(io->iov, 0, places[i], bytes);
+		write_into_ram_disk(io, places[i], bytes);
 	weft_block_hold_release(&hold);
 	if (count)
 		weft_bdev_complete(io, WEFT_NVME_SUCCESS);
