@@ -29,6 +29,8 @@ PERF, IDENTIFY = BINARY.with_name("nvme_perf"), BINARY.with_name("nvme_identify"
 FIRST_CAPABILITY, PCIE_CAPABILITY, SLOT_CONTROL, POWER_OFF = 0x34, 0x10, 0x18, 0x0400
 SECTOR, FLUSH_FLAG = 512, 1
 
+deleted_devices: set[str] = set()  # as QEMU has reported, which it does once it has let go of them
+
 
 @cache
 def monitor() -> BinaryIO:
@@ -39,11 +41,16 @@ def monitor() -> BinaryIO:
     return port
 
 
-def converse(port: BinaryIO, command: str, **arguments: Any) -> bool:
+def reply_to(port: BinaryIO, command: str, **arguments: Any) -> dict[str, Any]:
     port.write(json.dumps({"execute": command, "arguments": arguments}).encode())
     while "event" in (reply := json.loads(port.readline())):
-        pass
-    return "return" in reply
+        if reply["event"] == "DEVICE_DELETED" and "device" in reply["data"]:
+            deleted_devices.add(reply["data"]["device"])
+    return reply
+
+
+def converse(port: BinaryIO, command: str, **arguments: Any) -> bool:
+    return "return" in reply_to(port, command, **arguments)
 
 
 @dataclass(frozen=True)
@@ -110,7 +117,10 @@ class Drive:
         yield
         wait_until(lambda: not self.sysfs.exists(), "the kernel to remove the drive")
         device = {"driver": "nvme", "id": name, "serial": spare or name, "drive": spare or f"disk{number}"}
-        wait_until(lambda: converse(monitor(), "device_add", bus=f"port{number}", **device), "a free slot")
+        wait_until(lambda: converse(monitor(), "query-status") and name in deleted_devices, "a free slot")
+        deleted_devices.remove(name)
+        reply = reply_to(monitor(), "device_add", bus=f"port{number}", **device)
+        assert "return" in reply, reply
         wait_until((self.sysfs / "iommu_group").exists, "the kernel to find the drive")
 
     @contextmanager
