@@ -1,6 +1,5 @@
 """A guest of test_linux_host.py. Takes the NQN, the size that the disk will reach, and the ports."""
 
-import json
 import os
 import subprocess
 import sys
@@ -13,7 +12,7 @@ waiting.DEADLINE = 120.0  # before the modules below copy it
 from guest import load_module, write_direct  # noqa: E402
 from initiator import Controller, Portal, size_of  # noqa: E402
 from kernel_log import KernelLog  # noqa: E402
-from load import ENDLESS_FIO  # noqa: E402
+from load import ENDLESS_FIO, check_fio_jobs  # noqa: E402
 
 OUTSIDE = "10.0.2.2"
 JOBS = [
@@ -28,8 +27,7 @@ def verify_until_told(device: Path) -> None:
     command = [*ENDLESS_FIO.split(), f"--filename={device}", f"--trigger-file={trigger}"]
     command += [word for job in JOBS for word in ("--name=verify", *job.split())]
     output = subprocess.check_output(command, text=True, cwd="/run")
-    jobs = json.loads(output[output.index("{") :])["jobs"]
-    assert [job["error"] == 0 and job["read"]["io_bytes"] > 0 for job in jobs] == [True] * len(JOBS), output
+    check_fio_jobs(output, len(JOBS))
 
 
 def main(nqn: str, final_size: int, ports: list[int]) -> None:

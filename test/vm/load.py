@@ -122,6 +122,11 @@ class DoomedLoad(Load):
         assert [failure for failure in self._failures if not isinstance(failure, OSError)] == []
 
 
+def check_fio_jobs(output: str, count: int) -> None:
+    jobs = json.loads(output[output.index("{") :])["jobs"]
+    assert [job["error"] == 0 and job["read"]["io_bytes"] > 0 for job in jobs] == [True] * count, output
+
+
 @contextmanager
 def endless_fio(
     files: list[Path], devices: list[Path], size: int, iops: int = 100
@@ -153,8 +158,7 @@ def endless_fio(
             output = fio.communicate(timeout=DEADLINE)[0]
         finally:
             fio.kill()
-    jobs = json.loads(output[output.index("{") :])["jobs"]
-    assert [job["error"] == 0 and job["read"]["io_bytes"] > 0 for job in jobs] == [True] * len(files), output
+    check_fio_jobs(output, len(files))
 
 
 def check_data(device: Path) -> None:
